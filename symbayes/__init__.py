@@ -1,0 +1,36 @@
+"""Checked, typeset derivations for Bayesian statistics.
+
+The public names are loaded on first use, so that `symbayes --help` imports no SymPy.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "errors": "SymbayesError ModelError DoesNotExist NoClosedForm CheckFailed",
+    "model": "Model",
+    "derivation.derivation": "Derivation",
+    "algebra.nodes": "SampleMax SampleMin",
+    "distributions.family": "Distribution",
+    "distributions.scalar": (
+        "Normal LogNormal HalfNormal Uniform Beta BetaPrime Gamma Exponential InverseGamma ChiSquared StudentT Cauchy "
+        "Laplace Logistic Pareto Weibull Rayleigh InverseGaussian VonMises Bernoulli Binomial Poisson Geometric "
+        "NegativeBinomial BetaBinomial DiscreteUniform Density Mass Proportional ProportionalMass Flat"
+    ),
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+__all__ = list(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'symbayes' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"symbayes.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

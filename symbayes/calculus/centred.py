@@ -1,0 +1,204 @@
+"""Kernels with a location: normal, Student, Laplace, von Mises, and the product of two Cauchy kernels."""
+
+from __future__ import annotations
+
+import sympy as sp
+
+from symbayes.algebra.build import (
+    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, call, div, exp, factors, free, mul, neg, power,
+    separate, sqrt, sub, subs,
+)  # fmt: skip
+from symbayes.algebra.differentiate import normal_density
+from symbayes.algebra.facts import Relation
+from symbayes.algebra.nodes import Expr, Phi, StudentCdf
+from symbayes.algebra.polynomial import degrees, linear, together
+from symbayes.algebra.tidy import shortest, spread
+from symbayes.calculus.form import complete_square
+from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, undecided
+from symbayes.distributions import scalar as families
+from symbayes.distributions.family import Distribution
+from symbayes.steps.shown import times, total
+from symbayes.steps.step import Link, Pair, Text, say
+from symbayes.syntax.expressions import formula
+
+_Z = sp.Symbol("z'")
+
+
+def _polynomial(p: Problem) -> tuple[Expr, dict[Expr, Expr]]:
+    """The polynomial factors, and the other powers."""
+    whole = {b: k for b, k in p.form.powers.items() if k.is_Integer and 0 < k <= 16 and degrees(b, p.t)}
+    return mul(*map(power, whole, whole.values())), {b: k for b, k in p.form.powers.items() if b not in whole}
+
+
+def _about(polynomial: Expr, t: Expr, centre: Expr) -> dict[int, Expr]:
+    return degrees(subs(polynomial, {t: add(centre, _Z)}), _Z) or {}
+
+
+def _whole_line(p: Problem) -> bool:
+    return p.lo in INFINITE and p.hi in INFINITE
+
+
+def _identity(name: str, integrand: str, value: str, lo: str = "-oo", hi: str = "oo") -> Text:
+    left = total(formula(integrand), formula("t"), formula(lo), formula(hi), False)
+    return say(f"The {name} is {{}}.", Pair(left, "=", formula(value)))
+
+
+def _solved(
+    p: Problem, scale: Expr, kernel: Link, value: Link, needs: tuple[Relation, ...], note: Text, law: Distribution | None
+) -> Solved:
+    links = Link(times(scale, p.shown(kernel.formula)), kernel.reason), Link(times(scale, value.formula), value.reason)
+    return Solved(mul(scale, value.formula), links, needs, (note,), kernel, value.formula, law)
+
+
+def _mass_between(cdf: type, lo: Expr, hi: Expr, *shape: Expr) -> Expr:
+    """For a symmetric distribution; an upper tail is written as a lower one, which does not cancel."""
+    if hi in INFINITE:
+        return ONE if lo in INFINITE else call(cdf, neg(lo), *shape)
+    return sub(call(cdf, hi, *shape), ZERO if lo in INFINITE else call(cdf, lo, *shape))
+
+
+def _normal_moments(lo: Expr, hi: Expr, most: int) -> list[Expr]:
+    """∫ zᵏ φ(z) dz for k up to `most`, by parts."""
+    moments = [_mass_between(Phi, lo, hi)]
+    for k in range(1, most + 1):
+        ends = [ZERO if z in INFINITE else mul(power(z, sp.Integer(k - 1)), normal_density(z)) for z in (lo, hi)]
+        moments.append(add(sub(*ends), mul(sp.Integer(k - 1), moments[k - 2])))
+    return moments
+
+
+def normal(p: Problem) -> Outcome:
+    """A polynomial, or one normal distribution function, times the exponential of a quadratic."""
+    form, t, facts = p.form, p.t, p.inside
+    if power(t, TWO) not in form.terms or len(form.terms) > 1 + (t in form.terms):
+        return None
+    polynomial, others = _polynomial(p)
+    probit = next((linear(b.args[0], t) for b, k in others.items() if type(b) is Phi and k is ONE), None)
+    if others and not (probit and len(others) == 1 and polynomial is ONE and _whole_line(p)):
+        return None
+    square = complete_square(form.exponent, t, facts)
+    if square is None or (not facts.positive(neg(square.scale)) and INFINITE.isdisjoint({p.lo, p.hi})):
+        return None
+    precision = mul(-TWO, square.scale)
+    needs = undecided([Relation(precision)], p.facts)
+    if isinstance(needs, Diverges):
+        return needs if not p.facts.nonnegative(precision) or _whole_line(p) else None
+    mean, var = p.name(t, {"mean": square.centre, "var": div(ONE, precision)}).values()
+    sd = spread(sqrt(var), facts.given(needs))
+    lo, hi = (end if end in INFINITE else div(sub(end, mean), sd) for end in (p.lo, p.hi))
+    about = _about(polynomial, t, mean)
+    moments = _normal_moments(lo, hi, max(about))
+    average = add(*[mul(c, power(sd, sp.Integer(k)), moments[k]) for k, c in about.items()])
+    if probit:
+        average = formula("Phi((a*m + b)/sqrt(1 + a^2*v))", a=probit[0], b=probit[1], m=mean, v=var)
+    kernel = mul(polynomial, *others, formula("exp(-(t - m)^2/(2*v))", t=t, m=mean, v=var))
+    law = None
+    if polynomial is ONE and not others and _whole_line(p):
+        law = families.Normal(mean, var=var)
+    elif polynomial is ONE and (p.lo, mean, p.hi) == (ZERO, ZERO, sp.oo):
+        law = families.HalfNormal(var=var)
+    elif polynomial == t and (p.lo, mean, p.hi) == (ZERO, ZERO, sp.oo):
+        law = families.Rayleigh(sd)
+    name = "normal integral" if polynomial is ONE else "moments of the normal"
+    return _solved(
+        p, mul(form.constant, exp(square.rest)), Link(kernel, say("complete the square in {}", t)),
+        Link(mul(formula("sqrt(2*pi*v)", v=var), average), say(name)), needs,
+        _identity("normal integral", "exp(-(t - m)^2/(2*v))", "sqrt(2*pi*v)"), law,
+    )  # fmt: skip
+
+
+def student(p: Problem) -> Outcome:
+    """A polynomial times a power of a positive quadratic."""
+    polynomial, others = _polynomial(p)
+    if p.form.terms or len(others) != 1 or (polynomial is not ONE and not _whole_line(p)):
+        return None
+    ((base, k),), t, facts = others.items(), p.t, p.inside
+    square = complete_square(base, t, facts) if base.is_Add else None
+    if square is None or not facts.nonnegative(square.scale) or facts.nonnegative(neg(square.rest)):
+        return None
+    df = sub(mul(-TWO, k), ONE)
+    if not (_whole_line(p) or facts.positive(df)):
+        return None
+    degree = sp.Integer(max(degrees(polynomial, t) or [0]))
+    needs = undecided([Relation(square.scale), Relation(square.rest), Relation(sub(df, degree))], p.facts)
+    if isinstance(needs, Diverges):
+        return needs
+    letters = {"df": df, "mean": square.centre, "var": shortest(div(square.rest, mul(square.scale, df)), facts)}
+    df, loc, var = p.name(t, letters).values()
+    scale = spread(sqrt(var), facts.given(needs))
+    lo, hi = (end if end in INFINITE else div(sub(end, loc), scale) for end in (p.lo, p.hi))
+    moments = [
+        mul(c, formula("(d*v)^((k + 1)/2)*beta((k + 1)/2, (d - k)/2)", d=df, v=var, k=sp.Integer(j)))
+        for j, c in _about(polynomial, t, loc).items()
+        if j % 2 == 0
+    ]
+    kernel = mul(polynomial, formula("(1 + (t - m)^2/(d*v))^(-(d + 1)/2)", t=t, m=loc, d=df, v=var))
+    law = families.Cauchy(loc, scale) if df is ONE else families.StudentT(df, loc, scale=scale)
+    return _solved(
+        p, mul(p.form.constant, power(square.rest, k)), Link(kernel, say("complete the square in {}", t)),
+        Link(mul(add(*moments), _mass_between(StudentCdf, lo, hi, df)), say("Student integral")), needs,
+        _identity("Student integral", "(1 + t^2/c)^(-a)", "sqrt(c)*beta(1/2, a - 1/2)"),
+        law if polynomial is ONE and _whole_line(p) else None,
+    )  # fmt: skip
+
+
+def two_cauchys(p: Problem) -> Outcome:
+    """A polynomial of at most second degree over two positive quadratics."""
+    polynomial, others = _polynomial(p)
+    found = degrees(polynomial, p.t) or {}
+    if p.form.terms or not _whole_line(p) or list(others.values()) != [MINUS_ONE] * 2 or max(found) > 2:
+        return None
+    letters, scale = {}, p.form.constant
+    for base, centre, width in zip(others, "mn", "ab"):
+        square = complete_square(base, p.t, p.inside)
+        if square is None or not (p.inside.positive(square.scale) and p.inside.positive(square.rest)):
+            return None
+        letters |= {centre: square.centre, width: spread(sqrt(div(square.rest, square.scale)), p.inside)}
+        scale = div(scale, square.scale)
+    value = formula(
+        "pi*(c*(a + b) + d*(m*b + n*a) + e*(b*(m^2 + a^2) + a*(n^2 + b^2)))/(a*b*((m - n)^2 + (a + b)^2))",
+        **letters, **{letter: found.get(k, ZERO) for k, letter in enumerate("cde")},
+    )  # fmt: skip
+    return Solved(mul(scale, value), (Link(times(scale, value), say("sum the residues in the upper half-plane")),))
+
+
+def laplace(p: Problem) -> Outcome:
+    """∫ exp(-|t - m|/b) dt = 2b."""
+    if p.form.powers or len(p.form.terms) != 1 or not _whole_line(p):
+        return None
+    ((statistic, c),) = p.form.terms.items()
+    line = linear(statistic.args[0], p.t) if type(statistic) is sp.Abs else None
+    if line is None or line[0] not in (ONE, MINUS_ONE) or not p.facts.positive(neg(c)):
+        return None
+    b = neg(div(ONE, c))
+    return _solved(
+        p, p.form.constant, Link(p.form.kernel, say("collect the factors in {}", p.t)),
+        Link(mul(TWO, b), say("Laplace integral")), (), _identity("Laplace integral", "exp(-abs(t - m)/b)", "2*b"),
+        families.Laplace(neg(div(line[1], line[0])), b),
+    )  # fmt: skip
+
+
+def von_mises(p: Problem) -> Outcome:
+    """∫ exp(a cos t + b sin t) dt = 2π I₀(√(a² + b²)) over a period."""
+    form, cos, sin = p.form, call(sp.cos, p.t), call(sp.sin, p.t)
+    if form.powers or not form.terms or not form.terms.keys() <= {cos, sin} or sub(p.hi, p.lo) != mul(TWO, sp.pi):
+        return None
+    a, b = form.terms.get(cos, ZERO), form.terms.get(sin, ZERO)
+    length = spread(sqrt(shortest(add(power(a, TWO), power(b, TWO)), p.facts)), p.facts)
+    mu, kappa = p.name(p.t, {"mean": call(sp.atan2, b, a), "kappa": length}).values()
+    return _solved(
+        p, form.constant, Link(formula("exp(k*cos(t - m))", k=kappa, t=p.t, m=mu), say("write as one cosine")),
+        Link(formula("2*pi*besseli(0, k)", k=kappa), say("von Mises integral")), (),
+        _identity("von Mises integral", "exp(kappa*cos(t - m))", "2*pi*besseli(0, kappa)", "-pi", "pi"),
+        families.VonMises(mu, kappa) if p.hi is sp.pi else None,
+    )  # fmt: skip
+
+
+def polynomial(p: Problem) -> Outcome:
+    """A polynomial between finite limits, whatever their signs."""
+    whole, others = _polynomial(p)
+    if others or p.form.terms or not INFINITE.isdisjoint({p.lo, p.hi}):
+        return None
+    value = add(*[
+        formula("c*(h^k - l^k)/k", c=c, k=sp.Integer(k + 1), l=p.lo, h=p.hi) for k, c in (degrees(whole, p.t) or {}).items()
+    ])  # fmt: skip
+    return Solved(mul(p.form.constant, value), (Link(times(p.form.constant, value), say("integrate each power")),))

@@ -1,0 +1,131 @@
+"""Several unknowns, one at a time, in an order that works."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import sympy as sp
+
+from symbayes.algebra.build import INFINITE, ONE, add, call, depends, free, mul, separate, sub
+from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, between, less
+from symbayes.algebra.invert import bound_on
+from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.tidy import tidy
+from symbayes.calculus.integrate import integrate
+from symbayes.calculus.problem import Diverges, Namer, Outcome, Problem, Solved
+from symbayes.calculus.series import is_short
+
+MOST_TRIES = 40  # integrals that fail before the search for an order gives up
+
+
+class Region(NamedTuple):
+    """The limits of one variable, and the constraints that remain on the others."""
+
+    lo: Expr
+    hi: Expr
+    rest: tuple[Relation, ...]
+    unsolved: tuple[Relation, ...]
+
+
+def region(t: Expr, constraints: Iterable[Relation], facts: Facts, discrete: bool) -> Region:
+    """Solve each constraint for `t`. What remains includes that each lower limit is below each upper one."""
+    sides: dict[bool, list[Expr]] = {True: [], False: []}
+    rest, unsolved = [], []
+    for relation in dict.fromkeys(constraints):
+        if t not in free(relation.expr):
+            rest.append(relation)
+        elif (found := bound_on(relation, t, facts)) is None:
+            unsolved.append(relation)
+        else:
+            sides[found[1]].append(_rounded(*found, relation.sign == POSITIVE, facts) if discrete else found[0])
+    if discrete:
+        lo, hi = (facts.extreme(k, [e for e in sides[low] if e.is_Number] or [end]) for k, low, end in _ENDS)
+        if is_short(lo, hi):  # each value is tried, so the other limits become indicators
+            others = [less(e, t, False) if low else less(t, e, False) for low in sides for e in sides[low] if not e.is_Number]
+            return Region(lo, hi, tuple(rest), (*unsolved, *others))
+    lo, hi = (facts.extreme(kind, sides[low] or [end]) for kind, low, end in _ENDS)
+    rest += [less(a, b, not discrete) for a in sides[True] for b in sides[False] if free(sub(b, a)) or not facts.at_most(a, b)]
+    return Region(lo, hi, tuple(dict.fromkeys(rest)), tuple(unsolved))
+
+
+_ENDS = ((sp.Max, True, -sp.oo), (sp.Min, False, sp.oo))
+
+
+def _rounded(limit: Expr, lower: bool, strict: bool, facts: Facts) -> Expr:
+    if not facts.is_integer(limit):
+        limit = call(sp.ceiling if lower != strict else sp.floor, limit)
+    return add(limit, ONE if lower else -ONE) if strict else limit
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One variable's integral: `outside` times the problem's integral is `product`, on the constraints."""
+
+    problem: Problem
+    outside: Expr
+    outcome: Outcome
+    constraints: tuple[Relation, ...]
+
+    @property
+    def solved(self) -> Solved:
+        assert isinstance(self.outcome, Solved)
+        return self.outcome
+
+    @property
+    def product(self) -> Expr:
+        return mul(self.outside, self.solved.value)
+
+
+def stage(
+    product: Expr, constraints: Iterable[Relation], t: Expr, facts: Facts, name: Namer, others: Iterable[Expr], search: bool
+) -> Stage:
+    """Integrate `t` out. A condition may be about the constants, but not about the `others` that are still to come."""
+    discrete = facts.is_integer(t)
+    lo, hi, rest, unsolved = region(t, constraints, facts, discrete)
+    lo, hi = (name(t, {"limit": end})["limit"] for end in (lo, hi))
+    outside, inside = separate(mul(product, *[call(Indicator, r.expr) for r in unsolved]), [t])
+    problem = Problem(inside, t, lo, hi, facts, discrete, name)
+    if unsolved and not (discrete and is_short(lo, hi)):
+        return Stage(problem, outside, None, rest)
+    outcome = integrate(problem, search)
+    if isinstance(outcome, Solved):
+        theirs = [c for c in outcome.conditions if depends(c.expr, others)]
+        if any(c.sign == POSITIVE and not facts.nonnegative(c.expr) or c.sign == NONNEGATIVE for c in theirs):
+            return Stage(problem, outside, None, rest)
+        if any(facts.is_integer(v) and depends(c.expr, [v]) for c in theirs for v in others):
+            return Stage(problem, outside, None, rest)  # a single value of an integer has positive probability
+        outcome = Solved(**{**vars(outcome), "conditions": tuple(c for c in outcome.conditions if c not in theirs)})
+    return Stage(problem, outside, outcome, rest)
+
+
+def eliminate(
+    product: Expr, constraints: Sequence[Relation], groups: Sequence[Sequence[Expr]], facts: Facts, name: Namer,
+    kept: Sequence[Expr] = (),
+) -> list[Stage]:  # fmt: skip
+    """Integrate out one group after another. Unless all went well, the last stage says what stopped it."""
+    failures, longest = [MOST_TRIES], list[Stage]()
+
+    def attempt(done: list[Stage], groups: list[list[Expr]], facts: Facts, search: bool) -> list[Stage] | None:
+        nonlocal longest
+        if not groups:
+            return done
+        current = (done[-1].product, done[-1].constraints) if done else (product, constraints)
+        for t in groups[0]:
+            left = [g for g in ([v for v in groups[0] if v != t], *groups[1:]) if g]
+            found = stage(*current, t, facts, name, [*kept, *[v for g in left for v in g]], search)
+            if isinstance(found.outcome, Diverges):
+                return [*done, found]
+            if found.outcome is None:
+                failures[0] -= 1
+                longest = max(longest, [*done, found], key=len)
+            elif finished := attempt([*done, found], left, facts.given(found.solved.conditions), search):
+                return finished
+            if failures[0] < 0 or search:
+                break
+        return None
+
+    groups = [list(group) for group in groups if group]
+    found = attempt([], groups, facts, False) if groups else []  # type: ignore[arg-type]
+    return found if found is not None else attempt([], groups, facts, True) or longest  # type: ignore[arg-type]

@@ -1,0 +1,57 @@
+"""One integral or sum: the order in which the rules are tried."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from symbayes.algebra.build import ZERO, free, mul, separate, walk
+from symbayes.algebra.nodes import BINDERS
+from symbayes.calculus import centred, kernels, last_resort, moves, series, tails
+from symbayes.calculus.problem import Outcome, Problem, Solved
+from symbayes.distributions.family import Distribution
+
+KERNELS: tuple[Callable[[Problem], Outcome], ...] = (
+    centred.normal, kernels.from_table, centred.student, centred.polynomial, centred.von_mises, centred.laplace,
+    centred.two_cauchys, kernels.of_hypergeometric,
+)  # fmt: skip
+SERIES = (series.term_by_term, series.by_ratio, series.zeta)
+MOVES = (moves.split_at_corner, moves.differentiate_normaliser, moves.linearity, moves.substitute, moves.rewritten)
+# The plainest derivation wins: how many changes of variable are allowed, and whether special functions are.
+EFFORTS = ((0, False), (1, False), (1, True), (2, True))
+
+
+def _solve(p: Problem) -> Outcome:
+    p.attempts[0] -= 1
+    if p.attempts[0] < 0:
+        return None
+    if p.f is ZERO:
+        return Solved(ZERO, ())
+    for kernel in SERIES if p.discrete else KERNELS:
+        if (outcome := kernel(p)) is not None:
+            return outcome
+    for move in (moves.linearity,) if p.discrete else MOVES:
+        if (outcome := move(p, _solve)) is not None:
+            return outcome
+    return None
+
+
+def integrate(p: Problem, search: bool = False) -> Outcome:
+    """The integral, or a proof that it diverges, or None. With `search`, SymPy gets the last word."""
+    reducible = not any(isinstance(part, BINDERS) and p.t in free(part) for part in walk(p.f))
+    for effort, (changes, special) in enumerate(EFFORTS[: 1 if p.discrete or not reducible else None]):
+        outcome = _solve(p.but(changes=changes, special=special) if effort else p)
+        if isinstance(outcome, Solved):
+            return outcome
+        if outcome is not None:
+            return tails.divergence(p) or outcome  # the order at an end is the reason that a reader can see
+    if p.discrete and (finite := series.as_it_stands(p)):
+        return finite
+    return tails.divergence(p) or (last_resort.search(p) if search else None)
+
+
+def recognise(p: Problem) -> Distribution | None:
+    """The family of which the integrand is a kernel as it stands."""
+    for kernel in SERIES if p.discrete else KERNELS:
+        if isinstance(outcome := kernel(p), Solved):
+            return outcome.law if outcome.of is None and not outcome.conditions else None
+    return None

@@ -1,0 +1,256 @@
+"""The table of kernels. An entry is for one integral, never for a pair of prior and likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+
+from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, TWO, ZERO, call, div, exp, free, mul, power, size
+from symbayes.algebra.nodes import Expr, Hyper
+from symbayes.algebra.polynomial import expand, linear
+from symbayes.algebra.tidy import shortest
+from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, undecided
+from symbayes.distributions import scalar as families
+from symbayes.distributions.family import Distribution
+from symbayes.steps.shown import times, total
+from symbayes.steps.step import Link, Pair, Text, say
+from symbayes.syntax.expressions import conditions, formula
+
+Natural = dict[str, Expr]
+
+
+def natural(p: Problem) -> tuple[Natural, Expr] | None:
+    """The integrand as `scale · t^P (1-t)^Q (1+Zt)^R (1+Wt)^V exp(A/t + Bt + Ct²)`; what is absent is left out."""
+    form, t, facts = p.form, p.t, p.inside
+    found, scale = dict[str, Expr](), [form.constant, exp(form.offset)]
+    letters = {power(t, MINUS_ONE): "A", t: "B", power(t, TWO): "C"}
+    for statistic, c in form.terms.items():
+        if statistic not in letters:
+            return None
+        found[letters[statistic]] = c
+    spare = [("W", "V"), ("Z", "R")]
+    for base, k in form.powers.items():
+        line = linear(base, t)
+        if base == t:
+            found["P"] = k
+        elif line is None or not facts.positive(line[1]) or not (k.is_Integer or facts.nonnegative(base)):
+            return None
+        else:
+            z = shortest(div(*line), facts)
+            scale.append(power(line[1], k))
+            if z is MINUS_ONE and "Q" not in found:
+                found["Q"] = k
+            elif spare:
+                found |= dict(zip(spare.pop(), (z, k)))
+            else:
+                return None
+    return found, mul(*scale)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """∫ integrand dt = value between the limits, where `needs` holds; a limit `l` or `h` is any finite one.
+
+    `letters` gives each letter in terms of `natural`'s, of which those in `must` have to be present. The entry is
+    used only where `when` is known to hold; `needs` is necessary too, so where it fails the integral diverges.
+    """
+
+    name: str
+    integrand: str
+    limits: str
+    value: str
+    letters: str
+    must: str = ""
+    needs: str = ""
+    when: str = "t > 0"
+    law: Callable[..., Distribution | None] | None = None
+
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        return dict(part.split(" = ") for part in self.letters.split(", ") if part)
+
+    @cached_property
+    def accepts(self) -> frozenset[str]:
+        return frozenset(s.name for text in self.definitions.values() for s in free(formula(text)))
+
+    def _limits(self, p: Problem) -> dict[str, Expr] | None:
+        found = {}
+        for pattern, end in zip(self.limits.split(), (p.lo, p.hi)):
+            if pattern in "lh" and end not in INFINITE:
+                found[pattern] = end
+            elif formula(pattern) != end:
+                return None
+        return found
+
+    def identity(self) -> Text:
+        lo, hi = (formula(end) for end in self.limits.split())
+        left = total(formula(self.integrand), formula("t"), lo, hi, False)
+        needs = say(" for {}", conditions(self.needs)) if self.needs else say("")
+        return say(f"The {self.name} is {{}}{{}}.", Pair(left, "=", formula(self.value)), needs)
+
+    def apply(self, p: Problem, found: Natural, scale: Expr) -> Outcome:
+        if not self.accepts >= found.keys() >= set(self.must) or (limits := self._limits(p)) is None:
+            return None
+        values = dict.fromkeys(self.accepts, ZERO) | found
+        letters = {letter: _short(formula(text, **values)) for letter, text in self.definitions.items()}
+        if not all(map(p.inside.decide, conditions(self.when, t=p.t, **letters, **limits))):
+            return None
+        needs = undecided(conditions(self.needs, **letters, **limits), p.facts)
+        if isinstance(needs, Diverges):
+            return needs
+        letters = p.name(p.t, letters)
+        kernel, value = (formula(text, t=p.t, **letters, **limits) for text in (self.integrand, self.value))
+        named = Link(kernel, say("collect the factors in {}", p.t))
+        given = [Pair(formula(letter), "=", v) for letter, v in letters.items() if formula(letter) != v]
+        clash = any(formula(letter) in free(e) for letter in letters for e in (p.f, p.lo, p.hi))
+        reason = say(self.name + ", {}", given) if given and not clash and sum(map(size, letters.values())) < 7 else say(self.name)
+        links = (Link(times(scale, p.shown(kernel)), named.reason), Link(times(scale, value), reason))
+        law = self.law(**letters, **limits) if self.law else None
+        return Solved(mul(scale, value), links, needs, (self.identity(),) if letters else (), named, value, law)
+
+
+def _short(e: Expr) -> Expr:
+    return min((e, expand(e)), key=size) if size(e) < 25 else e
+
+
+_POWER, _FALLING = ("t^(a - 1)", "a = P + 1"), ("t^(-a - 1)", "a = -P - 1")
+_GAMMA = "t^(a - 1)*exp(-b*t)", "a = P + 1, b = -B"
+_BETA = "t^(a - 1)*(1 - t)^(b - 1)", "a = P + 1, b = Q + 1"
+_PRIME = "t^(a - 1)*(1 + z*t)^(-a - b)", "a = P + 1, b = -R - P - 1, z = Z"
+
+
+def _rows(name: str, shape: tuple[str, str], must: str, *rows: tuple[str, str, str, str]) -> list[Kernel]:
+    """One integrand between several limits; a row is (limits, value, needs, when)."""
+    return [Kernel(name, shape[0], limits, value, shape[1], must, needs, when) for limits, value, needs, when in rows]
+
+
+ELEMENTARY = [
+    Kernel("integral of a constant", "1", "l h", "h - l", "", when="", law=lambda l, h: families.Uniform(l, h)),  # noqa: E741
+    Kernel("Beta integral", _BETA[0], "0 1", "beta(a, b)", _BETA[1], "", "a > 0, b > 0", law=families.Beta),
+    Kernel(
+        "gamma integral", _GAMMA[0], "0 oo", "gamma(a)/b^a", _GAMMA[1], "B", "a > 0, b > 0",
+        law=lambda a, b: families.Gamma(a, rate=b) if a is not ONE else families.Exponential(rate=b),
+    ),
+    Kernel(
+        "inverse-gamma integral", "t^(-a - 1)*exp(-b/t)", "0 oo", "gamma(a)/b^a", "a = -P - 1, b = -A", "A",
+        "a > 0, b > 0", law=lambda a, b: families.InverseGamma(a, b),
+    ),
+    Kernel(
+        "power integral", _FALLING[0], "l oo", "1/(a*l^a)", _FALLING[1], "P", "a > 0, l > 0",
+        law=lambda a, l: families.Pareto(shape=a, minimum=l),  # noqa: E741
+    ),
+    Kernel("logarithmic integral", "1/t", "l h", "log(h/l)", "a = P + 1", "P", "l > 0", "t > 0, a == 0"),
+    *_rows(
+        "power integral", _POWER, "P",
+        ("0 h", "h^a/a", "a > 0", "t > 0"),
+        ("l h", "(h^a - l^a)/a", "", "t > 0, a > 0"),
+        ("l h", "(l^a - h^a)/(-a)", "l > 0", "t > 0, a < 0"),
+        ("l h", "(h^a - l^a)/a", "l > 0, a != 0", "t > 0"),
+    ),
+    *_rows(
+        "exponential integral", ("exp(-b*t)", "b = -B"), "B",
+        ("l oo", "exp(-b*l)/b", "b > 0", ""),
+        ("l h", "(exp(-b*l) - exp(-b*h))/b", "", "b > 0"),
+    ),
+    *_rows(
+        "exponential integral", ("exp(b*t)", "b = B"), "B",
+        ("-oo h", "exp(b*h)/b", "b > 0", ""),
+        ("l h", "(exp(b*h) - exp(b*l))/b", "b != 0", ""),
+    ),
+    *_rows(
+        "incomplete gamma integral", _GAMMA, "B",
+        ("0 h", "lowergamma(a, b*h)/b^a", "a > 0", "b > 0"),
+        ("l oo", "uppergamma(a, b*l)/b^a", "b > 0", "t > 0, a > 0"),
+        ("l oo", "uppergamma(a, b*l)/b^a", "", "l > 0, b > 0"),
+        ("l h", "(lowergamma(a, b*h) - lowergamma(a, b*l))/b^a", "", "t > 0, a > 0, b > 0"),
+        ("l h", "(uppergamma(a, b*l) - uppergamma(a, b*h))/b^a", "", "l > 0, b > 0"),
+        ("l oo", "uppergamma(a, b*l)/b^a", "b > 0", "l > 0"),
+    ),
+    *_rows(
+        "incomplete Beta integral", _BETA, "Q",
+        ("0 h", "beta(a, b)*betainc(a, b, h)", "a > 0", "t < 1, b > 0"),
+        ("l 1", "beta(a, b)*betainc(b, a, 1 - l)", "b > 0", "t > 0, a > 0"),
+        ("l h", "beta(a, b)*(betainc(a, b, h) - betainc(a, b, l))", "", "0 < t < 1, a > 0, b > 0"),
+    ),
+    Kernel(
+        "Beta integral of the second kind", _PRIME[0], "0 oo", "beta(a, b)/z^a", _PRIME[1], "R", "a > 0, b > 0",
+        "z > 0", law=lambda a, b, z: families.BetaPrime(a, b) if z is ONE else None,
+    ),
+    *_rows(
+        "incomplete Beta integral of the second kind", _PRIME, "R",
+        ("0 h", "beta(a, b)*betainc(a, b, z*h/(1 + z*h))/z^a", "a > 0", "z > 0, b > 0"),
+        ("l oo", "beta(a, b)*betainc(b, a, 1/(1 + z*l))/z^a", "b > 0", "t > 0, z > 0, a > 0"),
+        (
+            "l h", "beta(a, b)*(betainc(a, b, z*h/(1 + z*h)) - betainc(a, b, z*l/(1 + z*l)))/z^a", "",
+            "t > 0, z > 0, a > 0, b > 0",
+        ),
+    ),
+    Kernel(
+        "Bessel integral", "t^(a - 1)*exp(-b*t - c/t)", "0 oo", "2*(c/b)^(a/2)*besselk(a, 2*sqrt(b*c))",
+        "a = P + 1, b = -B, c = -A", "AB", "b > 0, c > 0",
+        law=lambda a, b, c: families.InverseGaussian(formula("sqrt(c/b)", b=b, c=c), mul(TWO, c)) if a == -sp.S.Half else None,
+    ),
+]  # fmt: skip
+
+SPECIAL = [
+    Kernel(
+        "Kummer integral", "t^(a - 1)*(1 - t)^(b - 1)*exp(z*t)", "0 1", "beta(a, b)*hyp1f1(a, a + b, z)",
+        "a = P + 1, b = Q + 1, z = B", "B", "a > 0, b > 0",
+    ),
+    Kernel(
+        "Euler integral", "t^(a - 1)*(1 - t)^(b - 1)*(1 - z*t)^(-c)", "0 1", "beta(a, b)*hyp2f1(c, a, a + b, z)",
+        "a = P + 1, b = Q + 1, c = -R, z = -Z", "R", "a > 0, b > 0, z < 1",
+    ),
+    Kernel(
+        "Tricomi integral", "t^(a - 1)*(1 + z*t)^c*exp(-b*t)", "0 oo", "gamma(a)*hyperu(a, a + c + 1, b/z)/z^a",
+        "a = P + 1, b = -B, c = R, z = Z", "RB", "a > 0, b > 0", "z > 0",
+    ),
+    Kernel(
+        "Gauss hypergeometric integral", "t^(a - 1)*(1 + z*t)^(-b)*(1 + w*t)^(-c)", "0 oo",
+        "beta(a, b + c - a)*hyp2f1(c, a, b + c, 1 - w/z)/z^a", "a = P + 1, b = -R, c = -V, z = Z, w = W", "RV",
+        "a > 0, b + c > a", "z > 0, w > 0",
+    ),
+    Kernel(
+        "Picard integral", "t^(a - 1)*(1 - t)^(b - 1)*(1 - z*t)^(-c)*(1 - w*t)^(-d)", "0 1",
+        "beta(a, b)*appellf1(a, c, d, a + b, z, w)", "a = P + 1, b = Q + 1, c = -R, d = -V, z = -Z, w = -W", "RV",
+        "a > 0, b > 0", "-1 < z < 1, -1 < w < 1",
+    ),
+    Kernel(
+        "parabolic cylinder integral", "t^(a - 1)*exp(-b*t^2 + z*t)", "0 oo",
+        "(gamma(a/2)*hyp1f1(a/2, 1/2, z^2/(4*b)) + z/sqrt(b)*gamma((a + 1)/2)*hyp1f1((a + 1)/2, 3/2, z^2/(4*b)))"
+        "/(2*b^(a/2))", "a = P + 1, b = -C, z = B", "BC", "a > 0, b > 0",
+    ),
+]  # fmt: skip
+
+
+def from_table(p: Problem) -> Outcome:
+    """The first entry that fits."""
+    found = natural(p)
+    for kernel in (ELEMENTARY + SPECIAL if p.special else ELEMENTARY) if found else ():
+        if (outcome := kernel.apply(p, *found)) is not None:  # type: ignore[misc]
+            return outcome
+    return None
+
+
+def of_hypergeometric(p: Problem) -> Outcome:
+    """Term by term, a Beta or a gamma kernel adds a parameter to a hypergeometric series in z·t."""
+    form = p.form
+    series = [base for base, k in form.powers.items() if type(base) is Hyper and k is ONE]
+    line = linear(series[0].args[-1], p.t) if p.special and len(series) == 1 else None
+    if line is None or line[1] is not ZERO or any(p.t in free(a) for a in series[0].args[:-1]):
+        return None
+    inner = from_table(p.but(f=mul(form.constant, div(form.kernel, series[0]))))
+    if not isinstance(inner, Solved) or inner.law is None:
+        return None
+    (count, *parameters, _), z, law = series[0].args, line[0], inner.law
+    if law.family is families.Beta:
+        added = call(Hyper, count + 1, law["a"], *parameters, formula("a + b", **law.letters()), z)
+    elif law.family in (families.Gamma, families.Exponential) and p.facts.positive(law["rate"] - z):
+        added = call(Hyper, count + 1, law.letters().get("shape", ONE), *parameters, div(z, law["rate"]))
+    else:
+        return None
+    value = mul(inner.value, added)
+    return Solved(value, (Link(value, say("integrate the series term by term")),), inner.conditions)

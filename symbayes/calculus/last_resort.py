@@ -1,0 +1,89 @@
+"""SymPy's own search, under a time limit. What it returns is a guess until the numbers agree."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra.build import free, size, walk
+from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Facts
+from symbayes.algebra.nodes import BINDERS, Expr, Labelled
+from symbayes.algebra.plain import Symbols, plain
+from symbayes.algebra.build import replace
+from symbayes.calculus.problem import Problem, Solved
+from symbayes.errors import ModelError
+from symbayes.numeric.check import check
+from symbayes.numeric.space import Space
+from symbayes.steps.step import Link, Step, say
+
+SECONDS = 1.5
+
+
+class OutOfTime(BaseException):
+    """Not an `Exception`, so that SymPy's own handlers let it through."""
+
+
+def within(seconds: float, work: Callable[[], Any]) -> Any:
+    """`work()`, or None if it takes too long. This works in any thread, where a signal would not."""
+    thread, lock, running = ctypes.c_ulong(threading.get_ident()), threading.Lock(), [True]
+
+    def interrupt() -> None:
+        with lock:
+            if running:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(OutOfTime))
+
+    timer = threading.Timer(seconds, interrupt)
+    timer.daemon = True
+    try:
+        try:
+            timer.start()
+            return work()
+        finally:
+            with lock:
+                running.clear()
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, None)
+            timer.cancel()
+    except OutOfTime:
+        return None
+
+
+def ask_sympy(e: Expr, t: Expr, facts: Facts, operation: Callable[[Expr, Callable[[Expr], Expr]], Expr]) -> Expr | None:
+    """`operation` on `e`, with each constant part a symbol of known sign, and the answer in our own terms."""
+    leaves = [part for part in walk(e) if part.is_Symbol or part.is_Indexed or isinstance(part, (Labelled, *BINDERS))]
+    if any(t in free(part) and part != t for part in leaves) or size(e) > 60:
+        return None
+    flags = {POSITIVE: {"positive": True}, NONNEGATIVE: {"nonnegative": True}}
+    letters = {
+        part: sp.Symbol(f"c{k}", real=True, **flags.get(facts.sign(part), {})) for k, part in enumerate(dict.fromkeys([t, *leaves]))
+    }
+
+    def translate(part: Expr) -> Expr:
+        return plain(replace(part, letters)).doit()
+
+    try:
+        found = within(SECONDS, lambda: operation(translate(e), translate))
+        if found is None or found.has(sp.Integral, sp.Sum, sp.Limit, sp.Piecewise, sp.meijerg, sp.AccumBounds):
+            return None
+        return replace(Symbols().take(found), {sp.Symbol(letter.name): part for part, letter in letters.items()})
+    except (ArithmeticError, ValueError, TypeError, NotImplementedError, RecursionError, sp.BasePolynomialError, ModelError):
+        return None
+
+
+def search(p: Problem) -> Solved | None:
+    if any(type(part) in (sp.gamma, sp.beta) and p.t in free(part) for part in walk(p.f)) and not p.discrete:
+        return None
+
+    def operation(parts: Expr, translate: Callable[[Expr], Expr]) -> Expr:
+        limits = (translate(p.t), *parts.args[1:])
+        return sp.summation(parts.args[0], limits) if p.discrete else sp.integrate(parts.args[0], limits)
+
+    value = ask_sympy(sp.Tuple(p.form.kernel, p.lo, p.hi), p.t, p.inside, operation)
+    if value is None or value.has(sp.oo, -sp.oo):
+        return None
+    if not all(check([Step(p.shown(p.form.kernel), value)], Space(p.facts), count=12)):
+        return None
+    return Solved(value, (Link(value, say("by SymPy, confirmed numerically")),)).scaled(p.form.constant)

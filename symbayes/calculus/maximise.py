@@ -1,0 +1,252 @@
+"""Maxima, one variable at a time, each with the reason that it is the global one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from symbayes.algebra.build import (
+    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, call, depends, div, exp, factors, free, mul, neg,
+    power, separate, sqrt, sub, subs, terms, walk,
+)  # fmt: skip
+from symbayes.algebra.differentiate import NotDifferentiable, diff
+from symbayes.algebra.facts import (
+    NEGATIVE, NONNEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation, between, flip, less,
+)  # fmt: skip
+from symbayes.algebra.invert import invert
+from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plain import indicator, piecewise
+from symbayes.algebra.polynomial import collect, expand, factor, is_zero, linear, together
+from symbayes.algebra.tidy import orient, shortest, spread, tidy
+from symbayes.calculus.eliminate import region
+from symbayes.calculus.form import pieces, ratio
+from symbayes.calculus.problem import Diverges, undecided
+from symbayes.calculus.series import is_short
+from symbayes.calculus.tails import limit
+from symbayes.steps.step import Pair, Text, say
+
+
+@dataclass(frozen=True)
+class Peak:
+    """Where `objective` is largest in `t`, for given values of the variables that come later.
+
+    `kind` is "root", "clipped" (a root, or the end nearest to it), "end" or "integer". `estimate` is None if no
+    formula was found, and `missing` says why there is no maximum, if there is none.
+    """
+
+    t: Expr
+    objective: Expr
+    lo: Expr
+    hi: Expr
+    score: Expr | None = None
+    estimate: Expr | None = None
+    kind: str = "root"
+    reason: Text = say("")
+    conditions: tuple[Relation, ...] = ()
+    missing: Text | None = None
+
+
+def maximise(
+    objective: Expr, variables: Sequence[Expr], constraints: Sequence[Relation], facts: Facts,
+    name: Callable[[Expr, Expr], Expr], interior: bool,
+) -> list[Peak]:  # fmt: skip
+    """Profile the variables out. Unless all went well, the last peak has no estimate."""
+    longest: list[Peak] = []
+    for t in variables:
+        others = [v for v in variables if v != t]
+        lo, hi, rest, unsolved = region(t, constraints, facts, facts.is_integer(t))
+        peak = Peak(t, objective, lo, hi)
+        try:
+            peak = peak if unsolved else _peak(peak, facts, interior)
+        except NotDifferentiable:
+            pass
+        if any(depends(c.expr, others) for c in peak.conditions):
+            peak = replace(peak, estimate=None, conditions=())
+        found = [peak]
+        if peak.estimate is not None and others:
+            value = peak.estimate if depends(peak.estimate, others) else name(t, peak.estimate)
+            known = facts.given(peak.conditions)
+            try:
+                found += maximise(_profile(objective, t, value, known), others, rest, known, name, interior)
+            except ZeroDivisionError:
+                continue
+        if found[-1].estimate is not None or found[-1].missing:
+            return found
+        longest = max(longest, found, key=len)
+        if len(variables) > 4 and len(found) > 1:
+            break
+    return longest or [Peak(variables[0], objective, -sp.oo, sp.oo)]
+
+
+def _profile(objective: Expr, t: Expr, value: Expr, facts: Facts) -> Expr:
+    return add(*[
+        tidy(subs(piece, {t: value}), facts) if t in free(piece) else piece for piece in pieces(objective, t)
+    ])  # fmt: skip
+
+
+def _peak(peak: Peak, facts: Facts, interior: bool) -> Peak:
+    t, lo, hi = peak.t, peak.lo, peak.hi
+    if facts.is_integer(t):
+        return _on_integers(peak, facts)
+    inside = facts.given(between(lo, t, hi))
+    objective = spread(peak.objective, inside)
+    if corners := [e for e in walk(objective) if type(e) is sp.Abs and t in free(e)]:
+        return _with_corner(peak, objective, corners[0], facts, interior)
+    score = diff(objective, t)
+    peak = replace(peak, score=score)
+    if is_zero(score):
+        return replace(peak, missing=say("it does not depend on {}, so no one value is best", t))
+    for product in (together(score), factor(score)):
+        sign, crossing = _crossing(product, t, inside)
+        if crossing is ONE and sign != NONZERO:
+            return _at_end(peak, sign == POSITIVE, inside)
+        if crossing is not None and sign != NONZERO:
+            found = _at_root(peak, crossing if sign == POSITIVE else neg(crossing), product, inside, facts, interior)
+            if found:
+                return found
+    return peak
+
+
+def _crossing(product: Expr, t: Expr, facts: Facts) -> tuple[int, Expr | None]:
+    """The sign of all the factors but one, and that one; it is None if there are several."""
+    sign, open_factors = POSITIVE, []
+    for part in factors(product):
+        known = facts.sign(part) & NONZERO
+        if known == NONZERO:
+            open_factors.append(part)
+        elif known == NEGATIVE:
+            sign = flip(sign)
+    if len(open_factors) > 1 or any(not base_exponent(part)[1] is ONE for part in open_factors):
+        return sign, None
+    return sign, mul(*open_factors)
+
+
+def _at_end(peak: Peak, rising: bool, facts: Facts) -> Peak:
+    t, end, way = peak.t, peak.hi if rising else peak.lo, "increases" if rising else "decreases"
+    top = limit(peak.objective, t, end, -1 if rising else 1, facts)
+    if top is None and end not in INFINITE:
+        return peak
+    if top == sp.oo:
+        return replace(peak, missing=say("it grows without bound as {}", Pair(t, "→", end)))
+    if end in INFINITE:
+        return replace(peak, missing=say("it keeps growing as {}", Pair(t, "→", end)))
+    reason = say(f"It {way} in {{}}, so it is largest at the {'upper' if rising else 'lower'} end of its range.", t)
+    return replace(peak, estimate=end, kind="end", reason=reason)
+
+
+def _down_crossing(h: Expr, t: Expr, inside: Facts, lo: Expr, hi: Expr) -> tuple[Expr, list[Relation]] | None:
+    """The only point at which `h` changes sign, from plus to minus, and the conditions for that."""
+    found = dict(collect(h, t))
+    c = found.pop(ONE, ZERO)
+    if len(found) == 1:
+        ((statistic, b),) = found.items()
+        inverse = invert(statistic, t, ratio(neg(c), b, inside), inside)
+        if inverse is None or inverse.rising is None:
+            return None
+        return inverse.value, [Relation(neg(b) if inverse.rising else b), *inverse.needs]
+    statistic = next((s for s in found if power(s, TWO) in found), None)
+    if len(found) != 2 or statistic is None:
+        return None
+    a, b = found[power(statistic, TWO)], found[statistic]
+    plain = invert(statistic, t, t, inside)
+    if plain is None or not plain.rising or inside.sign(a) & NONZERO == NONZERO:
+        return None
+    ends = [limit(h, t, end, side, inside) for end, side in ((lo, 1), (hi, -1))]
+    if inside.sign(a) & NULL and lo not in INFINITE and hi in INFINITE:
+        ends[1] = a
+    if None in ends:
+        return None
+    discriminant = shortest(sub(power(b, TWO), mul(sp.Integer(4), a, c)), inside)
+    root = ratio(sub(neg(b), spread(sqrt(discriminant), inside)), mul(TWO, a), inside)
+    needs = [Relation(e, NONNEGATIVE) for e in (ends[0], neg(ends[1]))]
+    return subs(plain.value, {t: root}), [Relation(a if inside.nonnegative(a) else neg(a)), *needs]
+
+
+def _pole(product: Expr, t: Expr, end: Expr) -> Expr:
+    """The order of the score's pole at an end."""
+    orders = [
+        neg(k) for base, k in map(base_exponent, factors(product))
+        if k.is_Number and k < 0 and t in free(base) and not base.has(sp.log) and is_zero(expand(subs(base, {t: end})))
+    ]  # fmt: skip
+    return add(*orders)
+
+
+def _at_root(peak: Peak, h: Expr, product: Expr, inside: Facts, facts: Facts, interior: bool) -> Peak | None:
+    t, lo, hi = peak.t, peak.lo, peak.hi
+    found = _down_crossing(h, t, inside, lo, hi)
+    if found is None:
+        return None
+    conditions = undecided(found[1], facts)
+    if isinstance(conditions, Diverges):
+        ends = [(end, side) for end, side in ((lo, 1), (hi, -1)) if limit(peak.objective, t, end, side, inside) == sp.oo]
+        return replace(peak, missing=say("it grows without bound as {}", Pair(t, "→", ends[0][0]))) if ends else None
+    known = facts.given(conditions)
+    root = estimate = tidy(found[0], known)
+    needs = list(conditions)
+    for end, lower in ((lo, True), (hi, False)):
+        if end in INFINITE:
+            continue
+        pole, gap = _pole(product, t, end), sub(root, end) if lower else sub(end, root)
+        if known.nonnegative(neg(gap)):
+            return _at_end(peak, not lower, inside)
+        if interior or pole is not ZERO:
+            needs.append(Relation(gap, POSITIVE if interior or pole is not ONE else NONNEGATIVE))
+        elif not known.nonnegative(gap):
+            estimate = call(sp.Max if lower else sp.Min, estimate, end)
+    conditions = undecided(needs, facts)
+    if isinstance(conditions, Diverges):
+        return None
+    reason = say("The derivative is positive below its only root and negative above it, so the maximum is global")
+    if estimate != root:
+        reason = say("{}; where the root is out of range, it is at the nearer end", reason)
+    kind = "root" if estimate == root else "clipped"
+    return replace(peak, estimate=estimate, kind=kind, reason=say("{}.", reason), conditions=conditions)
+
+
+def _with_corner(peak: Peak, objective: Expr, corner: Expr, facts: Facts, interior: bool) -> Peak:
+    """A concave function with a corner peaks on one side of it, or at it."""
+    t, line = peak.t, linear(corner.args[0], peak.t)
+    weight = collect(objective, t).get(corner)
+    if line is None or weight is None or not facts.positive(neg(weight)) or interior:
+        return peak
+    middle = neg(div(line[1], line[0]))
+    if not all(map(facts.decide, between(peak.lo, middle, peak.hi))) or facts.sign(line[0]) not in (POSITIVE, NEGATIVE):
+        return peak
+    halves = []
+    for lo, hi in ((peak.lo, middle), (middle, peak.hi)):
+        inside = facts.given(between(lo, t, hi))
+        half = _peak(Peak(t, spread(objective, inside), lo, hi), facts, False)
+        if half.estimate is None or half.score is None or not inside.nonnegative(neg(diff(half.score, t))):
+            return peak
+        halves.append(half)
+    reason = say("It is concave, with a corner at {}: it peaks at a root of the derivative on one side, or else at the corner.", middle)
+    estimate = add(*[half.estimate for half in halves], neg(middle))
+    return replace(peak, estimate=estimate, kind="clipped", reason=reason, conditions=halves[0].conditions + halves[1].conditions)
+
+
+def _on_integers(peak: Peak, facts: Facts) -> Peak:
+    """Compare each value with the one before."""
+    t, lo, hi = peak.t, peak.lo, peak.hi
+    inside = facts.given([*between(lo, t, hi, False), *between(lo, t, sp.oo)])
+    if is_short(lo, hi):
+        values = {sp.Integer(k): tidy(exp(subs(peak.objective, {t: sp.Integer(k)})), facts) for k in range(lo, hi + 1)}
+        best = [(k, mul(*[indicator(less(other, value, False)) for j, other in values.items() if j > k])) for k, value in values.items()]
+        return replace(peak, estimate=piecewise(best), kind="integer", reason=say("Compare the values of {} one by one.", t))
+    try:
+        sign = inside.sign(diff(peak.objective, t))
+        if sign in (POSITIVE, NEGATIVE):
+            return _at_end(replace(peak, score=diff(peak.objective, t)), sign == POSITIVE, inside)
+    except NotDifferentiable:
+        pass
+    step = tidy(exp(expand(sub(peak.objective, subs(peak.objective, {t: sub(t, ONE)})))), inside)
+    sign, crossing = _crossing(factor(sub(step, ONE)), t, inside)
+    line = linear(crossing if sign == POSITIVE else neg(crossing), t) if crossing else None
+    conditions = undecided([Relation(neg(line[0]))], facts) if line else None
+    if line is None or not isinstance(conditions, tuple):
+        return peak
+    root = ratio(neg(line[1]), line[0], facts)
+    reason = say("Each term is {} times the one before, which is at least 1 just while {}.", step, less(t, root, False))
+    estimate = facts.clip(call(sp.floor, root), lo, hi)
+    return replace(peak, estimate=estimate, kind="integer", reason=reason, conditions=conditions)

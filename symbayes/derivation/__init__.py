@@ -1,0 +1,1 @@
+"""A finished derivation: its steps, its result, and what can be done with them."""

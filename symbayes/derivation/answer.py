@@ -1,0 +1,42 @@
+"""The result of a question, before it is put in the user's symbols."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from symbayes.algebra.facts import Relation
+from symbayes.algebra.nodes import Expr
+from symbayes.distributions.family import Distribution
+from symbayes.numeric.check import entries
+from symbayes.numeric.optimise import ArgMax
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`formula` is an expression or a grid, a tuple or a dict of them, or None. A density has `variables`."""
+
+    formula: Any
+    variables: tuple[Expr, ...] = ()
+    support: tuple[Relation, ...] = ()
+    law: Distribution | None = None
+    numerical: bool = False  # the formula is the definition, and has to be integrated or maximised numerically
+    proportional: bool = False  # it is a density up to a constant
+
+    def expressions(self) -> list[Expr]:
+        formula = self.formula
+        if isinstance(formula, ArgMax):
+            return [formula.objective]
+        parts = formula.values() if isinstance(formula, dict) else formula if isinstance(formula, tuple) else [formula]
+        return [entry for part in parts if part is not None for entry in entries(part)]
+
+    def shaped(self, values: list[Any], matrix: Any) -> Any:
+        """One value for each of `expressions`, in the shape of the formula; `matrix` makes one from rows."""
+        if isinstance(self.formula, dict):
+            return dict(zip(self.formula, values))
+        if len(values) == 1:
+            return values[0]
+        if isinstance(self.formula, tuple):
+            return tuple(values)
+        side = round(len(values) ** 0.5)
+        return matrix([values[k : k + side] for k in range(0, len(values), side)])

@@ -1,0 +1,186 @@
+"""Putting the user's numbers into a result."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.build import TWO, free, names, sub, walk
+from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NULL, POSITIVE, Facts, Relation, less
+from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name
+from symbayes.algebra.polynomial import linear
+from symbayes.derivation.answer import Answer
+from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
+from symbayes.numeric import logs
+from symbayes.numeric.floats import Floats
+from symbayes.numeric.optimise import ArgMax
+from symbayes.numeric.precise import Precise
+from symbayes.numeric.scope import Point, Series, Unevaluable
+from symbayes.numeric.space import Space
+from symbayes.render.terminal import words
+from symbayes.steps.step import say
+from symbayes.syntax.expressions import suggestion
+from symbayes.syntax.letters import key_of
+
+
+class Numerical(float):
+    """A number that came from quadrature or a numerical search, not from a formula."""
+
+    def __repr__(self) -> str:
+        return f"{float(self):.10g} (numerical)"
+
+    __str__ = __repr__
+
+
+def needs(e: Expr, point: Point) -> frozenset[Expr]:
+    """The symbols that `e` needs besides those of the point, which may give statistics in place of the data."""
+    if e in point:
+        return frozenset()
+    if not any(isinstance(s, Name) for s in point) or isinstance(e, BINDERS) or e.is_Indexed or e.is_Symbol:
+        return frozenset(s for s in free(e) if not s.is_Indexed and s not in point)
+    return needs(e.value, point) if isinstance(e, Labelled) else frozenset().union(*[needs(a, point) for a in e.args])
+
+
+class Evaluator:
+    """Binds names to values, refuses those that break the conditions, and evaluates."""
+
+    def __init__(self, answer: Answer, space: Space, facts: Facts, conditions: Iterable[Relation]) -> None:
+        self.answer, self.facts, self.strict = answer, facts, frozenset(conditions)
+        self.expressions = answer.expressions()
+        self.space = space.covering([*self.expressions, *answer.variables])
+        statistics = [n for e in (*self.expressions, *[r.expr for r in answer.support]) for n in names(e) if n.kind in ("statistic", "sum")]
+        symbols = [*self.space.plates, *self.space.symbols]
+        self.known = {key_of(s): s for s in (*statistics, *symbols)}
+        self.moving = {v.args[0] if v.is_Indexed else v for v in answer.variables}
+        self.maximised = set(answer.formula.variables) if isinstance(answer.formula, ArgMax) else set()
+
+    def wanted(self) -> list[Expr]:
+        """The symbols to give: the density's variables, then the rest by name."""
+        used = frozenset().union(*[needs(e, {}) for e in (*self.expressions, *[r.expr for r in self.answer.support])])
+        sizes = {s for base, plate in self.space.ranges.items() if base in used for s in free(plate.hi)}
+        first = [v.args[0] if v.is_Indexed else v for v in self.answer.variables]
+        return [*first, *sorted(used - sizes - self.moving - self.maximised, key=key_of)]
+
+    def bind(self, values: Mapping[Any, Any]) -> Point:
+        point: Point = {}
+        for name, value in values.items():
+            key = key_of(name)
+            s = self.known.get(key) or self.known.get(key + "^2")
+            if s is None:
+                hint = suggestion(key, self.known) or f"; it takes {', '.join(map(key_of, self.wanted()))}"
+                raise ModelError(f"this result has no symbol `{name}`{hint}")
+            if s in point:
+                raise ModelError(f"`{name}` is given twice")
+            point[s] = self._value(s, value, squared=key not in self.known)
+        for s, plate in self.space.ranges.items():
+            if isinstance(point.get(s), Series):
+                self._count(point, s, plate.count)
+        missing = frozenset().union(*[needs(e, point) for e in self.expressions]) - self.maximised
+        if missing:
+            raise ModelError(f"give a value for {', '.join(sorted(map(key_of, missing)))}")
+        return point
+
+    def _value(self, s: Expr, value: Any, squared: bool) -> Any:
+        try:
+            if isinstance(value, (Fraction, sp.Rational)) and s not in self.space.ranges:
+                array = np.asarray(float(value))
+            else:
+                array = np.asarray(value)
+                array = array if array.dtype.kind in "iu" and s in self.space.ranges else array.astype(float, casting="unsafe" if array.dtype.kind in "OSU" else "same_kind", copy=False)
+        except (TypeError, ValueError, OverflowError):
+            raise ModelError(f"`{key_of(s)}` must be a real number or a sequence of them, not {value!r:.60}") from None
+        if s not in self.moving and not np.isfinite(array.sum()) or array.ndim == 0 and np.isnan(array):
+            raise ModelError(f"`{key_of(s)}` holds a missing or infinite value")
+        if squared and np.any(array < 0):
+            raise ModelError(f"`{key_of(s).removesuffix('^2')}` must be positive")
+        if s in self.space.ranges:
+            if array.ndim != 1 or not array.size:
+                raise ModelError(f"`{key_of(s)}` is a sample: give a flat sequence of at least one number")
+            return Series(array, int(self.space.ranges[s].lo))
+        array = array**2 if squared else array
+        return array if array.ndim else float(array)
+
+    def _count(self, point: Point, s: Expr, count: Expr) -> None:
+        length, sizes = len(point[s].values), [n for n in free(count) if n not in point]
+        if len(sizes) == 1 and (line := linear(count, sizes[0])):
+            point[sizes[0]] = float((length - Floats(point).value(line[1])) / Floats(point).value(line[0]))
+        elif not sizes and np.any((expected := Floats(point).value(count)) != length):
+            raise ModelError(f"`{key_of(s)}` has {length} values, but {count} = {np.max(expected):g}")
+
+    def _met(self, point: Point, relation: Relation, closed: bool) -> Any:
+        if needs(relation.expr, point) - self.space.plates.keys():
+            return True
+        value = self.space.at(point, relation.expr)
+        if free(relation.expr) & self.space.plates.keys():
+            value = np.min(value, axis=0) if relation.sign in (POSITIVE, NONNEGATIVE) else np.min(np.abs(value), axis=0) if relation.sign & NEGATIVE else np.max(np.abs(value), axis=0)
+        if relation.sign in (POSITIVE, NONNEGATIVE):
+            return value >= -1e-12 * (not self.moving & free(relation.expr)) if closed or relation.sign & NULL else value > 0
+        return np.abs(value) < 1e-9 if relation.sign == NULL else value != 0
+
+    def inside(self, point: Point) -> Any:
+        """Where the density's variables are in its support; anything else that is out of range is an error."""
+        inside: Any = True
+        for s, value in point.items():
+            array = value.values if isinstance(value, Series) else value
+            if self.facts.is_integer(s) and np.asarray(array).dtype.kind == "f":
+                whole = np.floor(array) == array
+                if s in self.moving:
+                    inside = inside & (whole.all() if isinstance(value, Series) else whole)
+                elif not np.all(whole):
+                    raise ModelError(f"`{key_of(s)}` must be a whole number")
+        relations = [r for r in self.facts.relations if r in self.strict or not self.moving & free(r.expr)]
+        for s in point:
+            if isinstance(s, Name):
+                limits = [Relation(s, NONNEGATIVE), *[less(s, plate.count, False) for plate in self.space.plates.values()]]
+                relations += [r for r in limits if self.facts.decide(r)]
+        for relation in self.answer.support:
+            inside = inside & self._met(point, relation, not self.facts.is_integer(relation.expr))
+        for relation in relations:
+            met = self._met(point, relation, relation not in self.strict)
+            if not np.all(met | np.logical_not(inside) if self.moving & free(relation.expr) else met):
+                raise ModelError(words(say("these values break the condition {}", relation)))
+        return inside
+
+    def __call__(self, values: Mapping[Any, Any], precise: bool) -> Any:
+        point, answer = self.bind(values), self.answer
+        with np.errstate(all="ignore"):
+            try:
+                inside = self.inside(point)
+                point = {s: v._replace(values=v.values.astype(float)) if isinstance(v, Series) and len(v.values) < 10_000 else v for s, v in point.items()}
+                if isinstance(answer.formula, ArgMax):
+                    found = list(map(Numerical, answer.formula.solve(point)))
+                    return tuple(found) if len(found) > 1 else found[0]
+                floats = Floats(point, careful=False)
+                found = [self._one(e, point, floats, inside, precise) for e in self.expressions]
+            except Unevaluable as reason:
+                raise NoClosedForm(f"this could not be evaluated at these values: {reason}") from None
+        return answer.shaped(found, np.array)
+
+    def _one(self, e: Expr, point: Point, floats: Floats, inside: Any, precise: bool) -> Any:
+        if floats.ndim:
+            value = floats.value(e)
+            value = value if np.all(inside) else np.where(inside, value, 0.0)
+            shape = np.broadcast_shapes(*[v.shape for v in point.values() if isinstance(v, np.ndarray)])
+            return value if np.shape(value) == shape else np.broadcast_to(value, shape).copy()
+        if not inside:
+            return 0.0
+        if self.answer.numerical:
+            value = floats.value(e)
+            value = value if np.isfinite(value) else Floats(point, careful=True).value(e)
+            if not np.isfinite(value):
+                raise Unevaluable("the quadrature did not converge, and the answer may not exist")
+            return Numerical(value)
+        if precise:
+            try:
+                return float(Precise(point, 60).value(e))
+            except Unevaluable:
+                pass
+        value = float(floats.value(e))
+        if np.isnan(value):
+            raise ModelError("the result is undefined at these values")
+        return value

@@ -1,0 +1,134 @@
+"""A model as the user gave it, from text or from SymPy, before anything is inferred."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra.build import TWO, free
+from symbayes.algebra.facts import Relation
+from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plain import Symbols
+from symbayes.distributions.family import Distribution
+from symbayes.distributions.scalar import FAMILIES
+from symbayes.distributions.sympy_stats import from_sympy
+from symbayes.errors import ModelError
+from symbayes.syntax.expressions import read, suggestion
+from symbayes.syntax.letters import spelled
+from symbayes.syntax.statements import StatementParser
+
+_OTHER_NAMES = {
+    "N": "Normal", "Gaussian": "Normal", "U": "Uniform", "Exp": "Exponential", "T": "StudentT", "t": "StudentT",
+    "Bin": "Binomial", "Be": "Bernoulli", "Ber": "Bernoulli", "IG": "InverseGamma", "Po": "Poisson", "Chi2": "ChiSquared",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A variable and its distribution; `error` puts a message at its place in the text."""
+
+    symbol: Expr
+    distribution: Distribution
+    error: Callable[[str], ModelError] = ModelError
+
+
+@dataclass
+class Source:
+    declared: list[Declared]
+    observed: list[Expr]  # bases of indexed variables
+    relations: list[Relation]
+    integers: list[Expr]
+    symbols: Symbols
+    known: dict[str, Expr] = field(default_factory=dict)  # by spelled name, with the abbreviations
+
+    def expression(self, given: Any, symbols: Symbols) -> Expr:
+        """A symbol, an expression or its text, in our form."""
+        if isinstance(given, str):
+            found = self.known.get(spelled(given.strip()))
+            return found if isinstance(found, sp.IndexedBase) else read(given, self.known)
+        return symbols.take(given)
+
+    def condition(self, given: Any, symbols: Symbols) -> list[Relation]:
+        return read(given, self.known, "condition") if isinstance(given, str) else symbols.take_condition(given)
+
+
+def stem(symbol: Expr) -> Expr:
+    """The x of x[i], or the σ of σ²."""
+    return symbol.args[0] if symbol.is_Indexed or symbol.is_Pow else symbol
+
+
+def _is_variable(e: Expr) -> bool:
+    return bool(e.is_Symbol or e.is_Indexed or (e.is_Pow and e.args[0].is_Symbol and e.args[1] == TWO))
+
+
+def from_text(text: str, first_line: int = 1) -> Source:
+    if not isinstance(text, str):
+        raise ModelError(f"Model.parse takes text, not {type(text).__name__}")
+    found = StatementParser(text, first_line).statements()
+    declared = []
+    for draw in found.draws:
+
+        def error(message: str, at: int = draw.start) -> ModelError:
+            return found.tokens.error(message, at)
+
+        name = spelled(draw.family.text)
+        if name not in FAMILIES:
+            hint = suggestion(_OTHER_NAMES.get(name, name), FAMILIES) or f"; the families are {', '.join(FAMILIES)}"
+            raise error(f"there is no family `{draw.family.text}`{hint}", draw.family.start)
+        if not _is_variable(draw.variable):
+            raise error("before `~` goes a name such as `x`, `x[i]` or `sigma^2`")
+        try:
+            distribution = FAMILIES[name](*draw.args, **draw.keywords)
+        except ModelError as problem:
+            raise error(str(problem), draw.family.start) from None
+        declared.append(Declared(draw.variable, distribution.over(draw.plate) if draw.plate else distribution, error))
+    variables = {spelled(stem(d.symbol).name): stem(d.symbol) for d in declared}
+    for token in found.observed:
+        if spelled(token.text) not in variables:
+            raise found.tokens.error(f"`{token.text}` has no `~` statement, so it cannot be observed", token.start)
+    observed = [variables[spelled(token.text)] for token in found.observed]
+    return Source(declared, observed, found.relations, found.integers, Symbols(), found.known)
+
+
+def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
+    if not isinstance(model, Mapping):
+        hint = "; for text, use Model.parse(text)" if isinstance(model, str) else ""
+        raise ModelError(f"a model is a dict from variables to distributions{hint}")
+    symbols, declared = Symbols(), []
+    for key, value in model.items():
+        if isinstance(key, str) or not _is_variable(variable := symbols.take(key)):
+            raise ModelError(f"a key of the model is a symbol such as x, x[i] or sigma**2, not {key!r}")
+        if hasattr(value, "as_prior"):
+            value = value.as_prior(key)
+        declared.append(Declared(variable, _distribution(value, key).map(symbols.take)))
+    source = Source(declared, [], [], [], symbols, {spelled(s.name): s for s in symbols.theirs})
+    for item in _several(assume):
+        if isinstance(item, str):
+            found = StatementParser("assume " + item, known=source.known).statements()
+            source.relations += found.relations
+            source.integers += found.integers
+        else:
+            source.relations += symbols.take_condition(item)
+    stems = [stem(d.symbol) for d in declared]
+    for item in _several(observe):
+        if (name := stem(source.expression(item, symbols))) not in stems:
+            raise ModelError(f"{item} has no distribution in the model, so it cannot be observed")
+        source.observed.append(name)
+    return source
+
+
+def _several(given: Any) -> Iterable[Any]:
+    return given if isinstance(given, (list, tuple, set)) else () if given is None else (given,)
+
+
+def _distribution(value: Any, key: Expr) -> Distribution:
+    if isinstance(value, Distribution):
+        return value
+    if isinstance(value, tuple) and len(value) == 2:
+        return _distribution(value[0], key).over(value[1])
+    if hasattr(value, "pspace"):
+        return from_sympy(value, key)
+    raise ModelError(f"{key} is given {value!r}, which is not a distribution; write one such as sb.Normal(0, sd=1)")

@@ -1,0 +1,110 @@
+"""`Model`: a thin front over the questions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from symbayes.derivation.answer import Answer
+from symbayes.derivation.derivation import Derivation
+from symbayes.errors import ModelError
+from symbayes.joint.joint import Joint
+from symbayes.joint.source import Source, from_mapping, from_text
+from symbayes.questions import asymptotics, estimate, information, interval, marginal, predictive, summaries
+from symbayes.questions.work import Stuck, Work
+
+
+class Model:
+    """A map from variables to distributions. Every question is checked numerically, unless `check=False`."""
+
+    def __init__(self, model: Mapping[Any, Any], *, observe: Any = None, assume: Any = None) -> None:
+        self._joint = Joint(model if isinstance(model, Source) else from_mapping(model, observe, assume))
+
+    @classmethod
+    def parse(cls, text: str, first_line: int = 1) -> Model:
+        """A model from its text, which is never executed."""
+        return cls(from_text(text, first_line))  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return "Model({" + ", ".join(f"{d.symbol}: {d.distribution}" for d in self._joint.source.declared) + "})"
+
+    def _ask(self, title: str, question: Callable[..., Answer], check: bool, *args: Any, **options: Any) -> Derivation:
+        return _run(Work(self._joint, title, check), question, *args, **options)
+
+    def _ask_likelihood(self, title: str, question: Callable[..., Answer], check: bool, given: Any, *args: Any) -> Derivation:
+        """Priors are ignored; their supports are used only where the likelihood alone leaves the range open."""
+        for ranges in (False, True) if self._joint.unknowns else (False,):
+            work, variables = estimate.without_priors(self._joint, given, title, check, ranges)
+            try:
+                return work.finish(question(work, variables, *args))
+            except Stuck as error:
+                stuck = error
+        work.give_up(stuck.args[0])
+
+    def marginal(self, *, check: bool = True) -> Derivation:
+        """The marginal density of the data."""
+        return self._ask("Marginal density", marginal.marginal, check)
+
+    def posterior(self, *variables: Any, name: str = "u", check: bool = True) -> Derivation:
+        """The posterior density of these variables, or of one expression in them, which is then called `name`."""
+        return self._ask("Posterior", summaries.posterior, check, *variables, name=name)
+
+    def predictive(self, *data: Any, check: bool = True, **constants: Any) -> Derivation:
+        """The density of one more observation; `n=1` changes the constant `n` for it."""
+        return _run(Work(self._joint, "Predictive density", check), predictive.predictive, data, constants)
+
+    def mean(self, g: Any = None, *, check: bool = True) -> Derivation:
+        """The posterior mean of an expression."""
+        return self._ask("Posterior mean", summaries.mean, check, g)
+
+    def variance(self, g: Any = None, *, check: bool = True) -> Derivation:
+        """The posterior variance of an expression."""
+        return self._ask("Posterior variance", summaries.variance, check, g)
+
+    def probability(self, condition: Any, *, check: bool = True) -> Derivation:
+        """The posterior probability of a condition such as `p > 1/2`."""
+        return self._ask("Posterior probability", summaries.probability, check, condition)
+
+    def interval(self, g: Any = None, level: Any = 0.95, *, check: bool = True) -> Derivation:
+        """The equal-tailed credible interval."""
+        return self._ask("Credible interval", interval.interval, check, g, level=level)
+
+    def mle(self, *parameters: Any, check: bool = True) -> Derivation:
+        """The maximum likelihood estimate."""
+        return self._ask_likelihood("Maximum likelihood", estimate.mle, check, parameters)
+
+    def map(self, *variables: Any, check: bool = True) -> Derivation:
+        """The maximum a posteriori estimate; other unknowns are integrated out."""
+        return self._ask("Maximum a posteriori", estimate.map_estimate, check, *variables)
+
+    def fisher(self, *parameters: Any, check: bool = True) -> Derivation:
+        """The Fisher information in all the data."""
+        return self._ask_likelihood("Fisher information", information.fisher, check, parameters)
+
+    def jeffreys(self, *parameters: Any, check: bool = True) -> Derivation:
+        """Jeffreys' prior, up to a constant."""
+        return self._ask_likelihood("Jeffreys' prior", information.jeffreys, check, parameters)
+
+    def expansion(self, *parameters: Any, check: bool = True) -> Derivation:
+        """The log-likelihood to second order about the MLE."""
+        return self._ask_likelihood("Second-order expansion", asymptotics.expansion, check, parameters)
+
+    def normal_approximation(
+        self, *parameters: Any, information: str = "expected", at: str = "mle", check: bool = True
+    ) -> Derivation:
+        """The normal density at the MLE, with the "expected" or "observed" information; `at="map"` is Laplace's."""
+        if information not in ("expected", "observed") or at not in ("mle", "map"):
+            raise ModelError('`information` is "expected" or "observed", and `at` is "mle" or "map"')
+        title, question = "Normal approximation", asymptotics.normal_approximation
+        if at == "mle":
+            return self._ask_likelihood(title, question, check, parameters, information, at)
+        work = Work(self._joint, title, check)
+        return _run(work, question, estimate.map_variables(work, parameters), "observed", at)
+
+
+def _run(work: Work, question: Callable[..., Answer], *args: Any, **options: Any) -> Derivation:
+    try:
+        return work.finish(question(work, *args, **options))
+    except Stuck as stuck:
+        what = stuck.args[0]
+    work.give_up(what)

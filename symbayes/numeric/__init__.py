@@ -1,0 +1,1 @@
+"""Formulas to numbers. Nothing here knows a rule of integration, which is why its agreement counts."""

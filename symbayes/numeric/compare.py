@@ -1,0 +1,76 @@
+"""Whether two formulas agree at a point. A mismatch counts only if it survives a far more careful look."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symbayes.algebra.nodes import Expr
+from symbayes.numeric.floats import Floats
+from symbayes.numeric.integrands import nesting
+from symbayes.numeric.logs import Signed
+from symbayes.numeric.precise import Precise, is_exact
+from symbayes.numeric.scope import Point, Unevaluable
+
+TOLERANCES = (1e-8, 1e-6, 1e-5, 1e-3)  # relative, by the number of nested integrals
+DIGITS = (40, 100, 500)
+
+
+class Mismatch(NamedTuple):
+    left: Any
+    right: Any
+
+
+def _close(a: Signed, b: Signed, tolerance: float) -> bool:
+    return bool(a[0] == b[0] and abs(a[1] - b[1]) <= tolerance + 1e-14 * abs(a[1]))
+
+
+def compare(left: Expr, right: Expr, floats: Floats, point: Point) -> Mismatch | None:
+    """None if they agree; raises `Unevaluable` if numbers cannot tell. `floats` is a scope for the point."""
+    depth = max(nesting(left), nesting(right))
+    tolerance = TOLERANCES[min(depth, 3)]
+    try:
+        a, b = floats.log(left), floats.log(right)
+        if np.isfinite(a[1]) and _close(a, b, tolerance):
+            return None
+    except Unevaluable:
+        if depth > 1:
+            raise
+    if depth or not (is_exact(left) and is_exact(right)):
+        return _with_noise(left, right, point, max(tolerance, 1e-6))
+    return precisely(left, right, point, 1e-12)
+
+
+def _both(left: Expr, right: Expr, scope: Precise) -> tuple[Any, Any]:
+    a, b = scope.value(left), scope.value(right)
+    if a != a or b != b:
+        raise Unevaluable("the formula is undefined there")
+    return a, b
+
+
+def precisely(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismatch | None:
+    """Raise the precision until the difference is settled. Rounding error shrinks with it; a mistake does not."""
+    gap = None
+    for digits in DIGITS:
+        a, b = _both(left, right, Precise(point, digits))
+        if a == b and (a or digits == DIGITS[-1]):
+            return None
+        was, gap = gap, abs(a - b)
+        if a and b and gap <= tolerance * abs(b) < float("inf"):
+            return None
+    return None if was and gap < was * 1e-30 else Mismatch(a, b)
+
+
+def _with_noise(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismatch | None:
+    """With integrals in play, shake each by its possible error and see how far the sides move."""
+    a, b = _both(left, right, Precise(point, 60))
+    if a == b or abs(a - b) <= tolerance * abs(b) < float("inf"):
+        return None
+    c, d = _both(left, right, Precise(point, 60, noise=1.0))
+    shake = 30 * (abs(c - a) + abs(d - b))
+    if abs(a - b) > shake and abs(a - b) > 10 * tolerance * max(abs(a), abs(b)) or float("inf") in (abs(a), abs(b)):
+        return Mismatch(a, b)
+    if not a or not b or (abs(a) < 1e-30 * shake or abs(b) < 1e-30 * shake):
+        return None
+    raise Unevaluable("the numerical error is as large as the difference")

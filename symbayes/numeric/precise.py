@@ -1,0 +1,225 @@
+"""Formulas in mpmath, one point at a time: for single results, and for a second opinion before saying "wrong"."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from fractions import Fraction
+from typing import Any
+
+import mpmath
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra import nodes
+from symbayes.algebra.nodes import Expr, Labelled
+from symbayes.numeric import logs, quadrature, special
+from symbayes.numeric.floats import Floats
+from symbayes.numeric.integrands import nesting
+from symbayes.numeric.scope import Point, Scope, Series, Unevaluable
+
+MOST_TERMS = 200  # a longer sum is left to NumPy
+LARGEST = 1e300  # argument or exponent
+FAILURES = (ArithmeticError, ValueError, mpmath.libmp.NoConvergence)
+_SAME_NAME = (
+    "exp log sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc erfinv gamma loggamma factorial "
+    "beta binomial besseli besselk sign floor zeta appellf1"
+)
+_NAMES = {getattr(sp, name): name for name in _SAME_NAME.split()} | {
+    sp.Abs: "fabs", sp.ceiling: "ceil", sp.uppergamma: "gammainc", nodes.Phi: "ncdf", nodes.HyperU: "hyperu",
+}  # fmt: skip
+_FORMULAS: dict[Any, Any] = {
+    sp.Max: lambda mp, *args: max(args),
+    sp.Min: lambda mp, *args: min(args),
+    sp.polygamma: lambda mp, k, x: mp.psi(int(k), x),
+    sp.lowergamma: lambda mp, a, x: mp.gammainc(a, 0, x),
+    nodes.Indicator: lambda mp, x: mp.mpf(x >= 0),
+    nodes.PhiInverse: lambda mp, q: mp.sqrt(2) * mp.erfinv(2 * q - 1),
+    nodes.BetaI: lambda mp, x, a, b: mp.betainc(a, b, 0, x, regularized=True),
+    nodes.Hyper: lambda mp, p, *args: mp.hyper(args[: int(p)], args[int(p) : -1], args[-1]),
+}
+_SLOW_WHEN_LARGE = (sp.lowergamma, sp.uppergamma, nodes.BetaI, sp.besselk)
+_local = threading.local()
+
+
+def _context(digits: int) -> Any:
+    """mpmath's precision is global to a context, so each thread has its own."""
+    if not hasattr(_local, "mp"):
+        _local.mp = mpmath.mp.clone()
+    _local.mp.dps = digits
+    return _local.mp
+
+
+class Precise(Scope):
+    """Evaluates at `digits` digits; make a new one rather than return to one of another precision.
+
+    Integrals have the accuracy of floats, and `noise` is as for `Floats`.
+    """
+
+    def __init__(self, values: Point, digits: int = 30, noise: float = 0.0) -> None:
+        self.mp, self.noise = _context(digits), noise
+        super().__init__({s: self.number(v) for s, v in values.items()})
+
+    def number(self, value: Any) -> Any:
+        if isinstance(value, Fraction):
+            return self.mp.mpf(value.numerator) / value.denominator
+        return self.mp.mpf(repr(float(value))) if isinstance(value, float) else self.mp.mpf(value) if isinstance(value, int) else value
+
+    def floats(self) -> Floats:
+        values = {s: float(v) if isinstance(v, self.mp.mpf) else v for s, v in self.values.items()}
+        return Floats(values, careful=True, noise=self.noise)
+
+    def signed(self, number: logs.Signed) -> Any:
+        if np.isnan(number[1]):
+            raise Unevaluable("a sum or integral did not converge numerically")
+        return float(number[0]) * self.mp.exp(float(number[1]))
+
+    def compute(self, e: Expr) -> Any:
+        try:
+            value = super().compute(e)
+        except FAILURES as error:
+            raise Unevaluable("the formula is undefined there") from error
+        if isinstance(value, self.mp.mpc):
+            if value.imag:
+                raise Unevaluable("the formula is not real there")
+            return value.real
+        return value
+
+    def member(self, series: Series, index: Expr) -> Any:
+        place = int(self.value(index)) - series.first
+        if not 0 <= place < len(series.values):
+            raise Unevaluable("an index is out of range")
+        return self.number(float(series.values[place]))
+
+    def function(self, e: Expr) -> Any:
+        mp, kind = self.mp, type(e)
+        if e.is_Rational:
+            return mp.mpf(e.p) / e.q
+        if e.is_Number or e.is_NumberSymbol:
+            return mp.make_mpf(e._as_mpf_val(mp.prec))
+        if isinstance(e, nodes.Quantile):
+            return self.signed(self.floats().log(e))
+        args = [self.value(a) for a in e.args]
+        if any(LARGEST < abs(a) < mp.inf for a in args) and kind not in (sp.log, sp.Abs, sp.Max, sp.Min):
+            raise Unevaluable("a number is too large")
+        if not (kind in _SLOW_WHEN_LARGE and max(map(abs, args)) > 2000):
+            if kind in _NAMES:
+                return getattr(mp, _NAMES[kind])(*args)
+            if kind in _FORMULAS:
+                return _FORMULAS[kind](mp, *args)
+        rounded = [np.float64(a) for a in args]
+        return self.signed(special.IN_LOGS[kind](*rounded) if kind in special.IN_LOGS else logs.of(special.plain(kind, *rounded)))
+
+    def _add(self, e: Expr) -> Any:
+        return self.mp.fsum(map(self.value, e.args))
+
+    def _mul(self, e: Expr) -> Any:
+        if any(type(a) is nodes.Indicator and not self.value(a) for a in e.args):
+            return self.mp.zero
+        return self.mp.fprod(map(self.value, e.args))
+
+    _plus, _times = _add, _mul
+
+    def _over(self, e: Expr) -> Any:
+        return self.value(e.args[0]) / self.value(e.args[1])
+
+    def _pow(self, e: Expr) -> Any:
+        base, k = map(self.value, e.args)
+        if base == 0 and k < 0 and not e.args[1].is_Number:
+            return self.mp.inf
+        if abs(k) > LARGEST:
+            raise Unevaluable("a number is too large")
+        return base**k
+
+    def _each(self, e: Expr, combine: Any) -> Any:
+        body, (index, lo, hi) = e.args
+        lo, hi = self.mp.ceil(self.value(lo)), self.mp.floor(self.value(hi))
+        if hi - lo >= MOST_TERMS or nesting(body):
+            return self._long(e)
+        return combine([self.inner({index: lo + k}).value(body) for k in range(int(hi - lo) + 1)])
+
+    def _long(self, e: Expr) -> Any:
+        floats = self.floats()
+        try:
+            if type(e) is sp.Sum and e.args[1][2] != sp.oo and np.isfinite(value := floats.value(e)) and value:
+                return self.mp.mpf(float(value))
+            return self.signed(floats.log(e))
+        except Unevaluable:
+            body, (index, lo, hi) = e.args
+            if type(e) is not sp.Sum or hi != sp.oo or lo == -sp.oo:
+                raise
+            term = functools.partial(self._at, body, index)
+            if not term(self.mp.mpf(1000)) * term(self.mp.mpf(1001)) < 0 < abs(term(self.mp.mpf(1000))) * 0.999 - abs(term(self.mp.mpf(4000))):
+                raise
+            with self.mp.workdps(20):
+                return self.mp.nsum(term, [self.value(lo), self.mp.inf], method="alternating")
+
+    def _at(self, e: Expr, t: Expr, x: Any) -> Any:
+        return self.inner({t: x}).value(e)
+
+    def _sum(self, e: Expr) -> Any:
+        return self._each(e, self.mp.fsum)
+
+    def _product(self, e: Expr) -> Any:
+        return self._each(e, self.mp.fprod)
+
+    def _samplemax(self, e: Expr) -> Any:
+        return self._each(e, max)
+
+    def _samplemin(self, e: Expr) -> Any:
+        return self._each(e, min)
+
+    def _integral(self, e: Expr) -> Any:
+        """Floats first; where they cancel or overflow, the same rule on an integrand in mpmath."""
+        body, (t, lo, hi) = e.args
+        floats = self.floats()
+        found = floats.log(e)
+        if np.isfinite(found[1]) or nesting(body) or floats.value(lo) > floats.value(hi):
+            return self.signed(found)
+
+        def one(x: float) -> tuple[float, float]:
+            try:
+                value = self._at(body, t, self.mp.mpf(x))
+            except Unevaluable:
+                return 1.0, np.nan
+            return float(self.mp.sign(value)), float(self.mp.log(abs(value)))
+
+        span = quadrature.Range(floats.value(lo), floats.value(hi))
+        integrand = np.vectorize(one, otypes=[float, float])
+        return self.signed(quadrature.integrate(integrand, span, 0, quadrature.Effort(1e-5, 5, 65, 260, 1e-7))[0])
+
+    def _slope(self, e: Expr) -> Any:
+        body, t, k = e.args
+        if nesting(body) or not is_exact(body):
+            return self.signed(logs.of(self.floats().value(e)))
+        mp, x, k = self.mp, self.value(t), int(k)
+        h = mp.mpf(10) ** (-mp.dps // (k + 3))
+        return mp.fsum((-1) ** j * mp.binomial(k, j) * self._at(body, t, x + (mp.mpf(k) / 2 - j) * h) for j in range(k + 1)) / h**k
+
+    def _limit(self, e: Expr) -> Any:
+        """The value very near the point, if coming nearer still no longer changes it."""
+        body, (t, point, side) = e.args
+        mp, point = self.mp, self.value(point)
+
+        def near(digits: int) -> Any:
+            gap = mp.mpf(10) ** -digits
+            return self._at(body, t, mp.sign(point) / gap if mp.isinf(point) else point + int(side) * gap)
+
+        if nesting(body):
+            raise Unevaluable("a limit of an integral or a series")
+        with mp.workdps(mp.dps + 300):
+            far, close = near(25), near(50)
+        if abs(close - far) <= 1e-10 * abs(close):
+            return close
+        if abs(close) < 1e-5 * abs(far) and abs(close) < 1e-15:
+            return mp.zero
+        if abs(close) > 1e5 * abs(far) and abs(close) > 1e15:
+            return mp.sign(close) * mp.inf
+        raise Unevaluable("a limit does not settle numerically")
+
+
+def is_exact(e: Expr) -> bool:
+    """Whether every function in `e` is computed to full precision, as a difference quotient needs."""
+    if isinstance(e, Labelled):
+        return is_exact(e.value)
+    return not isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile)) and all(map(is_exact, e.args))

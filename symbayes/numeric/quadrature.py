@@ -1,0 +1,162 @@
+"""A vectorised double-exponential rule that works in logarithms.
+
+The range is mapped to the real line, and the nodes are centred on the mode and scaled by its width, pass after
+pass, until the rule's own spectrum shows that it has converged. The integrand gets its nodes along a new first
+axis, so every other axis is a separate integral. What does not converge is nan.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symbayes.numeric import logs
+from symbayes.numeric.logs import Signed
+
+Integrand = Callable[[Any], Signed]
+NEGLIGIBLE = 1e-11
+
+
+class Effort(NamedTuple):
+    tolerance: float  # for the spectrum near the grid's own frequency; the error is far smaller if f is smooth
+    passes: int
+    nodes: int
+    most_nodes: int
+    error: float  # the most that an accepted result is taken to be off by
+
+
+# For one, two and three nested integrals: routinely, and when a first look has found a mismatch.
+EFFORTS = {
+    False: (Effort(1e-4, 16, 129, 600, 1e-7), Effort(3e-4, 7, 65, 130, 1e-6), Effort(3e-3, 5, 41, 60, 1e-4)),
+    True: (Effort(1e-9, 24, 257, 5000, 1e-8), Effort(1e-6, 12, 129, 520, 1e-6), Effort(3e-4, 7, 65, 100, 1e-4)),
+}
+
+
+class Range:
+    """The map from the real line onto lo..hi, and how far along the line floats can follow it."""
+
+    def __init__(self, lo: Any, hi: Any, reach: float = 300.0) -> None:
+        self.lo, self.hi = lo, hi
+        self.has_lo, self.has_hi = bool(np.isfinite(lo).any()), bool(np.isfinite(hi).any())
+        width = hi - lo if self.has_lo and self.has_hi else 1.0
+        self.first = -self._reach(lo, width) if self.has_lo else -300.0
+        self.last = self._reach(hi, width) if self.has_hi else reach
+
+    @staticmethod
+    def _reach(end: Any, width: Any) -> Any:
+        return np.fmin(np.fmax(np.log(width / (np.abs(end) * 1e-10)), 5.0), 300.0)
+
+    def place(self, u: Any) -> tuple[Any, Any]:
+        """The point, and the logarithm of the map's slope, taken at the point as it was rounded."""
+        lo, hi = self.lo, self.hi
+        if self.has_lo and self.has_hi:
+            near = (hi - lo) / (1 + np.exp(np.abs(u)))
+            x = np.where(u < 0, lo + near, hi - near)
+            return x, np.log((x - lo) * ((hi - x) / (hi - lo)))
+        if self.has_lo or self.has_hi:
+            x = lo + np.exp(u) if self.has_lo else hi - np.exp(-u)
+            return x, np.log(x - lo if self.has_lo else hi - x)
+        return np.sinh(u), np.log(np.cosh(u))
+
+    def sample(self, f: Integrand, u: Any) -> Signed:
+        """The mapped integrand. Where floats cannot follow, its logarithm goes on as a straight line."""
+        below, above = self.first - u, u - self.last
+        if below.max() <= 0 and above.max() <= 0:
+            x, slope = self.place(u)
+            sign, size = f(x)
+            return sign, size + slope
+        nodes = np.empty((len(u) + 2, *np.broadcast_shapes(below.shape, above.shape)[1:]))
+        nodes[:-2], nodes[-2], nodes[-1] = np.clip(u, self.first, self.last), self.first + 2, self.last - 2
+        x, slope = self.place(nodes)
+        sign, size = f(x)
+        size = size + slope
+        fall = np.maximum(below, 0) * _slope(size[0], size[-2]) + np.maximum(above, 0) * _slope(size[-3], size[-1])
+        return sign[:-2] if np.ndim(sign) == size.ndim else sign, size[:-2] + fall
+
+
+def _slope(outer: Any, inner: Any) -> Any:
+    slope = (outer - inner) / 2
+    return np.where(np.isfinite(slope), slope, 0.0)
+
+
+@functools.cache
+def _grid(count: int) -> tuple[Any, Any]:
+    k = np.arange(count)
+    return k / (count - 1), np.stack([np.cos(0.8 * np.pi * k), np.sin(0.8 * np.pi * k)])
+
+
+def integrate(f: Integrand, span: Range, ndim: int, effort: Effort) -> tuple[Signed, Any]:
+    """The integral of `f` over the range, and the logarithm of the integral of its size."""
+    count = effort.nodes
+    centre, width, start, stop = 0.0, 1.5, -22.0, 22.0
+    for attempt in range(effort.passes):
+        along, waves = _grid(count)
+        first, last = np.arcsinh((start - centre) / width), np.arcsinh((stop - centre) / width)
+        t = first + (last - first) * along.reshape((-1,) + (1,) * ndim)
+        u = centre + width * np.sinh(t)
+        sign, size = span.sample(f, u)
+        undefined = np.isnan(size) | (size == np.inf)
+        size = np.where(undefined, -np.inf, size)
+        weighted = size + np.log(np.cosh(t) * (width * (last - first) / (count - 1)))
+        top = weighted.max(axis=0)
+        empty = top == -np.inf
+        weights = np.exp(weighted - np.where(empty, 0.0, top))
+        mass, signed = weights.sum(axis=0), sign * weights
+        ripple = np.hypot(*(waves @ signed.reshape(count, -1))).reshape(mass.shape)
+        is_open = weights[0] > NEGLIGIBLE, weights[-1] > NEGLIGIBLE
+        done = (ripple <= effort.tolerance * mass) & ~is_open[0] & ~is_open[1]
+        if done.all():
+            break
+        u = np.broadcast_to(u, size.shape)
+        centre, was = _take(u, size.argmax(axis=0)), width
+        left, right = _around(u, size > size.max(axis=0) - 1)
+        width = np.clip((right - left) / 2, 1e-15, 10.0)
+        left, right = _around(u, weights > NEGLIGIBLE / 100)
+        start = np.where(is_open[0], centre - 6 * (centre - left) - 30, left)
+        stop = np.where(is_open[1], centre + 6 * (right - centre) + 30, right)
+        if attempt and (done | (width > was / 3)).all():
+            if count >= effort.most_nodes and attempt > 3:
+                break
+            count = min(2 * count - 1, effort.most_nodes)
+    if undefined.any():
+        counts = weights > 1e-9
+        done &= ~((undefined[1:] & counts[:-1]) | (undefined[:-1] & counts[1:])).any(axis=0)
+        done &= ~(empty & undefined.any(axis=0)) | (span.lo == span.hi)
+    sign, size = logs.of(signed.sum(axis=0))
+    return (sign, np.where(done, size + top, np.nan)), np.log(mass) + top
+
+
+def _take(u: Any, index: Any) -> Any:
+    return u[index] if u.ndim == 1 else np.take_along_axis(u, index[None], axis=0)[0]
+
+
+def _around(u: Any, chosen: Any) -> tuple[Any, Any]:
+    """The nodes just outside the chosen ones."""
+    last = len(u) - 1
+    return _take(u, np.maximum(chosen.argmax(axis=0) - 1, 0)), _take(u, np.minimum(last + 1 - chosen[::-1].argmax(axis=0), last))
+
+
+def roots(g: Callable[[Any], Any], lo: Any, hi: Any, ndim: int) -> list[Any]:
+    """Where `g` first and last changes sign in lo..hi; an end, where it does not."""
+    span = Range(lo, hi)
+    x = span.place(np.array([-0.5, 0.3, 1.1, -3.0, 3.0]).reshape((-1,) + (1,) * ndim))[0]
+    y = g(x)
+    rise = (y[1] - y[0]) / (x[1] - x[0])
+    if np.all((np.abs(y[0] + rise * (x - x[0]) - y) <= 1e-9 * (np.abs(y) + np.abs(y[0]))) | (lo == hi)):
+        root = x[0] - y[0] / rise
+        return [np.where(np.isfinite(root), root, x[0])]
+    u = np.sinh(np.linspace(-4.2, 4.2, 161)).reshape((-1,) + (1,) * ndim)
+    positive = g(span.place(u)[0]) > 0
+    changes, found = positive[1:] != positive[:-1], []
+    u = np.broadcast_to(u, positive.shape)
+    for index in (changes.argmax(axis=0), len(changes) - 1 - changes[::-1].argmax(axis=0))[: changes.sum(axis=0).max()]:
+        left, right, side = _take(u, index), _take(u, index + 1), _take(positive, index)
+        for _ in range(45):
+            middle = (left + right) / 2
+            stays = (g(span.place(np.asarray(middle)[None])[0])[0] > 0) == side
+            left, right = np.where(stays, middle, left), np.where(stays, right, middle)
+        found.append(span.place(left)[0])
+    return found

@@ -1,0 +1,74 @@
+"""What the two evaluators share: nested scopes, in which each subexpression is computed once."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import sympy as sp
+
+from symbayes.algebra.build import free
+from symbayes.algebra.nodes import Expr, Labelled
+from symbayes.steps.shown import At, Plus, Times
+
+Point = dict[Expr, Any]
+SUMS, PRODUCTS = (sp.Add, Plus), (sp.Mul, Times)
+
+
+class Unevaluable(Exception):
+    """This formula has no numerical value that can be trusted; the argument says why."""
+
+
+class Series(NamedTuple):
+    """The values of an indexed name, and its first index."""
+
+    values: Any
+    first: int = 1
+
+
+class Scope:
+    """Values for symbols. A subexpression is evaluated in the outermost scope that binds all that it needs."""
+
+    def __init__(self, values: Point) -> None:
+        self.values, self.bound = values, frozenset(values)
+        self.parent: Self | None = None
+        self.cache: dict[Any, Any] = {}
+
+    def inner(self, values: Point) -> Self:
+        child = copy.copy(self)
+        child.values, child.bound, child.parent, child.cache = self.values | values, frozenset(values), self, {}
+        return child
+
+    def home(self, e: Expr) -> Self:
+        scope, needs = self, free(e)
+        while scope.parent is not None and scope.bound.isdisjoint(needs):
+            scope = scope.parent
+        return scope
+
+    def value(self, e: Expr) -> Any:
+        if e in self.values:
+            return self.values[e]
+        scope = self.home(e)
+        found = scope.cache.get(e)
+        if found is None:
+            found = scope.cache[e] = scope.compute(e)
+        return found
+
+    def compute(self, e: Expr) -> Any:
+        if isinstance(e, Labelled):
+            return self.value(e.value)
+        if type(e) is At:
+            return self.inner({e.args[1][0]: self.value(e.args[1][1])}).value(e.args[0])
+        if e.is_Symbol or e.is_Indexed or isinstance(e, sp.MatrixSymbol):
+            if e.is_Indexed and e.args[0] in self.values:
+                return self.member(self.values[e.args[0]], e.args[1])
+            raise Unevaluable(f"{e} has no value")
+        method: Callable[[Expr], Any] = getattr(self, "_" + type(e).__name__.lower(), self.function)
+        return method(e)
+
+    def member(self, series: Series, index: Expr) -> Any:
+        raise NotImplementedError
+
+    def function(self, e: Expr) -> Any:
+        raise NotImplementedError

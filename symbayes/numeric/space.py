@@ -1,0 +1,179 @@
+"""The values that symbols may take, and points drawn from them."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.build import free, order
+from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation
+from symbayes.algebra.nodes import Expr
+from symbayes.algebra.polynomial import linear
+from symbayes.algebra.sample import Plate
+from symbayes.numeric.floats import Floats
+from symbayes.numeric.scope import Point, Series, Unevaluable
+
+Pick = Callable[[float, float, bool], float]  # a number between two limits; an integer if asked
+MOST_OBSERVATIONS = 100_000
+TRIES = 300
+
+
+@dataclass
+class Space:
+    """`symbols` are in the order in which to draw them; `ranges` gives each indexed one its plate."""
+
+    facts: Facts
+    symbols: tuple[Expr, ...] = ()
+    ranges: dict[Expr, Plate] = field(default_factory=dict)
+
+    def covering(self, expressions: Iterable[Expr]) -> Space:
+        """This space, with any other symbols that the expressions or the facts need."""
+        needed = frozenset().union(*map(free, (*expressions, *[r.expr for r in self.facts.relations])))
+        extra = [s for s in needed if not s.is_Indexed and s not in self.symbols and s not in self.plates]
+        extra.sort(key=lambda s: (s not in self.facts.integers, isinstance(s, sp.IndexedBase), order(s)))
+        early = [s for s in extra if s in self.facts.integers and s.is_Symbol]
+        return Space(self.facts, (*early, *self.symbols, *[s for s in extra if s not in early]), self.ranges)
+
+    @cached_property
+    def plates(self) -> dict[Expr, Plate]:
+        return {plate.i: plate for plate in self.ranges.values()}
+
+    @cached_property
+    def _due(self) -> dict[Expr | None, list[Relation]]:
+        """The relations that can be tested once each symbol is drawn."""
+        position = {s: k for k, s in enumerate(self.symbols)}
+        due: dict[Expr | None, list[Relation]] = {}
+        for relation in self.facts.relations:
+            last = max((s for s in free(relation.expr) if s in position), key=position.__getitem__, default=None)
+            due.setdefault(last, []).append(relation)
+        return due
+
+    def at(self, point: Point, e: Expr) -> Any:
+        """The value of `e`, at every index if it has one."""
+        scope = Floats(point)
+        for i in sorted(free(e) & self.plates.keys(), key=order):
+            scope = scope.counting(self.plates[i])[0]
+        return scope.value(e)
+
+    def holds(self, point: Point, relation: Relation, slack: float = 0.0) -> bool:
+        value = self.at(point, relation.expr)
+        if relation.sign == NULL:
+            return bool(np.all(np.abs(value) <= 1e-9))
+        if relation.sign == NONZERO:
+            return bool(np.all(value != 0))
+        value = -value if relation.sign & NEGATIVE else value
+        return bool(np.min(value) >= -slack if relation.sign & NULL else np.min(value) > 0)
+
+    def limits(self, point: Point, s: Expr, relations: Iterable[Relation]) -> tuple[Any, Any]:
+        """What the linear ones among the relations leave for `s`."""
+        lo, hi = -np.inf, np.inf
+        member = s[self.ranges[s].i] if s in self.ranges else s
+        for relation in relations:
+            line = linear(relation.expr, member) if relation.sign != NONZERO else None
+            if line is None or s in free(line[0]) | free(line[1]):
+                continue
+            slope, intercept = (self.at(point, part) for part in line)
+            if s not in self.ranges:
+                slope, intercept = np.broadcast_arrays(slope, intercept)
+            root = -intercept / slope
+            equal = relation.sign == NULL
+            gap = 1e-9 * (relation.sign == POSITIVE and s in self.facts.integers)
+            below, above = np.where((slope > 0) | equal, root + gap, -np.inf), np.where((slope < 0) | equal, root - gap, np.inf)
+            if s not in self.ranges:
+                below, above = below.max(), above.min()
+            lo, hi = np.maximum(lo, below), np.minimum(hi, above)
+        return lo, hi
+
+    def draw(self, pick: Pick) -> Point | None:
+        """One point, or None if these picks break a fact."""
+        point: Point = {}
+        try:
+            with np.errstate(all="ignore"):
+                for s in self.symbols:
+                    if not self._extend(point, s, pick, self._due.get(s, ())):
+                        return None
+                for plate in self.plates.values():
+                    point[plate.i] = pick(self.at(point, plate.lo), self.at(point, plate.hi), True)
+        except Unevaluable:
+            return None
+        return point
+
+    def _extend(self, point: Point, s: Expr, pick: Pick, relations: Iterable[Relation]) -> bool:
+        integer = s in self.facts.integers
+        lo, hi = self.limits(point, s, relations)
+        if integer:
+            lo, hi = np.ceil(lo - 1e-12), np.floor(hi + 1e-12)
+        if not np.all(lo <= hi):
+            return False
+        if s in self.ranges:
+            count = int(self.at(point, self.ranges[s].count))
+            if not 0 < count <= MOST_OBSERVATIONS:
+                return False
+            values = [pick(a, b, integer) for a, b in zip(np.broadcast_to(lo, count), np.broadcast_to(hi, count))]
+            point[s] = Series(np.array(values, dtype=float), int(self.at(point, self.ranges[s].lo)))
+        else:
+            point[s] = float(pick(float(lo), float(hi), integer))
+        return all(self.holds(point, relation, 1e-12) for relation in relations)
+
+    def points(self, count: int, seed: int = 0) -> Iterator[Point]:
+        """Seeded points, so that a verdict is the same on every run."""
+        generator, failures = random.Random(seed), 0
+        while count and failures < TRIES:
+            point = self.draw(_picker(generator, 1.0 if failures < 30 else generator.choice((0.1, 1, 4, 30))))
+            if point is None:
+                failures += 1
+            else:
+                count -= 1
+                yield point
+
+    def moved(self, point: Point, variables: Iterable[Expr], seed: int) -> Point | None:
+        """The same point with other values for these variables."""
+        generator = random.Random(seed)
+        moving = [v.args[0] if v.is_Indexed else v for v in variables]
+        moving = [s for s in self.symbols if s in moving] + [s for s in moving if s not in self.symbols]
+        relations = [r for r in self.facts.relations if not free(r.expr).isdisjoint(moving)]
+        for _ in range(20):
+            other = dict(point)
+            for k, s in enumerate(moving):
+                ready = [r for r in relations if s in free(r.expr) and free(r.expr).isdisjoint(moving[k + 1 :])]
+                if not self._extend(other, s, _picker(generator, 1.0), ready):
+                    break
+            else:
+                if any(s in self.ranges or other[s] != point[s] for s in moving):
+                    return other
+        return None
+
+
+def _picker(generator: random.Random, scale: float) -> Pick:
+    """Ordinary numbers, away from the ends; an unbounded count is seldom its least value."""
+
+    def pick(lo: float, hi: float, integer: bool) -> float:
+        if integer:
+            if math.isinf(lo):
+                lo = min(-3, hi - 6)
+            reach = min(hi - lo, math.ceil(5 * scale))
+            return lo + (generator.randint(0, int(reach)) or (generator.randint(0, int(reach)) if math.isinf(hi) else 0))
+        if math.isfinite(hi - lo):
+            return lo + (hi - lo) * generator.uniform(*((0.15, 0.85) if scale == 1 else (0.02, 0.98)))
+        if math.isfinite(lo) or math.isfinite(hi):
+            return lo + scale * generator.uniform(0.6, 3) if math.isfinite(lo) else hi - scale * generator.uniform(0.6, 3)
+        return scale * generator.choice((-1, 1)) * generator.uniform(0.2, 2)
+
+    return pick
+
+
+def described(point: Point, wanted: Iterable[Expr] | None = None) -> dict[str, Any]:
+    """A point in plain Python numbers, by name."""
+
+    def plain(x: Any) -> Any:
+        return [plain(v) for v in x] if np.ndim(x) else int(x) if float(x).is_integer() else float(x)
+
+    chosen = point if wanted is None else [s for s in point if s in wanted]
+    return {s.name: plain(point[s].values if isinstance(point[s], Series) else point[s]) for s in chosen}

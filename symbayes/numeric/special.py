@@ -1,0 +1,134 @@
+"""Special functions in floats. SciPy is imported only when one needs it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import mpmath
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra import nodes
+from symbayes.numeric import logs
+from symbayes.numeric.logs import Signed
+from symbayes.numeric.scope import Unevaluable
+
+
+def scipy(name: str) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        from scipy import special
+
+        return getattr(special, name)(*args)
+
+    return call
+
+
+def log_gamma(x: Any) -> Signed:
+    if np.ndim(x) == 0 and 0 < x < 1e300:
+        return 1.0, np.float64(math.lgamma(x))
+    if np.min(x) > 0:
+        return 1.0, scipy("gammaln")(x)
+    return np.where((x <= 0) & (x % 1 == 0), 1.0, scipy("gammasgn")(x)), scipy("gammaln")(x)
+
+
+def _ratio(above: list[Any], below: list[Any]) -> Signed:
+    return logs.product([*map(log_gamma, above), *[(sign, -size) for sign, size in map(log_gamma, below)]])
+
+
+def _log_incomplete(regularised: str, exact: Callable[..., Any]) -> Callable[..., Signed]:
+    def call(a: Any, x: Any) -> Signed:
+        size = np.log(scipy(regularised)(a, x)) + log_gamma(a)[1]
+        lost = ~np.isfinite(size) & np.isfinite(x) & (x > 0)
+        return 1.0, _mend(size, lost, lambda a, x: mpmath.log(exact(a, x)), a, x)
+
+    return call
+
+
+def _mend(values: Any, lost: Any, exact: Callable[..., Any], *args: Any) -> Any:
+    """Recompute in mpmath the few entries that floats lost."""
+    if not 0 < np.count_nonzero(lost) <= 200:
+        return values
+    values, arrays = np.array(values), np.broadcast_arrays(*args)
+    for index in map(tuple, np.argwhere(lost)):
+        try:
+            values[index] = float(exact(*[float(a[index]) for a in arrays]))
+        except (ArithmeticError, ValueError, TypeError, mpmath.libmp.NoConvergence):
+            values[index] = np.nan
+    return values
+
+
+def _hyper(p: Any, *args: Any) -> Any:
+    p, q = int(p), len(args) - 1 - int(p)
+    fast = {(0, 1): "hyp0f1", (1, 1): "hyp1f1", (2, 1): "hyp2f1"}.get((p, q))
+    values = scipy(fast)(*args) if fast else np.full(np.broadcast(*args).shape, np.nan)
+    return _mend(values, ~np.isfinite(values), lambda *a: mpmath.hyper(a[:p], a[p:-1], a[-1]), *args)
+
+
+def _log_bessel(scaled: str, direction: float) -> Callable[..., Signed]:
+    exact = mpmath.besseli if direction > 0 else mpmath.besselk
+
+    def call(index: Any, z: Any) -> Signed:
+        sign, size = logs.of(scipy(scaled)(index, z))
+        size = size + direction * np.abs(z)
+        return sign, _mend(size, ~np.isfinite(size) & (z > 0), lambda *a: mpmath.log(exact(*a)), index, z)
+
+    return call
+
+
+def _polygamma(k: Any, x: Any) -> Any:
+    return scipy("psi")(x) if k == 0 else scipy("polygamma")(int(k), x)
+
+
+def _extreme(pick: Any) -> Callable[..., Any]:
+    return lambda *args: pick.reduce(np.broadcast_arrays(*args))
+
+
+IN_LOGS: dict[Any, Callable[..., Signed]] = {
+    sp.gamma: log_gamma,
+    sp.factorial: lambda x: log_gamma(x + 1),
+    sp.beta: lambda a, b: _ratio([a, b], [a + b]),
+    sp.binomial: lambda n, k: _choose(n, k),
+    sp.lowergamma: _log_incomplete("gammainc", lambda a, x: mpmath.gammainc(a, 0, x)),
+    sp.uppergamma: _log_incomplete("gammaincc", mpmath.gammainc),
+    sp.besseli: _log_bessel("ive", 1),
+    sp.besselk: _log_bessel("kve", -1),
+    sp.cosh: lambda x: (1.0, np.logaddexp(x, -x) - math.log(2)),
+    sp.erfc: lambda x: (1.0, scipy("log_ndtr")(-x * math.sqrt(2)) + math.log(2)),
+    nodes.Phi: lambda z: (1.0, scipy("log_ndtr")(z)),
+}
+PLAIN: dict[Any, Callable[..., Any]] = {
+    **{getattr(sp, name): getattr(np, name) for name in "sin cos tan sinh tanh sign floor".split()},
+    **{getattr(sp, "a" + name): getattr(np, "arc" + name) for name in "sin cos tan sinh cosh tanh".split()},
+    **{getattr(sp, name): scipy(name) for name in "erf erfinv loggamma".split()},
+    **{kind: kind.numbers for kind in nodes.ScipyQuantile.__subclasses__()},
+    sp.Abs: np.abs,
+    sp.atan2: np.arctan2,
+    sp.ceiling: np.ceil,
+    sp.Max: _extreme(np.maximum),
+    sp.Min: _extreme(np.minimum),
+    sp.polygamma: _polygamma,
+    sp.zeta: lambda s, a=1.0: scipy("zeta")(s, a),
+    nodes.Indicator: lambda x: (x >= 0) * 1.0,
+    nodes.PhiInverse: scipy("ndtri"),
+    nodes.BetaI: lambda x, a, b: scipy("betainc")(a, b, x),
+    nodes.StudentCdf: lambda t, df: scipy("stdtr")(df, t),
+    nodes.Hyper: _hyper,
+    sp.appellf1: lambda *args: _mend(blank := np.full(np.broadcast(*args).shape, np.nan), blank != 0, mpmath.appellf1, *args),
+    nodes.HyperU: lambda *args: _mend(u := scipy("hyperu")(*args), ~np.isfinite(u), mpmath.hyperu, *args),
+}
+
+
+def _choose(n: Any, k: Any) -> Signed:
+    if np.min(n) > -1:
+        return _ratio([n + 1], [k + 1, n - k + 1])
+    sign, size = _ratio([k - n], [k + 1, -n])  # C(n, k) = (-1)ᵏ C(k - n - 1, k)
+    usual, whole = _ratio([n + 1], [k + 1, n - k + 1]), (n < 0) & (k % 1 == 0)
+    return np.where(whole, sign * (-1.0) ** k, usual[0]), np.where(whole, size, usual[1])
+
+
+def plain(kind: Any, *args: Any) -> Any:
+    if kind not in PLAIN:
+        raise Unevaluable(f"the function {kind.__name__} cannot be evaluated")
+    return PLAIN[kind](*args)

@@ -1,0 +1,176 @@
+"""The density of the data, reduced to its statistics."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symbayes.algebra.build import ONE, bind, call, depends, div, free, mul
+from symbayes.algebra.facts import Relation
+from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.sample import Plate, Sample
+from symbayes.calculus.eliminate import Stage, eliminate
+from symbayes.calculus.problem import Diverges, Solved
+from symbayes.joint.joint import Variable
+from symbayes.questions.statement import density_term, givens, indicators
+from symbayes.questions.work import Stuck, Work
+from symbayes.steps.shown import Term, over, term, times, total
+from symbayes.steps.step import Span, say
+
+
+@dataclass
+class Unit:
+    """One observation: observed variables, and the unobserved ones of the same index that they depend on."""
+
+    data: list[Variable]
+    latent: list[Variable]
+
+    @property
+    def plate(self) -> Plate | None:
+        return self.data[0].plate if self.data else self.latent[0].plate
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [*self.latent, *self.data]
+
+    def given(self, work: Work) -> tuple[Expr, ...]:
+        own = [v.symbol for v in self.variables]
+        return tuple(dict.fromkeys(s for v in self.variables for s in givens(work, v) if s not in own))
+
+    def joint(self, work: Work) -> Expr:
+        return times(*[density_term(work, v, normalised_meaning(v)) for v in (*self.data, *self.latent[::-1])])
+
+    def one(self, work: Work) -> Term:
+        """The density of one observation."""
+        if not self.latent:
+            return density_term(work, self.data[0])
+        meaning = nested(self.joint(work), [v.span for v in self.latent])
+        return term("likelihood", [v.symbol for v in self.data], self.given(work), meaning)
+
+    def whole(self, work: Work) -> Term:
+        """The density of all the observations."""
+        if self.plate is None:
+            return self.one(work)
+        given = [s.args[0] if s.is_Indexed else s for s in self.given(work)]
+        return term("likelihood", [v.name for v in self.data], given, bind(sp.Product, self.one(work), *self.plate))
+
+
+def nested(f: Expr, spans: Sequence[Span]) -> Expr:
+    """The integral over these ranges, the first outermost."""
+    for span in reversed(spans):
+        f = total(f, *span)
+    return f
+
+
+def normalised_meaning(v: Variable) -> Expr:
+    """A density that is given up to a constant needs that constant where it depends on another variable."""
+    return over(v.density, total(v.density, *v.span)) if v.unnormalised and v.parents and not v.improper else v.density
+
+
+def normalised(work: Work, v: Variable, always: bool = False) -> Expr:
+    """The density; one given up to a constant is divided by it where that matters."""
+    if not v.unnormalised or v.improper or not (always or v.parents):
+        return v.density
+    if not isinstance(v.area, Solved):
+        raise Stuck(say("the constant of {}", density_term(work, v)))
+    work.assume(v.area.conditions, "The prior is proper if {}.")
+    return div(v.density, v.area.value)
+
+
+def units(work: Work, variables: Sequence[Variable]) -> list[Unit]:
+    found: list[Unit] = []
+    for v in variables:
+        if v in work.joint.data or v.plate:
+            linked = [u for u in found if any(w.symbol in v.parents for w in u.latent)]
+            found = [u for u in found if u not in linked]
+            unit = Unit([w for u in linked for w in u.data], [w for u in linked for w in u.latent])
+            (unit.data if v in work.joint.data else unit.latent).append(v)
+            found.append(unit)
+    return found
+
+
+def run(work: Work, stages: list[Stage], what: str) -> list[Stage]:
+    """The stages, unless the last one diverges or is stuck."""
+    last = stages[-1] if stages else None
+    if last and isinstance(last.outcome, Diverges):
+        kind = "sum" if last.problem.discrete else "integral"
+        work.refuse(f"{what}: the {kind} over {{}} diverges, for {{}}", last.problem.t, last.outcome.reason)
+    return stages
+
+
+def stuck_at(stage: Stage) -> Stuck:
+    return Stuck(say("{}", stage.problem.shown()))
+
+
+def integrate_out(work: Work, head: Expr, first: Expr, stage: Stage, reason: str) -> Expr:
+    """The lines from `head`, which is `first`, to the value of a stage."""
+    if isinstance(stage.outcome, Solved):
+        for note in stage.solved.notes:
+            work.say(note)
+    chain = work.chain(head).equals(first, reason)
+    if not stage.problem.discrete or not stage.problem.f.has(Indicator):
+        chain.equals(times(stage.outside, stage.problem.shown()), "insert the densities")
+    if not isinstance(stage.outcome, Solved):
+        raise stuck_at(stage)
+    work.tried_where += stage.constraints
+    facts, work.facts = work.facts, work.facts.given(stage.solved.conditions)
+    value = chain.follow(stage.solved, stage.outside).tidy(stage.product)
+    work.facts, work.last_chain = facts, chain
+    work.assume(stage.solved.conditions)
+    return value
+
+
+def observation(work: Work, unit: Unit) -> tuple[Expr, list[Relation]]:
+    """One observation's density and support, with its own unobserved variables integrated out."""
+    density = mul(*[normalised(work, v) for v in unit.variables])
+    constraints = [r for v in unit.variables for r in v.constraints]
+    if unit.latent and not unit.data:
+        return ONE, []
+    for k, v in enumerate(unit.latent[::-1]):
+        others = [*(work.unknowns - {v.symbol})]
+        (stage,) = run(work, eliminate(density, constraints, [[v.symbol]], work.facts, work.name_centres, others), "the likelihood is infinite")
+        work.heading("One observation")
+        left = unit.latent[: len(unit.latent) - k - 1]
+        meaning = nested(unit.joint(work), [u.span for u in unit.latent[len(left) :]])
+        head = term("likelihood", [u.symbol for u in (*unit.data, *left)], unit.given(work), meaning)
+        first = total(unit.joint(work) if not k else density, *(v.span if not k else (v.symbol, stage.problem.lo, stage.problem.hi, v.span.discrete)))
+        density, constraints = integrate_out(work, head, first, stage, "total probability"), list(stage.constraints)
+    return density, constraints
+
+
+def sample_of(work: Work, plate: Plate, named: bool = True) -> Sample:
+    return Sample(plate, frozenset(s for s in work.unknowns if not s.is_Indexed), work.facts, named)
+
+
+def state_identities(work: Work, sample: Sample) -> None:
+    for left, right in dict.fromkeys(sample.identities):
+        work.say("Deviations from a mean add up to zero, so the sum of squares splits:")
+        work.chain(left).equals(right)
+
+
+def support(work: Work, unit: Unit, constraints: list[Relation]) -> list[Relation]:
+    """The constraints that the observations put on the unknowns."""
+    moving = [r for r in constraints if depends(r.expr, work.unknowns)]
+    return [sample_of(work, unit.plate).for_all(r) for r in moving] if unit.plate else moving
+
+
+def likelihood(work: Work, unit: Unit) -> tuple[Expr, list[Relation]]:
+    """The density of all of a unit's observations, and the constraints that they put on the unknowns."""
+    density, constraints = observation(work, unit)
+    moving = support(work, unit, constraints)
+    if unit.plate is None or not unit.data:
+        return density, moving
+    sample = sample_of(work, unit.plate)
+    product = sample.product(density)
+    work.heading("Likelihood")
+    state_identities(work, sample)
+    inside = [call(Indicator, r.expr) for r in constraints if depends(r.expr, work.unknowns)]
+    chain = work.chain(unit.whole(work)).equals(bind(sp.Product, times(density, *inside), *unit.plate), "independence")
+    whole = [call(Indicator, r.expr) for r in moving]
+    if sample.identities:
+        chain.equals(times(sample_of(work, unit.plate, False).product(density), *whole), "add the exponents")
+    reason = "split the sum" if sample.identities else "the extremes decide" if moving else "collect the factors"
+    chain.equals(times(product, *whole), reason)
+    return product, moving

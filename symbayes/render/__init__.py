@@ -1,0 +1,1 @@
+"""One layout of formulas and pages, and a small writer for each format."""

@@ -1,0 +1,155 @@
+"""A laid-out formula, and an estimate of its size in ems."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Glyph:
+    """`role` is "" for an ordinary symbol, or "sign", "relation", "comma", "gap" or "times": where lines may break."""
+
+    latex: str
+    text: str
+    em: float = 0.57
+    role: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    items: tuple[Box, ...]
+
+
+@dataclass(frozen=True)
+class Fraction:
+    top: Box
+    bottom: Box
+
+
+@dataclass(frozen=True)
+class Scripts:
+    base: Box
+    below: Box | None = None
+    above: Box | None = None
+
+
+@dataclass(frozen=True)
+class Root:
+    body: Box
+
+
+@dataclass(frozen=True)
+class Fence:
+    body: Box
+    left: str = "("
+    right: str = ")"
+
+
+@dataclass(frozen=True)
+class Accent:
+    name: str
+    base: Box
+
+
+@dataclass(frozen=True)
+class Table:
+    """A matrix, or with `choose` a binomial coefficient."""
+
+    rows: tuple[tuple[Box, ...], ...]
+    choose: bool = False
+
+
+Box = Glyph | Row | Fraction | Scripts | Root | Fence | Accent | Table
+
+PLUS, MINUS = Glyph(" + ", " + ", 1.23, "sign"), Glyph(" - ", " − ", 1.23, "sign")
+NEGATIVE, SLASH, COMMA = Glyph("-", "−", 0.78), Glyph("/", "/", 0.5), Glyph(", ", ", ", 0.45, "comma")
+BESIDE, THIN = Glyph(" ", "", 0.0, "gap"), Glyph(r"\, ", " ", 0.17, "gap")
+DOT, CROSS = Glyph(r" \cdot ", " · ", 0.73, "times"), Glyph(r" \times ", " × ", 1.23, "times")
+GIVEN = Glyph(r" \mid ", " | ", 0.84)
+SIGNS = {
+    text: Glyph(f" {latex} ", f" {text} ", 1.34, "relation")
+    for text, latex in {
+        "=": "=", "∝": r"\propto", "≈": r"\approx", "∼": r"\sim", "<": "<", ">": ">", "≤": r"\le", "≥": r"\ge",
+        "≠": r"\ne", "→": r"\to", "∈": r"\in", "≈∼": r"\mathrel{\dot\sim}",
+    }.items()
+}  # fmt: skip
+SIGNS["≈∼"] = Glyph(SIGNS["≈∼"].latex, " ∼ (approximately) ", 1.34, "relation")
+BIG = {
+    "sum": Glyph(r"\sum", "Σ", 1.65, "big"), "product": Glyph(r"\prod", "Π", 1.5, "big"),
+    "integral": Glyph(r"\int", "∫", 1.2, "integral"),
+}  # fmt: skip
+
+
+def row(*items: Box | None) -> Box:
+    flat = [part for item in items if item for part in (item.items if isinstance(item, Row) else (item,))]
+    return flat[0] if len(flat) == 1 else Row(tuple(flat))
+
+
+def joined(items: Iterable[Box], separator: Box = COMMA) -> Box:
+    return row(*[part for item in items for part in (separator, item)][1:])
+
+
+def plain(text: str) -> Glyph:
+    """Digits and punctuation, the same in every format."""
+    return Glyph(text, text, sum(0.28 if c in ".,!'" else 0.5 for c in text))
+
+
+def word(name: str, text: str = "") -> Glyph:
+    """An upright operator such as log or Var."""
+    known = name in ("log", "exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "max", "min", "det", "lim", "arcsin", "arccos", "arctan")
+    return Glyph(rf"\{name}" if known else rf"\operatorname{{{name}}}", text or name, text_width(name) + 0.17, "word")
+
+
+def text_width(text: str) -> float:
+    return sum(0.32 if c in " ijlft.,;:'r()" else 0.85 if c in "mwMW" else 0.76 if c.isupper() else 0.53 for c in text)
+
+
+def parts(box: Box) -> tuple[Box, ...]:
+    match box:
+        case Row(items):
+            return items
+        case Table(rows):
+            return tuple(cell for cells in rows for cell in cells)
+        case Glyph():
+            return ()
+    return tuple(part for part in vars(box).values() if part is not None and not isinstance(part, str))
+
+
+def width(box: Box, script: bool = False) -> float:
+    match box:
+        case Glyph(em=em, role=role):
+            return em if not script else 0.63 if role in ("sign", "relation") else 0.8 * em
+        case Row(items):
+            return sum(width(item, script) for item in items)
+        case Fraction(top, bottom):
+            return max(width(top, script), width(bottom, script)) + 0.24
+        case Scripts(base, below, above):
+            scripts = max((width(part, True) for part in (below, above) if part), default=0) + 0.05
+            if isinstance(base, Glyph) and (base.role == "big" or base.text in ("max", "min", "lim")) and not script:
+                return max(width(base), scripts + 0.17)
+            return width(base, script) + scripts
+        case Root(body):
+            return width(body, script) + (1.0 if height(body) > 1 else 0.86)
+        case Fence(body):
+            return width(body, script) + (1.9 if height(body) > 1 else 0.62 if script else 0.78)
+        case Accent(_, base):
+            return width(base, script)
+        case Table(rows, choose):
+            columns = [max(width(cell, script) for cell in column) for column in zip(*rows)]
+            return sum(columns) + len(columns) + (0.5 if choose else 0.9)
+    raise TypeError(box)
+
+
+def height(box: Box) -> float:
+    """In lines of text."""
+    match box:
+        case Glyph(role=role):
+            return 2.2 if role in ("big", "integral") else 1
+        case Fraction(top, bottom):
+            return height(top) + height(bottom)
+        case Table(rows):
+            return sum(max(map(height, cells)) for cells in rows)
+        case Scripts(base):
+            return height(base)
+    return max(map(height, parts(box)), default=1)

@@ -1,0 +1,127 @@
+"""Fitting a display to the width of the page."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from symbayes.render.boxes import (
+    BESIDE, CROSS, NEGATIVE, THIN, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height, joined, plain, row,
+    text_width, width,
+)  # fmt: skip
+from symbayes.render.page import Display, Inline, Line
+
+INDENT, GAP, NUMBER = 2.4, 2.0, 3.0
+_DELIMITERS = {"{": r"\{", "}": r"\}", "⌊": r"\lfloor ", "⌋": r"\rfloor ", "⌈": r"\lceil ", "⌉": r"\rceil "}
+_COST = {"relation": 0.0, "sign": 0.5, "comma": 1.0, "times": 1.0, "gap": 2.5}
+
+
+class Printed(NamedTuple):
+    """One printed line. Its reason stands in a column, or else right after it."""
+
+    left: Box | None
+    right: Box | None
+    reason: Inline = ()
+    boxed: Box | None = None  # goes after `right`, in a frame
+    result: bool = False
+
+
+def delimiter(character: str) -> str:
+    return _DELIMITERS.get(character, character)
+
+
+def reason_width(reason: Inline) -> float:
+    return 0.92 * sum(text_width(part) if isinstance(part, str) else width(part) for part in reason)
+
+
+def _opened(box: Box, room: float, depth: int) -> list[tuple[Box, int]]:
+    """The box as pieces that each fit, with the depth of brackets at which each stands."""
+    if isinstance(box, Row):
+        return [piece for item in box.items for piece in _opened(item, room, depth)]
+    if width(box) <= room:
+        return [(box, depth)]
+    match box:
+        case Fence(body, left, right):
+            size = "bigg" if height(body) > 1 else "big"
+            ends = [Glyph(rf"\{size}{side}{delimiter(c)} ", c.strip("."), 0.75) for side, c in zip("lr", (left, right))]
+            return [(ends[0], depth), *_opened(body, room - 0.8, depth + 1), (ends[1], depth)]
+        case Scripts(base, below, above) if not isinstance(base, Glyph) and width(box) - width(base) < room / 2:
+            *pieces, (last, _) = _opened(base, min(room - width(box) + width(base), width(base) - 0.1), depth)
+            return [*pieces, (Scripts(last, below, above), depth)]
+        case Scripts(base, None, above) if above is not None:
+            return _opened(row(Glyph(r"\exp", "exp", 1.7), Fence(row(Fence(above), THIN, Glyph(r"\log", "log", 1.5), Fence(base)))), room, depth)
+        case Fraction(top, bottom) if width(bottom) <= room:
+            return _opened(row(Fraction(plain("1"), bottom), CROSS, _grouped(top)), room, depth)
+        case Fraction(top, bottom):
+            inverse = Scripts(Fence(bottom, "[", "]"), None, row(NEGATIVE, plain("1")))
+            return _opened(inverse if top == plain("1") else row(_grouped(top), CROSS, inverse), room, depth)
+        case Root(body):
+            return _opened(Scripts(Fence(body, "[", "]"), None, plain("1/2")), room, depth)
+        case Table(rows, False):
+            return _opened(Fence(joined([Fence(joined(cells)) for cells in rows])), room, depth)
+    return [(box, depth)]
+
+
+def _grouped(box: Box) -> Box:
+    return Fence(box, "[", "]") if isinstance(box, Row) and any(getattr(item, "role", "") == "sign" or item is NEGATIVE for item in box.items) else box
+
+
+def broken(box: Box, room: float) -> list[Box]:
+    """The cheapest way to cut a formula into lines: few lines, and cuts outside brackets and at signs."""
+    if width(box) <= room:
+        return [box]
+    room -= INDENT
+    pieces = _opened(box, room - 1.3, 0)
+    ends = [0.0]
+    for piece, _ in pieces:
+        ends.append(ends[-1] + width(piece))
+    cuts = [k for k, (piece, _) in enumerate(pieces) if k and getattr(piece, "role", "") in _COST]
+    best: dict[int, tuple[float, list[int]]] = {0: (0.0, [0])}
+    for k in (*cuts, len(pieces)):
+        toll = _COST[pieces[k][0].role] + 2 * pieces[k][1] if k < len(pieces) else 0  # type: ignore[union-attr]
+        options = []
+        for j, (cost, path) in reversed(best.items()):
+            length = ends[k] - ends[j] + (1.3 if j else -INDENT)
+            options.append((cost + toll + 4 + 100 * max(0.0, length - room) + (1 - length / room) ** 2, [*path, k]))
+            if length > room:
+                break
+        best[k] = min(options)
+    path, lines = best[len(pieces)][1], []
+    for j, k in zip(path, path[1:]):
+        line = [piece for piece, _ in pieces[j:k]]
+        role = getattr(line[0], "role", "") if j else ""
+        if role == "comma":
+            lines[-1] = row(lines[-1], line.pop(0))
+        lines.append(row(CROSS, *line[1:]) if role in ("gap", "times") else row(*line))
+    return lines
+
+
+def fit(display: Display, room: float, numbered: bool) -> tuple[list[Printed], bool]:
+    """The printed lines, and whether their reasons stand in a column."""
+    room -= 0.5 + NUMBER * (numbered and any(line.boxed for line in display.lines))
+    lines = display.lines
+    head = max(width(line.left) if line.left else 0 for line in lines)
+    body = max(width(line.right) + 0.8 * line.boxed for line in lines) + 1.4
+    stacked = head + body > room and head > room / 4  # the left side gets a line of its own
+    head = 1.0 if stacked else head
+    column = head + body + GAP + max(reason_width(line.reason) for line in lines) <= room
+    return [printed for line in lines for printed in _lines(line, room - head, stacked, column)], column
+
+
+def _lines(line: Line, room: float, stacked: bool, column: bool) -> list[Printed]:
+    quad = Glyph(r"\quad ", "  ", 1.0)
+    found, left, lead = list[Printed](), line.left, row(quad if stacked else None, line.sign) if line.sign else None
+    if stacked and left:
+        found, left = [Printed(None, row(quad if k else None, part)) for k, part in enumerate(broken(left, room))], None
+    parts = broken(line.right, room - 1.4 - 0.8 * line.boxed)
+    if line.boxed and len(parts) == 1:
+        found.append(Printed(left, lead, boxed=parts[0]))
+    else:
+        found.append(Printed(left, row(lead, parts[0])))
+        found += [Printed(None, row(Glyph(r"\qquad {}", "    ", 2.0), part)) for part in parts[1:]]
+    found[-1] = found[-1]._replace(result=line.boxed)
+    used = width(parts[-1]) + 1.4 + 0.8 * line.boxed + INDENT * (len(parts) > 1)
+    if column or not line.reason or used + GAP + reason_width(line.reason) <= room:
+        found[-1] = found[-1]._replace(reason=line.reason)
+    elif GAP + reason_width(line.reason) <= room:
+        found.append(Printed(None, None, line.reason))
+    return found

@@ -1,0 +1,238 @@
+"""From a derivation's items to a page: the level of detail, and each name defined just before its first use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from symbayes.algebra.build import add, depends, factors, free, mul, names, neg, size, sub, terms, walk
+from symbayes.algebra.facts import Relation
+from symbayes.algebra.nodes import Expr, Name
+from symbayes.distributions.family import Distribution
+from symbayes.render import functions
+from symbayes.render.boxes import SIGNS, Box, Fence, Glyph, height, joined, row, width
+from symbayes.render.layout import Layout
+from symbayes.render.page import Block, Display, Inline, Line, Paragraph, Title
+from symbayes.steps.shown import Term
+from symbayes.steps.step import (
+    Aside, Bracket, Definition, Distributed, Heading, Item, Listing, Maximum, Pair, Span, Step, Text, say,
+)  # fmt: skip
+
+WIDEST_INLINE = 0.55  # of the line; anything wider is displayed
+
+
+def formulas(x: Any) -> Iterator[Expr]:
+    """Every formula that is shown in an item or a value, those in labels included."""
+    if isinstance(x, Expr):
+        yield x
+        for part in walk(x):
+            if isinstance(part, Term):
+                yield from formulas((part.label.args, part.label.given))
+    elif isinstance(x, Distribution):
+        yield from formulas(x.parameters)
+    elif isinstance(x, Distributed) and x.law:
+        yield from formulas(x.law)
+    elif isinstance(x, Maximum):
+        yield from formulas([name.value for _, name in x.estimates])
+    elif isinstance(x, Step):
+        yield from formulas((None if x.continues else x.left, x.right, x.reason))
+    elif isinstance(x, (tuple, list)):
+        for part in x:
+            yield from formulas(part)
+
+
+def sentence(layout: Layout, text: Text) -> Inline:
+    pieces, found = text.words.split("{}"), list[str | Box]()
+    for words, x in zip(pieces, (*text.values, None)):
+        found += [words, *_inline(layout, x)]
+    return tuple(part for part in found if part != "")
+
+
+def _inline(layout: Layout, x: Any) -> Inline:
+    if x is None or isinstance(x, Text):
+        return sentence(layout, x) if x else ()
+    if isinstance(x, str):
+        return (x,)
+    if isinstance(x, Listing):
+        bounds = functions.relations(layout, [part for part in x if isinstance(part, Relation)])
+        parts = [*[(box,) for box in bounds], *[_inline(layout, part) for part in x if not isinstance(part, Relation)]]
+        glue = ["", *[", "] * (len(parts) - 2), " and "]
+        return tuple(piece for before, part in zip(glue, parts) for piece in (before, *part))
+    return (functions.value(layout, x),)
+
+
+def chains(items: Iterable[Item]) -> list[Item | list[Step]]:
+    """Group each chain's steps."""
+    found: list[Any] = []
+    last: list[Step] = []
+    for item in items:
+        if isinstance(item, Step) and item.continues and last:
+            last.append(item)
+        elif isinstance(item, Step):
+            found.append(last := [item])
+        else:
+            found.append(item)
+    return found
+
+
+def _sign(steps: Sequence[Step]) -> str:
+    signs = ["∝" if isinstance(s, Definition) and s.proportional else s.sign for s in steps]
+    return next((sign for sign in ("≈", "∝") if sign in signs), signs[-1])
+
+
+class Composer:
+    """Keeps what a page has already said, so that several questions on one model share their set-up."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.style = layout, layout.notation.style
+        self.defined: set[Any] = set()
+        self.sections: set[Any] = set()
+        self.blocks: list[Block] = []
+
+    def compose(self, items: Sequence[Item], conditions: Sequence[Relation]) -> list[Block]:
+        self.blocks = []
+        sections: list[list[Item]] = []
+        for item in items:
+            if isinstance(item, Heading) or not sections:
+                sections.append([])
+            sections[-1].append(item)
+        for section in sections:
+            key, last = repr_key(section), section is sections[-1]
+            detail = "result" if key in self.sections else self.style.detail
+            if last or section is sections[0] and key not in self.sections or detail != "result":
+                self._section(chains(section), detail, last)
+            self.sections.add(key)
+        if self.style.detail == "result" and conditions:
+            self._paragraph(say("This holds for {}.", list(conditions)))
+        return self.blocks
+
+    def _section(self, items: list[Item | list[Step]], detail: str, last: bool) -> None:
+        results = [item for item in items if isinstance(item, Bracket) or (isinstance(item, list) and item[-1].final)]
+        for item in items:
+            if isinstance(item, Heading):
+                self.blocks += [Title(item.title)] if detail != "result" else []
+            elif detail == "result" and not (item is (results or items)[-1] and last or isinstance(item, Aside) and item is items[1] and not last or isinstance(item, list) and isinstance(item[0], Definition) and item[0].left.label.head == "prior" and item[0].proportional):
+                continue
+            elif isinstance(item, Aside) or (isinstance(item, Text) and detail == "full"):
+                self._paragraph(item.text if isinstance(item, Aside) else item)
+            elif isinstance(item, Bracket):
+                self._bracket(item)
+            elif isinstance(item, list):
+                self._chain(item, detail)
+
+    def _introduce(self, x: Any) -> bool:
+        """Define what `x` is about to use for the first time. Returns whether anything was written."""
+        shown, before = list(formulas(x)), len(self.blocks)
+        new = [name for name in dict.fromkeys(n for e in shown for n in names(e)) if name not in self.defined]
+        self.defined.update(new)
+        kinds = dict.fromkeys(type(part) for e in (*shown, *[n.value for n in new]) for part in walk(e))
+        explained = []
+        for kind in kinds:
+            if (entry := functions.GLOSSARY.get(kind)) and entry not in self.defined:
+                self.defined.add(entry)
+                explained.append(say("{} for " + entry[1], entry[0]))
+        if explained:
+            self._append(sentence(self.layout, say("Write {}.", explained)))
+        lines = [Line(self.layout(name), SIGNS["="], self.layout(name.value)) for name in new]
+        if any(height(line.right) > 1 or width(line.right) > 10 for line in lines):
+            self._append(("Write",))
+            self.blocks.append(Display(tuple(lines)))
+        elif new:
+            self._append(sentence(self.layout, say("Write {}.", [Pair(name, "=", name.value) for name in new])))
+        return len(self.blocks) > before or bool(new or explained)
+
+    def _append(self, words: Inline) -> None:
+        """Sentences run on in one paragraph."""
+        if self.blocks and isinstance(self.blocks[-1], Paragraph):
+            words = (*self.blocks.pop().words, " ", *words)  # type: ignore[union-attr]
+        self.blocks.append(Paragraph(words))
+
+    def _paragraph(self, text: Text) -> None:
+        for pair in text.values:
+            if isinstance(pair, Pair) and isinstance(pair.left, Name) and pair.right == pair.left.value:
+                self._introduce(pair.right)
+                self.defined.add(pair.left)
+        self._introduce(text)
+        words: list[str | Box] = []
+        pending = list(sentence(self.layout, text))
+        while pending:
+            part = pending.pop(0)
+            if isinstance(part, str) or width(part) < WIDEST_INLINE * self.style.ems:
+                words.append(part)
+                continue
+            if words:
+                self._append(tuple(words))
+            words, mark = [], pending[0][0] if pending and isinstance(pending[0], str) and pending[0][0] in ".,;:" else ""
+            self.blocks.append(Display((Line(None, None, row(part, Glyph(mark, mark, 0.3) if mark else None)),)))
+            if pending and isinstance(pending[0], str):
+                rest = pending.pop(0)[len(mark) :].lstrip()  # type: ignore[index,union-attr]
+                words = [rest] if rest else []
+        if words:
+            self._append(tuple(words))
+
+    def _bracket(self, item: Bracket) -> None:
+        layout = self.layout
+        self._introduce((item.lo, item.hi))
+        self._paragraph(say("With posterior probability {}, the quantity {} lies in", item.level, item.quantity) if not item.at_least else say("With posterior probability at least {}, the quantity {} lies in", item.level, item.quantity))
+        centre = add(*[t for t in terms(item.lo) if t in terms(item.hi)])
+        reach = sub(item.hi, centre)
+        if sub(centre, item.lo) == reach and centre != 0 and not reach.is_Add:
+            box = row(layout(centre), Glyph(r" \pm ", " ± ", 1.23, "sign"), layout(reach))
+        else:
+            box = Fence(joined([layout(item.lo), layout(item.hi)]), "[", "]")
+        self.blocks.append(Display((Line(None, None, box, boxed=True),)))
+
+    def _chain(self, steps: list[Step], detail: str) -> None:
+        layout, first = self.layout, steps[0]
+        if isinstance(first, Maximum):
+            self._introduce(first)
+            self.defined.update(name for _, name in first.estimates)
+            self._display([Line(layout(name), SIGNS["="], layout(name.value), boxed=True) for _, name in first.estimates], False)
+            return
+        if isinstance(first, Distributed) and first.law:
+            self._introduce(first)
+            left, right = functions.law_sides(layout, first.law)
+            self._display([Line(None, None, row(left, SIGNS["≈∼" if first.approximate else "∼"], right), boxed=True)], False)
+            return
+        kept = steps if detail == "full" or len(steps) < 3 and detail == "slide" else [first, *steps[-2:]] if detail == "slide" and len(steps) > 4 else [first, steps[-1]] if detail == "slide" else steps[-1:]
+        self._introduce(first.left)
+        for step in kept:  # statistics are defined before the chain; a parameter, where the chain reaches it
+            self._introduce([n for e in formulas(step) for n in names(e) if n.kind in ("statistic", "sum")])
+        lines, done, previous = list[Line](), 0, layout(first.left)
+        for step in kept:
+            upto = next(k for k, other in enumerate(steps) if other is step) + 1
+            reason = step.reason if upto == done + 1 and (self.style.reasons and detail != "result" or _is_range(step.reason)) else say("")
+            start = len(self.blocks)
+            if self._introduce((step.right, reason)) and lines:
+                self.blocks.insert(start, Display(tuple(lines)))
+                self._append(("Then",))
+                lines = []
+            box = layout(step.right)
+            if box == previous and lines:
+                lines[-1] = replace(lines[-1], boxed=lines[-1].boxed or step.final)
+            elif box != previous or step.final:
+                sign = "≈" if isinstance(step, Distributed) else _sign(steps[done if lines else 0 : upto])
+                lines.append(Line(None if lines else layout(first.left), SIGNS[sign], box, sentence(layout, reason), step.final))
+            done, previous = upto, box
+        self._display(lines, len(steps) == 1)
+
+    def _display(self, lines: list[Line], short: bool) -> None:
+        """Single equations that follow one another share a display."""
+        last = self.blocks[-1] if self.blocks else None
+        if short and isinstance(last, Display) and all(line.left and not line.boxed for line in (*last.lines, *lines)):
+            lines = [*last.lines, *lines]
+            self.blocks.pop()
+        if lines:
+            self.blocks.append(Display(tuple(lines)))
+
+
+def _is_range(reason: Text) -> bool:
+    return any(isinstance(x, Span) for x in reason.values)
+
+
+def repr_key(x: Any) -> Any:
+    """A hashable image of items, by which a repeated section is known."""
+    if isinstance(x, Step):
+        return x.sign, repr_key([x.left.label if isinstance(x.left, Term) else x.left, x.right.label if isinstance(x.right, Term) else x.right])
+    return tuple(map(repr_key, x)) if isinstance(x, (list, tuple)) else x

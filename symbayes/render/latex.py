@@ -1,0 +1,116 @@
+"""LaTeX, with amsmath and amssymb only."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from symbayes.render.boxes import Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height
+from symbayes.render.breaking import Printed, delimiter, fit
+from symbayes.render.page import Block, Display, Inline, Paragraph, Title
+from symbayes.syntax.letters import GREEK
+
+_ESCAPES = str.maketrans(
+    {c: "\\" + c for c in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "−": "$-$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {character: rf"$\{name}$" for name, character in GREEK.items()}
+    | {"≤": r"$\le$", "≥": r"$\ge$", "∞": r"$\infty$", "≈": r"$\approx$", "∝": r"$\propto$", "∼": r"$\sim$"}
+)
+
+
+def escaped(text: str) -> str:
+    """Text that stays text."""
+    return text.translate(_ESCAPES)
+
+
+def math(box: Box) -> str:
+    return re.sub(r" +", " ", _tight(_write(box))).strip()
+
+
+def _tight(latex: str) -> str:
+    """A command needs its space only before a letter."""
+    return re.sub(r"(\\[A-Za-z]+) +(?=[_^)\],;}(/!'])", r"\1", latex)
+
+
+def _group(box: Box) -> str:
+    inside = _write(box).strip()
+    return inside if len(inside) == 1 else f"{{{inside}}}"
+
+
+def _write(box: Box) -> str:
+    match box:
+        case Glyph(latex):
+            return latex
+        case Row(items):
+            return "".join(map(_write, items))
+        case Fraction(top, bottom):
+            return rf"\frac{{{_write(top)}}}{{{_write(bottom)}}}"
+        case Scripts(base, below, above):
+            primes = _write(above).replace(r"\prime ", "'") if above else ""
+            upper = "" if above is None else primes if not primes.strip("'") else "^" + _group(above)
+            nucleus = f"{{{_write(base)}}}" if isinstance(base, (Scripts, Fraction)) else _write(base)
+            return nucleus + ("_" + _group(below) if below else "") + upper
+        case Root(body):
+            return rf"\sqrt{{{_write(body)}}}"
+        case Fence(body, left, right) if height(body) > 1 or left == ".":
+            inside = _write(body).replace(r"\mid ", r"\Bigm| ") if isinstance(body, Row) else _write(body)
+            return rf"\left{delimiter(left)}{inside}\right{delimiter(right)}"
+        case Fence(body, left, right):
+            return rf"\lvert {_write(body)}\rvert " if left == "|" else delimiter(left) + _write(body) + delimiter(right)
+        case Accent(name, base):
+            return rf"\{name}{{{_write(base)}}}"
+        case Table(rows, True):
+            return rf"\binom{{{_write(rows[0][0])}}}{{{_write(rows[1][0])}}}"
+        case Table(rows):
+            return r"\begin{pmatrix} " + r" \\[4pt] ".join(" & ".join(r"\displaystyle " * (height(c) > 1) + _write(c) for c in cells) for cells in rows) + r" \end{pmatrix}"
+    raise TypeError(box)
+
+
+def prose(words: Inline, escape: Callable[[str], str] = escaped) -> str:
+    return "".join(escape(part) if isinstance(part, str) else f"${math(part)}$" for part in words)
+
+
+def reason(words: Inline) -> str:
+    """Words and formulas side by side, with no `$` inside, which Markdown would misread."""
+    return "".join(rf"\text{{{escaped(part)}}}" if isinstance(part, str) else math(part) for part in words)
+
+
+def right_side(line: Printed) -> str:
+    framed = rf"\boxed{{{math(line.boxed)}}}" if line.boxed else ""
+    return " ".join(filter(None, (math(line.right) if line.right else "", framed)))
+
+
+def rows(display: Display, room: float, numbered: bool, why: Callable[[Inline], str]) -> list[tuple[str, bool]]:
+    """The rows of an alignment, each with whether it ends a result."""
+    lines, column = fit(display, room, numbered)
+    found = []
+    for line in lines:
+        text = f"{math(line.left)} " if line.left else ""
+        text += "&" + right_side(line)
+        if line.reason:
+            text += (" && " if column else r" \qquad ") + why(line.reason)
+        found.append((text, line.result))
+    return found
+
+
+def _small(words: Inline) -> str:
+    return rf"\text{{\small {prose(words)}}}"
+
+
+def fragment(blocks: Iterable[Block], room: float, label: Callable[[], str] | None) -> str:
+    """With `label`, each result is numbered and gets the label that it returns."""
+    text = ""
+    for block in blocks:
+        match block:
+            case Title(title):
+                text += rf"\par\smallskip\noindent\textbf{{{escaped(title)}.}}" + "\n"
+            case Paragraph(words):
+                text += prose(words) + "\n"
+            case Display():
+                found = rows(block, room, label is not None, _small)
+                numbered = label is not None and any(result for _, result in found)
+                lines = [line + (rf" \label{{{label()}}}" if result and label else r" \notag" * numbered) for line, result in found]
+                environment = "align" if numbered else "align*"
+                text += rf"\begin{{{environment}}}" + "\n  " + " \\\\\n  ".join(lines) + "\n" + rf"\end{{{environment}}}" + "\n"
+    return "\\begingroup\\allowdisplaybreaks\\sloppy\\emergencystretch=12em\\relax\n" + text + "\\par\\endgroup\n"

@@ -1,0 +1,1 @@
+"""A derivation as plain data: what the renderers print is what the checker checks."""

@@ -1,0 +1,1 @@
+"""Text to expressions. Nothing here executes what it reads."""

@@ -1,0 +1,268 @@
+"""Expressions and conditions of the model language."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra import nodes
+from symbayes.algebra.build import (
+    MOST_BITS, ONE, add, call, div, free, log, mul, neg, node, power, size, sqrt, sub, subs, terms,
+)  # fmt: skip
+from symbayes.algebra.facts import Relation
+from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plain import compare, indicator, piecewise
+from symbayes.errors import ModelError
+from symbayes.syntax.letters import spelled
+from symbayes.syntax.tokens import Token, Tokens
+
+MOST_NESTING = 40
+MOST_SIZE = 5_000  # leaves of one expression, with its abbreviations written out
+MOST_FACTORIAL = 10**7
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_UNARY = (
+    "exp sin cos tan asin acos atan sinh cosh tanh asinh atanh erf erfc erfinv gamma factorial Abs sign floor ceiling"
+)
+_BINARY = "beta binomial besseli besselk lowergamma uppergamma polygamma"
+
+# name -> the numbers of arguments that it takes, and its constructor
+FUNCTIONS: dict[str, tuple[range | tuple[int, ...], Callable[..., Expr]]] = {
+    **{name: ((1,), functools.partial(call, getattr(sp, name))) for name in _UNARY.split()},
+    **{name: ((2,), functools.partial(call, getattr(sp, name))) for name in _BINARY.split()},
+    **{name: (range(2, 100), functools.partial(call, getattr(sp, name))) for name in ("Max", "Min")},
+    "log": ((1, 2), lambda x, base=None: log(x) if base is None else div(log(x), log(base))),
+    "sqrt": ((1,), sqrt),
+    "zeta": ((1, 2), lambda s, a=ONE: call(sp.zeta, s, a)),
+    "loggamma": ((1,), lambda x: log(call(sp.gamma, x))),
+    "digamma": ((1,), lambda x: call(sp.polygamma, sp.S.Zero, x)),
+    "trigamma": ((1,), lambda x: call(sp.polygamma, ONE, x)),
+    "logit": ((1,), lambda p: log(div(p, sub(ONE, p)))),
+    "expit": ((1,), lambda x: div(ONE, add(ONE, call(sp.exp, neg(x))))),
+    "sech": ((1,), lambda x: div(ONE, call(sp.cosh, x))),
+    "Phi": ((1,), functools.partial(call, nodes.Phi)),
+    "Heaviside": ((1,), functools.partial(call, nodes.Indicator)),
+    "Rational": ((2,), div),
+    "betainc": ((3,), lambda a, b, x: call(nodes.BetaI, x, a, b)),
+    "hyp1f1": ((3,), functools.partial(call, nodes.Hyper, ONE)),
+    "hyp2f1": ((4,), functools.partial(call, nodes.Hyper, sp.Integer(2))),
+    "hyperu": ((3,), functools.partial(call, nodes.HyperU)),
+    "appellf1": ((6,), functools.partial(call, sp.appellf1)),
+}
+FUNCTIONS |= {
+    alias: FUNCTIONS[name]
+    for alias, name in {"abs": "Abs", "ln": "log", "max": "Max", "min": "Min", "arctan": "atan", "arcsin": "asin"}.items()
+}
+
+
+def suggestion(word: str, choices: Any) -> str:
+    by_case = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word.lower(), by_case, n=1)
+    return f"; did you mean `{by_case[close[0]]}`?" if close else ""
+
+
+class Parser:
+    """Reads from `tokens`; `known` maps spelled names to the symbols and abbreviations met so far."""
+
+    def __init__(self, tokens: Tokens, known: Mapping[str, Expr] | None = None) -> None:
+        self.tokens, self.depth = tokens, 0
+        self.known = {"pi": sp.pi, "oo": sp.oo, **(known or {})}
+        self.indexed: dict[str, tuple[Expr, Expr]] = {}  # abbreviations with an index
+
+    def built(self, token: Token, make: Callable[..., Expr], *args: Expr) -> Expr:
+        """`make(*args)`, with any refusal placed at the token."""
+        try:
+            made = make(*args)
+        except (ZeroDivisionError, ModelError) as error:
+            raise self.tokens.error(str(error), token.start) from None
+        number = terms(made)[0].args[0] if terms(made)[0].is_Mul else terms(made)[0]
+        if number in (sp.nan, sp.zoo) or (made.is_Mul and number.is_Number and not number.is_Rational):
+            raise self.tokens.error("this has no finite value", token.start)
+        if number.is_Rational and max(abs(number.p), number.q).bit_length() > MOST_BITS:
+            raise self.tokens.error("this number is too large to work with (the limit is about 10^3600)", token.start)
+        if size(made) > MOST_SIZE:
+            raise self.tokens.error(f"this expression has more than {MOST_SIZE} parts", token.start)
+        return made
+
+    def expression(self) -> Expr:
+        start, parts = self.tokens.peek(), [self.product()]
+        while sign := self.tokens.accept("+", "-"):
+            parts.append(self.product() if sign == "+" else neg(self.product()))
+        return parts[0] if len(parts) == 1 else self.built(start, add, *parts)
+
+    def product(self) -> Expr:
+        start, parts = self.tokens.peek(), [self.unary()]
+        while sign := self.tokens.accept("*", "/", "@"):
+            token = self.tokens.peek()
+            parts.append(self.built(token, power, self.unary(), -ONE) if sign == "/" else self.unary())
+        after = self.tokens.peek()
+        if after.text == "(" or (after.kind in ("name", "number") and after.text not in ("for", "and", "or", "in")):
+            raise self.tokens.error(f"an operator is missing before `{after.text}`; write `*` for a product", after.start)
+        return parts[0] if len(parts) == 1 else self.built(start, self.multiply, *parts)
+
+    def multiply(self, *parts: Expr) -> Expr:
+        return mul(*parts)
+
+    def unary(self) -> Expr:
+        self.depth += 1
+        if self.depth > MOST_NESTING:
+            raise self.tokens.error(f"this is nested more than {MOST_NESTING} deep", self.tokens.peek().start)
+        if sign := self.tokens.accept("-", "+"):
+            value = neg(self.unary()) if sign == "-" else self.unary()
+        else:
+            token, value = self.tokens.peek(), self.primary()
+            while self.tokens.accept("!"):
+                value = self.built(token, _sized, sp.factorial, value)
+            if self.tokens.accept("^"):
+                value = self.built(token, power, value, self.unary())
+        self.depth -= 1
+        return value
+
+    def primary(self) -> Expr:
+        tokens = self.tokens
+        if tokens.accept("("):
+            inner = self.expression()
+            tokens.expect(")")
+            return inner
+        if tokens.peek().kind not in ("name", "number"):
+            raise tokens.unexpected("a number, a name or `(`")
+        token = tokens.next()
+        if token.kind == "number":
+            return self.number(token)
+        if tokens.accept("("):
+            return self.function(token)
+        if tokens.accept("["):
+            index = self.expression()
+            tokens.expect("]", "an indexed name has one index")
+            return self.member(token, index)
+        return self.symbol(token)
+
+    def number(self, token: Token) -> Expr:
+        digits, _, exponent = token.text.lower().partition("e")
+        if len(digits) > 1000 or len(exponent) > 5 or abs(int(exponent or 0)) > 2000:
+            raise self.tokens.error("this number is too large to work with", token.start)
+        return sp.Integer(int(token.text)) if token.text.isdigit() else sp.Rational(*Fraction(token.text).as_integer_ratio())
+
+    def symbol(self, token: Token) -> Expr:
+        key = spelled(token.text)
+        if key not in self.known:
+            self.known[key] = sp.Symbol(token.text)
+        if isinstance(self.known[key], sp.IndexedBase):
+            raise self.tokens.error(f"`{token.text}` has an index elsewhere; write `{token.text}[i]`", token.start)
+        return self.known[key]
+
+    def member(self, token: Token, index: Expr) -> Expr:
+        key = spelled(token.text)
+        if key in self.indexed:
+            return subs(self.indexed[key][1], {self.indexed[key][0]: index})
+        if key not in self.known:
+            self.known[key] = sp.IndexedBase(token.text)
+        if not isinstance(self.known[key], sp.IndexedBase):
+            raise self.tokens.error(f"`{token.text}` has no index elsewhere; use two different names", token.start)
+        return node(sp.Indexed, self.known[key], index)
+
+    def function(self, token: Token) -> Expr:
+        name = spelled(token.text)
+        if name == "Piecewise":
+            return self.built(token, lambda: piecewise(self.listed(self.piece)))
+        if name not in FUNCTIONS:
+            hint = suggestion(name, FUNCTIONS) if len(name) > 2 else ""
+            hint = hint or f"; for a product write `{token.text}*(...)`"
+            raise self.tokens.error(f"there is no function `{token.text}`{hint}", token.start)
+        counts, make = FUNCTIONS[name]
+        args = self.listed(self.expression)
+        if len(args) not in counts:
+            raise self.tokens.error(f"`{name}` takes {counts[0]} argument{'s' * (counts[0] > 1)}", token.start)
+        if name in ("gamma", "factorial", "binomial", "beta"):
+            return self.built(token, _sized, getattr(sp, name), *args)
+        return self.built(token, make, *args)
+
+    def listed(self, item: Callable[[], Any]) -> list[Any]:
+        """Items with commas between them, up to a closing bracket."""
+        found = []
+        while not self.tokens.accept(")"):
+            found.append(item())
+            if self.tokens.peek().text != ")":
+                self.tokens.expect(",", "is a `)` missing?")
+        return found
+
+    def piece(self) -> tuple[Expr, Expr]:
+        self.tokens.expect("(", "each piece is (value, condition)")
+        value = self.expression()
+        self.tokens.expect(",", "each piece is (value, condition)")
+        holds = ONE if self.tokens.accept("True") else mul(*map(indicator, self.condition()))
+        self.tokens.expect(")")
+        return value, holds
+
+    def condition(self) -> list[Relation]:
+        """Chains such as `0 < p < 1`, joined by `and`."""
+        found = self.chain()
+        while self.tokens.accept("and", "&"):
+            found += self.chain()
+        return found
+
+    def chain(self) -> list[Relation]:
+        tokens = self.tokens
+        if tokens.peek().text == "(" and self._bracket_holds_comparison():
+            tokens.next()
+            inner = self.condition()
+            tokens.expect(")")
+            return inner
+        left, found = self.expression(), []
+        while operator := tokens.accept(*COMPARISONS, "="):
+            right = self.expression()
+            if not {left, right} & {sp.oo, -sp.oo}:
+                found.append(compare(left, operator, right))
+            left = right
+            if tokens.peek().text not in (*COMPARISONS, "="):
+                return found
+        raise tokens.unexpected("a comparison such as `>`")
+
+    def _bracket_holds_comparison(self) -> bool:
+        depth = 0
+        for token in self.tokens.items[self.tokens.position :]:
+            depth += (token.text == "(") - (token.text == ")")
+            if depth == 0 or (depth == 1 and token.text in COMPARISONS):
+                return depth > 0
+        return False
+
+
+def _sized(kind: Any, *args: Expr) -> Expr:
+    if any(a.is_Rational and abs(a) > MOST_FACTORIAL for a in args):
+        raise ModelError(f"`{kind.__name__}` of a number above {MOST_FACTORIAL} is too large to work with")
+    return call(kind, *args)
+
+
+def read(text: str, known: Mapping[str, Expr] | None = None, what: str = "expression") -> Any:
+    """A whole text as one expression or one condition."""
+    parser = Parser(Tokens(text.strip()), known)
+    value = getattr(parser, what)()
+    if parser.tokens.peek().kind != "end":
+        raise parser.tokens.unexpected("the end")
+    return value
+
+
+@functools.cache
+def _template(text: str) -> tuple[Expr, dict[str, Expr]]:
+    e = read(text)
+    return e, {s.name: s for s in free(e)}
+
+
+@functools.cache
+def _conditions(text: str) -> list[Relation]:
+    return [r for part in text.split(",") if part for r in read(part, what="condition")]
+
+
+def conditions(text: str, /, **values: Expr) -> list[Relation]:
+    """The project's own conditions, separated by commas, with values for any of their letters."""
+    return [r.map({s: values.get(s.name, s) for s in free(r.expr)}) for r in _conditions(text)]
+
+
+def formula(text: str, /, **values: Expr) -> Expr:
+    """One of the project's own formulas, with values for any of its letters."""
+    e, letters = _template(text)
+    return subs(e, {symbol: values.get(name, symbol) for name, symbol in letters.items()})

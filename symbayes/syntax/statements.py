@@ -1,0 +1,168 @@
+"""The statements of a model, and the text of a question."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from symbayes.algebra.facts import Relation
+from symbayes.algebra.nodes import Expr
+from symbayes.algebra.sample import Plate
+from symbayes.errors import ModelError
+from symbayes.syntax.expressions import FUNCTIONS, Parser
+from symbayes.syntax.letters import spelled
+from symbayes.syntax.tokens import Token, Tokens
+
+MOST_STATEMENTS = 1_000
+
+
+@dataclass
+class Draw:
+    """`variable ~ family(args, keywords)`, perhaps over a plate."""
+
+    variable: Expr
+    family: Token
+    args: list[Expr]
+    keywords: dict[str, Expr]
+    plate: Plate | None
+    start: int
+
+
+@dataclass
+class Statements:
+    tokens: Tokens
+    draws: list[Draw] = field(default_factory=list)
+    observed: list[Token] = field(default_factory=list)
+    relations: list[Relation] = field(default_factory=list)
+    integers: list[Expr] = field(default_factory=list)
+    known: dict[str, Expr] = field(default_factory=dict)
+
+
+class StatementParser(Parser):
+    def __init__(self, text: str, first_line: int = 1, known: dict[str, Expr] | None = None) -> None:
+        super().__init__(Tokens(text, first_line), known)
+        self.found = Statements(self.tokens, known=self.known)
+        items = self.tokens.items
+        for token, after in zip(items, items[1:]):
+            if spelled(token.text) == "pi" and after.text == "~" or (spelled(token.text), after.text) == ("pi", "["):
+                self.known.pop("pi", None)
+
+    def statements(self) -> Statements:
+        tokens = self.tokens
+        for _ in range(MOST_STATEMENTS):
+            while tokens.accept("\n", ";"):
+                pass
+            if tokens.peek().kind == "end":
+                return self.found
+            self.statement()
+            if tokens.peek().text not in ("\n", ";", ""):
+                raise tokens.unexpected("the end of the statement")
+        raise tokens.error(f"a model has at most {MOST_STATEMENTS} statements", tokens.peek().start)
+
+    def statement(self) -> None:
+        tokens = self.tokens
+        keyword = {"observe": self.observe, "assume": self.assume}.get(tokens.peek().text)
+        if keyword and tokens.peek(1).text not in ("~", "=", "["):
+            tokens.next()
+            keyword()
+            while tokens.accept(","):
+                keyword()
+        elif tokens.peek(1).text == "=" or [tokens.peek(k).text for k in (1, 3, 4)] == ["[", "]", "="]:
+            self.abbreviation()
+        else:
+            self.draw()
+
+    def name(self) -> Token:
+        if self.tokens.peek().kind != "name":
+            raise self.tokens.unexpected("a name")
+        return self.tokens.next()
+
+    def observe(self) -> None:
+        self.found.observed.append(self.name())
+        if self.tokens.accept("["):
+            self.name()
+            self.tokens.expect("]")
+
+    def assume(self) -> None:
+        if self.tokens.peek().text == "integer" and self.tokens.peek(1).text == "(":
+            self.tokens.position += 2
+            self.found.integers += [e.args[0] if e.is_Indexed else e for e in self.listed(self.expression)]
+        else:
+            self.found.relations += self.condition()
+
+    def abbreviation(self) -> None:
+        tokens, name, index = self.tokens, self.name(), None
+        if tokens.accept("["):
+            index = self.symbol(self.name())
+            tokens.next()
+        tokens.next()
+        if tokens.peek().text[:1].isupper() and tokens.peek(1).text == "(" and tokens.peek().text not in (*FUNCTIONS, "Piecewise"):
+            raise tokens.error(f"to give `{name.text}` a distribution, write `~` in place of `=`", tokens.peek(-1).start)
+        value, key = self.expression(), spelled(name.text)
+        if key in self.known.keys() - {"pi"} or key in self.indexed:
+            raise tokens.error(f"`{name.text}` is already in use; define it once, before its first use", name.start)
+        if index is None:
+            self.known[key] = value
+        else:
+            self.indexed[key] = index, value
+            self.plate()
+
+    def draw(self) -> None:
+        tokens, start = self.tokens, self.tokens.peek().start
+        variable = self.unary()
+        if tokens.peek().text == "|":
+            raise tokens.error("leave out `| ...`: the distribution shows what it depends on", tokens.peek().start)
+        tokens.expect("~", "a statement is `x ~ Family(...)`, `name = expression`, `observe ...` or `assume ...`")
+        family, args, keywords = self.name(), list[Expr](), dict[str, Expr]()
+        tokens.expect("(", f"write `{family.text}(...)` with its parameters")
+
+        def argument() -> None:
+            if tokens.peek(1).text == "=":
+                keyword = self.name()
+                if keyword.text in keywords:
+                    raise tokens.error(f"`{keyword.text}` is given twice", keyword.start)
+                tokens.next()
+                keywords[keyword.text] = self.expression()
+            else:
+                args.append(self.expression())
+
+        self.listed(argument)
+        self.found.draws.append(Draw(variable, family, args, keywords, self.plate(), start))
+
+    def plate(self) -> Plate | None:
+        tokens, hint = self.tokens, "write `for i in 1..n`"
+        if not tokens.accept("for"):
+            return None
+        index = self.symbol(self.name())
+        tokens.expect("in", hint)
+        lo = self.expression()
+        tokens.expect("..", hint)
+        return Plate(index, lo, self.expression())
+
+
+def read_question(text: str) -> tuple[str, list[str], dict[str, Any]]:
+    """`interval(p, level=0.9)` as its name, the text of each argument, and the text of each option."""
+    tokens = Tokens(text.strip())
+    name, args, options = tokens.next(), list[str](), dict[str, Any]()
+    if name.kind != "name":
+        raise ModelError(f"`{text.strip()}` is not a question; write one such as `marginal` or `posterior(p)`")
+    if tokens.accept("("):
+        while not tokens.accept(")"):
+            keyword = ""
+            if tokens.peek(1).text == "=" and name.text != "probability":
+                keyword = tokens.next().text
+                tokens.next()
+            start, depth = tokens.peek().start, 0
+            while depth or tokens.peek().text not in (",", ")"):
+                if tokens.peek().kind == "end":
+                    raise tokens.unexpected("`)`")
+                depth += (tokens.peek().text in "([") - (tokens.next().text in ")]")
+            piece = tokens.source[start : tokens.peek().start].strip()
+            if keyword:
+                options[keyword] = {"true": True, "false": False}.get(piece.lower(), piece)
+            else:
+                args.append(piece)
+            tokens.accept(",")
+    if tokens.peek().kind != "end":
+        raise tokens.unexpected("the end of the question")
+    return name.text, args, options
