@@ -14,6 +14,9 @@ _HOMES = {
     "errors": "SymbayesError ModelError DoesNotExist NoClosedForm CheckFailed",
     "model": "Model",
     "derivation.derivation": "Derivation",
+    "documents.document": "Document",
+    "documents.figures": "plot plot_update plot_interval plot_approximation",
+    "render.style": "Style",
     "algebra.nodes": "SampleMax SampleMin",
     "distributions.family": "Distribution",
     "distributions.scalar": (

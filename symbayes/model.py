@@ -10,8 +10,18 @@ from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Source, from_mapping, from_text
-from symbayes.questions import asymptotics, estimate, information, interval, marginal, predictive, summaries
+from symbayes.numeric.search import strategy
+from symbayes.numeric.space import described
+from symbayes.questions import (
+    asymptotics, density, estimate, information, interval, marginal, moments, predictive, probability, sampling,
+)  # fmt: skip
 from symbayes.questions.work import Stuck, Work
+
+QUESTIONS = (
+    "marginal", "posterior", "predictive", "mean", "variance", "probability", "interval", "hdi", "mle", "map", "fisher",
+    "jeffreys", "expansion", "normal_approximation", "conditional", "gibbs", "prior", "update", "filter", "conjugacy",
+    "conjugate_prior", "sufficient_statistics", "exponential_family", "invariance", "prior_moments", "bayes_factor",
+)  # fmt: skip
 
 
 class Model:
@@ -47,7 +57,7 @@ class Model:
 
     def posterior(self, *variables: Any, name: str = "u", check: bool = True) -> Derivation:
         """The posterior density of these variables, or of one expression in them, which is then called `name`."""
-        return self._ask("Posterior", summaries.posterior, check, *variables, name=name)
+        return self._ask("Posterior", density.posterior, check, *variables, name=name)
 
     def predictive(self, *data: Any, check: bool = True, **constants: Any) -> Derivation:
         """The density of one more observation; `n=1` changes the constant `n` for it."""
@@ -55,15 +65,15 @@ class Model:
 
     def mean(self, g: Any = None, *, check: bool = True) -> Derivation:
         """The posterior mean of an expression."""
-        return self._ask("Posterior mean", summaries.mean, check, g)
+        return self._ask("Posterior mean", moments.mean, check, g)
 
     def variance(self, g: Any = None, *, check: bool = True) -> Derivation:
         """The posterior variance of an expression."""
-        return self._ask("Posterior variance", summaries.variance, check, g)
+        return self._ask("Posterior variance", moments.variance, check, g)
 
     def probability(self, condition: Any, *, check: bool = True) -> Derivation:
         """The posterior probability of a condition such as `p > 1/2`."""
-        return self._ask("Posterior probability", summaries.probability, check, condition)
+        return self._ask("Posterior probability", probability.probability, check, condition)
 
     def interval(self, g: Any = None, level: Any = 0.95, *, check: bool = True) -> Derivation:
         """The equal-tailed credible interval."""
@@ -100,6 +110,25 @@ class Model:
             return self._ask_likelihood(title, question, check, parameters, information, at)
         work = Work(self._joint, title, check)
         return _run(work, question, estimate.map_variables(work, parameters), "observed", at)
+
+    def conditional(self, variable: Any, *, check: bool = True) -> Derivation:
+        """The full conditional of one unknown, given the data and all the others."""
+        joint, t = sampling.given_the_rest(self._joint, variable)
+        return _run(Work(joint, "Full conditional", check), sampling.conditional, t)
+
+    def gibbs(self, *, check: bool = True) -> dict[str, Derivation]:
+        """The full conditional of each unknown, by name."""
+        Work(self._joint, "", check).need_unknowns()
+        return {v.name.name: self.conditional(v.name.name, check=check) for v in self._joint.unknowns}
+
+    def log_posterior(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> sampling.LogPosterior:
+        """The log posterior and its gradient for these data and constants, for samplers and optimisers."""
+        return sampling.LogPosterior(self._joint, {**(mapping or {}), **values})
+
+    def strategy(self) -> Any:
+        """A Hypothesis strategy for dicts of values of all the model's symbols that meet its facts."""
+        space = self._joint.space(self._joint.facts).covering(())
+        return strategy(space).map(lambda point: described(point, space.symbols))
 
 
 def _run(work: Work, question: Callable[..., Answer], *args: Any, **options: Any) -> Derivation:

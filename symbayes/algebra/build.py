@@ -169,11 +169,22 @@ def mul(*args: Expr) -> Expr:
         merged.append(exp(add(*[f.args[0] for f in exponents])))
     else:
         parts += exponents
+    if not merged and len(parts) > 1:  # (2x - 2μ)·v is 2·(x - μ)·v
+        for part in [part for part in parts if part.is_Add and _content(part) is not ONE]:
+            parts.remove(part)
+            merged += [_content(part), mul(ONE / _content(part), part)]
     if merged:
         return mul(number, *parts, *merged)
     if len(parts) == 1 and parts[0].is_Add and number is not ONE:
         return add(*[mul(number, term) for term in parts[0].args])
     return _join(sp.Mul, number, parts)
+
+
+@memo
+def _content(e: Expr) -> Expr:
+    """The size that all of a sum's coefficients have, or else 1."""
+    sizes = {(abs(c.p), c.q) for c, _ in map(coefficient, e.args)}
+    return sp.Rational(*sizes.pop()) if len(sizes) == 1 else ONE
 
 
 @memo

@@ -173,7 +173,7 @@ class Facts:
             base, k = self.sign(e.args[0]), e.args[1]
             if k.is_Rational and k.p < 0:
                 base &= NONZERO
-            if k.is_Integer and k.p % 2:
+            if (k.is_Integer and k.p % 2) or (base == NULL and k.is_Rational):
                 return base
             if k.is_Rational or not base & NEGATIVE:
                 return NONNEGATIVE if base & NULL else POSITIVE
@@ -218,7 +218,7 @@ class Facts:
                 return self.sign(value)
         if sign & POSITIVE:
             sign &= self._prove(e, DEPTH)
-        if sign & NEGATIVE:
+        if sign != POSITIVE:
             sign &= flip(self._prove(neg(e), DEPTH))
         if sign in (ANY, NONZERO) and not (product := together(e)).is_Add:
             c, rest = coefficient(product)

@@ -204,6 +204,8 @@ def plain(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
             return sp.meijerg(args[:1], [], args[1:3], [], args[3])
         if kind in (sp.Add, sp.Mul, sp.Pow):
             return kind(*args) if evaluate else node(kind, *args)
+        if kind is sp.betainc_regularized:
+            return kind(*args)
         if part.is_Function or kind in (sp.Max, sp.Min):
             return kind(*args, evaluate=False)
         return node(kind, *args)

@@ -23,7 +23,7 @@ def positive_parts(e: Expr, facts: Facts) -> list[tuple[Expr, Expr]]:
         if not sign & NEGATIVE or (k.is_Rational and not k.is_Integer):
             parts.append((base, k))
         elif not sign & POSITIVE and k.is_Integer:
-            parts.append((neg(base), k))
+            parts += [(neg(base), k)] if base is not MINUS_ONE else []
             unknown.append(power(MINUS_ONE, k))
         elif k.is_Integer and k.p % 2 == 0:
             parts.append((call(sp.Abs, base), k))
@@ -65,11 +65,9 @@ def _may_split(e: Expr, facts: Facts) -> bool:
 def log_of(e: Expr, facts: Facts) -> Expr:
     """The logarithm of a positive product, factor by factor."""
     parts = []
-    for base, k in positive_parts(e, facts):
+    for base, k in positive_parts(spread(e, facts), facts):
         if type(base) is sp.Product and facts.nonnegative(base.args[0]):
             parts.append(mul(k, node(sp.Sum, log_of(base.args[0], facts), base.args[1])))
-        elif type(base) is sp.exp:
-            parts.append(mul(k, spread(base.args[0], facts)))
         elif base.is_Rational and base.p == 1:
             parts.append(mul(neg(k), log(sp.Integer(base.q))))
         else:

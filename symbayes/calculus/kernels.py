@@ -229,8 +229,12 @@ SPECIAL = [
 def from_table(p: Problem) -> Outcome:
     """The first entry that fits."""
     found = natural(p)
-    for kernel in (ELEMENTARY + SPECIAL if p.special else ELEMENTARY) if found else ():
-        if (outcome := kernel.apply(p, *found)) is not None:  # type: ignore[misc]
+    if found is None:
+        return None
+    # With every factor present and none a polynomial, no move could make a special kernel elementary.
+    full = not any(k.is_Integer and k > 0 for base, k in p.form.powers.items() if base != p.t)
+    for kernel in (*ELEMENTARY, *[k for k in SPECIAL if p.special or (full and k.accepts == found[0].keys())]):
+        if (outcome := kernel.apply(p, *found)) is not None:
             return outcome
     return None
 

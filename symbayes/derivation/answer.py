@@ -1,15 +1,31 @@
-"""The result of a question, before it is put in the user's symbols."""
+"""The result of a question, before it is put in the user's symbols, and its setting."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
 
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plain import Symbols
 from symbayes.distributions.family import Distribution
+from symbayes.joint.source import Source
 from symbayes.numeric.check import entries
 from symbayes.numeric.optimise import ArgMax
+from symbayes.numeric.space import Space
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a derivation's symbols are, and what is known about them."""
+
+    space: Space  # where its steps are checked
+    facts: Facts
+    conditions: tuple[Relation, ...]
+    symbols: Symbols
+    unknowns: frozenset[Expr]
+    data: frozenset[Expr]
+    source: Source
 
 
 @dataclass(frozen=True)

@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import free
+from symbayes.algebra.build import free, sqrt, subs, unfold, walk
 from symbayes.algebra.facts import Facts, Relation
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import BINDERS, Expr
 from symbayes.algebra.plain import Symbols
 from symbayes.calculus.eliminate import region
-from symbayes.derivation.answer import Answer
+from symbayes.derivation.answer import Answer, Setting
+from symbayes.derivation import sequels
+from symbayes.derivation.record import record
+from symbayes.numeric.search import strategy
+from symbayes.steps.shown import Term
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.distributions.family import Distribution
 from symbayes.errors import CheckFailed, ModelError, NoClosedForm
 from symbayes.numeric.check import Verdict, check, expressions, search
-from symbayes.numeric.space import Space
+from symbayes.numeric.space import described
 from symbayes.render import latex, markdown, terminal
-from symbayes.render.compose import Composer, formulas
+from symbayes.render.compose import Composer, formulas, results
 from symbayes.render.labels import labels
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.page import Block
 from symbayes.render.style import WIDE_PAGE, Style
-from symbayes.steps.step import Definition, Item, Pair, Step, say
-from symbayes.syntax.letters import key_of
+from symbayes.steps.step import Aside, Definition, Heading, Item, Pair, Step, say
+from symbayes.syntax.letters import key_of, spelled
 
 
 @dataclass(frozen=True)
@@ -52,14 +57,11 @@ class Report:
 class Derivation:
     """The steps from a model to a result."""
 
-    def __init__(
-        self, title: str, items: Sequence[Item], answer: Answer, space: Space, facts: Facts,
-        conditions: Sequence[Relation], symbols: Symbols, checked: bool, roles: tuple[frozenset[Expr], frozenset[Expr]],
-    ) -> None:  # fmt: skip
-        self.title, self.items, self.answer, self.space, self.facts = title, tuple(items), answer, space, facts
-        self.relations, self.symbols, self.roles = tuple(conditions), symbols, roles  # the unknowns, and the data
+    def __init__(self, title: str, items: Sequence[Item], answer: Answer, setting: Setting, checked: bool) -> None:
+        self.title, self.items, self.answer, self.setting = title, tuple(items), answer, setting
         self.steps = tuple(item for item in items if isinstance(item, Step) and not isinstance(item, Definition))
-        self.report = Report(tuple(check(self.steps, space))) if checked else None
+        self.value: Any = None  # of a worked example
+        self.report = Report(tuple(check(self.steps, setting.space))) if checked else None
         for step, verdict in zip(self.steps, self.report.verdicts if self.report is not None else ()):
             if verdict.status == "wrong":
                 line = terminal.words(say("{}", Pair(step.left, step.sign if len(step.sign) == 1 else "=", step.right)))
@@ -70,44 +72,49 @@ class Derivation:
         """Plain SymPy, in the user's symbols."""
         if self.answer.numerical or self.answer.formula is None:
             raise NoClosedForm("this derivation stops short of a formula", self)
-        return self.answer.shaped([self.symbols.give(e) for e in self.answer.expressions()], sp.Matrix)
+        return self.answer.shaped([self.setting.symbols.give(e) for e in self.answer.expressions()], sp.Matrix)
 
     @cached_property
     def distribution(self) -> Distribution | None:
         """The family and parameters of a density, where it has a name."""
-        return self.answer.law and self.answer.law.map(self.symbols.give)
+        return self.answer.law and self.answer.law.map(self.setting.symbols.give)
 
     @cached_property
     def conditions(self) -> tuple[Any, ...]:
         """What must hold for the result to be right."""
-        needed = [r for k, r in enumerate(self.relations) if not Facts().given(self.relations[k + 1 :], self.facts.integers).decide(r)]
-        return tuple(map(self.symbols.give_relation, needed))
+        needed = [r for k, r in enumerate(self.setting.conditions) if not Facts().given(self.setting.conditions[k + 1 :], self.setting.facts.integers).decide(r)]
+        return tuple(map(self.setting.symbols.give_relation, needed))
 
     @cached_property
     def support(self) -> Any:
         """Where a density is given by `.result`: a set for one variable, a condition for several."""
         variables, support = self.answer.variables, self.answer.support
         if len(variables) == 1 and not isinstance(variables[0], sp.IndexedBase):
-            discrete = self.facts.is_integer(variables[0])
-            lo, hi, _, unsolved = region(variables[0], support, self.facts, discrete)
+            discrete = self.setting.facts.is_integer(variables[0])
+            lo, hi, _, unsolved = region(variables[0], support, self.setting.facts, discrete)
             if not unsolved:
-                span = sp.Interval(self.symbols.give(lo), self.symbols.give(hi), not discrete, not discrete)
+                span = sp.Interval(self.setting.symbols.give(lo), self.setting.symbols.give(hi), not discrete, not discrete)
                 return sp.Intersection(span, sp.S.Integers, evaluate=False) if discrete else span
-        return sp.And(*map(self.symbols.give_relation, support)) if variables else None
+        return sp.And(*map(self.setting.symbols.give_relation, support)) if variables else None
 
     def check(self, examples: int = 25) -> Report:
         """Check each step at seeded points, then let Hypothesis search for a small counterexample."""
-        return Report(tuple(search(self.steps, self.space, examples)))
+        return Report(tuple(search(self.steps, self.setting.space, examples)))
 
     @cached_property
     def _evaluator(self) -> Evaluator:
         if self.answer.formula is None:
             raise NoClosedForm("this derivation stops short of anything to evaluate", self)
-        return Evaluator(self.answer, self.space, self.facts, self.relations)
+        return Evaluator(self.answer, self.setting.space, self.setting.facts, self.setting.conditions)
 
     def evaluate(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> Any:
         """The result as numbers. Data are sequences; statistics such as `x_bar` may stand in for them."""
         return self._evaluator({**(mapping or {}), **values}, precise=True)
+
+    def usable(self, values: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Those of the values that this derivation has symbols for."""
+        known = self._evaluator.known
+        return {name: x for name, x in values.items() if key_of(name) in known or key_of(name) + "^2" in known}
 
     def lambdify(self, *arguments: Any) -> Callable[..., Any]:
         """A vectorised NumPy function. By default it takes the density's variables, then the other symbols by name."""
@@ -123,14 +130,63 @@ class Derivation:
         function.arguments = tuple(order)  # type: ignore[attr-defined]
         return function
 
-    def blocks(self, composer: Composer) -> list[Block]:
+    def strategy(self) -> Any:
+        """A Hypothesis strategy for dicts of values that meet the conditions, ready for `evaluate`."""
+        space = self.setting.space.covering(self.answer.expressions())
+        return strategy(space).map(lambda point: described(point, space.symbols))
+
+    def expression(self, given: Any) -> Expr:
+        """The user's expression or its text, in this derivation's symbols."""
+        setting = self.setting
+        symbols = setting.space.covering(self.answer.expressions()).symbols
+        squares = {sp.Symbol(s.name[:-2]): sqrt(s) for s in symbols if s.name.endswith("^2")}
+        known = {**{spelled(s.name): s for s in symbols}, **setting.source.known}
+        return subs(replace(setting.source, known=known).expression(given, setting.symbols.copy()), squares)
+
+    def limit(self, symbol: Any, point: Any) -> Derivation:
+        """The result as a constant tends to a point, such as a prior's spread to `sp.oo`."""
+        s, point, setting = self.expression(symbol), self.expression(point), self.setting
+        s = s.args[0] if s.is_Pow and s.args[1] == sp.S.Half and point in (0, sp.oo) else s
+        if s not in setting.space.symbols or s in setting.space.ranges or self.answer.numerical:
+            raise ModelError(f"`{symbol}` is not a constant of this result")
+        if any(s in free(plate.hi) for plate in setting.space.ranges.values()) and any(s in free(n) for e in self.answer.expressions() for n in walk(unfold(e)) if isinstance(n, BINDERS)):
+            raise ModelError(f"{s} is the size of the sample, whose statistics have no limit without an assumption about the data")
+        new, answer = sequels.in_the_limit(self.items, self.answer, s, point, setting.facts)
+        conditions = tuple(r for r in setting.conditions if s not in free(r.expr))
+        more = [r for _, r in answer.law.requirements() if not setting.facts.decide(r)] if answer.law else []
+        facts = setting.facts.given(more)
+        space = replace(setting.space, facts=setting.space.facts.given(more))
+        new += [Aside(say("This needs {}.", more))] if more else []
+        setting = replace(setting, conditions=(*conditions, *more), facts=facts, space=space)
+        return Derivation(self.title, (*self.items, *new), answer, setting, self.report is not None)
+
+    def worked(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int = 4, **values: Any) -> Derivation:
+        """This derivation, followed by an example with these numbers; `.value` is then the unrounded result."""
+        values, example = {**(mapping or {}), **values}, copy.copy(self)
+        example.items = (*self.items, *sequels.worked(self.items, self._evaluator, values, int(digits)))
+        if self._evaluator.moving <= self._evaluator.bind(values, self._evaluator.moving).keys():
+            example.value = self.evaluate(values)
+        return example
+
+    def record(self, **options: Any) -> dict[str, Any]:
+        """The result, conditions and steps as data that `json` can write."""
+        composer = Composer(Layout(Notation(Style().but(**options))))
+        self.blocks(composer)
+        return record(self, composer.layout) | {"latex": self.latex(**options)}
+
+    def blocks(self, composer: Composer, solution: bool = True) -> list[Block]:
         """The page, for a composer that may already have said some of it."""
         shown = [s for e in formulas(self.items) for s in free(e) if not s.is_Indexed]
-        symbols = [*self.space.covering(self.answer.expressions()).symbols, *self.space.plates]
+        symbols = [*self.setting.space.covering(self.answer.expressions()).symbols, *self.setting.space.plates]
         composer.layout.notation.reserve(s for s in symbols if s in shown)
-        layout, roles = composer.layout, self.roles
-        layout.unknowns, layout.data, layout.counts = roles[0], roles[1], self.facts.integers
-        return composer.compose(self.items, self.relations)
+        layout, setting = composer.layout, self.setting
+        layout.unknowns, layout.data, layout.counts = setting.unknowns, setting.data, setting.facts.integers
+        if not solution:
+            wanted = [head for head, _ in results(self.items) if isinstance(head, Term)][:1]
+            task = say(f"Derive the {self.title[0].lower() + self.title[1:]}" + " {}" * len(wanted) + ".", *wanted)
+            opening = list(itertools.takewhile(lambda item: not isinstance(item, Heading), self.items[1:]))
+            return composer.compose([self.items[0], *opening, Heading("Exercise"), Aside(task)], ())
+        return composer.compose(self.items, setting.conditions)
 
     def _page(self, style: Style) -> list[Block]:
         return self.blocks(Composer(Layout(Notation(style))))

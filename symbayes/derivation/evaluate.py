@@ -66,7 +66,7 @@ class Evaluator:
         first = [v.args[0] if v.is_Indexed else v for v in self.answer.variables]
         return [*first, *sorted(used - sizes - self.moving - self.maximised, key=key_of)]
 
-    def bind(self, values: Mapping[Any, Any]) -> Point:
+    def bind(self, values: Mapping[Any, Any], open_symbols: Iterable[Expr] = ()) -> Point:
         point: Point = {}
         for name, value in values.items():
             key = key_of(name)
@@ -80,7 +80,7 @@ class Evaluator:
         for s, plate in self.space.ranges.items():
             if isinstance(point.get(s), Series):
                 self._count(point, s, plate.count)
-        missing = frozenset().union(*[needs(e, point) for e in self.expressions]) - self.maximised
+        missing = frozenset().union(*[needs(e, point) for e in self.expressions]) - {*self.maximised, *open_symbols}
         if missing:
             raise ModelError(f"give a value for {', '.join(sorted(map(key_of, missing)))}")
         return point
@@ -99,6 +99,7 @@ class Evaluator:
         if squared and np.any(array < 0):
             raise ModelError(f"`{key_of(s).removesuffix('^2')}` must be positive")
         if s in self.space.ranges:
+            array = np.atleast_1d(array)
             if array.ndim != 1 or not array.size:
                 raise ModelError(f"`{key_of(s)}` is a sample: give a flat sequence of at least one number")
             return Series(array, int(self.space.ranges[s].lo))
@@ -155,7 +156,7 @@ class Evaluator:
                 if isinstance(answer.formula, ArgMax):
                     found = list(map(Numerical, answer.formula.solve(point)))
                     return tuple(found) if len(found) > 1 else found[0]
-                floats = Floats(point, careful=False)
+                floats = Floats(point)
                 found = [self._one(e, point, floats, inside, precise) for e in self.expressions]
             except Unevaluable as reason:
                 raise NoClosedForm(f"this could not be evaluated at these values: {reason}") from None

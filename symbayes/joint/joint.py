@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -223,6 +224,11 @@ class Joint:
         sizes = frozenset().union(*[free(plate.hi) for plate in self.ranges.values()])
         names = [s for s in found if not s.is_Indexed and s not in hidden]
         return sorted(names, key=lambda s: (s not in sizes, s in self.ranges, s not in self.facts.integers, order(s)))
+
+    def observing(self, data: list[Variable]) -> Joint:
+        twin = copy.copy(self)
+        twin.data, twin.unknowns = data, [v for v in self.variables if v not in data]
+        return twin
 
     def space(self, facts: Facts) -> Space:
         return Space(facts, (*self.constants, *[v.name for v in self.variables]), self.ranges)

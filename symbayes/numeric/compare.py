@@ -68,9 +68,9 @@ def _with_noise(left: Expr, right: Expr, point: Point, tolerance: float) -> Mism
     if a == b or abs(a - b) <= tolerance * abs(b) < float("inf"):
         return None
     c, d = _both(left, right, Precise(point, 60, noise=1.0))
-    shake = 30 * (abs(c - a) + abs(d - b))
+    shake = 20 * (abs(c - a) + abs(d - b))
     if abs(a - b) > shake and abs(a - b) > 10 * tolerance * max(abs(a), abs(b)) or float("inf") in (abs(a), abs(b)):
         return Mismatch(a, b)
-    if not a or not b or (abs(a) < 1e-30 * shake or abs(b) < 1e-30 * shake):
-        return None
+    if max(abs(a), abs(b)) <= shake:
+        return None  # both are 0, to the accuracy of their parts
     raise Unevaluable("the numerical error is as large as the difference")

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
+import zlib
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import memo
+from symbayes.algebra.build import memo, order
 from symbayes.algebra.nodes import Expr, Labelled, least
 from symbayes.numeric import logs, quadrature, special
 from symbayes.numeric.integrands import hoisted, nesting, switches
@@ -167,8 +168,8 @@ class Floats(Scope):
         count = min(np.max(hi - lo), most - 1) // 1 + 1
         if not count <= MOST_ENTRIES:
             raise Unevaluable("a sum or product has too many terms")
-        k = self.column(np.arange(max(count, 1.0)))
-        k = k + lo if np.ndim(lo) else np.add(k, lo, out=k)
+        k = self.column(np.arange(float(max(count, 1))))
+        k = k + lo
         if np.ndim(lo) == np.ndim(hi) == 0 and count > 0:
             scope = self.along(limits[0], k)
             scope.run = limits[0], int(lo)
@@ -214,7 +215,7 @@ class Floats(Scope):
 
     def _integral(self, e: Expr) -> Signed:
         body, (t, lo, hi) = e.args
-        if self.depth + nesting(e) > MOST_NESTED:
+        if self.depth + 1 + nesting(body, t) > MOST_NESTED:
             raise Unevaluable(f"more than {MOST_NESTED} nested integrals")
         lo, hi = self.value(lo), self.value(hi)
         turned = np.where(hi < lo, -1.0, 1.0) if np.any(hi < lo) else 1.0
@@ -248,17 +249,17 @@ class Floats(Scope):
             scope.depth += 1
             return scope.log(body)
 
-        dimensions = self.depth + 1 + nesting(body)
+        dimensions = self.depth + 1 + nesting(body, t)
         effort = quadrature.EFFORTS[self.careful][min(dimensions, MOST_NESTED) - 1]
         value, mass = quadrature.integrate(integrand, quadrature.Range(lo, hi, reach), self.ndim, effort)
         if self.noise and not self.depth:
-            return logs.add(value, (self.wobble(body), mass + math.log(self.noise * effort.error)))
+            return logs.add(value, (1.0, mass + math.log(self.noise * effort.error * self.wobble(body))))
         return value
 
     @staticmethod
     def wobble(e: Expr) -> float:
-        """A sign that differs from one formula to the next, so that the noise in a ratio does not cancel."""
-        return 1.0 if len(e.args) % 2 else -1.0
+        """A size that differs from one formula to the next, so that the noise in a ratio does not cancel."""
+        return 1 + zlib.crc32(repr(order(e)).encode()) % 101 / 10
 
     def _slope(self, e: Expr) -> Any:
         body, t, k = e.args

@@ -66,11 +66,14 @@ def switches(e: Expr, t: Expr) -> tuple[tuple[Expr, Expr | None], ...]:
 
 
 @memo
-def nesting(e: Expr) -> int:
-    """How many integrals stand inside one another, once constant factors are taken out."""
+def nesting(e: Expr, t: Expr | None = None) -> int:
+    """How many integrals have to be done inside one another; with `t`, only of those that depend on it."""
+    if t is not None and t not in free(e):
+        return 0
     if isinstance(e, Labelled):
-        return nesting(e.value)
+        return nesting(e.value, t)
     if type(e) is sp.Integral or (type(e) is sp.Sum and e.args[1][2] == sp.oo):
         constant, rest = hoisted(e)
-        return max(nesting(constant), 1 + nesting(rest.args[0]))
-    return max(map(nesting, e.args), default=0)
+        own = 1 + nesting(rest.args[0], rest.args[1][0]) if t is None or t in free(rest) else 0
+        return max(nesting(constant, t), own, nesting(rest.args[0], t))
+    return max((nesting(argument, t) for argument in e.args), default=0)

@@ -30,7 +30,7 @@ class Effort(NamedTuple):
 
 # For one, two and three nested integrals: routinely, and when a first look has found a mismatch.
 EFFORTS = {
-    False: (Effort(1e-4, 16, 129, 600, 1e-7), Effort(3e-4, 7, 65, 130, 1e-6), Effort(3e-3, 5, 41, 60, 1e-4)),
+    False: (Effort(1e-4, 16, 129, 600, 1e-7), Effort(3e-4, 6, 65, 200, 1e-6), Effort(3e-3, 5, 41, 60, 1e-4)),
     True: (Effort(1e-9, 24, 257, 5000, 1e-8), Effort(1e-6, 12, 129, 520, 1e-6), Effort(3e-4, 7, 65, 100, 1e-4)),
 }
 
@@ -91,7 +91,7 @@ def _grid(count: int) -> tuple[Any, Any]:
 def integrate(f: Integrand, span: Range, ndim: int, effort: Effort) -> tuple[Signed, Any]:
     """The integral of `f` over the range, and the logarithm of the integral of its size."""
     count = effort.nodes
-    centre, width, start, stop = 0.0, 1.5, -22.0, 22.0
+    centre, width, start, stop = 0.0, 1.5, -22.0 if span.has_lo else -9.0, 22.0 if span.has_hi else 9.0
     for attempt in range(effort.passes):
         along, waves = _grid(count)
         first, last = np.arcsinh((start - centre) / width), np.arcsinh((stop - centre) / width)
@@ -117,7 +117,7 @@ def integrate(f: Integrand, span: Range, ndim: int, effort: Effort) -> tuple[Sig
         left, right = _around(u, weights > NEGLIGIBLE / 100)
         start = np.where(is_open[0], centre - 6 * (centre - left) - 30, left)
         stop = np.where(is_open[1], centre + 6 * (right - centre) + 30, right)
-        if attempt and (done | (width > was / 3)).all():
+        if attempt and (attempt > effort.passes - 5 or (done | (width > was / 3)).all()):
             if count >= effort.most_nodes and attempt > 3:
                 break
             count = min(2 * count - 1, effort.most_nodes)

@@ -18,7 +18,7 @@ from symbayes.errors import ModelError
 from symbayes.questions.expectation import average, meaning_of, unknowns_in
 from symbayes.questions.posterior import conditionals
 from symbayes.questions.statement import state_model
-from symbayes.questions.summaries import quantity
+from symbayes.questions.density import quantity
 from symbayes.questions.transform import transformed
 from symbayes.questions.work import Work
 from symbayes.steps.shown import at, term

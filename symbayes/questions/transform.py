@@ -6,20 +6,20 @@ from collections.abc import Sequence
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, call, free, mul, subs
+from symbayes.algebra.build import ONE, call, free, mul, node, subs
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Relation, between
 from symbayes.algebra.invert import invert
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import linear
-from symbayes.algebra.tidy import reduce_relation, spread
+from symbayes.algebra.tidy import reduce_relation, tidy
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.moves import change_variable
 from symbayes.calculus.problem import Problem
 from symbayes.questions.bayes import Meaning
 from symbayes.questions.posterior import Conditional, from_kernel, kernel_of
 from symbayes.questions.work import Stuck, Work
-from symbayes.steps.shown import at, slope, times
+from symbayes.steps.shown import at, slope, term, times
 from symbayes.steps.step import Pair, Span, say
 
 
@@ -46,18 +46,20 @@ def transformed(work: Work, found: Sequence[Conditional], g: Expr, u: Expr) -> C
     constraints = [r for r in (reduce_relation(r, facts) for r in constraints) if free(r.expr)]
     constraints += [r for c in found if c is not chosen for r in c.constraints if t not in free(r.expr)] + signs
     work.facts = facts = facts.given(constraints)
-    jacobian = ONE if chosen.span.discrete else spread(call(sp.Abs, diff(inverse.value, u)), facts)
+    jacobian = ONE if chosen.span.discrete else tidy(mul(ONE if inverse.rising else -ONE, diff(inverse.value, u)), facts)
     density = mul(subs(mul(*[c.density for c in found]), {t: inverse.value}), jacobian)
     variables, data = [u, *others], tuple(s for s in dict.fromkeys(x for c in found for x in c.head.label.given) if s in work.data)
     inside = [call(Indicator, r.expr) for c in found for r in c.constraints if t in free(r.expr)]
-    stretch = ONE if chosen.span.discrete else call(sp.Abs, slope(inverse.value, u))
     lo, hi, *_ = region(u, signs, facts, False)
     spans = [Span(u, lo, hi, chosen.span.discrete), *[c.span for c in reversed(found) if c is not chosen]]
-    meaning = Meaning(times(at(times(*[c.density for c in found], *inside), {t: inverse.value}), stretch), spans, data)
+    meaning = Meaning(times(at(times(*[c.density for c in found], *inside), {t: inverse.value}), jacobian), spans, data)
     work.heading("Change of variable")
     work.aside("Put {}, so that {}.", Pair(u, "=", g), Pair(t, "=", inverse.value))
+    if jacobian is not ONE:
+        work.say("The Jacobian is")
+        work.chain(node(sp.Abs, slope(term(t.name, (), (), inverse.value), u))).equals(jacobian)
     chain = work.chain(meaning.posterior(variables, normalise=False))
     kernel = kernel_of(density, variables, work)
-    chain.proportional(variables, kernel, "substitute" if jacobian is ONE else say("substitute; the Jacobian is {}", jacobian))
+    chain.proportional(variables, kernel, "substitute" if jacobian is ONE else "substitute, times the Jacobian")
     work.unknowns |= {u}
     return from_kernel(work, chain, kernel, constraints, [others, [u]], meaning, [u])[0]

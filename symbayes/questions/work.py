@@ -19,10 +19,11 @@ from symbayes.algebra.plain import Symbols
 from symbayes.algebra.polynomial import together
 from symbayes.algebra.tidy import shortest, tidy
 from symbayes.calculus.problem import Solved, in_front
-from symbayes.derivation.answer import Answer
+from symbayes.derivation.answer import Answer, Setting
 from symbayes.derivation.derivation import Derivation
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
 from symbayes.joint.joint import Joint
+from symbayes.joint.source import Source
 from symbayes.numeric.space import Space
 from symbayes.render.terminal import words
 from symbayes.steps.shown import Times, times
@@ -79,7 +80,7 @@ class Chain:
         special = [f for group in groups for f in group]
         return [div(value, mul(*special)), *special]
 
-    def conclude(self, value: Expr) -> Expr:
+    def conclude(self, value: Expr, final: bool = True) -> Expr:
         """Write the names out where the result stays short, and mark the last line as the result."""
         for kinds in (("parameter",), ("parameter", "sum")):
             opened = unfold(value, kinds)
@@ -87,7 +88,8 @@ class Chain:
                 used = [name for name in dict.fromkeys(names(value)) if name.kind in kinds]
                 self.equals(short, "insert {}", used)
                 value = short
-        self.work.mark_result()
+        if final:
+            self.work.mark_result()
         return value
 
 
@@ -106,6 +108,7 @@ class Sheet:
         self.items: list[Item] = []
         self.unknowns: frozenset[Expr] = frozenset()
         self.data: tuple[Expr, ...] = ()
+        self.source = Source([], [], [], [], symbols)
         self.stated: list[Relation] = []  # what the problem itself implies
         self.conditions: list[Relation] = []  # what the derivation needs besides
         self.tried_where: list[Relation] = []  # where intermediate lines hold
@@ -141,7 +144,8 @@ class Sheet:
 
     def finish(self, answer: Answer) -> Derivation:
         conditions = (*self.stated, *self.conditions)
-        return Derivation(self.title, self.items, answer, self.space(), self.facts, conditions, self.symbols, self.check, (self.unknowns, frozenset(self.data)))
+        setting = Setting(self.space(), self.facts, conditions, self.symbols, self.unknowns, frozenset(self.data), self.source)
+        return Derivation(self.title, self.items, answer, setting, self.check)
 
     def refuse(self, text: str | Text, *values: Any) -> NoReturn:
         raise DoesNotExist(words(_text(text, values)))
@@ -159,7 +163,7 @@ class Work(Sheet):
 
     def __init__(self, joint: Joint, title: str, check: bool) -> None:
         super().__init__(title, joint.facts, joint.symbols.copy(), check)
-        self.joint, self.stated = joint, list(joint.stated)
+        self.joint, self.stated, self.source = joint, list(joint.stated), joint.source
         self.unknowns = frozenset(v.symbol for v in joint.unknowns)
         self.data = tuple(v.name for v in joint.data)
         self.extra: list[Expr] = []  # new variables, drawn after the model's

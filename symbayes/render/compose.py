@@ -27,7 +27,7 @@ def formulas(x: Any) -> Iterator[Expr]:
     if isinstance(x, Expr):
         yield x
         for part in walk(x):
-            if isinstance(part, Term):
+            if isinstance(part, Term) and part.label.head != "with figures":
                 yield from formulas((part.label.args, part.label.given))
     elif isinstance(x, Distribution):
         yield from formulas(x.parameters)
@@ -73,6 +73,21 @@ def chains(items: Iterable[Item]) -> list[Item | list[Step]]:
             found.append(last := [item])
         else:
             found.append(item)
+    return found
+
+
+def results(items: Sequence[Item]) -> list[tuple[Expr, Expr]]:
+    """The name and the formula of each result of the last section that has any."""
+    found: list[tuple[Expr, Expr]] = []
+    for item in reversed(chains(items)):
+        if found and isinstance(item, Heading):
+            break
+        if isinstance(item, Bracket):
+            return [(item.lo, item.lo), (item.hi, item.hi)]
+        if isinstance(item, list) and isinstance(item[0], Maximum):
+            return [(name, name.value) for _, name in item[0].estimates]
+        if isinstance(item, list) and item[-1].final:
+            found.insert(0, (item[0].left, item[-1].right))
     return found
 
 

@@ -80,6 +80,13 @@ class Definition(Step):
 
 
 @dataclass(frozen=True)
+class Rounded(Definition):
+    """A line of a worked example whose numbers are rounded."""
+
+    sign = "≈"
+
+
+@dataclass(frozen=True)
 class Proportion(Step):
     """The sides differ by a positive factor that is free of the variables."""
 

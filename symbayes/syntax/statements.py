@@ -1,4 +1,4 @@
-"""The statements of a model, and the text of a question."""
+"""The statements of a model."""
 
 from __future__ import annotations
 
@@ -138,31 +138,3 @@ class StatementParser(Parser):
         lo = self.expression()
         tokens.expect("..", hint)
         return Plate(index, lo, self.expression())
-
-
-def read_question(text: str) -> tuple[str, list[str], dict[str, Any]]:
-    """`interval(p, level=0.9)` as its name, the text of each argument, and the text of each option."""
-    tokens = Tokens(text.strip())
-    name, args, options = tokens.next(), list[str](), dict[str, Any]()
-    if name.kind != "name":
-        raise ModelError(f"`{text.strip()}` is not a question; write one such as `marginal` or `posterior(p)`")
-    if tokens.accept("("):
-        while not tokens.accept(")"):
-            keyword = ""
-            if tokens.peek(1).text == "=" and name.text != "probability":
-                keyword = tokens.next().text
-                tokens.next()
-            start, depth = tokens.peek().start, 0
-            while depth or tokens.peek().text not in (",", ")"):
-                if tokens.peek().kind == "end":
-                    raise tokens.unexpected("`)`")
-                depth += (tokens.peek().text in "([") - (tokens.next().text in ")]")
-            piece = tokens.source[start : tokens.peek().start].strip()
-            if keyword:
-                options[keyword] = {"true": True, "false": False}.get(piece.lower(), piece)
-            else:
-                args.append(piece)
-            tokens.accept(",")
-    if tokens.peek().kind != "end":
-        raise tokens.unexpected("the end of the question")
-    return name.text, args, options

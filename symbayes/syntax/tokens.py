@@ -16,9 +16,10 @@ _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _TOKEN = re.compile(
     rf"""(?P<space>[^\S\r\n]+|[\ufeff\u200b]|\#[^\r\n]*)
     |(?P<number>(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<string>"[^"]*")
     |(?P<raised>[{_SUPERSCRIPTS}]+)
     |(?P<name>∞|∈|[^\W\d{_SUPERSCRIPTS}](?:[^\W{_SUPERSCRIPTS}]|[\u0302\u0304])*)
-    |(?P<sign>\r\n|\*\*|\.\.\.?|[<>=!]=|[-+*/^~=<>()\[\],;:&|!'’@\r\n−–—×·⋅∗÷≤≥≠∼˜…])""",
+    |(?P<sign>\r\n|\*\*|\.{{1,3}}|[<>=!]=|[-+*/^~=<>()\[\]{{}},;:&|!'’@\r\n−–—×·⋅∗÷≤≥≠∼˜…])""",
     re.VERBOSE,
 )
 
@@ -42,7 +43,7 @@ class Tokens:
             if match is None:
                 raise self.error(_strange(text[at]), at)
             kind, word = match.lastgroup or "", _SAME_AS.get(match[0], match[0])
-            depth += (word in "([") - (word in ")]")
+            depth += (word in ("(", "[", "{")) - (word in (")", "]", "}"))
             if kind == "raised":
                 digits = "".join(str(_SUPERSCRIPTS.index(c)) for c in word)
                 self.items += [Token("sign", "^", at), Token("number", digits, at)]
@@ -69,6 +70,7 @@ class Tokens:
     def unexpected(self, wanted: str, hint: str = "") -> ModelError:
         token = self.peek()
         found = "the end of the line" if token.text in ("", "\n") else f"`{token.text}`"
+        hint = "use ( ) for grouping" if token.text == "{" else hint
         return self.error(f"expected {wanted}, not {found}" + (f"; {hint}" if hint else ""), token.start)
 
     def error(self, message: str, at: int) -> ModelError:
@@ -84,5 +86,5 @@ class Tokens:
 def _strange(character: str) -> str:
     if "\udc80" <= character <= "\udcff" or character == "\0":
         return "this is not UTF-8 text; save the file as UTF-8"
-    hints = {"{": "use ( ) for grouping", "\\": "write `theta` and `a/b`, not LaTeX", "%": "a comment starts with #"}
+    hints = {"\\": "write `theta` and `a/b`, not LaTeX", "%": "a comment starts with #"}
     return f"the character {character!r} has no meaning here" + (f"; {hints[character]}" if character in hints else "")

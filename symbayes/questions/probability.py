@@ -1,4 +1,4 @@
-"""The posterior itself, and its mean, variance and probabilities."""
+"""Posterior probabilities."""
 
 from __future__ import annotations
 
@@ -25,86 +25,6 @@ from symbayes.questions.transform import transformed
 from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import plus, term, times
 from symbayes.syntax.expressions import suggestion
-
-
-def quantity(work: Work, given: Any, variable: bool = False) -> Expr:
-    """An expression in the unknowns; with no argument, the only unknown."""
-    work.need_unknowns()
-    unknowns = [v.symbol for v in work.joint.unknowns]
-    if given is None and len(unknowns) == 1:
-        return unknowns[0]
-    choices = ", ".join(map(str, unknowns))
-    if given is None:
-        raise ModelError(f"say which quantity is meant; the unknowns are {choices}")
-    g = work.take(given)
-    if not depends(g, unknowns):
-        state = "is observed" if work.joint.variable(g) else "is a constant, with no prior" if g in work.joint.constants else "holds no unknown of the model"
-        raise ModelError(f"`{given}` {state}; the unknowns are {choices}")
-    return g
-
-
-def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
-    work.need_unknowns()
-    asked = [quantity(work, g) for g in given] or [v.symbol for v in work.joint.unknowns]
-    if len(set(asked)) < len(asked):
-        raise ModelError("a variable is named twice in the question")
-    state_model(work)
-    wanted = unknowns_in(work, *asked)
-    meaning = meaning_of(work, wanted)
-    if all(g in wanted for g in asked):
-        ranges = tuple(r for v in work.joint.unknowns if v.symbol in wanted for r in v.constraints if not depends(r.expr, work.unknowns - {*wanted}))
-        work.numerically = Answer(meaning.posterior(asked), tuple(asked), ranges, numerical=True)
-        found = conditionals(work, wanted)
-    elif len(asked) == 1:
-        u = work.fresh([name])
-        if asked[0].is_Pow and asked[0].args[0].is_Symbol and asked[0].args[0].name.endswith("^2") and asked[0].args[1] == sp.S.Half:
-            u = sp.Symbol(asked[0].args[0].name.removesuffix("^2"))
-        found, asked = [transformed(work, conditionals(work, wanted), asked[0], u)], [u]
-    else:
-        raise ModelError("a joint posterior is of variables; ask for the posterior of one expression at a time")
-    if len(found) > 1:
-        work.heading("Joint posterior")
-        head = meaning.posterior(asked) if len(meaning.spans) < 4 else term("posterior", asked, meaning.data, times(*[c.head for c in found]))
-        chain = work.chain(head).equals(times(*[c.head for c in found]), "product rule" if any(c.given for c in found) else "independence")
-        chain.equals(times(*[c.density for c in found]), "insert")
-        work.mark_result()
-    support = tuple(r for c in found for r in c.constraints)
-    return Answer(mul(*[c.density for c in found]), tuple(asked), support, found[0].law if len(found) == 1 else None)
-
-
-def mean(work: Work, given: Any = None) -> Answer:
-    g = quantity(work, given)
-    state_model(work)
-    wanted = unknowns_in(work, g)
-    meaning = meaning_of(work, wanted)
-    head = term("E", [g], meaning.data, meaning.average(g))
-    work.numerically = Answer(head, numerical=True)
-
-    def use(work: Work, found: list[Conditional]) -> Expr:
-        work.heading("Posterior mean")
-        return average(work, found, g, head, "the mean does not exist")[0]
-
-    value = in_some_order(work, wanted, use)
-    return Answer(work.last_chain.conclude(value))
-
-
-def variance(work: Work, given: Any = None) -> Answer:
-    g = quantity(work, given)
-    state_model(work)
-    wanted = unknowns_in(work, g)
-    meaning = meaning_of(work, wanted)
-    first, second = (term("E", [e], meaning.data, meaning.average(e)) for e in (g, power(g, TWO)))
-    head = term("Var", [g], meaning.data, meaning.average(node(sp.Pow, plus(g, times(-ONE, first)), TWO)))
-    work.numerically = Answer(head, numerical=True)
-
-    def use(work: Work, found: list[Conditional]) -> list[Expr]:
-        work.heading("Posterior variance")
-        return [average(work, found, e.label.args[0], e, "the variance does not exist")[0] for e in (first, second)]
-
-    m1, m2 = in_some_order(work, wanted, use)
-    chain = work.chain(head).equals(plus(second, times(-ONE, node(sp.Pow, first, TWO))), "the shortcut formula")
-    chain.equals(plus(m2, neg(power(m1, TWO))), "insert")
-    return Answer(chain.conclude(chain.tidy(sub(m2, power(m1, TWO)))))
 
 
 def probability(work: Work, condition: Any) -> Answer:

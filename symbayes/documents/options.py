@@ -1,0 +1,52 @@
+"""The options that the command line and the blocks in a document share. This module imports no SymPy."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any, NoReturn
+
+from symbayes.errors import ModelError
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises where argparse would exit."""
+
+    def error(self, message: str) -> NoReturn:
+        raise ModelError(message)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals and value.strip()):
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not `{text}`")
+    return name.strip(), value.strip()
+
+
+def add_numbers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set", dest="values", type=_pair, nargs="+", action="extend", default=[], metavar="NAME=VALUE",
+        help="numbers to put in: n=10 x=3, a sample x=2,0,5 or x=@file, or its statistics n=10 x_bar=2.3",
+    )  # fmt: skip
+
+
+def add_style(parser: argparse.ArgumentParser) -> None:
+    add_numbers(parser)
+    group = parser.add_argument_group("how it is written")
+    group.add_argument("--digits", type=int, default=4, choices=range(1, 16), metavar="N", help="significant digits of an example (4)")
+    group.add_argument("--detail", choices=("result", "slide", "full"), help="how many steps to show (full)")
+    group.add_argument("--no-reasons", dest="reasons", action="store_const", const=False, help="leave out the reason of each step")
+    group.add_argument("--no-solutions", dest="solutions", action="store_false", help="state the exercise only")
+    group.add_argument("--width", metavar="LENGTH", help="of a line, such as 12cm")
+    group.add_argument("--numbered", action="store_const", const=True, help="number and label the results")
+    group.add_argument("--label", metavar="PREFIX", help="of the labels")
+    group.add_argument("--density", metavar="LETTER", help="one letter for all densities (p, f, pi), or prior=g,marginal=p")
+    group.add_argument("--symbol", dest="symbols", type=_pair, action="append", metavar="NAME=LATEX", help=r"your LaTeX for a symbol: s=\sigma_0")
+    group.add_argument("--name", dest="names", type=_pair, action="append", metavar="OLD=NEW", help="your name for a generated one: a_n=alpha_post")
+
+
+def style_options(given: argparse.Namespace) -> dict[str, Any]:
+    keys = ("detail", "reasons", "width", "numbered", "label", "density", "symbols", "names")
+    options = {key: getattr(given, key) for key in keys if getattr(given, key) is not None}
+    if "=" in options.get("density", ""):
+        options["density"] = dict(part.partition("=")[::2] for part in options["density"].split(","))
+    return options | {key: dict(options[key]) for key in ("symbols", "names") if key in options}

@@ -1,0 +1,125 @@
+"""HTML with MathML, which browsers show with no script and no network."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Callable, Iterable
+from xml.etree import ElementTree
+
+from symbayes.render.boxes import Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height, row
+from symbayes.render.breaking import fit
+from symbayes.render.page import Block, Display, Inline, Paragraph, Title
+
+STYLESHEET = """
+body { max-width: 50em; margin: 2em auto; padding: 0 1em; font: 17px/1.5 "Latin Modern Roman", Cambria, Georgia, serif; }
+math { font-family: "Latin Modern Math", "Cambria Math", "STIX Two Math", math; }
+.display { overflow-x: auto; margin: 0.6em 0; }
+.display table { margin: auto; border-collapse: collapse; }
+.display td { padding: 0.2em 0; white-space: nowrap; vertical-align: baseline; }
+.display td:first-child { text-align: right; }
+.why { padding-left: 2em; font-size: 0.88em; color: #444; }
+.result { display: inline-block; border: 1px solid; padding: 0.25em 0.4em; }
+figure { text-align: center; } img { max-width: 100%; }
+"""
+_ACCENTS = {"bar": "¯", "hat": "^", "tilde": "~"}
+
+
+def from_latex(latex: str) -> str:
+    """The author's own LaTeX. The tree is written here, since latex2mathml's writer leaves `<` unescaped."""
+    from latex2mathml.converter import convert_to_element
+
+    try:
+        root = convert_to_element(latex)
+    except Exception:  # its errors have no common base
+        return f"<mtext>{html.escape(latex)}</mtext>"
+    for element in root.iter():
+        element.text = element.text and html.unescape(element.text)
+        element.attrib = {key: value for key, value in element.attrib.items() if key not in ("href", "style")}
+    return "".join(ElementTree.tostring(child, encoding="unicode") for child in root)
+
+
+def _glyph(glyph: Glyph) -> str:
+    text = html.escape(glyph.text.strip())
+    if glyph.role == "raw":
+        return f"<mrow>{from_latex(glyph.latex)}</mrow>"
+    if glyph.role in ("big", "integral"):
+        return f"<mo>{text.translate(str.maketrans('ΣΠ', '∑∏'))}</mo>"
+    if not text:
+        return f'<mspace width="{glyph.em:g}em"/>' if glyph.em else ""
+    if glyph.latex.startswith(r"\text"):
+        return f"<mtext>{html.escape(glyph.text).replace(' ', '&#160;')}</mtext>"
+    if glyph.latex == r"\, d":
+        return '<mspace width="0.17em"/><mi>d</mi>'
+    if glyph.role == "word":
+        return f'<mspace width="0.1em"/><mi>{text}</mi>' if len(text) > 1 else f'<mi mathvariant="normal">{text}</mi>'
+    if text[0].isdigit():
+        return f"<mn>{text}</mn>"
+    if text[0].isalpha():
+        upright = ' mathvariant="normal"' if text in "ΓΦΣΛΩΘΨΔΠ" else ""
+        return f"<mi{upright}>{'𝒩' if 'mathcal' in glyph.latex else text}</mi>"
+    spacing = 'lspace="0" rspace="0"' if glyph.role == "" and text != "|" else 'form="infix"'
+    return f'<mo stretchy="false" {spacing}>{text.replace("|", "∣")}</mo>'
+
+
+def _mathml(box: Box) -> str:
+    match box:
+        case Glyph():
+            return _glyph(box)
+        case Row(items):
+            return "".join(map(_mathml, items))
+        case Fraction(top, bottom):
+            return f"<mfrac>{_group(top)}{_group(bottom)}</mfrac>"
+        case Scripts(base, below, above):
+            stacked = isinstance(base, Glyph) and (base.role == "big" or base.text in ("max", "min", "lim"))
+            tags = ("munder", "mover", "munderover") if stacked else ("msub", "msup", "msubsup")
+            tag = tags[2 if below and above else 0 if below else 1]
+            return f"<{tag}>{''.join(_group(part) for part in (base, below, above) if part)}</{tag}>"
+        case Root(body):
+            return f"<msqrt>{_mathml(body)}</msqrt>"
+        case Fence(body, left, right):
+            ends = [f'<mo stretchy="{str(height(body) > 1).lower()}" lspace="0" rspace="0">{c.strip(".")}</mo>' for c in (left, right)]
+            return f"<mrow>{ends[0]}{_mathml(body)}{ends[1]}</mrow>"
+        case Accent(name, base):
+            return f'<mover accent="true">{_group(base)}<mo stretchy="false">{_ACCENTS[name]}</mo></mover>'
+        case Table(rows, True):
+            return f'<mrow><mo>(</mo><mfrac linethickness="0">{_group(rows[0][0])}{_group(rows[1][0])}</mfrac><mo>)</mo></mrow>'
+        case Table(rows):
+            body = "".join("<mtr>" + "".join(f"<mtd>{_mathml(c)}</mtd>" for c in cells) + "</mtr>" for cells in rows)
+            return f'<mrow><mo>(</mo><mtable displaystyle="true">{body}</mtable><mo>)</mo></mrow>'
+    raise TypeError(box)
+
+
+def _group(box: Box) -> str:
+    inside = _mathml(box)
+    return inside if isinstance(box, Glyph) and inside.count("</") == 1 and "mspace" not in inside else f"<mrow>{inside}</mrow>"
+
+
+def math(box: Box | None, display: bool = False) -> str:
+    return f'<math displaystyle="{str(display).lower()}">{_mathml(box)}</math>' if box else ""
+
+
+def prose(words: Inline) -> str:
+    return "".join(html.escape(part) if isinstance(part, str) else math(part) for part in words)
+
+
+def fragment(blocks: Iterable[Block], room: float, number: Callable[[], str] | None) -> str:
+    parts, title = [], ""
+    for block in blocks:
+        match block:
+            case Title(text):
+                title = f"<strong>{html.escape(text)}.</strong> "
+                continue
+            case Paragraph(words):
+                parts.append(f"<p>{title}{prose(words)}</p>")
+            case Display():
+                lines, column = fit(block, room, number is not None)
+                cells = []
+                for line in lines:
+                    framed = f'<span class="result">{math(line.boxed, True)}</span>' if line.boxed else ""
+                    why = f'<span class="why">{prose(line.reason)}</span>' if line.reason else ""
+                    tag = f'<span class="why">({number()})</span>' if number and line.result else ""
+                    right = math(line.right, True) + framed + ("</td><td>" if column else "") + why
+                    cells.append(f"<tr><td>{math(line.left, True)}</td><td>{right}{tag}</td></tr>")
+                parts.append(f"<p>{title}</p>" * bool(title) + '<div class="display"><table>\n' + "\n".join(cells) + "\n</table></div>")
+        title = ""
+    return "\n".join(parts) + "\n"
