@@ -14,6 +14,9 @@ _HOMES = {
     "errors": "SymbayesError ModelError DoesNotExist NoClosedForm CheckFailed",
     "model": "Model",
     "derivation.derivation": "Derivation",
+    "questions.hypotheses": "bayes_rule bayes_filter",
+    "questions.entropy": "entropy kl_divergence max_entropy",
+    "questions.assessment": "assess",
     "documents.document": "Document",
     "documents.figures": "plot plot_update plot_interval plot_approximation",
     "render.style": "Style",
@@ -22,7 +25,7 @@ _HOMES = {
     "distributions.scalar": (
         "Normal LogNormal HalfNormal Uniform Beta BetaPrime Gamma Exponential InverseGamma ChiSquared StudentT Cauchy "
         "Laplace Logistic Pareto Weibull Rayleigh InverseGaussian VonMises Bernoulli Binomial Poisson Geometric "
-        "NegativeBinomial BetaBinomial DiscreteUniform Density Mass Proportional ProportionalMass Flat"
+        "NegativeBinomial BetaBinomial DiscreteUniform Density Mass Proportional ProportionalMass Flat Jeffreys LaplacePrior"
     ),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

@@ -7,15 +7,16 @@ from typing import Any
 
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
-from symbayes.errors import ModelError
+from symbayes.errors import ModelError, NoClosedForm
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Source, from_mapping, from_text
 from symbayes.numeric.search import strategy
 from symbayes.numeric.space import described
 from symbayes.questions import (
-    asymptotics, density, estimate, information, interval, marginal, moments, predictive, probability, sampling,
+    asymptotics, comparison, conjugacy, default_priors, density, estimate, information, interval, marginal, moments,
+    predictive, priors, probability, sampling, updating,
 )  # fmt: skip
-from symbayes.questions.work import Stuck, Work
+from symbayes.questions.work import Work, answered
 
 QUESTIONS = (
     "marginal", "posterior", "predictive", "mean", "variance", "probability", "interval", "hdi", "mle", "map", "fisher",
@@ -28,7 +29,7 @@ class Model:
     """A map from variables to distributions. Every question is checked numerically, unless `check=False`."""
 
     def __init__(self, model: Mapping[Any, Any], *, observe: Any = None, assume: Any = None) -> None:
-        self._joint = Joint(model if isinstance(model, Source) else from_mapping(model, observe, assume))
+        self._joint = Joint(default_priors.resolved(model if isinstance(model, Source) else from_mapping(model, observe, assume)))
 
     @classmethod
     def parse(cls, text: str, first_line: int = 1) -> Model:
@@ -39,17 +40,18 @@ class Model:
         return "Model({" + ", ".join(f"{d.symbol}: {d.distribution}" for d in self._joint.source.declared) + "})"
 
     def _ask(self, title: str, question: Callable[..., Answer], check: bool, *args: Any, **options: Any) -> Derivation:
-        return _run(Work(self._joint, title, check), question, *args, **options)
+        return answered(Work(self._joint, title, check), question, *args, **options)
 
     def _ask_likelihood(self, title: str, question: Callable[..., Answer], check: bool, given: Any, *args: Any) -> Derivation:
         """Priors are ignored; their supports are used only where the likelihood alone leaves the range open."""
-        for ranges in (False, True) if self._joint.unknowns else (False,):
-            work, variables = estimate.without_priors(self._joint, given, title, check, ranges)
-            try:
-                return work.finish(question(work, variables, *args))
-            except Stuck as error:
-                stuck = error
-        work.give_up(stuck.args[0])
+        work, variables = estimate.without_priors(self._joint, given, title, check)
+        try:
+            return answered(work, question, variables, *args)
+        except NoClosedForm:
+            if not any(v.constraints for v in self._joint.unknowns):
+                raise
+        work, variables = estimate.without_priors(self._joint, given, title, check, ranges=True)
+        return answered(work, question, variables, *args)
 
     def marginal(self, *, check: bool = True) -> Derivation:
         """The marginal density of the data."""
@@ -61,7 +63,7 @@ class Model:
 
     def predictive(self, *data: Any, check: bool = True, **constants: Any) -> Derivation:
         """The density of one more observation; `n=1` changes the constant `n` for it."""
-        return _run(Work(self._joint, "Predictive density", check), predictive.predictive, data, constants)
+        return answered(Work(self._joint, "Predictive density", check), predictive.predictive, data, constants)
 
     def mean(self, g: Any = None, *, check: bool = True) -> Derivation:
         """The posterior mean of an expression."""
@@ -109,12 +111,12 @@ class Model:
         if at == "mle":
             return self._ask_likelihood(title, question, check, parameters, information, at)
         work = Work(self._joint, title, check)
-        return _run(work, question, estimate.map_variables(work, parameters), "observed", at)
+        return answered(work, question, estimate.map_variables(work, parameters), "observed", at)
 
     def conditional(self, variable: Any, *, check: bool = True) -> Derivation:
         """The full conditional of one unknown, given the data and all the others."""
         joint, t = sampling.given_the_rest(self._joint, variable)
-        return _run(Work(joint, "Full conditional", check), sampling.conditional, t)
+        return answered(Work(joint, "Full conditional", check), sampling.conditional, t)
 
     def gibbs(self, *, check: bool = True) -> dict[str, Derivation]:
         """The full conditional of each unknown, by name."""
@@ -130,10 +132,48 @@ class Model:
         space = self._joint.space(self._joint.facts).covering(())
         return strategy(space).map(lambda point: described(point, space.symbols))
 
+    def hdi(self, g: Any = None, level: Any = 0.95, *, check: bool = True) -> Derivation:
+        """The highest-density interval: the shortest one with this probability."""
+        return self._ask("Highest-density interval", interval.hdi, check, g, level=level)
 
-def _run(work: Work, question: Callable[..., Answer], *args: Any, **options: Any) -> Derivation:
-    try:
-        return work.finish(question(work, *args, **options))
-    except Stuck as stuck:
-        what = stuck.args[0]
-    work.give_up(what)
+    def prior(self, variable: Any = None, *, check: bool = True) -> Derivation:
+        """The density of one unknown before the data, with the others integrated out."""
+        return answered(Work(priors.before_the_data(self._joint, variable), "Prior", check), priors.prior)
+
+    def update(self, *, check: bool = True) -> Derivation:
+        """The posterior after one more observation, with the present posterior as its prior."""
+        return self._ask("Updated posterior", updating.update, check)
+
+    def filter(self, state: Any = None, *, check: bool = True) -> Derivation:
+        """One predict and one update step for a state; with normal distributions, the Kalman filter."""
+        return self._ask("Filtered state", updating.filter_step, check, state)
+
+    def bayes_factor(self, other: Model | str, prior_odds: Any = None, *, check: bool = True) -> Derivation:
+        """The evidence for this model against another; with `prior_odds`, the posterior odds."""
+        rival = other if isinstance(other, Model) else Model.parse(other)
+        title = "Bayes factor" if prior_odds is None else "Posterior odds"
+        return self._ask(title, comparison.bayes_factor, check, rival._joint, prior_odds)
+
+    def conjugacy(self, variable: Any = None, *, check: bool = True) -> Derivation:
+        """A dict: whether the prior is `conjugate`, its updated parameters, and its equivalent `sample_size`."""
+        return self._ask("Update of the hyperparameters", conjugacy.conjugacy, check, variable)
+
+    def conjugate_prior(self, *parameters: Any, check: bool = True) -> Derivation:
+        """The kernel of the likelihood's conjugate prior."""
+        return self._ask_likelihood("Conjugate prior", conjugacy.conjugate_prior, check, parameters)
+
+    def sufficient_statistics(self, *parameters: Any, check: bool = True) -> Derivation:
+        """A tuple of statistics that are jointly sufficient."""
+        return self._ask_likelihood("Sufficient statistics", conjugacy.sufficient_statistics, check, parameters)
+
+    def exponential_family(self, *parameters: Any, check: bool = True) -> Derivation:
+        """A dict of `h`, `T`, `eta` and `A`, for the density h·exp(Σ ηT - A)."""
+        return self._ask_likelihood("Exponential-family form", conjugacy.exponential_family, check, parameters)
+
+    def invariance(self, parameter: Any, g: Any, name: str = "u", *, check: bool = True) -> Derivation:
+        """Jeffreys' prior for `name` = g, by both routes, and what becomes of the flat prior."""
+        return self._ask_likelihood("Jeffreys' prior", priors.invariance, check, [parameter], g, name)
+
+    def prior_moments(self, *, check: bool = True) -> Derivation:
+        """Bayes's own question: the moments of the prior, read from the marginal of a binomial count."""
+        return self._ask("Moments of the prior", priors.prior_moments, check)

@@ -316,5 +316,5 @@ def names(e: Expr) -> Iterator[Name]:
     """The names in `e`, each after those that its definition uses."""
     for part in walk(e):
         if isinstance(part, Name):
-            yield from names(part.value)
+            yield from names(part.value) if part.kind != "described" else ()
             yield part

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symbayes.algebra.build import (
     INFINITE, MINUS_ONE, ONE, ZERO, add, base_exponent, call, coefficient, div, factors, free, memo, mul, neg,
-    power, sub, subs, terms, unfold,
+    power, size, sub, subs, terms, unfold,
 )  # fmt: skip
 from symbayes.algebra.nodes import (
     BetaI, Expr, HyperU, Indicator, Labelled, Phi, SampleExtreme, SampleMax, StudentCdf,
@@ -23,6 +23,8 @@ from symbayes.algebra.polynomial import expand, together
 NEGATIVE, NULL, POSITIVE = 1, 2, 4
 NONPOSITIVE, NONZERO, NONNEGATIVE, ANY = 3, 5, 6, 7
 DEPTH = 3  # how many bounds one proof may chain
+EFFORT = 60  # how many it may try
+LARGEST = 80  # sum for which a proof is attempted
 _POSITIVE = (sp.exp, sp.cosh, sp.factorial, sp.binomial, sp.beta, sp.besseli, sp.besselk, sp.lowergamma,
              sp.uppergamma, sp.erfc, sp.zeta, Phi, BetaI, StudentCdf, HyperU)  # fmt: skip
 _ODD = (sp.sign, sp.atan, sp.asin, sp.sinh, sp.tanh, sp.asinh, sp.atanh, sp.erf, sp.erfinv)
@@ -89,6 +91,7 @@ class Facts:
         self._bounds: dict[Expr, tuple[Bound, ...]] = {}
         self._signs: dict[Expr, int] = {}
         self._proofs: dict[tuple[Expr, int], int] = {}
+        self._effort = 0
 
     def given(self, relations: Iterable[Relation] = (), integers: Iterable[Expr] = ()) -> Facts:
         """These facts and some more."""
@@ -216,11 +219,14 @@ class Facts:
             value = e.evalf()
             if value.is_Float and abs(value) > 1e-9:
                 return self.sign(value)
+        outer, self._effort = self._effort, EFFORT if size(e) < LARGEST else 0
         if sign & POSITIVE:
             sign &= self._prove(e, DEPTH)
+        self._effort = EFFORT if size(e) < LARGEST else 0
         if sign != POSITIVE:
             sign &= flip(self._prove(neg(e), DEPTH))
-        if sign in (ANY, NONZERO) and not (product := together(e)).is_Add:
+        self._effort = outer
+        if sign in (ANY, NONZERO) and size(e) < LARGEST and not (product := together(e)).is_Add:
             c, rest = coefficient(product)
             if not rest.is_Add:
                 sign &= _times(self.sign(c), self.sign(rest))
@@ -230,19 +236,22 @@ class Facts:
         """POSITIVE or NONNEGATIVE if putting bounds in for parts of `e` shows it, else ANY."""
         sign = self._termwise(e) & self._known.get(e, ANY)
         best = ANY if sign & NEGATIVE else POSITIVE if sign == POSITIVE else NONNEGATIVE
-        if best == POSITIVE or not depth or not e.is_Add:
+        if best == POSITIVE or not depth or not e.is_Add or self._effort <= 0:
             return best
         if (e, depth) not in self._proofs:
             for smaller, strict, cost in self._weakenings(e):
+                self._effort -= 1 + len(smaller.args) // 4
                 found = self._prove(smaller, depth - cost)
                 best &= POSITIVE if strict and found != ANY else found
-                if best == POSITIVE:
+                if best == POSITIVE or self._effort <= 0:
                     break
             self._proofs[e, depth] = best
         return self._proofs[e, depth]
 
     def _weakenings(self, e: Expr) -> Iterator[tuple[Expr, bool, int]]:
         """Expressions whose being nonnegative shows that `e` is; whether strictly; and the cost in depth."""
+        if any(base_exponent(f)[0].is_Add and base_exponent(f)[1].is_negative for term in e.args for f in factors(term)) and size(e) > 25:
+            return  # fractions are put over one denominator instead
         plain = expand(add(*[mul(*map(_opened, factors(term))) for term in e.args]))
         if plain != e:
             yield plain, False, 0

@@ -38,7 +38,7 @@ class Name(Labelled):
     """A short name such as x̄ or aₙ.
 
     Its kind is "statistic" (a conventional one, which stays in results), "sum" (any other statistic),
-    "parameter", or "estimate" (a name that a step of the derivation defines).
+    "parameter", "estimate" (a step of the derivation defines it) or "described" (a sentence does).
     """
 
 

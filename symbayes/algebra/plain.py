@@ -179,6 +179,8 @@ def _standard(e: Expr) -> Expr:
 
 def plain(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
     """An expression that needs nothing but SymPy, and the named quantiles and sample extremes."""
+    if not isinstance(e, sp.Expr):
+        return e
     theirs = theirs or {}
     squares = {s: v for s, v in theirs.items() if v.is_Pow}
     e = _standard(unfold(e))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,11 +10,11 @@ import sympy as sp
 
 from symbayes.algebra.build import (
     ONE, TWO, ZERO, add, base_exponent, bind, coefficient, depends, div, exp, factors, free, mul, neg, order, power,
-    separate, sub, subs, terms, walk,
+    separate, sub, subs, terms, unfold, walk,
 )  # fmt: skip
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation
 from symbayes.algebra.invert import bound_on
-from symbayes.algebra.nodes import Expr, Name, SampleMax, SampleMin
+from symbayes.algebra.nodes import Expr, Name, SampleExtreme, SampleMax, SampleMin
 from symbayes.algebra.polynomial import collect
 from symbayes.algebra.tidy import log_of, spread
 
@@ -30,6 +31,14 @@ class Plate(NamedTuple):
     @property
     def count(self) -> Expr:  # type: ignore[override]
         return add(self.hi, neg(self.lo), ONE)
+
+
+def ranges_in(e: Expr) -> Iterator[tuple[Expr, Plate]]:
+    """The range of each indexed name that stands under a sum, product or extreme."""
+    for part in walk(unfold(e)):
+        if isinstance(part, (sp.Sum, sp.Product, SampleExtreme)):
+            plate = Plate(*part.args[1])
+            yield from ((s.args[0], plate) for s in walk(part.args[0]) if s.is_Indexed and s.args[1] == plate.i)
 
 
 def _letters(e: Expr) -> list[str]:

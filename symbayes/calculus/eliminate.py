@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import sympy as sp
 
 from symbayes.algebra.build import INFINITE, ONE, add, call, depends, free, mul, separate, sub
-from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, between, less
+from symbayes.algebra.facts import NONZERO, POSITIVE, Facts, Relation, between, less
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator
-from symbayes.algebra.tidy import tidy
+from symbayes.algebra.tidy import shortest
+from symbayes.calculus.form import complete_square
 from symbayes.calculus.integrate import integrate
-from symbayes.calculus.problem import Diverges, Namer, Outcome, Problem, Solved
+from symbayes.calculus.problem import Diverges, Namer, Outcome, Problem, Solved, undecided
 from symbayes.calculus.series import is_short
 
 MOST_TRIES = 40  # integrals that fail before the search for an order gives up
@@ -91,18 +92,29 @@ def stage(
         return Stage(problem, outside, None, rest)
     outcome = integrate(problem, search)
     if isinstance(outcome, Solved):
-        theirs = [c for c in outcome.conditions if depends(c.expr, others)]
-        if any(c.sign == POSITIVE and not facts.nonnegative(c.expr) or c.sign == NONNEGATIVE for c in theirs):
-            return Stage(problem, outside, None, rest)
-        if any(facts.is_integer(v) and depends(c.expr, [v]) for c in theirs for v in others):
-            return Stage(problem, outside, None, rest)  # a single value of an integer has positive probability
-        outcome = Solved(**{**vars(outcome), "conditions": tuple(c for c in outcome.conditions if c not in theirs)})
+        found = [_almost_everywhere(c, list(others), facts) for c in outcome.conditions]
+        needs = None if None in found else undecided([c for group in found for c in group or ()], facts)
+        outcome = replace(outcome, conditions=needs) if isinstance(needs, tuple) else None
     return Stage(problem, outside, outcome, rest)
+
+
+def _almost_everywhere(condition: Relation, others: list[Expr], facts: Facts) -> list[Relation] | None:
+    """Conditions on the constants under which this one holds for almost every value of the other unknowns."""
+    involved = [t for t in others if t in free(condition.expr)]
+    if not involved:
+        return [condition]
+    if not any(map(facts.is_integer, involved)):  # a single value of an integer has positive probability
+        if condition.sign == NONZERO or facts.nonnegative(condition.expr):
+            return []
+        if square := complete_square(condition.expr, involved[0], facts):
+            parts = [_almost_everywhere(Relation(shortest(e, facts)), others, facts) for e in (square.scale, square.rest)]
+            return None if None in parts else [c for part in parts for c in part or ()]
+    return None
 
 
 def eliminate(
     product: Expr, constraints: Sequence[Relation], groups: Sequence[Sequence[Expr]], facts: Facts, name: Namer,
-    kept: Sequence[Expr] = (),
+    kept: Sequence[Expr] = (), search: bool = True,
 ) -> list[Stage]:  # fmt: skip
     """Integrate out one group after another. Unless all went well, the last stage says what stopped it."""
     failures, longest = [MOST_TRIES], list[Stage]()
@@ -128,4 +140,4 @@ def eliminate(
 
     groups = [list(group) for group in groups if group]
     found = attempt([], groups, facts, False) if groups else []  # type: ignore[arg-type]
-    return found if found is not None else attempt([], groups, facts, True) or longest  # type: ignore[arg-type]
+    return found if found is not None else (search and attempt([], groups, facts, True)) or longest  # type: ignore[arg-type]

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from symbayes.algebra.build import ZERO, free, mul, separate, walk
 from symbayes.algebra.nodes import BINDERS
@@ -18,6 +22,21 @@ SERIES = (series.term_by_term, series.by_ratio, series.zeta)
 MOVES = (moves.split_at_corner, moves.differentiate_normaliser, moves.linearity, moves.substitute, moves.rewritten)
 # The plainest derivation wins: how many changes of variable are allowed, and whether special functions are.
 EFFORTS = ((0, False), (1, False), (1, True), (2, True))
+SECONDS = 4.0  # of one question, after which only the table is consulted
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
+
+@contextmanager
+def time_limit() -> Iterator[None]:
+    token = _deadline.set(time.thread_time() + SECONDS)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def out_of_time() -> bool:
+    return time.thread_time() > _deadline.get()
 
 
 def _solve(p: Problem) -> Outcome:
@@ -29,7 +48,7 @@ def _solve(p: Problem) -> Outcome:
     for kernel in SERIES if p.discrete else KERNELS:
         if (outcome := kernel(p)) is not None:
             return outcome
-    for move in (moves.linearity,) if p.discrete else MOVES:
+    for move in () if out_of_time() else (moves.linearity,) if p.discrete else MOVES:
         if (outcome := move(p, _solve)) is not None:
             return outcome
     return None
@@ -46,7 +65,7 @@ def integrate(p: Problem, search: bool = False) -> Outcome:
             return tails.divergence(p) or outcome  # the order at an end is the reason that a reader can see
     if p.discrete and (finite := series.as_it_stands(p)):
         return finite
-    return tails.divergence(p) or (last_resort.search(p) if search else None)
+    return tails.divergence(p) or (last_resort.search(p) if search and not out_of_time() else None)
 
 
 def recognise(p: Problem) -> Distribution | None:

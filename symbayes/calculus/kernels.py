@@ -8,7 +8,8 @@ from functools import cached_property
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, TWO, ZERO, call, div, exp, free, mul, power, size
+from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, TWO, ZERO, call, div, exp, free, mul, power, size, sub
+from symbayes.algebra.facts import NONNEGATIVE, POSITIVE
 from symbayes.algebra.nodes import Expr, Hyper
 from symbayes.algebra.polynomial import expand, linear
 from symbayes.algebra.tidy import shortest
@@ -96,9 +97,10 @@ class Kernel:
             return None
         values = dict.fromkeys(self.accepts, ZERO) | found
         letters = {letter: _short(formula(text, **values)) for letter, text in self.definitions.items()}
-        if not all(map(p.inside.decide, conditions(self.when, t=p.t, **letters, **limits))):
-            return None
-        needs = undecided(conditions(self.needs, **letters, **limits), p.facts)
+        unsure = [r for r in conditions(self.when, t=p.t, **letters, **limits) if not p.inside.decide(r)]
+        if unsure and not (p.special and all(r.sign == POSITIVE and p.t not in free(r.expr) and p.facts.sign(r.expr) == NONNEGATIVE for r in unsure)):
+            return None  # at a pinch, what is known to be nonnegative is assumed not to be 0
+        needs = undecided([*conditions(self.needs, **letters, **limits), *unsure], p.facts)
         if isinstance(needs, Diverges):
             return needs
         letters = p.name(p.t, letters)
@@ -252,7 +254,7 @@ def of_hypergeometric(p: Problem) -> Outcome:
     (count, *parameters, _), z, law = series[0].args, line[0], inner.law
     if law.family is families.Beta:
         added = call(Hyper, count + 1, law["a"], *parameters, formula("a + b", **law.letters()), z)
-    elif law.family in (families.Gamma, families.Exponential) and p.facts.positive(law["rate"] - z):
+    elif law.family in (families.Gamma, families.Exponential) and p.facts.positive(sub(law["rate"], z)):
         added = call(Hyper, count + 1, law.letters().get("shape", ONE), *parameters, div(z, law["rate"]))
     else:
         return None

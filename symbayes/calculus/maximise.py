@@ -237,7 +237,7 @@ def _on_integers(peak: Peak, facts: Facts) -> Peak:
     try:
         sign = inside.sign(diff(peak.objective, t))
         if sign in (POSITIVE, NEGATIVE):
-            return _at_end(replace(peak, score=diff(peak.objective, t)), sign == POSITIVE, inside)
+            return _at_end(peak, sign == POSITIVE, inside)
     except NotDifferentiable:
         pass
     step = tidy(exp(expand(sub(peak.objective, subs(peak.objective, {t: sub(t, ONE)})))), inside)

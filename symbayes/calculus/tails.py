@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, call, div, exp, free, log, mul, neg, node, power, sqrt, sub, subs,
+    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, call, div, exp, free, log, mul, neg, node, order, power, sqrt, sub, subs,
     terms, walk,
 )  # fmt: skip
 from symbayes.algebra.differentiate import NotDifferentiable, diff, normal_density
@@ -203,7 +203,20 @@ def limit(e: Expr, t: Expr, end: Expr, side: int, facts: Facts) -> Expr | None:
 
 
 def divergence(p: Problem) -> Diverges | None:
-    """A proof that the integral of the size of `f` is infinite, from its order at an end or at a pole."""
+    """A proof that the integral of the size of `f` is infinite; an integer with few values is taken case by case."""
+    if proof := _at_an_end(p):
+        return proof
+    for s in sorted(free(p.form.kernel) - {p.t}, key=order):
+        ends = {b.lower: b.value for b in p.facts.bounds(s) if b.value.is_Integer and not b.strict}
+        if p.facts.is_integer(s) and s.is_Symbol and len(ends) == 2 and ends[False] - ends[True] < 4:
+            cases = [(k, _at_an_end(p.but(f=subs(p.f, {s: sp.Integer(k)})))) for k in range(ends[True], ends[False] + 1)]
+            reasons = [say("if {}, then {}", Pair(s, "=", sp.Integer(k)), proof.reason) for k, proof in cases if proof]
+            return Diverges(say("; ".join(["{}"] * len(cases)), *reasons)) if len(reasons) == len(cases) else None
+    return None
+
+
+def _at_an_end(p: Problem) -> Diverges | None:
+    """From the order of the integrand at an end or at a pole."""
     places = [(end, side) for end, side in ((p.lo, 1), (p.hi, -1)) if end in INFINITE or not p.discrete]
     for base, k in () if p.discrete else p.form.powers.items():
         line = linear(base.args[0] if type(base) is sp.Abs else base, p.t)
@@ -220,8 +233,8 @@ def divergence(p: Problem) -> Diverges | None:
         except (Unknown, NotDifferentiable, ZeroDivisionError):
             continue
         back = mul(sp.Integer(-side), p.t) if end in INFINITE else div(sp.Integer(side), sub(p.t, end))
-        order = subs(mul(exp(lead.growth), power(W, lead.p), power(log(W), lead.q)), {W: back})
-        behaviour = say("tends to a constant") if order is ONE else say("behaves like {}", tidy(order, p.inside))
+        like = subs(mul(exp(lead.growth), power(W, lead.p), power(log(W), lead.q)), {W: back})
+        behaviour = say("tends to a constant") if like is ONE else say("behaves like {}", tidy(like, p.inside))
         return Diverges(say("as {} the {} {}", Pair(p.t, "→", end), say("term" if p.discrete else "integrand"), behaviour))
     return None
 

@@ -8,6 +8,8 @@ from typing import Any
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols
+from symbayes.calculus.eliminate import eliminate
+from symbayes.calculus.problem import Diverges, Solved, unnamed
 from symbayes.distributions.family import Distribution
 from symbayes.joint.source import Source
 from symbayes.numeric.check import entries
@@ -39,6 +41,15 @@ class Answer:
     numerical: bool = False  # the formula is the definition, and has to be integrated or maximised numerically
     proportional: bool = False  # it is a density up to a constant
 
+    def is_proper(self, facts: Facts) -> bool | None:
+        """Whether a density has a finite total; None where that is not known."""
+        if not self.proportional:
+            return True if self.variables else None
+        stages = eliminate(self.formula, self.support, [self.variables], facts, unnamed, search=False)
+        if isinstance(stages[-1].outcome, Diverges):
+            return False
+        return True if all(isinstance(s.outcome, Solved) and not s.outcome.conditions for s in stages) else None
+
     def expressions(self) -> list[Expr]:
         formula = self.formula
         if isinstance(formula, ArgMax):
@@ -50,9 +61,9 @@ class Answer:
         """One value for each of `expressions`, in the shape of the formula; `matrix` makes one from rows."""
         if isinstance(self.formula, dict):
             return dict(zip(self.formula, values))
-        if len(values) == 1:
-            return values[0]
         if isinstance(self.formula, tuple):
             return tuple(values)
+        if len(values) == 1:
+            return values[0]
         side = round(len(values) ** 0.5)
         return matrix([values[k : k + side] for k in range(0, len(values), side)])

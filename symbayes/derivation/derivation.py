@@ -18,6 +18,8 @@ from symbayes.algebra.plain import Symbols
 from symbayes.calculus.eliminate import region
 from symbayes.derivation.answer import Answer, Setting
 from symbayes.derivation import sequels
+from symbayes.derivation.carry import carried
+from symbayes.distributions.scalar import Proportional, ProportionalMass
 from symbayes.derivation.record import record
 from symbayes.numeric.search import strategy
 from symbayes.steps.shown import Term
@@ -52,6 +54,11 @@ class Report:
             return f"All {count} steps were checked numerically." if count != 1 else "The step was checked numerically."
         lines = [f"step {k}: {verdict!r}" for k, verdict in enumerate(self.verdicts, 1) if not verdict]
         return "\n".join([f"{count - len(lines)} of {count} steps were checked numerically.", *lines])
+
+
+def _earlier(e: Expr) -> Expr:
+    """The parameters of an earlier posterior are written out, and its statistics keep their names."""
+    return unfold(e, ("parameter", "estimate"))
 
 
 class Derivation:
@@ -159,6 +166,39 @@ class Derivation:
         new += [Aside(say("This needs {}.", more))] if more else []
         setting = replace(setting, conditions=(*conditions, *more), facts=facts, space=space)
         return Derivation(self.title, (*self.items, *new), answer, setting, self.report is not None)
+
+    @cached_property
+    def proper(self) -> bool | None:
+        """Whether a density has a finite total; None where that is not known."""
+        return self.answer.is_proper(self.setting.facts)
+
+    def transform(self, g: Any, name: Any = "u") -> Derivation:
+        """This density, carried to the new variable `name` = g by its Jacobian."""
+        setting, u = self.setting, sp.Symbol(key_of(name))
+        if u in setting.space.symbols or not u.name.isidentifier():
+            raise ModelError(f"`{name}` cannot name the new variable; choose another with name=...")
+        head = next((head for head, _ in results(self.items) if isinstance(head, Term)), None)
+        change = carried(self.answer, self.expression(g), u, setting.facts, *((head.label.head, head.label.given) if head else ()))
+        facts, symbols = setting.facts.given(change.answer.support), setting.symbols.copy()
+        symbols.theirs[u] = name if isinstance(name, sp.Symbol) else u
+        space = replace(setting.space, facts=setting.space.facts.given(change.answer.support), symbols=(*setting.space.symbols, u))
+        setting = replace(setting, facts=facts, space=space, symbols=symbols, unknowns=setting.unknowns | {u})
+        return Derivation(self.title, (*self.items, *change.items), change.answer, setting, self.report is not None)
+
+    def as_prior(self, variable: Expr, symbols: Symbols) -> tuple[Distribution, Facts]:
+        """This density as the distribution of a variable in another model, and the facts about its constants."""
+        answer, setting = self.answer, self.setting
+        law, t = answer.law, answer.variables[0] if len(answer.variables) == 1 else None
+        if law is None or answer.proportional:
+            if t is None or answer.numerical or isinstance(t, sp.IndexedBase):
+                raise ModelError(f"{variable} is given the {self.title.lower()}, which is not a density of one variable")
+            lo, hi, *_ = region(t, answer.support, setting.facts, discrete := setting.facts.is_integer(t))
+            law = (ProportionalMass if discrete else Proportional)(subs(answer.formula, {t: variable}), lo, hi)
+        law = law.map(_earlier)
+        symbols.theirs |= {s: theirs for s, theirs in setting.symbols.theirs.items() if not theirs.is_Pow}
+        used = frozenset().union(*[free(e) for _, e in law.parameters]) - {variable}
+        about = [r for r in setting.facts.relations if {s for s in free(r.expr) if not s.is_Indexed} - setting.space.plates.keys() <= used]
+        return law, Facts().given(about, setting.facts.integers & used)
 
     def worked(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int = 4, **values: Any) -> Derivation:
         """This derivation, followed by an example with these numbers; `.value` is then the unrounded result."""

@@ -163,6 +163,8 @@ class Evaluator:
         return answer.shaped(found, np.array)
 
     def _one(self, e: Expr, point: Point, floats: Floats, inside: Any, precise: bool) -> Any:
+        if not isinstance(e, sp.Expr):
+            return bool(e)
         if floats.ndim:
             value = floats.value(e)
             value = value if np.all(inside) else np.where(inside, value, 0.0)

@@ -75,6 +75,9 @@ ProportionalMass = Family(
     "ProportionalMass", "expression, lo, hi", "expression", ("lo", "hi"), "lo <= hi", "lo hi", discrete=True
 )
 Flat = Family("Flat", "lo=-oo, hi=oo", "1", ("lo", "hi"), "lo < hi")
+# Priors that follow from the likelihood; `Model` turns each into a `Proportional`.
+Jeffreys = Family("Jeffreys", "", "1", REALS)
+LaplacePrior = Family("LaplacePrior", "", "1", REALS)
 
 WRITTEN = (Density, Mass)
 UNNORMALISED = (Proportional, ProportionalMass, Flat)

@@ -15,7 +15,7 @@ from symbayes.algebra.build import (
 from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, between, less
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import same
-from symbayes.algebra.sample import Plate
+from symbayes.algebra.sample import Plate, ranges_in
 from symbayes.algebra.tidy import tidy
 from symbayes.calculus.integrate import integrate
 from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved
@@ -70,6 +70,7 @@ class Joint:
         self.source, self.symbols = source, source.symbols.copy()
         declared = [d for d in structure.ordered(source.declared) if only is None or stem(d.symbol) in only]
         declared, self.ranges = structure.with_plates(declared)
+        self.ranges = {base: plate for d in declared for _, e in d.distribution.parameters for base, plate in ranges_in(e)} | self.ranges
         squared = [*squares, *[d.symbol.args[0] for d in declared if d.symbol.is_Pow]]
         self.roots = {s: sqrt(sp.Symbol(f"{s.name}^2")) for s in squared}
         self.symbols.theirs |= {r.args[0]: sp.Pow(self.symbols.theirs.get(s, s), 2) for s, r in self.roots.items()}
@@ -225,9 +226,12 @@ class Joint:
         names = [s for s in found if not s.is_Indexed and s not in hidden]
         return sorted(names, key=lambda s: (s not in sizes, s in self.ranges, s not in self.facts.integers, order(s)))
 
-    def observing(self, data: list[Variable]) -> Joint:
+    def observing(self, data: list[Variable], among: list[Variable] | None = None) -> Joint:
         twin = copy.copy(self)
-        twin.data, twin.unknowns = data, [v for v in self.variables if v not in data]
+        twin.variables = among or self.variables
+        twin.data, twin.unknowns = data, [v for v in twin.variables if v not in data]
+        used = frozenset().union(*[free(e) for v in twin.variables for e in (v.density, *v.span[:3], *(v.plate or ()))])
+        twin.stated = [r for r in self.stated if free(r.expr) <= used]
         return twin
 
     def space(self, facts: Facts) -> Space:

@@ -97,14 +97,18 @@ def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
     if not isinstance(model, Mapping):
         hint = "; for text, use Model.parse(text)" if isinstance(model, str) else ""
         raise ModelError(f"a model is a dict from variables to distributions{hint}")
-    symbols, declared = Symbols(), []
+    symbols, declared, relations, integers = Symbols(), [], list[Relation](), list[Expr]()
     for key, value in model.items():
         if isinstance(key, str) or not _is_variable(variable := symbols.take(key)):
             raise ModelError(f"a key of the model is a symbol such as x, x[i] or sigma**2, not {key!r}")
         if hasattr(value, "as_prior"):
-            value = value.as_prior(key)
+            value, facts = value.as_prior(variable, symbols)
+            relations += facts.relations
+            integers += facts.integers
+            declared.append(Declared(variable, value))
+            continue
         declared.append(Declared(variable, _distribution(value, key).map(symbols.take)))
-    source = Source(declared, [], [], [], symbols, {spelled(s.name): s for s in symbols.theirs})
+    source = Source(declared, [], relations, integers, symbols, {spelled(s.name): s for s in symbols.theirs})
     for item in _several(assume):
         if isinstance(item, str):
             found = StatementParser("assume " + item, known=source.known).statements()
@@ -118,6 +122,19 @@ def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
             raise ModelError(f"{item} has no distribution in the model, so it cannot be observed")
         source.observed.append(name)
     return source
+
+
+def one_variable(given: Any, variable: Expr | None = None) -> Source:
+    """The model of one variable with this distribution, which may be text or a derived density."""
+    variable = variable or next(iter(getattr(getattr(given, "answer", None), "variables", ())), None)
+    if isinstance(given, str):
+        return from_text(given if "~" in given else f"{variable or 'x'} ~ {given}")
+    if isinstance(given, Distribution) and variable is None:
+        symbols = {s for _, value in given.parameters for s in sp.sympify(value, strict=True).free_symbols}
+        own = sorted(sp.sympify(given["expression"], strict=True).free_symbols, key=str) if "expression" in dict(given.parameters) else []
+        named_x = [s for s in own if s.name == "x"]
+        variable = own[0] if len(own) == 1 else named_x[0] if named_x else sp.Symbol("x" if "x" not in map(str, symbols) else "theta")
+    return from_mapping({variable or sp.Symbol("x"): given}, None, None)
 
 
 def _several(given: Any) -> Iterable[Any]:

@@ -16,7 +16,7 @@ from symbayes.algebra.build import free, order
 from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import linear
-from symbayes.algebra.sample import Plate
+from symbayes.algebra.sample import Plate, ranges_in
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Point, Series, Unevaluable
 
@@ -35,11 +35,15 @@ class Space:
 
     def covering(self, expressions: Iterable[Expr]) -> Space:
         """This space, with any other symbols that the expressions or the facts need."""
-        needed = frozenset().union(*map(free, (*expressions, *[r.expr for r in self.facts.relations])))
-        extra = [s for s in needed if not s.is_Indexed and s not in self.symbols and s not in self.plates]
+        expressions = (*expressions, *[r.expr for r in self.facts.relations])
+        needed, ranges = frozenset().union(*map(free, expressions)), self.ranges
+        if any(isinstance(s, sp.IndexedBase) and s not in ranges for s in needed):
+            ranges = {base: plate for e in expressions for base, plate in ranges_in(e)} | ranges
+        indices = {plate.i for plate in ranges.values()}
+        extra = [s for s in needed if not s.is_Indexed and s not in self.symbols and s not in indices]
         extra.sort(key=lambda s: (s not in self.facts.integers, isinstance(s, sp.IndexedBase), order(s)))
         early = [s for s in extra if s in self.facts.integers and s.is_Symbol]
-        return Space(self.facts, (*early, *self.symbols, *[s for s in extra if s not in early]), self.ranges)
+        return Space(self.facts, (*early, *self.symbols, *[s for s in extra if s not in early]), ranges)
 
     @cached_property
     def plates(self) -> dict[Expr, Plate]:
@@ -51,6 +55,8 @@ class Space:
         position = {s: k for k, s in enumerate(self.symbols)}
         due: dict[Expr | None, list[Relation]] = {}
         for relation in self.facts.relations:
+            if any(isinstance(s, sp.IndexedBase) and s not in self.ranges for s in free(relation.expr)):
+                continue
             last = max((s for s in free(relation.expr) if s in position), key=position.__getitem__, default=None)
             due.setdefault(last, []).append(relation)
         return due
@@ -97,6 +103,8 @@ class Space:
         try:
             with np.errstate(all="ignore"):
                 for s in self.symbols:
+                    if isinstance(s, sp.IndexedBase) and s not in self.ranges:
+                        continue  # only other facts mention it
                     if not self._extend(point, s, pick, self._due.get(s, ())):
                         return None
                 for plate in self.plates.values():

@@ -43,6 +43,14 @@ def quantity(work: Work, given: Any, variable: bool = False) -> Expr:
     return g
 
 
+def posterior_of(work: Work, g: Expr, u: Expr) -> Conditional:
+    """The posterior of one unknown, or of an expression, which is then called `u`."""
+    wanted = unknowns_in(work, g)
+    if g in wanted:
+        return conditionals(work, wanted)[0]
+    return in_some_order(work, wanted, lambda work, found: transformed(work, found, g, u), jointly=len(wanted) > 1)
+
+
 def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
     work.need_unknowns()
     asked = [quantity(work, g) for g in given] or [v.symbol for v in work.joint.unknowns]
@@ -59,7 +67,7 @@ def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
         u = work.fresh([name])
         if asked[0].is_Pow and asked[0].args[0].is_Symbol and asked[0].args[0].name.endswith("^2") and asked[0].args[1] == sp.S.Half:
             u = sp.Symbol(asked[0].args[0].name.removesuffix("^2"))
-        found, asked = [transformed(work, conditionals(work, wanted), asked[0], u)], [u]
+        found, asked = [posterior_of(work, asked[0], u)], [u]
     else:
         raise ModelError("a joint posterior is of variables; ask for the posterior of one expression at a time")
     if len(found) > 1:

@@ -132,13 +132,17 @@ def hat(t: Expr, value: Expr, below: str = "") -> Name:
     return Name(f"{stem}_hat{below}" + f"^{square}" * bool(square), value, "estimate")
 
 
+def _short(t: Expr, value: Expr, below: str) -> Expr:
+    return value if size(value) == 1 else hat(t, value, below)
+
+
 def estimates(work: Work, objective: Objective, interior: bool = False, below: str = "") -> dict[Expr, Name]:
     """The maximiser, with the steps that find it."""
     variables, head, facts = objective.variables, objective.head, work.facts
     if not any(facts.is_integer(t) for t in variables):
         work.numerically = Answer(ArgMax(head, variables, objective.constraints), numerical=True)
     ordered = sorted(variables, key=lambda t: any(t in free(r.expr) and not depends(r.expr, work.data) for r in objective.constraints))
-    peaks = maximise(objective.formula, ordered, objective.constraints, facts, lambda t, e: hat(t, e, below), interior)
+    peaks = maximise(objective.formula, ordered, objective.constraints, facts, lambda t, e: _short(t, e, below), interior)
     if peaks[-1].missing:
         work.refuse(f"the {objective.what} has no maximum: {{}}", peaks[-1].missing)
     if interior and any(peak.kind == "end" for peak in peaks):
@@ -150,7 +154,7 @@ def estimates(work: Work, objective: Objective, interior: bool = False, below: s
     fixed: dict[Expr, Expr] = {}
     for k, peak in enumerate(peaks):
         _narrate(work, objective, peak, fixed, [p.t for p in peaks[k + 1 :]] or [t for t in variables if t not in fixed and t != peak.t], below)
-        fixed[peak.t] = peak.estimate if depends(peak.estimate, variables) else hat(peak.t, peak.estimate, below)
+        fixed[peak.t] = peak.estimate if depends(peak.estimate, variables) else _short(peak.t, peak.estimate, below)
     found: dict[Expr, Name] = {}
     for peak in reversed(peaks):
         value = subs(peak.estimate, found)
@@ -188,7 +192,7 @@ def _narrate(work: Work, objective: Objective, peak: Peak, fixed: dict[Expr, Exp
         raise Stuck(say("the solution of {}", Pair(peak.score, "=", ZERO)) if peak.score is not None else say("the maximum in {}", t))
     work.aside(reason)
     if later:
-        work.aside("So, for given {}, the best {} is {}.", later, t, peak.estimate if depends(peak.estimate, later) else Pair(hat(t, peak.estimate, below), "=", peak.estimate))
+        work.aside("So, for given {}, the best {} is {}.", later, t, peak.estimate if depends(peak.estimate, later) or size(peak.estimate) == 1 else Pair(hat(t, peak.estimate, below), "=", peak.estimate))
 
 
 def _answer(found: dict[Expr, Name]) -> Answer:

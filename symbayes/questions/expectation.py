@@ -20,6 +20,7 @@ from symbayes.questions.likelihood import integrate_out, run
 from symbayes.questions.posterior import Conditional, conditionals
 from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import Label, Term, times, total
+from symbayes.steps.step import say
 
 T = TypeVar("T")
 MOST_ORDERS = 6
@@ -33,12 +34,16 @@ def meaning_of(work: Work, wanted: Sequence[Expr]) -> Meaning:
     return together([p.meaning() for p in parts(work, wanted) if any(v.symbol in wanted for v in p.unknowns)])
 
 
-def in_some_order(work: Work, wanted: Sequence[Expr], use: Callable[[Work, list[Conditional]], T]) -> T:
-    """`use` the posterior of the wanted variables; if that gets stuck, try the joint posterior in other orders."""
+def in_some_order(work: Work, wanted: Sequence[Expr], use: Callable[[Work, list[Conditional]], T], jointly: bool = False) -> T:
+    """`use` the posterior of the wanted variables; if that gets stuck, try the joint posterior in other orders.
+
+    With `jointly`, the other unknowns are kept from the start.
+    """
     everything = [s.variable for s in meaning_of(work, wanted).spans]
-    orders = islice(permutations(everything[::-1]), MOST_ORDERS) if len(everything) > 1 else ()
+    natural = [t for part in parts(work, wanted) for t in part.order(part.unknowns) if t in everything]
+    orders = islice(permutations(natural), MOST_ORDERS) if len(everything) > 1 else ()
     first: tuple[Work, Stuck] | None = None
-    for order in (None, *orders):
+    for order in (*[None] * (not jointly or len(everything) == len(wanted)), *orders):
         attempt = work.copy()
         try:
             result = use(attempt, conditionals(attempt, wanted, order))
@@ -72,6 +77,8 @@ def average(
             continue
         facts = work.facts.given(constraints)
         step = stage(mul(g, c.density), [*c.constraints, *constraints], t, facts, work.name_centres, later, False)
+        if step.outcome is None and step.problem.f.has(Indicator):
+            raise Stuck(say("{}", head))
         if step.outcome is None and not todo:
             step = stage(mul(g, c.density), [*c.constraints, *constraints], t, facts, work.name_centres, later, True)
         run(work, [step], what)

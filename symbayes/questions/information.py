@@ -46,8 +46,8 @@ def symmetric(variables: list[Expr], entries: dict[tuple[Expr, Expr], Expr]) -> 
 class Expectations:
     """Averages over the data, for given parameters."""
 
-    def __init__(self, work: Work, found: list[tuple[Unit, Expr]]) -> None:
-        self.work, self.found = work, found
+    def __init__(self, work: Work, found: list[tuple[Unit, Expr]], infinite: str = "the information is infinite") -> None:
+        self.work, self.found, self.infinite = work, found, infinite
         self.known: dict[Expr, Expr] = {}
         self.data = [v.symbol for unit, _ in found for v in unit.data]
 
@@ -73,7 +73,7 @@ class Expectations:
             variables = [v for unit, _ in needed for v in unit.data[::-1]]
             product = mul(statistic, *[density for _, density in needed])
             stages = eliminate(product, [r for v in variables for r in v.constraints], [[v.symbol] for v in variables], work.facts, unnamed)
-            if run(work, stages, "the information is infinite")[-1].outcome is None:
+            if run(work, stages, self.infinite)[-1].outcome is None:
                 raise stuck_at(stages[-1])
             work.assume([c for stage in stages for c in stage.solved.conditions])
             self.known[statistic] = tidy(stages[-1].product, work.facts)
@@ -178,7 +178,10 @@ def fisher(work: Work, variables: list[Expr]) -> Answer:
 
 def jeffreys(work: Work, variables: list[Expr]) -> Answer:
     state_model(work)
-    head, rows = information(work, variables)
+    return root_of_information(work, variables, *information(work, variables))
+
+
+def root_of_information(work: Work, variables: list[Expr], head: Term, rows: Matrix) -> Answer:
     volume = tidy(determinant(rows), work.facts)
     if is_zero(volume):
         work.refuse("Jeffreys' prior does not exist: the information is singular, for the data cannot tell {} apart", variables)
@@ -191,4 +194,7 @@ def jeffreys(work: Work, variables: list[Expr]) -> Answer:
     chain.proportional(variables, kernel, "drop the constant factors")
     work.mark_result()
     support = tuple(r for r in work.facts.relations if depends(r.expr, variables) and not depends(r.expr, work.data) and not any(s.is_Indexed for s in free(r.expr)))
-    return Answer(kernel, tuple(variables), support, proportional=True)
+    answer = Answer(kernel, tuple(variables), support, proportional=True)
+    if (proper := answer.is_proper(work.facts)) is not None:
+        work.aside("This prior is proper." if proper else "This prior is improper: its integral diverges.")
+    return answer

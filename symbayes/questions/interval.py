@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import sympy as sp
 
 from symbayes.algebra.build import HALF, ONE, TWO, ZERO, add, call, mul, neg, node, sub, subs, unfold, walk
 from symbayes.algebra.build import replace
-from symbayes.algebra.facts import between, less
+from symbayes.algebra.facts import NEGATIVE, POSITIVE, between, less
 from symbayes.algebra.invert import invert
-from symbayes.algebra.nodes import Expr, Indicator, PhiInverse, Quantile, StudentQuantile
-from symbayes.algebra.tidy import spread, tidy
+from symbayes.algebra.nodes import Expr, Indicator, Name, PhiInverse, Quantile, StudentQuantile
+from symbayes.algebra.tidy import log_of, spread
+from symbayes.algebra.differentiate import diff
+from symbayes.calculus.maximise import maximise
 from symbayes.calculus.problem import Problem
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.questions.expectation import average, meaning_of, unknowns_in
-from symbayes.questions.posterior import conditionals
+from symbayes.questions.posterior import Conditional, kernel_of
 from symbayes.questions.statement import state_model
-from symbayes.questions.density import quantity
+from symbayes.questions.density import posterior_of, quantity
 from symbayes.questions.transform import transformed
-from symbayes.questions.work import Work
-from symbayes.steps.shown import at, term
-from symbayes.steps.step import Bracket, Definition, Pair, say
+from symbayes.questions.work import Stuck, Work
+from symbayes.steps.shown import Term, at, plus, term, times
+from symbayes.steps.step import Bracket, Definition, Pair, Span, say
+
+SYMMETRIC = ("Normal", "StudentT", "Cauchy", "Laplace")
 
 
 def tail_share(work: Work, level: Any) -> tuple[Expr, Expr]:
@@ -37,33 +42,44 @@ def quantile(cdf: Expr, c: Expr, lo: Expr, hi: Expr, q: Expr, discrete: bool) ->
     return node(Quantile, cdf, node(sp.Tuple, c, lo, hi), q, sp.Integer(discrete))
 
 
-def interval(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
-    g, (level, tail) = quantity(work, given), tail_share(work, level)
-    state_model(work)
+def _distribution_function(work: Work, g: Expr, level: Expr, shares: tuple[Expr, ...] = ()) -> tuple[Conditional, Term, Expr, Expr]:
+    """The posterior of `g`; the name and the formula of P(g ≤ c); and c."""
     work.assume(between(ZERO, level, ONE), "Take {}.")
-    wanted, c, shares = unknowns_in(work, g), work.fresh(["c", "q"]), (tail, sub(ONE, tail))
-    meaning, discrete = meaning_of(work, wanted), work.facts.is_integer(g)
-    below = term("P", [(less(g, c, False),)], meaning.data, meaning.average(call(Indicator, sub(c, g))))
-    work.numerically = Answer(tuple(quantile(below, c, -sp.oo, sp.oo, q, discrete) for q in shares), numerical=True)
-    found = conditionals(work, wanted)
-    one = found[0] if g in wanted else transformed(work, found, g, work.fresh(["u", "w"]))
+    c, discrete = work.fresh(["c", "z"]), work.facts.is_integer(g)
+    meaning = meaning_of(work, unknowns_in(work, g))
+    below = term("P", [Pair(g, "≤", c)], meaning.data, meaning.average(call(Indicator, sub(c, g))))
+    if shares:
+        work.numerically = Answer(tuple(quantile(below, c, -sp.oo, sp.oo, q, discrete) for q in shares), numerical=True)
+    one = posterior_of(work, g, work.fresh(["u", "w"]))
     t, lo, hi, _ = one.span
     work.heading("Credible interval")
     work.extra.append(c)
     work.facts = work.facts.given(between(lo, c, hi, not discrete), [c] if discrete else [])
     cdf, _ = average(work, [one], ONE, below, "the interval does not exist", [less(t, c, False)], reason="total over the event")
-    inverse = None if discrete else invert(cdf, c, q := sp.Symbol("q'"), work.facts)
-    if inverse is None:
-        ends = [quantile(cdf, c, lo, hi, share, discrete) for share in shares]
+    return one, below, cdf, c
+
+
+def _inverse(work: Work, cdf: Expr, c: Expr, lo: Expr, hi: Expr) -> Callable[[Expr], Expr]:
+    """The quantile function: a formula where the distribution function can be undone, else a named root."""
+    q, discrete = sp.Symbol("q'"), work.facts.is_integer(c)
+    found = None if discrete else invert(cdf, c, q, work.facts)
+    if found is None:
         verb = "first reaches" if discrete else "equals"
-        work.aside(f"Write {{}} for the {{}} at which this {verb} {{}}.", quantile(cdf, c, lo, hi, q := sp.Symbol("q"), discrete), c, q)
-        work.items.append(Bracket(g, *ends, level, discrete))
-        return Answer(tuple(ends))
-    ends = [_symmetric(spread(subs(inverse.value, {q: share}), work.facts)) for share in shares]
-    work.say("Leave {} in each tail, and solve for {}.", tail, c)
-    for end, share in zip(ends, shares):
-        work.chain(term("P", [(less(g, end, False),)], meaning.data, at(below, {c: end}))).equals(share)
-    work.items.append(Bracket(g, *ends, level))
+        work.aside(f"Write {{}} for the {{}} at which this {verb} {{}}.", quantile(cdf, c, lo, hi, sp.Symbol("q"), discrete), c, sp.Symbol("q"))
+        return lambda share: quantile(cdf, c, lo, hi, share, discrete)
+    return lambda share: _symmetric(spread(subs(found.value, {q: share}), work.facts))
+
+
+def interval(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
+    g, (level, tail) = quantity(work, given), tail_share(work, level)
+    state_model(work)
+    shares = tail, sub(ONE, tail)
+    one, below, cdf, c = _distribution_function(work, g, level, shares)
+    ends = list(map(_inverse(work, cdf, c, one.span.lo, one.span.hi), shares))
+    work.say("Leave {} in each tail" + ("." if one.span.discrete else ":"), tail)
+    for end, share in () if one.span.discrete else zip(ends, shares):
+        work.chain(term("P", [Pair(g, "≤", end)], below.label.given, at(below, {c: end}))).equals(share)
+    work.items.append(Bracket(g, *ends, level, one.span.discrete))
     return Answer(tuple(ends))
 
 
@@ -71,3 +87,36 @@ def _symmetric(e: Expr) -> Expr:
     """A lower quantile of a symmetric distribution is minus the upper one."""
     lower = [f for f in walk(e) if type(f) in (PhiInverse, StudentQuantile) and f.args[0].is_Number and f.args[0] < HALF]
     return replace(e, {f: neg(call(type(f), sub(ONE, f.args[0]), *f.args[1:])) for f in lower})
+
+
+def hdi(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
+    """The shortest interval of a unimodal density has the same density at both ends, or stops at an end of the range."""
+    g, (level, tail) = quantity(work, given), tail_share(work, level)
+    if work.facts.is_integer(g):
+        raise ModelError("a highest-density interval is of a continuous quantity; use `interval`")
+    state_model(work)
+    one, below, cdf, c = _distribution_function(work, g, level)
+    t, lo, hi, _ = one.span
+    (peak,) = maximise(log_of(one.density, work.facts), [t], between(lo, t, hi), work.facts, lambda _, e: e, False)
+    if peak.estimate is None and not peak.missing:
+        raise Stuck(say("the mode of {}, so it is not known to have just one", one.head))
+    work.assume(peak.conditions, "The density has a single peak if {}.")
+    inverse = _inverse(work, cdf, c, lo, hi)
+    share = work.fresh(["q", "w"])
+    if one.law and one.law.family.name in SYMMETRIC:
+        work.aside("The density is symmetric with one peak, so the shortest interval has equal tails.")
+        lower = tail
+    elif (falls := work.facts.given(between(lo, t, hi)).sign(diff(log_of(one.density, work.facts), t))) in (POSITIVE, NEGATIVE):
+        work.aside("The density is monotone, so the shortest interval reaches the end where it is highest.")
+        lower = ZERO if falls == NEGATIVE else sub(ONE, level)
+    elif peak.estimate is None:
+        work.refuse("the density has no peak, so the region of highest density is no interval")
+    else:
+        gap = sub(*[subs(log_of(kernel_of(one.density, [t], work), work.facts), {t: inverse(q)}) for q in (share, add(share, level))])
+        lower = Name(share.name + "_0", quantile(gap, share, ZERO, sub(ONE, level), ZERO, False), "described")
+        work.aside("Let {} be the probability below the interval: the one that makes the density equal at both ends. It has no formula, and is found by bisection.", lower)
+    ends = [lo if lower is ZERO else inverse(lower), hi if add(lower, level) is ONE else inverse(add(lower, level))]
+    between_ends = plus(*[times(side, at(below, {c: end})) for side, end in zip((ONE, -ONE), ends[::-1]) if end != lo])
+    work.chain(term("P", [Span(g, *ends, False)], below.label.given, between_ends)).equals(level)
+    work.items.append(Bracket(g, *ends, level))
+    return Answer(tuple(ends))

@@ -18,6 +18,11 @@ from symbayes.steps.shown import term, times, total
 
 def marginal(work: Work) -> Answer:
     work.need_unknowns()
+    return evidence(work)
+
+
+def evidence(work: Work) -> Answer:
+    """The marginal; for a model with no unknown, the density of the data."""
     state_model(work)
     found = parts(work)
     heads = [term("marginal", (m := part.meaning(True)).data, (), m.integral()) for part in found]

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
-
-import sympy as sp
 
 from symbayes.algebra.build import ONE, add, call, depends, free, mul, subs
 from symbayes.algebra.facts import Relation, between
@@ -27,6 +25,17 @@ from symbayes.steps.step import Distributed, Law, Span
 from symbayes.syntax.letters import spelled
 
 
+@dataclass
+class NewObservation:
+    variables: list[Expr]
+    density: Expr
+    shown: Expr  # the density's name
+    hidden: list[Conditional]  # its own unobserved variables
+    moving: list[Relation]  # the ends of its support that depend on an unknown
+    fixed: list[Relation]
+    laws: list[Any]
+
+
 def _renaming(work: Work, chosen: list[Variable], changes: dict[str, Any]) -> dict[Expr, Expr]:
     """x[i] becomes x_new, and each changed constant its new value."""
     joint, values = work.joint, dict[Expr, Expr]()
@@ -45,8 +54,8 @@ def _renaming(work: Work, chosen: list[Variable], changes: dict[str, Any]) -> di
     return values
 
 
-def predictive(work: Work, given: tuple[Any, ...], changes: dict[str, Any]) -> Answer:
-    work.need_unknowns()
+def new_observation(work: Work, given: tuple[Any, ...], changes: dict[str, Any]) -> NewObservation:
+    """One more draw of the data; this adds its symbols and their facts to the work."""
     joint = work.joint
     data = [joint.variable(work.take(g)) for g in given] or list(joint.data)
     if any(v not in joint.data for v in data):
@@ -54,46 +63,61 @@ def predictive(work: Work, given: tuple[Any, ...], changes: dict[str, Any]) -> A
     latent = [v for unit in units(work, joint.variables) if any(v in data for v in unit.data) for v in unit.latent]
     chosen = [v for v in joint.variables if v in data or v in latent]
     values = _renaming(work, chosen, changes)
-    spans = [Span(*[subs(e, values) for e in v.span[:3]], v.span.discrete) for v in chosen]
-    new = [s.variable for s, v in zip(spans, chosen) if v in data]
-    constraints = [r for s, v in zip(spans, chosen) if v in data for r in between(s.lo, s.variable, s.hi, not s.discrete)]
-    state_model(work)
+    spans = {v: Span(*[subs(e, values) for e in v.span[:3]], v.span.discrete) for v in chosen}
+    densities = {v: subs(v.density, values) for v in chosen}
+    seen = [v for v in chosen if v in data]
+    constraints = [r for v in seen for r in between(spans[v].lo, spans[v].variable, spans[v].hi, not v.span.discrete)]
+    moving = [r for r in constraints if depends(r.expr, work.unknowns)]
     needs = [r.map(values) for r in joint.stated if depends(r.expr, values) and not depends(r.expr, [v.symbol for v in chosen])]
     needs += [r.map(values) for v in chosen for _, r in v.distribution.requirements() if not depends(r.expr, work.unknowns)]
     if any(work.facts.decide(r) is False for r in needs):
         raise ModelError(f"the new observation cannot have {', '.join(f'{k} = {v}' for k, v in changes.items())}")
-    integers = [s for old, e in values.items() if work.facts.is_integer(old) for s in free(e)]
-    work.stated += [r for r in needs if not work.facts.decide(r)]
-    work.extra += [s for e in values.values() for s in free(e) if s not in (*work.space().symbols, *[span.variable for span in spans])]
-    work.extra += [s.variable for s in spans]
+    work.stated += [r for r in dict.fromkeys(needs) if not work.facts.decide(r)]
+    drawn = [s.variable for s in spans.values()]
+    known = (*work.space().symbols, *drawn)
+    work.extra += [*sorted({s for e in values.values() for s in free(e) if s not in known}, key=lambda s: s.name), *drawn]
     own = [r.map(values) for r in joint.facts.relations if depends(r.expr, [s for s in values if s.is_Indexed or joint.variable(s)])]
-    moving = [r for r in constraints if depends(r.expr, work.unknowns)]
+    integers = [s for old, e in values.items() if work.facts.is_integer(old) for s in free(e)]
     work.facts = work.facts.given([*needs, *[r for r in own if r not in moving and work.facts.tighten(r) not in moving]], integers)
-    density = mul(*[subs(v.density, values) for v in chosen if v in data])
-    hidden = [Conditional(s, term("prior", [s.variable], unknowns_in(work, v.density), subs(v.density, values)), subs(v.density, values), None, ())
-              for s, v in zip(spans, chosen) if v in latent][::-1]  # fmt: skip
-    wanted = [t for t in unknowns_in(work, density, *[c.density for c in hidden], *[r.expr for r in moving]) if not t.is_Indexed]
-    shown = term("likelihood", new, [*[c.span.variable for c in hidden], *unknowns_in(work, density, *[r.expr for r in moving])], times(density, *[call(Indicator, r.expr) for r in moving]))
+    hidden = [
+        Conditional(spans[v], term("prior", [spans[v].variable], unknowns_in(work, v.density), densities[v]), densities[v], None, ())
+        for v in reversed(latent)
+    ]
+    density, new = mul(*[densities[v] for v in seen]), [spans[v].variable for v in seen]
+    parents = [*[c.span.variable for c in hidden], *unknowns_in(work, density, *[r.expr for r in moving])]
+    shown = term("likelihood", new, parents, times(density, *[call(Indicator, r.expr) for r in moving]))
+    laws = [
+        s.variable if v.distribution.family in WRITTEN
+        else Law(s.variable, tuple(unknowns_in(work, densities[v], s.lo, s.hi)), replace(v.distribution, plate=None).map(lambda e: subs(e, values)))
+        for v, s in spans.items()
+    ]  # fmt: skip
+    return NewObservation(new, density, shown, hidden, moving, [r for r in constraints if r not in moving], laws)
+
+
+def predictive(work: Work, given: tuple[Any, ...], changes: dict[str, Any]) -> Answer:
+    work.need_unknowns()
+    state_model(work)
+    new = new_observation(work, given, changes)
+    parts = (new.density, *[c.density for c in new.hidden], *[r.expr for r in new.moving])
+    wanted = [t for t in unknowns_in(work, *parts) if not t.is_Indexed]
     meaning = meaning_of(work, wanted)
-    head = term("predictive", new, meaning.data, meaning.average(nested(times(shown, *[c.density for c in hidden]), [c.span for c in hidden[::-1]])))
-    fixed = [r for r in constraints if r not in moving]
-    work.numerically = Answer(head, tuple(new), tuple(fixed), numerical=True)
+    one = nested(times(new.shown, *[c.density for c in new.hidden]), [c.span for c in new.hidden[::-1]])
+    head = term("predictive", new.variables, meaning.data, meaning.average(one))
+    work.numerically = Answer(head, tuple(new.variables), tuple(new.fixed), numerical=True)
 
     def use(work: Work, found: list[Conditional]) -> tuple[Expr, list[Relation]]:
         work.heading("Predictive")
-        laws = [Law(s.variable, tuple(unknowns_in(work, subs(v.density, values), s.lo, s.hi)), replace(v.distribution, plate=None).map(lambda e: subs(e, values)))
-                if v.distribution.family not in WRITTEN else s.variable for s, v in zip(spans, chosen)]  # fmt: skip
-        work.aside("Let {} be one more observation, independent of the data given the unknowns.", laws)
-        return average(work, [*hidden, *found], density, head, "the predictive density is infinite", moving, shown, "average over the posterior")
+        work.aside("Let {} be one more observation, independent of the data given the unknowns.", new.laws)
+        what, reason = "the predictive density is infinite", "average over the posterior"
+        return average(work, [*new.hidden, *found], new.density, head, what, new.moving, new.shown, reason)
 
     value, left = in_some_order(work, wanted, use)
-    support = (*fixed, *left)
-    law = None
-    if len(new) == 1:
-        lo, hi, _, unsolved = region(new[0], support, work.facts, spans[-1].discrete)
-        law = None if unsolved else recognise(Problem(value, new[0], lo, hi, work.facts, spans[-1].discrete))
+    support, x, law = (*new.fixed, *left), new.variables[0], None
+    if len(new.variables) == 1:
+        lo, hi, _, unsolved = region(x, support, work.facts, work.facts.is_integer(x))
+        law = None if unsolved else recognise(Problem(value, x, lo, hi, work.facts, work.facts.is_integer(x)))
     if law is None:
-        return Answer(work.last_chain.conclude(value), tuple(new), support)
+        return Answer(work.last_chain.conclude(value), tuple(new.variables), support)
     work.say(f"This is {law.family.spoken} distribution:")
-    work.items.append(Distributed(head, law.density(new[0]), final=True, law=Law(new[0], meaning.data, law)))
-    return Answer(law.density(new[0]), tuple(new), support, law)
+    work.items.append(Distributed(head, law.density(x), final=True, law=Law(x, meaning.data, law)))
+    return Answer(law.density(x), (x,), support, law)

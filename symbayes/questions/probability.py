@@ -8,9 +8,9 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import (
-    ONE, TWO, ZERO, add, call, coefficient, depends, div, free, mul, neg, node, power, sub, terms, unfold,
+    ONE, TWO, ZERO, add, call, coefficient, depends, div, free, mul, neg, node, power, separate, sub, terms, unfold,
 )  # fmt: skip
-from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, Relation, between
+from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.plain import indicator, sides
@@ -40,12 +40,13 @@ def probability(work: Work, condition: Any) -> Answer:
     meaning = meaning_of(work, wanted)
     head = term("P", [tuple(stated)], meaning.data, meaning.average(times(*map(indicator, stated))))
     work.numerically = Answer(head, numerical=True)
-    negated = len(stated) == 1 and stated[0].sign == NONZERO
-    event = [part for r in stated for part in _inequalities(r, negated)]
+    negated = len(stated) == 1 and (stated[0].sign == NONZERO or bool(_two_sided(work, _opposite(stated[0]), wanted)))
+    inner_event = [_opposite(stated[0])] if negated else stated
+    event = [part for r in inner_event for part in _two_sided(work, r, wanted) or _inequalities(r)]
 
     def use(work: Work, found: list[Conditional]) -> Expr:
         constraints = event
-        if len(found) > 1 and (change := _one_variable(work, event, wanted)):
+        if len(wanted) > 1 and (change := _one_variable(work, event, wanted)):
             attempt = work.copy()
             try:
                 one = transformed(attempt, found, change[0], change[1])
@@ -56,7 +57,7 @@ def probability(work: Work, condition: Any) -> Answer:
                 pass
         work.heading("Probability")
         _assume_inside(work, found, constraints, fresh)
-        inner = term("P", [tuple(Relation(r.expr, NULL) for r in stated)], meaning.data, plus(ONE, times(-ONE, head))) if negated else head
+        inner = term("P", [tuple(inner_event)], meaning.data, plus(ONE, times(-ONE, head))) if negated else head
         value, left = average(work, found, ONE, inner, "the probability does not exist", constraints, reason="total over the event")
         open_ends = [r for r in left if depends(r.expr, fresh) and not depends(unfold(r.expr), work.data)]
         work.assume(open_ends)
@@ -67,14 +68,32 @@ def probability(work: Work, condition: Any) -> Answer:
             work.last_chain = work.chain(head).equals(sub(ONE, value), "the complement")
         return work.last_chain.conclude(sub(ONE, value) if negated else value)
 
-    return Answer(in_some_order(work, wanted, use))
+    return Answer(in_some_order(work, wanted, use, jointly=len(wanted) > 1))
 
 
-def _inequalities(relation: Relation, negated: bool) -> list[Relation]:
-    if relation.sign == NONZERO and not negated:
+def _opposite(relation: Relation) -> Relation:
+    return Relation(relation.expr, NULL) if relation.sign == NONZERO else Relation(neg(relation.expr), relation.sign ^ NULL)
+
+
+def _two_sided(work: Work, relation: Relation, wanted: list[Expr]) -> list[Relation]:
+    """|g| < c, or g² < c, as -c < g < c."""
+    varying = [t for t in terms(relation.expr) if depends(t, wanted)]
+    slope, statistic = separate(varying[0], wanted)
+    even = statistic.is_Pow and statistic.args[1].is_even and statistic.args[1] > 0
+    if len(varying) > 1 or relation.sign not in (POSITIVE, NONNEGATIVE) or not work.facts.positive(neg(slope)):
+        return []
+    if not (even or type(statistic) is sp.Abs) or work.facts.nonnegative(statistic.args[0]):
+        return []
+    reach = div(sub(relation.expr, varying[0]), neg(slope))
+    reach = power(reach, div(ONE, statistic.args[1])) if even else reach
+    return between(neg(reach), statistic.args[0], reach, relation.sign == POSITIVE)
+
+
+def _inequalities(relation: Relation) -> list[Relation]:
+    if relation.sign == NONZERO:
         raise ModelError("`!=` can only stand alone in a probability")
     both = [Relation(relation.expr, NONNEGATIVE), Relation(neg(relation.expr), NONNEGATIVE)]
-    return both if relation.sign in (NULL, NONZERO) else [relation]
+    return both if relation.sign == NULL else [relation]
 
 
 def _assume_inside(work: Work, found: list[Conditional], constraints: list[Relation], fresh: set[Expr]) -> None:

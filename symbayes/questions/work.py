@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 import sympy as sp
@@ -16,8 +16,9 @@ from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.gammas import as_gammas, cancel_gammas
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.plain import Symbols
-from symbayes.algebra.polynomial import together
+from symbayes.algebra.polynomial import TooLarge, together
 from symbayes.algebra.tidy import shortest, tidy
+from symbayes.calculus.integrate import time_limit
 from symbayes.calculus.problem import Solved, in_front
 from symbayes.derivation.answer import Answer, Setting
 from symbayes.derivation.derivation import Derivation
@@ -166,6 +167,7 @@ class Work(Sheet):
         self.joint, self.stated, self.source = joint, list(joint.stated), joint.source
         self.unknowns = frozenset(v.symbol for v in joint.unknowns)
         self.data = tuple(v.name for v in joint.data)
+        self.ranges = dict(joint.ranges)
         self.extra: list[Expr] = []  # new variables, drawn after the model's
 
     def copy(self) -> Work:
@@ -176,7 +178,7 @@ class Work(Sheet):
 
     def space(self) -> Space:
         space = self.joint.space(self.facts.given(self.tried_where))
-        return Space(space.facts, (*space.symbols, *self.extra), space.ranges)
+        return Space(space.facts, (*space.symbols, *self.extra), self.ranges)
 
     def take(self, given: Any) -> Expr:
         """The user's expression; an indexed name stands for its member."""
@@ -234,6 +236,20 @@ class Work(Sheet):
             role: Name(short[role], shortest(value, self.facts)) if role in short and _is_long(value) and not depends(value, self.unknowns) else value
             for role, value in letters.items()
         }
+
+
+def answered(sheet: Any, question: Callable[..., Answer], *args: Any, **options: Any) -> Derivation:
+    """Run a question on a sheet; being stuck becomes `NoClosedForm`, with the steps so far."""
+    try:
+        with time_limit():
+            answer = question(sheet, *args, **options)
+    except Stuck as stuck:
+        what = stuck.args[0]
+    except TooLarge:
+        what = say("this question, whose formulas grow too large")
+    else:
+        return sheet.finish(answer)
+    return sheet.give_up(what)
 
 
 def _is_long(e: Expr) -> bool:

@@ -139,7 +139,7 @@ class Composer:
     def _introduce(self, x: Any) -> bool:
         """Define what `x` is about to use for the first time. Returns whether anything was written."""
         shown, before = list(formulas(x)), len(self.blocks)
-        new = [name for name in dict.fromkeys(n for e in shown for n in names(e)) if name not in self.defined]
+        new = [name for name in dict.fromkeys(n for e in shown for n in names(e)) if name not in self.defined and name.kind != "described"]
         self.defined.update(new)
         kinds = dict.fromkeys(type(part) for e in (*shown, *[n.value for n in new]) for part in walk(e))
         explained = []
