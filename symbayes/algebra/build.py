@@ -60,7 +60,7 @@ def free(e: Expr) -> frozenset[Expr]:
     """What `e` depends on, through names too. `x[i]` depends on itself, on `i` and on the base `x`."""
     if e.is_Indexed:
         return frozenset({e, e.args[0]}).union(*map(free, e.args[1:]))
-    if e.is_Symbol or isinstance(e, sp.MatrixSymbol):
+    if e.is_Symbol:
         return frozenset({e})
     if isinstance(e, Labelled):
         return free(e.value)
@@ -79,7 +79,7 @@ def depends(e: Expr, variables: Iterable[Expr]) -> bool:
 def walk(e: Expr) -> Iterator[Expr]:
     """Every subexpression, outermost first. Names and indexed symbols are leaves."""
     yield e
-    if not (e.is_Indexed or isinstance(e, sp.MatrixSymbol)):
+    if not e.is_Indexed:
         for argument in e.args:
             yield from walk(argument)
 
@@ -278,7 +278,7 @@ def call(kind: Any, *args: Expr) -> Expr:
 
 def rebuild(e: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """`e` with `change` applied to each argument."""
-    if e.is_Indexed or not e.args or isinstance(e, sp.MatrixSymbol):
+    if e.is_Indexed or not e.args:
         return e
     args = tuple(map(change, e.args))
     return e if args == e.args else call(type(e), *args)

@@ -203,7 +203,7 @@ class Facts:
             low, high = max(s & -s for s in signs), max(1 << s.bit_length() - 1 for s in signs)
             sign = 2 * high - low
             return sign if type(e) is sp.Max else flip(sign)
-        return getattr(e, "known_sign", ANY)
+        return e.sign_under(self) if hasattr(e, "sign_under") else ANY
 
     def _termwise(self, e: Expr) -> int:
         sign = NULL
@@ -255,6 +255,8 @@ class Facts:
         plain = expand(add(*[mul(*map(_opened, factors(term))) for term in e.args]))
         if plain != e:
             yield plain, False, 0
+        if len(e.args) == 2 and add(*[coefficient(t)[0] for t in e.args]) is ZERO and all(type(coefficient(t)[1]) is sp.log for t in e.args):
+            yield expand(add(*[mul(c, f.args[0]) for c, f in map(coefficient, e.args)])), False, 1
         sums = [f for term in e.args for f in factors(term) if type(f) is sp.Sum]
         if sums and sums[0].args[1][0] not in free(e):
             yield _per_observation(e, sums[0].args[1]), False, 1

@@ -58,6 +58,8 @@ def _undo(e: Expr, t: Expr, y: Expr, facts: Facts, needs: list[Relation]) -> tup
         return x, div(y, c), facts.sign(c)
     if e.is_Pow and x is args[0]:
         k = args[1]
+        if y is ZERO and not facts.positive(k):
+            return None
         if facts.nonnegative(x):
             needs.append(Relation(y, NONNEGATIVE))
             return x, power(y, power(k, MINUS_ONE)), facts.sign(k)

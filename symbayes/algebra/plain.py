@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sympy as sp
@@ -13,6 +13,8 @@ from symbayes.algebra.build import (
 )  # fmt: skip
 from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, NULL, POSITIVE, Relation, less
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator
+from symbayes.algebra.matrices import Linear, shape
+from symbayes.algebra.plain_matrices import from_sympy, is_matrix, to_sympy
 from symbayes.errors import ModelError
 
 SIMPLE = 12  # a result of at most this size is evaluated by SymPy, so that it equals what a user would type
@@ -34,8 +36,12 @@ class Symbols:
 
     def take(self, e: Any) -> Expr:
         """A SymPy expression or a number, in our form. A float is its shortest decimal."""
+        if isinstance(e, (list, tuple)) or getattr(e, "ndim", 0):
+            e = sp.ImmutableMatrix([[self.take(x) for x in row] if isinstance(row, Iterable) else [self.take(row)] for row in e])
         if isinstance(e, (bool, str)) or not isinstance(e := _sympified(e), sp.Expr):
             raise ModelError(f"expected a SymPy expression or a number, not {e!r}")
+        if is_matrix(e):
+            return from_sympy(e, self.take)
         if hasattr(e, "pspace"):  # a sympy.stats variable stands for its symbol
             return self.take(e.symbol)
         if e.is_Float:
@@ -195,6 +201,8 @@ def plain(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
         if part.is_Pow and part.args[0] in squares:
             root, k = squares[part.args[0]].args
             return sp.Pow(root, convert(mul(k, part.args[1])))
+        if isinstance(part, Linear) or shape(part):
+            return to_sympy(part, convert)
         if not part.args or isinstance(part, sp.IndexedBase):
             return theirs.get(part, part)
         kind, args = type(part), [convert(a) for a in part.args]

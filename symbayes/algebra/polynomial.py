@@ -166,7 +166,7 @@ def together(e: Expr) -> Expr:
     split = [_split(together(term)) for term in e.args]
     generators = dict.fromkeys(g for _, powers in split for g in powers)
     least = {g: min(powers.get(g, ZERO) for _, powers in split) for g in generators}
-    common = {g: k for g, k in least.items() if k is not ZERO and not (k.p < 0 and g[0].is_Number)}
+    common = {g: k for g, k in least.items() if k is not ZERO}
     content = sp.Rational(math.gcd(*[c.p for c, _ in split]), math.lcm(*[c.q for c, _ in split]))
     if not common and content is ONE and not any(map(_has_sum, e.args)):
         return e

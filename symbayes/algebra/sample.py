@@ -9,11 +9,12 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import (
-    ONE, TWO, ZERO, add, base_exponent, bind, coefficient, depends, div, exp, factors, free, mul, neg, order, power,
+    ONE, TWO, ZERO, add, base_exponent, bind, coefficient, depends, div, exp, factors, free, log, mul, neg, node, order, power,
     separate, sub, subs, terms, unfold, walk,
 )  # fmt: skip
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation
 from symbayes.algebra.invert import bound_on
+from symbayes.algebra.matrices import Monomial, Quad, outer, quad, shape, trace
 from symbayes.algebra.nodes import Expr, Name, SampleExtreme, SampleMax, SampleMin
 from symbayes.algebra.polynomial import collect
 from symbayes.algebra.tidy import log_of, spread
@@ -64,6 +65,8 @@ class Sample:
             base, k = base_exponent(factor)
             if type(factor) is sp.exp:
                 parts.append(exp(self.total(factor.args[0])))
+            elif type(base) is Monomial and not self.varies(base.args[0]) and not self.varies(k):
+                parts.append(power(node(Monomial, base.args[0], self.total(base.args[1])), k))
             elif not self.varies(base):
                 parts.append(power(base, self.total(k)))
             elif depends(base, self.unknowns):
@@ -96,6 +99,10 @@ class Sample:
         outside, inside = separate(e, [self.plate.i])
         if not self.named:
             return mul(outside, bind(sp.Sum, inside, *self.plate))
+        if type(inside) is Quad and not self.varies(inside.args[1]) and (split := self._scatter(inside)):
+            return mul(outside, split)
+        if type(inside) is sp.log and type(inside.args[0]) is Monomial and not self.varies(inside.args[0].args[0]):
+            return mul(outside, log(self.product(inside.args[0])))
         mixed = [f for f in factors(inside) if depends(f, self.unknowns)]
         if not mixed and not any(f.is_Add for f in factors(inside)):
             return mul(outside, self.statistic(inside))
@@ -128,6 +135,18 @@ class Sample:
         centre = add(intercept, *[mul(found[s], mean) for s, mean in means.items()])
         return add(*squares, mul(self.total(weight), power(centre, TWO)))
 
+    def _scatter(self, form: Expr) -> Expr | None:
+        """Σ (xᵢ - μ)ᵀA(xᵢ - μ) = tr(AS) + n·(x̄ - μ)ᵀA(x̄ - μ), with S the scatter matrix."""
+        residual, weight = form.args
+        member = add(*[term for term in terms(residual) if self.varies(term)])
+        if not member.is_Indexed:
+            return None
+        centre = self.mean(member) if depends(residual, self.unknowns) else sub(member, residual)
+        scatter = Name("S", bind(sp.Sum, outer(sub(member, centre)), *self.plate), "statistic")
+        split = add(trace(weight, scatter), mul(self.plate.count, quad(subs(residual, {member: centre}), weight)))
+        self.identities += [(bind(sp.Sum, form, *self.plate), split)] if depends(residual, self.unknowns) else []
+        return split
+
     def mean(self, e: Expr, weight: Expr = ONE) -> Expr:
         label = _letters(e)[0] if e.is_Indexed else "l" if type(e) is sp.log else "u"
         value = div(bind(sp.Sum, mul(weight, e), *self.plate), self.total(weight))
@@ -136,6 +155,8 @@ class Sample:
     def statistic(self, e: Expr) -> Expr:
         """The sum of `e` over the sample: n·x̄ for the data themselves, unless they count successes."""
         total = bind(sp.Sum, e, *self.plate)
+        if shape(e) and (not e.is_Indexed or self.facts.is_integer(e)):
+            return Name("c", total, "statistic")
         if e.is_Indexed:
             counted = self.facts.is_integer(e) and any(not bound.lower for bound in self.facts.bounds(e))
             return Name("s", total, "statistic") if counted else mul(self.plate.count, self.mean(e))

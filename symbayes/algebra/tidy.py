@@ -130,9 +130,9 @@ def tidy(e: Expr, facts: Facts) -> Expr:
     for part in factors(e):
         base, k = base_exponent(part)
         if type(part) is sp.exp:
-            part = exp(_flattened(part.args[0]))
+            part = exp(flattened(part.args[0]))
         elif not k.is_Number:
-            part = power(base, _flattened(k))
+            part = power(base, flattened(k))
         parts.append(part)
     e = mul(*parts)
     if any(base_exponent(f)[0].is_Add and any(t.has(sp.gamma, sp.beta) for t in terms(f)) for f in factors(e)):
@@ -144,7 +144,7 @@ def tidy(e: Expr, facts: Facts) -> Expr:
     return shortest(e, facts)
 
 
-def _flattened(e: Expr) -> Expr:
+def flattened(e: Expr) -> Expr:
     """Multiply out where terms then cancel."""
     if size(e) > 30 or not e.is_Add:
         return e

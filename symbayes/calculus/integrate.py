@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from symbayes.algebra.build import ZERO, free, mul, separate, walk
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS
-from symbayes.calculus import centred, kernels, last_resort, moves, series, tails
+from symbayes.calculus import centred, kernels, last_resort, moves, series, tails, vectors
 from symbayes.calculus.problem import Outcome, Problem, Solved
 from symbayes.distributions.family import Distribution
 
@@ -56,6 +57,8 @@ def _solve(p: Problem) -> Outcome:
 
 def integrate(p: Problem, search: bool = False) -> Outcome:
     """The integral, or a proof that it diverges, or None. With `search`, SymPy gets the last word."""
+    if shape(p.t):
+        return vectors.vector_kernel(p)
     reducible = not any(isinstance(part, BINDERS) and p.t in free(part) for part in walk(p.f))
     for effort, (changes, special) in enumerate(EFFORTS[: 1 if p.discrete or not reducible else None]):
         outcome = _solve(p.but(changes=changes, special=special) if effort else p)
@@ -70,7 +73,7 @@ def integrate(p: Problem, search: bool = False) -> Outcome:
 
 def recognise(p: Problem) -> Distribution | None:
     """The family of which the integrand is a kernel as it stands."""
-    for kernel in SERIES if p.discrete else KERNELS:
+    for kernel in (vectors.vector_kernel,) if shape(p.t) else SERIES if p.discrete else KERNELS:
         if isinstance(outcome := kernel(p), Solved):
             return outcome.law if outcome.of is None and not outcome.conditions else None
     return None

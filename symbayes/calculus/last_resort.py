@@ -14,6 +14,7 @@ from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Facts
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled
 from symbayes.algebra.plain import Symbols, plain
 from symbayes.algebra.build import replace
+from symbayes.algebra.timing import within
 from symbayes.calculus.problem import Problem, Solved
 from symbayes.errors import ModelError
 from symbayes.numeric.check import check
@@ -21,34 +22,6 @@ from symbayes.numeric.space import Space
 from symbayes.steps.step import Link, Step, say
 
 SECONDS = 1.5
-
-
-class OutOfTime(BaseException):
-    """Not an `Exception`, so that SymPy's own handlers let it through."""
-
-
-def within(seconds: float, work: Callable[[], Any]) -> Any:
-    """`work()`, or None if it takes too long. This works in any thread, where a signal would not."""
-    thread, lock, running = ctypes.c_ulong(threading.get_ident()), threading.Lock(), [True]
-
-    def interrupt() -> None:
-        with lock:
-            if running:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(OutOfTime))
-
-    timer = threading.Timer(seconds, interrupt)
-    timer.daemon = True
-    try:
-        try:
-            timer.start()
-            return work()
-        finally:
-            with lock:
-                running.clear()
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, None)
-            timer.cancel()
-    except OutOfTime:
-        return None
 
 
 def ask_sympy(e: Expr, t: Expr, facts: Facts, operation: Callable[[Expr, Callable[[Expr], Expr]], Expr]) -> Expr | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, call, depends, div, exp, factors, free, mul, neg,
+    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, call, depends, div, exp, factors, free, log, mul, neg,
     power, separate, sqrt, sub, subs, terms, walk,
 )  # fmt: skip
 from symbayes.algebra.differentiate import NotDifferentiable, diff
@@ -22,7 +22,10 @@ from symbayes.algebra.polynomial import collect, expand, factor, is_zero, linear
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.form import pieces, ratio
-from symbayes.calculus.problem import Diverges, undecided
+from symbayes.calculus.problem import Diverges, Problem, undecided
+from symbayes.calculus import vectors
+from symbayes.algebra.matrices import inverse, shape
+from symbayes.steps.shown import plus
 from symbayes.calculus.series import is_short
 from symbayes.calculus.tails import limit
 from symbayes.steps.step import Pair, Text, say
@@ -46,6 +49,7 @@ class Peak:
     reason: Text = say("")
     conditions: tuple[Relation, ...] = ()
     missing: Text | None = None
+    completed: tuple[Expr, Expr] | None = None  # the matrix and the centre of its completed square
 
 
 def maximise(
@@ -88,6 +92,8 @@ def _profile(objective: Expr, t: Expr, value: Expr, facts: Facts) -> Expr:
 
 def _peak(peak: Peak, facts: Facts, interior: bool) -> Peak:
     t, lo, hi = peak.t, peak.lo, peak.hi
+    if shape(t):
+        return _of_vector(peak, facts)
     if facts.is_integer(t):
         return _on_integers(peak, facts)
     inside = facts.given(between(lo, t, hi))
@@ -107,6 +113,23 @@ def _peak(peak: Peak, facts: Facts, interior: bool) -> Peak:
             if found:
                 return found
     return peak
+
+
+def _of_vector(peak: Peak, facts: Facts) -> Peak:
+    """The objective is the logarithm of a family's kernel, which is largest at the family's mode."""
+    problem = Problem(exp(peak.objective), peak.t, peak.lo, peak.hi, facts)
+    found = None if peak.t.is_Indexed else vectors.read(problem)
+    if found is None:
+        return peak
+    estimate, needs = found.law.family.summaries["mode"](**found.law.letters())  # type: ignore[attr-defined]
+    conditions = undecided([*found.needs[found.law.family.name == "Dirichlet" :], *needs], facts)
+    if isinstance(conditions, Diverges):
+        return replace(peak, missing=conditions.reason)
+    reason, completed = say(f"This is the logarithm of {found.law.family.spoken} kernel, which is largest at its mode."), None
+    if found.law.family.name == "MultivariateNormal":
+        reason = say("The last term is negative unless its bracket is 0, which is therefore the global maximum.")
+        completed = inverse(found.law["cov"]), estimate
+    return replace(peak, estimate=estimate, reason=reason, conditions=conditions, completed=completed)
 
 
 def _crossing(product: Expr, t: Expr, facts: Facts) -> tuple[int, Expr | None]:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from symbayes.cli.main import report
 from symbayes.derivation.derivation import Report
-from symbayes.documents import files, request
+from symbayes import files
+from symbayes.documents import request
 from symbayes.documents.document import Document
 from symbayes.documents.options import style_options
 from symbayes.errors import ModelError, NoClosedForm

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from symbayes.cli.main import complain, report
-from symbayes.documents import files
+from symbayes import files
 from symbayes.documents.fill import Edited, Filler
 from symbayes.errors import SymbayesError
 

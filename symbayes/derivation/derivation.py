@@ -13,6 +13,7 @@ import sympy as sp
 
 from symbayes.algebra.build import free, sqrt, subs, unfold, walk
 from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr
 from symbayes.algebra.plain import Symbols
 from symbayes.calculus.eliminate import region
@@ -148,7 +149,14 @@ class Derivation:
         symbols = setting.space.covering(self.answer.expressions()).symbols
         squares = {sp.Symbol(s.name[:-2]): sqrt(s) for s in symbols if s.name.endswith("^2")}
         known = {**{spelled(s.name): s for s in symbols}, **setting.source.known}
-        return subs(replace(setting.source, known=known).expression(given, setting.symbols.copy()), squares)
+        e = subs(replace(setting.source, known=known).expression(given, setting.symbols.copy()), squares)
+        return subs(e, {s: same for s in free(e) for same in symbols if same.name == s.name and shape(same)})
+
+    def verify(self, claim: Any) -> Verdict:
+        """Whether the user's formula (SymPy, LaTeX or text; a distribution; several of them) is this result."""
+        from symbayes.derivation.claims import verify_claim
+
+        return verify_claim(self, claim)
 
     def limit(self, symbol: Any, point: Any) -> Derivation:
         """The result as a constant tends to a point, such as a prior's spread to `sp.oo`."""

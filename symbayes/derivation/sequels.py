@@ -11,6 +11,7 @@ import sympy as sp
 
 from symbayes.algebra.build import INFINITE, ONE, ZERO, free, names, node, rebuild, size, unfold
 from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.matrices import Entries, shape
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.tidy import tidy
 from symbayes.calculus.last_resort import ask_sympy
@@ -19,7 +20,7 @@ from symbayes.derivation.answer import Answer
 from symbayes.derivation.evaluate import Evaluator, needs
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Series
+from symbayes.numeric.scope import Block, Series
 from symbayes.render.compose import results
 from symbayes.render.terminal import words
 from symbayes.steps.shown import Label, Limit, Term, grid, term
@@ -89,10 +90,14 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
     """The formula, the numbers put in, and the rounded value."""
     answer = evaluator.answer
     point = evaluator.bind(values, open_symbols=evaluator.moving)
+    if any(isinstance(v, Block) for v in point.values()) or any(map(shape, answer.expressions())):
+        numbers = np.atleast_1d(evaluator(values, precise=True) if not isinstance(answer.formula, tuple) else np.concatenate([np.ravel(x) for x in evaluator(values, True)]))
+        cells = [node(sp.Tuple, *[figure(rounded(x, digits)[0]) for x in np.atleast_1d(row)]) for row in numbers]
+        return [Heading("Example"), Aside(say("For the given data this is about {}.", node(Entries, *cells) if numbers.size > 1 else cells[0][0]))]
     if any(isinstance(v, np.ndarray) for v in point.values()):
         raise ModelError("a worked example takes one number for each constant")
     with np.errstate(all="ignore"):
-        inside, floats = evaluator.inside(point), Floats(point)
+        inside = evaluator.inside(point, floats := Floats(point))
         scalars = [s for s, v in point.items() if not isinstance(v, Series)]
         known = [n for e in answer.expressions() for n in names(e) if not needs(n, point) and n.kind != "estimate"]
         numbers = {s: rounded(floats.value(s), max(digits, 10) if s in point else digits + 1) for s in dict.fromkeys([*scalars, *known])}

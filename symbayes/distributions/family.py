@@ -77,6 +77,17 @@ class Family:
                 raise ModelError(f"{self.name} needs its {' or '.join(names)}; write {self.usage()}")
         return Distribution(self, tuple(given.items()))
 
+    def letters(self, given: dict[str, Expr]) -> dict[str, Expr]:
+        """The parameters, and the density's letters that follow from them."""
+        return given | {letter: formula(text, **given) for name, (letter, text) in self.convert.items() if name in given}
+
+    def density_at(self, x: Expr, letters: dict[str, Expr]) -> Expr:
+        return formula(self.density, x=x, **letters)
+
+    def implicit(self, given: dict[str, Expr]) -> dict[str, Expr]:
+        """Further letters that the support and the requirements may use."""
+        return {}
+
     def usage(self) -> str:
         parts = [" / ".join(f"{n}=" for n in names) if named else names[0] for names, named, _ in self.slots]
         return f"{self.name}({', '.join(parts)})"
@@ -112,7 +123,7 @@ class Distribution:
 
     def __getitem__(self, name: str) -> Any:
         """A parameter by its name."""
-        return self.letters()[name]
+        return dict(self.parameters)[name] if name in dict(self.parameters) else self.letters()[name]
 
     def __repr__(self) -> str:
         shown = [f"{n}={v}" if named else str(v) for (n, v), (_, named, _) in zip(self.parameters, self.family.slots)]
@@ -123,22 +134,21 @@ class Distribution:
         return Distribution(self.family, tuple((name, change(value)) for name, value in self.parameters), plate)
 
     def letters(self) -> dict[str, Expr]:
-        found = dict(self.parameters)
-        for name, (letter, text) in self.family.convert.items():
-            if name in found:
-                found[letter] = formula(text, **found)
-        return found
+        return self.family.letters(dict(self.parameters))
+
+    def _named(self) -> dict[str, Expr]:
+        return dict(self.parameters) | self.family.implicit(dict(self.parameters))
 
     def density(self, x: Expr) -> Expr:
-        return formula(self.family.density, x=x, **self.letters())
+        return self.family.density_at(x, self.letters())
 
     def support(self) -> tuple[Expr, Expr]:
-        lo, hi = (formula(end, **dict(self.parameters)) for end in self.family.support)
+        lo, hi = (formula(end, **self._named()) for end in self.family.support)
         return lo, hi
 
     def requirements(self) -> list[tuple[str, Relation]]:
         """What the parameters must meet, each with the names of those that it is about."""
-        given = dict(self.parameters)
+        given = self._named()
         if given.get("start", ZERO) not in (ZERO, ONE):
             raise ModelError(f"{self}: `start` is 0 (count the failures) or 1 (count the trials)")
         found = []

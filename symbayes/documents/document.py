@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from symbayes.derivation.derivation import Derivation
-from symbayes.documents import files, formats, tex
+from symbayes import files
+from symbayes.documents import formats, tex
 from symbayes.documents.formats import Part, Picture, Section
 from symbayes.errors import ModelError
 from symbayes.render.boxes import Glyph

@@ -12,7 +12,7 @@ from matplotlib import ticker
 
 from symbayes.algebra.nodes import Expr
 from symbayes.derivation.derivation import Derivation
-from symbayes.documents import files
+from symbayes import files
 from symbayes.documents.formats import picture_bytes
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.model import Model

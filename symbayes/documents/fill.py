@@ -11,7 +11,7 @@ from pathlib import Path
 
 from symbayes.documents import options, request
 from symbayes.documents.document import Document
-from symbayes.documents.files import read_text
+from symbayes.files import read_text
 from symbayes.errors import ModelError, NoClosedForm, SymbayesError
 from symbayes.model import Model
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import symbayes
 from symbayes.derivation.derivation import Derivation
-from symbayes.documents.files import read_text
+from symbayes.files import read_text
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.model import QUESTIONS, Model
 from symbayes.syntax.expressions import read, suggestion

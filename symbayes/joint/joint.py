@@ -10,9 +10,10 @@ from functools import cached_property
 import sympy as sp
 
 from symbayes.algebra.build import (
-    INFINITE, ONE, TWO, ZERO, depends, factors, free, neg, order, power, separate, sqrt, subs, walk,
+    INFINITE, ONE, TWO, ZERO, depends, factors, free, neg, order, power, separate, sqrt, sub, subs, walk,
 )  # fmt: skip
 from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, between, less
+from symbayes.algebra.matrices import rows, shape, total
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import same
 from symbayes.algebra.sample import Plate, ranges_in
@@ -22,7 +23,7 @@ from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved
 from symbayes.distributions.family import Distribution
 from symbayes.distributions.scalar import UNNORMALISED, WRITTEN
 from symbayes.errors import ModelError
-from symbayes.joint import structure
+from symbayes.joint import shapes, structure
 from symbayes.joint.requirements import Impossible, domain, on_constants, usually_holds
 from symbayes.joint.source import Declared, Source, stem
 from symbayes.numeric.check import check
@@ -68,8 +69,10 @@ class Joint:
         observed: Iterable[Expr] | None = None, assumed: Iterable[Relation] = (),
     ) -> None:  # fmt: skip
         self.source, self.symbols = source, source.symbols.copy()
-        declared = [d for d in structure.ordered(source.declared) if only is None or stem(d.symbol) in only]
-        declared, self.ranges = structure.with_plates(declared)
+        declared, self.arrays = shapes.shaped(structure.ordered(source.declared))
+        declared = [d for d in declared if only is None or stem(d.symbol).name in {s.name for s in only}]
+        declared, self.ranges = structure.with_plates([structure.substituted(d, self.arrays) for d in declared])
+        self.sizes = shapes.sizes(declared)
         self.ranges = {base: plate for d in declared for _, e in d.distribution.parameters for base, plate in ranges_in(e)} | self.ranges
         squared = [*squares, *[d.symbol.args[0] for d in declared if d.symbol.is_Pow]]
         self.roots = {s: sqrt(sp.Symbol(f"{s.name}^2")) for s in squared}
@@ -83,7 +86,8 @@ class Joint:
         names = [self.lower(s) for s in (source.observed if observed is None else observed)]
         names = [power(s, TWO) if s.is_Pow else s for s in names]
         childless = [v for v in self.variables if not any(v.symbol in other.parents for other in self.variables)]
-        self.data = [v for v in self.variables if v.name in names] if names else childless
+        names = [getattr(s, "name", "") for s in names]
+        self.data = [v for v in self.variables if v.name.name in names] if names else childless
         self.unknowns = [v for v in self.variables if v not in self.data]
         if only is None:
             self._check_assumptions()
@@ -91,7 +95,7 @@ class Joint:
     def lower(self, e: Expr) -> Expr:
         """A user's expression, with squares as variables and each indexed name under its own index."""
         members = {s: s.args[0][self.ranges[s.args[0]].i] for s in free(e) if s.is_Indexed and s.args[0] in self.ranges and s.args[1].is_Symbol}
-        return subs(e, self.roots | members)
+        return subs(subs(e, self.arrays), self.roots | members)
 
     def _assumed(self, more: Iterable[Relation]) -> Facts:
         """The user's assumptions on constants. Those on variables wait until their supports are known."""
@@ -102,6 +106,8 @@ class Joint:
         integers = [*source.integers, *[s for s in source.symbols.integers if s not in variables]]
         self._pending = [r for r in relations if depends(r.expr, names)]
         self.facts = Facts().given([Relation(root.args[0]) for root in self.roots.values() if root.args[0] not in names], integers)
+        self.facts = self.facts.given([], self.sizes)
+        self._state([less(ONE, n, False) for n in self.sizes])
         for plate in dict.fromkeys(self.ranges.values()):
             self.facts = self.facts.given([], [plate.i, *free(plate.hi)])
             self._state([] if plate.hi.is_Number else [less(plate.lo, plate.hi, False)])
@@ -163,7 +169,7 @@ class Joint:
                 raise d.error(f"{distribution}: its {name} must be finite{hint}")
             if name in family.counts.split() and value not in INFINITE:
                 self._count(d, name, value)
-        for name, relation in distribution.requirements():
+        for name, relation in (*shapes.requirements(d, self.facts), *distribution.requirements()):
             self._require(d, relation, f"its {name} " + ("are out of order" if " " in name else "is out of range"), spans)
         span = Span(x, *distribution.support(), family.discrete)
         try:
@@ -173,7 +179,11 @@ class Joint:
         parents = frozenset(v.symbol for v in self.variables if v.symbol in structure.used(d))
         variable = Variable(x, distribution, density, span, distribution.plate and Plate(*distribution.plate), parents)
         self.facts = self.facts.given(variable.constraints, [stem(x)] if family.discrete else [])
-        if family in (*WRITTEN, *UNNORMALISED):
+        if getattr(family, "values", "") == "counts":
+            self.facts = self.facts.given([Relation(sub(total(x), given["n"]), NULL)])
+        if shape(x) and family in UNNORMALISED:
+            variable = replace(variable, area=integrate(Problem(density, x, span.lo, span.hi, self.facts)))
+        elif family in (*WRITTEN, *UNNORMALISED):
             variable = replace(variable, area=self._written(d, variable, spans))
         self.variables.append(variable)
 
@@ -220,11 +230,11 @@ class Joint:
     @cached_property
     def constants(self) -> list[Expr]:
         """Counts first, and indexed ones after the rest."""
-        found = frozenset().union(*map(structure.used, self._declared))
+        found = frozenset(self.sizes).union(*map(structure.used, self._declared))
         hidden = {stem(d.symbol) for d in self._declared} | {plate.i for plate in self.ranges.values()}
         sizes = frozenset().union(*[free(plate.hi) for plate in self.ranges.values()])
         names = [s for s in found if not s.is_Indexed and s not in hidden]
-        return sorted(names, key=lambda s: (s not in sizes, s in self.ranges, s not in self.facts.integers, order(s)))
+        return sorted(names, key=lambda s: (s not in sizes and s not in self.sizes, s in self.ranges, s not in self.facts.integers, order(s)))
 
     def observing(self, data: list[Variable], among: list[Variable] | None = None) -> Joint:
         twin = copy.copy(self)
@@ -235,7 +245,8 @@ class Joint:
         return twin
 
     def space(self, facts: Facts) -> Space:
-        return Space(facts, (*self.constants, *[v.name for v in self.variables]), self.ranges)
+        small = [s for s in self.sizes if any(s in free(rows(v.symbol)) for v in self.unknowns or self.variables)]
+        return Space(facts, (*self.constants, *[v.name for v in self.variables]), self.ranges, tuple(small))
 
     def variable(self, e: Expr) -> Variable | None:
-        return next((v for v in self.variables if e in (v.symbol, v.name)), None)
+        return next((v for v in self.variables if e in (v.symbol, v.name) or (isinstance(e, sp.IndexedBase) and e.name == v.name.name)), None)

@@ -10,10 +10,11 @@ import sympy as sp
 
 from symbayes.algebra.build import TWO, free
 from symbayes.algebra.facts import Relation
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols
 from symbayes.distributions.family import Distribution
-from symbayes.distributions.scalar import FAMILIES
+from symbayes.distributions.vector import FAMILIES
 from symbayes.distributions.sympy_stats import from_sympy
 from symbayes.errors import ModelError
 from symbayes.syntax.expressions import read, suggestion
@@ -108,7 +109,8 @@ def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
             declared.append(Declared(variable, value))
             continue
         declared.append(Declared(variable, _distribution(value, key).map(symbols.take)))
-    source = Source(declared, [], relations, integers, symbols, {spelled(s.name): s for s in symbols.theirs})
+    arrays = [s for d in declared for e in (d.symbol, *dict(d.distribution.parameters).values()) for s in free(e) if s.is_Symbol and shape(s)]
+    source = Source(declared, [], relations, integers, symbols, {spelled(s.name): s for s in (*symbols.theirs, *arrays)})
     for item in _several(assume):
         if isinstance(item, str):
             found = StatementParser("assume " + item, known=source.known).statements()

@@ -34,7 +34,7 @@ def ordered(declared: list[Declared]) -> list[Declared]:
         if stem(d.symbol) in by_stem:
             raise d.error(f"`{stem(d.symbol)}` is given a distribution twice; keep one of the statements")
         by_stem[stem(d.symbol)] = d
-        own = d.distribution.parameters[d.distribution.family in (*WRITTEN, *UNNORMALISED) and "expression" in d.distribution.letters() :]
+        own = d.distribution.parameters[d.distribution.family in (*WRITTEN, *UNNORMALISED) and "expression" in dict(d.distribution.parameters) :]
         if any(stem(d.symbol) in free(value) for _, value in own):
             raise d.error(f"the distribution of `{d.symbol}` depends on `{stem(d.symbol)}` itself")
     parents = {name: [s for s in by_stem if s in used(d)] for name, d in by_stem.items()}

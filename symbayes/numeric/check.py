@@ -12,11 +12,12 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import ONE, add, free, node
+from symbayes.algebra.matrices import Entries, shape
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.numeric.compare import Mismatch, compare
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
-from symbayes.numeric.scope import Point, Unevaluable
+from symbayes.numeric.scope import Block, Point, Unevaluable
 from symbayes.numeric.search import smallest
 from symbayes.numeric.space import Space, described
 from symbayes.steps.shown import Grid, at, slope, times
@@ -68,23 +69,30 @@ def entries(e: Expr) -> list[Expr]:
     return [entry for row in inner.args for entry in row] if type(inner) is Grid else [e]
 
 
+def _literal(value: Any) -> Expr:
+    if isinstance(value, Block):
+        return node(Entries, *[node(sp.Tuple, *map(_literal, row)) for row in value.values])
+    return sp.Rational(repr(float(value)))
+
+
 class Trial:
     """One point, at which steps are tried."""
 
-    def __init__(self, space: Space, point: Point) -> None:
+    def __init__(self, space: Space, point: Point, thorough: bool = False) -> None:
         self.space, self.point, self.floats = space, point, Floats(point)
+        self.floats.most_nested += thorough
         self._moved: dict[tuple[Expr, ...], Point | None] = {}
 
     def mismatch(self, step: Step) -> Mismatch | None:
         with np.errstate(all="ignore"):
             if isinstance(step, Maximum):
                 return self._maximum(step)
-            for left, right in self._equations(step):
+            for left, right in self.equations(step):
                 if found := compare(left, right, self.floats, self.point):
                     return found
         return None
 
-    def _equations(self, step: Step) -> Iterator[tuple[Expr, Expr]]:
+    def equations(self, step: Step) -> Iterator[tuple[Expr, Expr]]:
         left, right = step.left, step.right
         if isinstance(step, Proportion):
             if step.variables not in self._moved:
@@ -92,7 +100,7 @@ class Trial:
             other = self._moved[step.variables]
             if other is None:
                 raise Unevaluable("the variable has no second value there")
-            values = {v: sp.Rational(repr(float(Floats(other).value(v)))) for v in step.variables}
+            values = {v: _literal(Floats(other).given(v)) for v in step.variables}
             yield times(left, at(right, values)), times(right, at(left, values))
             yield node(sp.sign, times(left, right)), node(sp.Abs, node(sp.sign, times(left, right)))
         elif isinstance(step, Approximation):
@@ -109,14 +117,21 @@ class Trial:
 
     def _maximum(self, step: Maximum) -> Mismatch | None:
         """No allowed point on a line through the estimate, near or far, may do better."""
-        best = {t: self.floats.value(name) for t, name in step.estimates}
+        best = {t: self.floats.given(name) for t, name in step.estimates}
         there = self.floats.inner(best)
-        top, slack = there.value(step.left), 1e-9 * (1 + max(map(abs, best.values())))
+        top, slack = there.value(step.left), 1e-9 * (1 + max(np.abs(getattr(x, "values", x)).max() for x in best.values()))
         if any(there.value(r.expr) < -slack for r in step.constraints):
             return Mismatch(-np.inf, top)
         if np.isnan(top):
             raise Unevaluable("the objective is undefined at the estimate")
         for t, centre in best.items():
+            if shape(t):  # towards another allowed value
+                other = self.space.moved(self.point, [t], 0) or self.point
+                shares = there.column(np.logspace(-4, 0, 24))[..., None, None]
+                scope = there.along(sp.Symbol("share'"), shares[..., 0, 0]).inner({t: Block(centre.values + shares * (other[t].values - centre.values))})
+                if np.any((values := scope.value(step.left)) > top + 1e-10 * (1 + abs(top))):
+                    return Mismatch(top, np.nanmax(values))
+                continue
             reach = np.sinh(np.linspace(-12, 12, 192)) * 1e-4 * (0.1 + abs(centre))
             nodes = np.unique(np.round(centre + reach * 20)) if t in self.space.facts.integers else centre + reach
             scope = there.along(t, nodes)
@@ -141,11 +156,11 @@ def check(steps: Sequence[Step], space: Space, count: int = POINTS) -> list[Verd
     verdicts = [Verdict("unchecked", "no values were found that meet the conditions")] * len(steps)
     space = space.covering(expressions(steps))
     for number, point in enumerate(space.points(count + SPARE)):
-        trial = Trial(space, point)
+        trial = Trial(space, point, count > POINTS)
         for k, step in enumerate(steps):
             depth = max(nesting(step.left), nesting(step.right))
-            due = max(1, count // POINTS) if depth > 1 else count
-            if verdicts[k].status == "wrong" or (verdicts[k] and number >= due) or (depth > 2 and number > due):
+            due = max(1 + bool(space.sizes), count // POINTS) if depth > 1 else count
+            if verdicts[k].status == "wrong" or (verdicts[k] and number >= due) or (depth > 2 + bool(space.sizes) and number > due):
                 continue
             try:
                 found = trial.mismatch(step)
@@ -167,7 +182,7 @@ def search(steps: Sequence[Step], space: Space, examples: int) -> list[Verdict]:
         trial = Trial(space, point)
         for k in suspects:
             with contextlib.suppress(Unevaluable):
-                if (found := trial.mismatch(steps[k])) and np.isfinite([float(v) for v in found]).any():
+                if (found := trial.mismatch(steps[k])) and np.isfinite(np.ravel(found).astype(float)).any():
                     yield k, wrong(steps[k], point, found)
 
     for suspects in [[k] for k in failing] or [shallow]:

@@ -6,7 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symbayes.algebra.matrices import shape
+from symbayes.numeric.linear import dense, matrix
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.build import unfold, walk
+from symbayes.numeric import logs
+from symbayes.steps.shown import Slope
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
 from symbayes.numeric.logs import Signed
@@ -28,6 +33,8 @@ def _close(a: Signed, b: Signed, tolerance: float) -> bool:
 
 def compare(left: Expr, right: Expr, floats: Floats, point: Point) -> Mismatch | None:
     """None if they agree; raises `Unevaluable` if numbers cannot tell. `floats` is a scope for the point."""
+    if shape(left) or shape(right):
+        return _matrices(left, right, floats)
     depth = max(nesting(left), nesting(right))
     tolerance = TOLERANCES[min(depth, 3)]
     try:
@@ -42,6 +49,40 @@ def compare(left: Expr, right: Expr, floats: Floats, point: Point) -> Mismatch |
     return precisely(left, right, point, 1e-12)
 
 
+def roughly(left: Expr, right: Expr, floats: Floats) -> Mismatch | None:
+    """What floats alone say."""
+    if shape(left) or shape(right):
+        return _matrices(left, right, floats)
+    a, b = floats.log(left), floats.log(right)
+    if np.isnan(a[1]) or np.isnan(b[1]):
+        raise Unevaluable("the formula is undefined there")
+    same = _close(a, b, TOLERANCES[min(max(nesting(left), nesting(right)), 3)]) and np.isfinite(a[1])
+    return None if same else Mismatch(float(logs.plain(a)), float(logs.plain(b)))
+
+
+def exactly(left: Expr, right: Expr, point: Point, deep: bool) -> Mismatch | None:
+    """For formulas with no integral or series. With `deep`, a difference in the 200th digit counts."""
+    a, b = _both(left, right, Precise(point, 260 if deep else 40))
+    if a and b and abs(a - b) <= abs(b) * (1e-200 if deep and not _differences(left, right) else 1e-9 if _differences(left, right) else 1e-25) < float("inf"):
+        return None
+    return precisely(left, right, point, 0.0)
+
+
+def _differences(*expressions: Expr) -> bool:
+    return any(type(part) is Slope for e in expressions for part in walk(unfold(e)))
+
+
+def _matrices(left: Expr, right: Expr, floats: Floats) -> Mismatch | None:
+    """Entries are judged against the largest one."""
+    a, b = (np.asarray(dense(matrix(floats, e)) if shape(e) else floats.value(e)) for e in (left, right))
+    gap, scale = np.abs(a - b).max(), max(np.abs(a).max(), np.abs(b).max()) if shape(left) and shape(right) else 1.0
+    if gap <= 1e-5 * scale:
+        return None
+    if not gap > 1e-3 * scale:
+        raise Unevaluable("the numerical error is as large as the difference")
+    return Mismatch(a.tolist(), b.tolist())
+
+
 def _both(left: Expr, right: Expr, scope: Precise) -> tuple[Any, Any]:
     a, b = scope.value(left), scope.value(right)
     if a != a or b != b:
@@ -54,12 +95,14 @@ def precisely(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismat
     gap = None
     for digits in DIGITS:
         a, b = _both(left, right, Precise(point, digits))
-        if a == b and (a or digits == DIGITS[-1]):
+        if a == b and (digits == DIGITS[-1] or (a and tolerance)):
             return None
         was, gap = gap, abs(a - b)
         if a and b and gap <= tolerance * abs(b) < float("inf"):
             return None
-    return None if was and gap < was * 1e-30 else Mismatch(a, b)
+    if not was and gap < 10.0**-300 * max(abs(a), abs(b)) or was and gap < was * 1e-30:
+        return None
+    return Mismatch(a, b)
 
 
 def _with_noise(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismatch | None:

@@ -11,11 +11,12 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import memo, order
+from symbayes.algebra.matrices import Linear, rows, shape
 from symbayes.algebra.nodes import Expr, Labelled, least
-from symbayes.numeric import logs, quadrature, special
+from symbayes.numeric import linear, logs, quadrature, special
 from symbayes.numeric.integrands import hoisted, nesting, switches
 from symbayes.numeric.logs import Signed
-from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Scope, Series, Unevaluable
+from symbayes.numeric.scope import PRODUCTS, SUMS, Block, Point, Scope, Series, Unevaluable
 from symbayes.steps.shown import At, Over, Slope
 
 MOST_ENTRIES = 30_000_000
@@ -41,7 +42,7 @@ def needs_logs(e: Expr) -> bool:
         return max(abs(e.p), e.q) > 1e100
     if isinstance(e, (*SUMS, *PRODUCTS, Over, At)):
         return any(map(needs_logs, e.args))
-    return type(e) in special.IN_LOGS or isinstance(e, (sp.exp, sp.Product, sp.Integral))
+    return type(e) in special.IN_LOGS or isinstance(e, (sp.exp, sp.Product, sp.Integral, Linear))
 
 
 class Floats(Scope):
@@ -53,14 +54,16 @@ class Floats(Scope):
 
     def __init__(self, values: Point, careful: bool = False, noise: float = 0.0) -> None:
         super().__init__({s: np.float64(v) if isinstance(v, (int, float)) else v for s, v in values.items()})
-        self.ndim = max((np.ndim(v) for s, v in values.items() if s.is_Symbol and not isinstance(v, Series)), default=0)
+        self.ndim = max((np.ndim(v) for s, v in values.items() if s.is_Symbol and not isinstance(v, (Series, Block))), default=0)
         self.careful, self.noise, self.entries, self.depth = careful, noise, 1, 0
+        self.weight: Any = None  # of this scope's values in the integral around it, as a logarithm
+        self.most_nested = 2  # for an integral over a vector
         self.run: tuple[Expr, int] | None = None
 
     def along(self, t: Expr, nodes: Any) -> Floats:
         """A scope in which `t` runs along a new first axis."""
         child = self.inner({t: nodes})
-        child.ndim, child.entries, child.run = self.ndim + 1, self.entries * len(nodes), None
+        child.ndim, child.entries, child.run, child.weight = self.ndim + 1, self.entries * len(nodes), None, None
         if child.entries > MOST_ENTRIES:
             raise Unevaluable("too many nested sums and integrals")
         return child
@@ -73,6 +76,9 @@ class Floats(Scope):
         if np.ndim(values) == self.ndim + 1 and len(values) == count:
             return values
         return np.broadcast_to(values, np.broadcast_shapes(np.shape(values), (count,) + (1,) * self.ndim))
+
+    def given(self, e: Expr) -> Any:
+        return Block(linear.dense(linear.matrix(self, e))) if shape(e) else self.value(e)
 
     def compute(self, e: Expr) -> Any:
         if needs_logs(e) and not isinstance(e, (*SUMS, Labelled)):
@@ -90,7 +96,9 @@ class Floats(Scope):
     def _in_logs(self, e: Expr) -> Signed:
         kind, args = type(e), e.args
         if kind in PRODUCTS:
-            return logs.product([self.log(a) for a in args])
+            return self._product(args)
+        if isinstance(e, Linear):
+            return linear.scalar(self, e)
         if kind in SUMS:
             return functools.reduce(logs.add, map(self.log, args))
         if kind is sp.Pow:
@@ -103,7 +111,7 @@ class Floats(Scope):
         if isinstance(e, Labelled):
             return self.log(e.value)
         if kind is At:
-            return self.inner({args[1][0]: self.value(args[1][1])}).log(args[0])
+            return self.inner({args[1][0]: self.given(args[1][1])}).log(args[0])
         if e.is_Rational:
             return math.copysign(1.0, e.p > 0 or -1), np.float64(math.log(abs(e.p)) - math.log(e.q))
         if kind is sp.Product:
@@ -114,9 +122,19 @@ class Floats(Scope):
         if kind in (sp.Sum, sp.Integral):
             constant, rest = hoisted(e)
             if rest is not e and rest != e:
-                return logs.product([self.log(constant), self.log(rest)])
+                return self._product((constant, rest))
             return self._integral(e) if kind is sp.Integral else self._series(e)
         return special.IN_LOGS[kind](*map(self.value, args))
+
+    def _product(self, parts: tuple[Expr, ...]) -> Signed:
+        """An inner integral is told what it will be multiplied by."""
+        outer = self.weight
+        if outer is not None and any(map(nesting, parts)):
+            self.weight = sum((self.log(part)[1] for part in parts if not nesting(part)), outer)
+        try:
+            return logs.product([self.log(part) for part in parts])
+        finally:
+            self.weight = outer
 
     @staticmethod
     def _power(base: Signed, k: Any) -> Signed:
@@ -215,6 +233,11 @@ class Floats(Scope):
 
     def _integral(self, e: Expr) -> Signed:
         body, (t, lo, hi) = e.args
+        if shape(t):
+            scalar, count = linear.by_entries(e, int(self.value(rows(t))))
+            if self.depth + count + nesting(body, t) > self.most_nested:
+                raise Unevaluable("the integral has too many dimensions")
+            return self.log(scalar)
         if self.depth + 1 + nesting(body, t) > MOST_NESTED:
             raise Unevaluable(f"more than {MOST_NESTED} nested integrals")
         lo, hi = self.value(lo), self.value(hi)
@@ -244,14 +267,14 @@ class Floats(Scope):
         return self.spanning(self.along(t, nodes).value(g), len(nodes))
 
     def _quadrature(self, body: Expr, t: Expr, lo: Any, hi: Any, reach: float = 300.0) -> Signed:
-        def integrand(nodes: Any) -> Signed:
+        def integrand(nodes: Any, weight: Any) -> Signed:
             scope = self.along(t, nodes)
-            scope.depth += 1
+            scope.depth, scope.weight = self.depth + 1, weight if self.weight is None else weight + self.weight
             return scope.log(body)
 
         dimensions = self.depth + 1 + nesting(body, t)
         effort = quadrature.EFFORTS[self.careful][min(dimensions, MOST_NESTED) - 1]
-        value, mass = quadrature.integrate(integrand, quadrature.Range(lo, hi, reach), self.ndim, effort)
+        value, mass = quadrature.integrate(integrand, quadrature.Range(lo, hi, reach), self.ndim, effort, self.weight)
         if self.noise and not self.depth:
             return logs.add(value, (1.0, mass + math.log(self.noise * effort.error * self.wobble(body))))
         return value

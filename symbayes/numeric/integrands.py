@@ -8,6 +8,7 @@ from itertools import combinations
 import sympy as sp
 
 from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, free, memo, node, sub, subs
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Labelled
 from symbayes.numeric.scope import PRODUCTS
 from symbayes.steps.shown import Over, times
@@ -74,6 +75,6 @@ def nesting(e: Expr, t: Expr | None = None) -> int:
         return nesting(e.value, t)
     if type(e) is sp.Integral or (type(e) is sp.Sum and e.args[1][2] == sp.oo):
         constant, rest = hoisted(e)
-        own = 1 + nesting(rest.args[0], rest.args[1][0]) if t is None or t in free(rest) else 0
+        own = 1 + bool(shape(rest.args[1][0]) and t is None) + nesting(rest.args[0], rest.args[1][0]) if t is None or t in free(rest) else 0
         return max(nesting(constant, t), own, nesting(rest.args[0], t))
     return max((nesting(argument, t) for argument in e.args), default=0)

@@ -12,6 +12,7 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra import nodes
+from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.numeric import logs, quadrature, special
 from symbayes.numeric.floats import Floats
@@ -50,6 +51,10 @@ def _context(digits: int) -> Any:
     return _local.mp
 
 
+class NotReal(Unevaluable):
+    pass
+
+
 class Precise(Scope):
     """Evaluates at `digits` digits; make a new one rather than return to one of another precision.
 
@@ -74,6 +79,9 @@ class Precise(Scope):
             raise Unevaluable("a sum or integral did not converge numerically")
         return float(number[0]) * self.mp.exp(float(number[1]))
 
+    def given(self, e: Expr) -> Any:
+        return self.floats().given(e) if shape(e) else self.value(e)
+
     def compute(self, e: Expr) -> Any:
         try:
             value = super().compute(e)
@@ -81,7 +89,7 @@ class Precise(Scope):
             raise Unevaluable("the formula is undefined there") from error
         if isinstance(value, self.mp.mpc):
             if value.imag:
-                raise Unevaluable("the formula is not real there")
+                raise NotReal("the formula is not real there")
             return value.real
         return value
 
@@ -97,7 +105,7 @@ class Precise(Scope):
             return mp.mpf(e.p) / e.q
         if e.is_Number or e.is_NumberSymbol:
             return mp.make_mpf(e._as_mpf_val(mp.prec))
-        if isinstance(e, nodes.Quantile):
+        if isinstance(e, (nodes.Quantile, Linear)):
             return self.signed(self.floats().log(e))
         args = [self.value(a) for a in e.args]
         if any(LARGEST < abs(a) < mp.inf for a in args) and kind not in (sp.log, sp.Abs, sp.Max, sp.Min):
@@ -174,10 +182,10 @@ class Precise(Scope):
         body, (t, lo, hi) = e.args
         floats = self.floats()
         found = floats.log(e)
-        if np.isfinite(found[1]) or nesting(body) or floats.value(lo) > floats.value(hi):
+        if np.isfinite(found[1]) or nesting(body) or shape(t) or floats.value(lo) > floats.value(hi):
             return self.signed(found)
 
-        def one(x: float) -> tuple[float, float]:
+        def one(x: float, _: float) -> tuple[float, float]:
             try:
                 value = self._at(body, t, self.mp.mpf(x))
             except Unevaluable:
@@ -222,4 +230,6 @@ def is_exact(e: Expr) -> bool:
     """Whether every function in `e` is computed to full precision, as a difference quotient needs."""
     if isinstance(e, Labelled):
         return is_exact(e.value)
-    return not isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile)) and all(map(is_exact, e.args))
+    if isinstance(e, (sp.Sum, sp.Product)) and e.args[1][2].is_Number and e.args[1][2] >= MOST_TERMS:
+        return False
+    return not isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile, Linear)) and all(map(is_exact, e.args))

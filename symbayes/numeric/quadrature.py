@@ -16,7 +16,7 @@ import numpy as np
 from symbayes.numeric import logs
 from symbayes.numeric.logs import Signed
 
-Integrand = Callable[[Any], Signed]
+Integrand = Callable[[Any, Any], Signed]  # takes the nodes, and the logarithm of their weights
 NEGLIGIBLE = 1e-11
 
 
@@ -66,12 +66,12 @@ class Range:
         below, above = self.first - u, u - self.last
         if below.max() <= 0 and above.max() <= 0:
             x, slope = self.place(u)
-            sign, size = f(x)
+            sign, size = f(x, slope)
             return sign, size + slope
         nodes = np.empty((len(u) + 2, *np.broadcast_shapes(below.shape, above.shape)[1:]))
         nodes[:-2], nodes[-2], nodes[-1] = np.clip(u, self.first, self.last), self.first + 2, self.last - 2
         x, slope = self.place(nodes)
-        sign, size = f(x)
+        sign, size = f(x, slope)
         size = size + slope
         fall = np.maximum(below, 0) * _slope(size[0], size[-2]) + np.maximum(above, 0) * _slope(size[-3], size[-1])
         return sign[:-2] if np.ndim(sign) == size.ndim else sign, size[:-2] + fall
@@ -88,8 +88,12 @@ def _grid(count: int) -> tuple[Any, Any]:
     return k / (count - 1), np.stack([np.cos(0.8 * np.pi * k), np.sin(0.8 * np.pi * k)])
 
 
-def integrate(f: Integrand, span: Range, ndim: int, effort: Effort) -> tuple[Signed, Any]:
-    """The integral of `f` over the range, and the logarithm of the integral of its size."""
+def integrate(f: Integrand, span: Range, ndim: int, effort: Effort, weight: Any = None) -> tuple[Signed, Any]:
+    """The integral of `f` over the range, and the logarithm of the integral of its size.
+
+    `weight` is the logarithm of what each result is multiplied by in an outer integral: one that is negligible
+    there need not converge.
+    """
     count = effort.nodes
     centre, width, start, stop = 0.0, 1.5, -22.0 if span.has_lo else -9.0, 22.0 if span.has_hi else 9.0
     for attempt in range(effort.passes):
@@ -108,6 +112,9 @@ def integrate(f: Integrand, span: Range, ndim: int, effort: Effort) -> tuple[Sig
         ripple = np.hypot(*(waves @ signed.reshape(count, -1))).reshape(mass.shape)
         is_open = weights[0] > NEGLIGIBLE, weights[-1] > NEGLIGIBLE
         done = (ripple <= effort.tolerance * mass) & ~is_open[0] & ~is_open[1]
+        if weight is not None and attempt:
+            share = np.nan_to_num(top + weight, nan=-np.inf, neginf=-np.inf)
+            done = done | _negligible(share, done, ndim)
         if done.all():
             break
         u = np.broadcast_to(u, size.shape)
@@ -127,6 +134,14 @@ def integrate(f: Integrand, span: Range, ndim: int, effort: Effort) -> tuple[Sig
         done &= ~(empty & undefined.any(axis=0)) | (span.lo == span.hi)
     sign, size = logs.of(signed.sum(axis=0))
     return (sign, np.where(done, size + top, np.nan)), np.log(mass) + top
+
+
+def _negligible(share: Any, done: Any, ndim: int) -> Any:
+    """Beside the largest settled one, along the axes of the outer integrals."""
+    share = np.broadcast_to(share, np.broadcast_shapes(share.shape, done.shape))
+    small = share < np.where(done, share, -np.inf).max(axis=0, keepdims=True) - 28
+    extra = tuple(k for k in range(ndim) if done.shape[k] == 1)
+    return small.all(axis=extra, keepdims=True)
 
 
 def _take(u: Any, index: Any) -> Any:

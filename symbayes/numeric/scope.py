@@ -25,6 +25,13 @@ class Series(NamedTuple):
 
     values: Any
     first: int = 1
+    whole: bool = False  # they are known to be integers
+
+
+class Block(NamedTuple):
+    """The value of a vector or a matrix, as against an array of values of a scalar."""
+
+    values: Any
 
 
 class Scope:
@@ -59,13 +66,17 @@ class Scope:
         if isinstance(e, Labelled):
             return self.value(e.value)
         if type(e) is At:
-            return self.inner({e.args[1][0]: self.value(e.args[1][1])}).value(e.args[0])
-        if e.is_Symbol or e.is_Indexed or isinstance(e, sp.MatrixSymbol):
+            return self.inner({e.args[1][0]: self.given(e.args[1][1])}).value(e.args[0])
+        if e.is_Symbol or e.is_Indexed:
             if e.is_Indexed and e.args[0] in self.values:
                 return self.member(self.values[e.args[0]], e.args[1])
             raise Unevaluable(f"{e} has no value")
         method: Callable[[Expr], Any] = getattr(self, "_" + type(e).__name__.lower(), self.function)
         return method(e)
+
+    def given(self, e: Expr) -> Any:
+        """The value of a scalar or a matrix, in the form in which a scope holds it."""
+        raise NotImplementedError
 
     def member(self, series: Series, index: Expr) -> Any:
         raise NotImplementedError

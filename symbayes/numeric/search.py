@@ -10,12 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from symbayes.numeric.scope import Point
-from symbayes.numeric.space import Space
+from symbayes.numeric.space import Space, round_picker
 
-# Simplest first, so that a counterexample shrinks towards them.
-SHARES = (0.5, 0.25, 0.75, 0.2, 0.8, 0.4, 0.6, 0.1, 0.9, 0.3, 0.7, 0.05, 0.95)
-GAPS = (1, 2, 3, 0.5, 4, 5, 1.5, 2.5, 10, 0.25, 0.75, 7, 20)
-REALS = (0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1.5, -1.5, 5, -5, 10, -10, 0.25)
 _home = threading.Lock()
 
 
@@ -26,18 +22,7 @@ def strategy(space: Space) -> Any:
 
     @st.composite
     def points(draw: Any) -> Point:
-        def pick(lo: float, hi: float, integer: bool) -> float:
-            if integer:
-                if math.isinf(lo):
-                    return min(hi, 0) + draw(st.integers(-8, int(min(hi - min(hi, 0), 8))))
-                return lo + draw(st.integers(0, int(min(hi - lo, 8))))
-            if math.isfinite(hi - lo):
-                return round(lo + (hi - lo) * draw(st.sampled_from(SHARES)), 12) if lo < hi else lo
-            if math.isfinite(lo) or math.isfinite(hi):
-                gap = draw(st.sampled_from(GAPS))
-                return round(lo + gap if math.isfinite(lo) else hi - gap, 12)
-            return draw(st.sampled_from(REALS))
-
+        pick = round_picker(lambda count: draw(st.integers(0, count - 1)))
         for _ in range(5):
             point = space.draw(pick)
             if point is not None:

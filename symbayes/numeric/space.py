@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator
@@ -12,17 +13,22 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, order
+from symbayes.algebra.build import free, order, sub, terms
+from symbayes.algebra.matrices import domain, shape, total
 from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import linear
 from symbayes.algebra.sample import Plate, ranges_in
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Point, Series, Unevaluable
+from symbayes.numeric.scope import Block, Point, Series, Unevaluable
 
 Pick = Callable[[float, float, bool], float]  # a number between two limits; an integer if asked
 MOST_OBSERVATIONS = 100_000
 TRIES = 300
+SHARES = (0.5, 0.25, 0.75, 0.2, 0.8, 0.4, 0.6, 0.1, 0.9, 0.3, 0.7, 0.05, 0.95)
+GAPS = (1, 2, 3, 0.5, 4, 5, 1.5, 2.5, 10, 0.25, 0.75, 7, 20)
+REALS = (0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1.5, -1.5, 5, -5, 10, -10, 0.25)
+EXTRA = sp.Symbol("extra size'")
 
 
 @dataclass
@@ -32,6 +38,7 @@ class Space:
     facts: Facts
     symbols: tuple[Expr, ...] = ()
     ranges: dict[Expr, Plate] = field(default_factory=dict)
+    sizes: tuple[Expr, ...] = ()  # of vectors that are integrated over, which have to be small
 
     def covering(self, expressions: Iterable[Expr]) -> Space:
         """This space, with any other symbols that the expressions or the facts need."""
@@ -43,7 +50,7 @@ class Space:
         extra = [s for s in needed if not s.is_Indexed and s not in self.symbols and s not in indices]
         extra.sort(key=lambda s: (s not in self.facts.integers, isinstance(s, sp.IndexedBase), order(s)))
         early = [s for s in extra if s in self.facts.integers and s.is_Symbol]
-        return Space(self.facts, (*early, *self.symbols, *[s for s in extra if s not in early]), ranges)
+        return Space(self.facts, (*early, *self.symbols, *[s for s in extra if s not in early]), ranges, self.sizes)
 
     @cached_property
     def plates(self) -> dict[Expr, Plate]:
@@ -61,9 +68,9 @@ class Space:
             due.setdefault(last, []).append(relation)
         return due
 
-    def at(self, point: Point, e: Expr) -> Any:
+    def at(self, point: Point, e: Expr, floats: Floats | None = None) -> Any:
         """The value of `e`, at every index if it has one."""
-        scope = Floats(point)
+        scope = floats or Floats(point)
         for i in sorted(free(e) & self.plates.keys(), key=order):
             scope = scope.counting(self.plates[i])[0]
         return scope.value(e)
@@ -97,9 +104,9 @@ class Space:
             lo, hi = np.maximum(lo, below), np.minimum(hi, above)
         return lo, hi
 
-    def draw(self, pick: Pick) -> Point | None:
-        """One point, or None if these picks break a fact."""
-        point: Point = {}
+    def draw(self, pick: Pick, extra: int | None = None) -> Point | None:
+        """One point, or None if these picks break a fact. Each of `sizes` is `extra` above its least value."""
+        point: Point = {} if extra is None else {EXTRA: extra}
         try:
             with np.errstate(all="ignore"):
                 for s in self.symbols:
@@ -111,11 +118,20 @@ class Space:
                     point[plate.i] = pick(self.at(point, plate.lo), self.at(point, plate.hi), True)
         except Unevaluable:
             return None
+        point.pop(EXTRA, None)
         return point
 
     def _extend(self, point: Point, s: Expr, pick: Pick, relations: Iterable[Relation]) -> bool:
         integer = s in self.facts.integers
+        if shape(member := s[self.ranges[s].i] if s in self.ranges else s):
+            count = int(self.at(point, self.ranges[s].count)) if s in self.ranges else 1
+            amount = next((self.at(point, sub(total(member), r.expr)) for r in relations if r.sign == NULL and total(member) in terms(r.expr)), None)
+            drawn = [_array(pick, [int(self.at(point, n)) for n in shape(member) or ()], "counts" if integer else domain(member), amount) for _ in range(count)]
+            point[s] = Series(np.array(drawn)[..., 0], int(self.ranges[s].lo)) if s in self.ranges else Block(drawn[0])
+            return all(self.holds(point, relation, 1e-12) for relation in relations)
         lo, hi = self.limits(point, s, relations)
+        if s in self.sizes:
+            lo, hi = (min(hi, lo + point.get(EXTRA, 0)),) * 2 if EXTRA in point else (lo, min(hi, lo + 2))
         if integer:
             lo, hi = np.ceil(lo - 1e-12), np.floor(hi + 1e-12)
         if not np.all(lo <= hi):
@@ -130,15 +146,24 @@ class Space:
             point[s] = float(pick(float(lo), float(hi), integer))
         return all(self.holds(point, relation, 1e-12) for relation in relations)
 
-    def points(self, count: int, seed: int = 0) -> Iterator[Point]:
+    def points(self, count: int, seed: int = 0, scale: float = 1.0, tries: int = TRIES) -> Iterator[Point]:
         """Seeded points, so that a verdict is the same on every run."""
         generator, failures = random.Random(seed), 0
-        while count and failures < TRIES:
-            point = self.draw(_picker(generator, 1.0 if failures < 30 else generator.choice((0.1, 1, 4, 30))))
+        extras = itertools.cycle((1, 0, 2))
+        extra = next(extras)
+        while count and failures < tries:
+            point = self.draw(_picker(generator, scale if failures < 30 else generator.choice((0.1, 1, 4, 30))), extra if failures < 100 else None)
             if point is None:
                 failures += 1
             else:
-                count -= 1
+                count, extra = count - 1, next(extras)
+                yield point
+
+    def round_points(self, count: int) -> Iterator[Point]:
+        """Seeded points in small round numbers, the smallest first."""
+        generator = random.Random(0)
+        for k in range(count):
+            if (point := self.draw(round_picker(lambda choices: generator.randrange(min(choices, 3 + k))))) is not None:  # noqa: B023
                 yield point
 
     def moved(self, point: Point, variables: Iterable[Expr], seed: int) -> Point | None:
@@ -154,9 +179,36 @@ class Space:
                 if not self._extend(other, s, _picker(generator, 1.0), ready):
                     break
             else:
-                if any(s in self.ranges or other[s] != point[s] for s in moving):
+                if any(s in self.ranges or shape(s) or other[s] != point[s] for s in moving):
                     return other
         return None
+
+
+def _array(pick: Pick, size: list[int], kind: str, amount: Any) -> Any:
+    """A matrix in its domain; counts add up to `amount`."""
+    if kind == "counts":
+        cuts = sorted(pick(0, amount if amount is not None else 6, True) for _ in range(size[0] - 1))
+        return np.diff([0, *cuts, amount if amount is not None else 6])[:, None].astype(float)
+    lo = 0.0 if kind in ("positive", "simplex") else -math.inf
+    a = np.array([[pick(lo, math.inf, False) for _ in range(size[1])] for _ in range(size[0])], dtype=float)
+    return a @ a.T / len(a) + 0.5 * np.eye(len(a)) if kind == "definite" else a / a.sum() if kind == "simplex" else a
+
+
+def round_picker(choose: Callable[[int], int]) -> Pick:
+    """`choose` picks one of so many options, of which the first is the simplest."""
+
+    def pick(lo: float, hi: float, integer: bool) -> float:
+        if integer and math.isinf(lo):
+            return min(hi, 0) - (k := choose(12)) // 2 * (-1 if k % 2 and hi > 6 else 1)
+        if integer:
+            return lo + choose(int(min(hi - lo, 8)) + 1)
+        if math.isfinite(hi - lo):
+            return round(lo + (hi - lo) * SHARES[choose(len(SHARES))], 12) if lo < hi else lo
+        if math.isfinite(lo) or math.isfinite(hi):
+            return round(lo + GAPS[choose(len(GAPS))] if math.isfinite(lo) else hi - GAPS[choose(len(GAPS))], 12)
+        return REALS[choose(len(REALS))]
+
+    return pick
 
 
 def _picker(generator: random.Random, scale: float) -> Pick:
@@ -184,4 +236,4 @@ def described(point: Point, wanted: Iterable[Expr] | None = None) -> dict[str, A
         return [plain(v) for v in x] if np.ndim(x) else int(x) if float(x).is_integer() else float(x)
 
     chosen = point if wanted is None else [s for s in point if s in wanted]
-    return {s.name: plain(point[s].values if isinstance(point[s], Series) else point[s]) for s in chosen}
+    return {s.name: plain(point[s].values if isinstance(point[s], (Series, Block)) else point[s]) for s in chosen}

@@ -13,7 +13,7 @@ from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols, plain
 from symbayes.algebra.tidy import tidy
-from symbayes.calculus.last_resort import within
+from symbayes.algebra.timing import within
 from symbayes.calculus.problem import Diverges, undecided
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
@@ -78,6 +78,7 @@ def _by_moments(work: Work, unknowns: list[Expr], stated: dict[str, Expr]) -> An
             work.aside("Set these equal to {}, and solve.", list(stated.values()))
             work.stated, work.conditions = [r for r in work.stated if not free(r.expr) & values.keys()], []
             work.assume(conditions)
+            values = {s: tidy(value, work.facts) for s, value in values.items()}
             for name, e in stated.items():
                 work.chain(term(heads[name].label.head, [v.symbol], (), at(heads[name], values))).equals(e, "as stated")
             return _conclude(work, values, lambda e: e)

@@ -20,7 +20,7 @@ from symbayes.distributions.scalar import Normal
 from symbayes.questions.estimate import Objective, estimates, log_likelihood, log_posterior
 from symbayes.questions.information import Matrix, determinant, information, shown, symmetric
 from symbayes.questions.statement import state_model
-from symbayes.questions.work import Work
+from symbayes.questions.work import Work, scalars_only
 from symbayes.steps.shown import Term, at, plus, slope, term, times
 from symbayes.steps.step import Approximation, Distributed, Law, Pair
 
@@ -57,6 +57,7 @@ def _quadratic(entries: dict[tuple[Expr, Expr], Expr], best: dict[Expr, Name]) -
 
 
 def expansion(work: Work, variables: list[Expr]) -> Answer:
+    scalars_only(*variables)
     state_model(work)
     objective = log_likelihood(work, variables)
     best = estimates(work, objective, interior=True)
@@ -78,6 +79,7 @@ def expansion(work: Work, variables: list[Expr]) -> Answer:
 
 
 def normal_approximation(work: Work, variables: list[Expr], information_kind: str, centre: str) -> Answer:
+    scalars_only(*variables)
     state_model(work)
     objective = log_posterior(work, variables) if centre == "map" else log_likelihood(work, variables)
     best = estimates(work, objective, interior=True, below="_MAP" * (centre == "map"))

@@ -11,7 +11,7 @@ from symbayes.algebra.build import (
 )  # fmt: skip
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Relation
-from symbayes.algebra.nodes import BINDERS, Expr, Name
+from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name
 from symbayes.algebra.polynomial import collect, factor, is_zero, same
 from symbayes.algebra.tidy import gather_logs, log_of, orient, spread, tidy
 from symbayes.calculus.eliminate import region
@@ -19,6 +19,7 @@ from symbayes.calculus.form import split
 from symbayes.calculus.integrate import integrate, recognise
 from symbayes.calculus.problem import Problem, Solved
 from symbayes.derivation.answer import Answer
+from symbayes.distributions.scalar import Beta, Exponential, Gamma, Uniform
 from symbayes.errors import ModelError
 from symbayes.questions.density import quantity
 from symbayes.questions.likelihood import Unit, likelihood, observation, units
@@ -167,7 +168,6 @@ def conjugacy(work: Work, given: Any) -> Answer:
 
 def _in_one_family(before: Any, after: Any) -> tuple[Any, Any] | None:
     """The flat prior on 0..1 is a Beta, and an exponential is a gamma."""
-    from symbayes.distributions.scalar import Beta, Exponential, Gamma, Uniform
 
     def widened(law: Any) -> Any:
         if law.family is Uniform and (law["a"], law["b"]) == (ZERO, ONE):
@@ -182,7 +182,7 @@ def _in_one_family(before: Any, after: Any) -> tuple[Any, Any] | None:
 def _sample_size(work: Work, unit: Unit, prior: Expr, t: Expr) -> Expr | None:
     """The n₀ of Diaconis and Ylvisaker: π(θ) dθ ∝ exp(τη - n₀A) dη."""
     found = natural_form(work, unit, [t])
-    if found is None or len(found[1]) != 1 or work.facts.is_integer(t):
+    if found is None or prior.has(sp.Abs, Indicator) or len(found[1]) != 1 or work.facts.is_integer(t):
         return None
     (eta,), partition = found[1].values(), found[2]
     if not unit.plate and (trials := unit.data[0].span.hi).is_Symbol:

@@ -22,7 +22,7 @@ from symbayes.questions.expectation import average, in_some_order, meaning_of, u
 from symbayes.questions.posterior import Conditional, conditionals
 from symbayes.questions.statement import state_model
 from symbayes.questions.transform import transformed
-from symbayes.questions.work import Stuck, Work
+from symbayes.questions.work import Work, scalars_only
 from symbayes.steps.shown import plus, term, times
 from symbayes.syntax.expressions import suggestion
 
@@ -48,6 +48,7 @@ def posterior_of(work: Work, g: Expr, u: Expr) -> Conditional:
     wanted = unknowns_in(work, g)
     if g in wanted:
         return conditionals(work, wanted)[0]
+    scalars_only(*wanted)
     return in_some_order(work, wanted, lambda work, found: transformed(work, found, g, u), jointly=len(wanted) > 1)
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, add, bind, depends, free, log, mul, neg, separate, size, subs, unfold
+from symbayes.algebra.build import HALF, ONE, ZERO, add, bind, depends, free, log, mul, neg, separate, size, sub, subs, unfold
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Relation, between
+from symbayes.algebra.matrices import quad, shape
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.tidy import gather_logs, log_of, shortest, spread, tidy
 from symbayes.calculus.form import pieces
@@ -36,12 +37,13 @@ def without_priors(joint: Joint, given: Sequence[Any], title: str, check: bool, 
     kept = [v for v in joint.variables if v in joint.data or v.plate]
     roots = {root.args[0]: s for s, root in joint.roots.items()}
     used = [roots.get(s, s) for s in (*joint.constants, *[v.symbol for v in joint.unknowns]) if s.is_Symbol and any(s in free(v.density) | free(v.span.lo) | free(v.span.hi) for v in kept)]
-    asked = [source.expression(g, symbols) for g in given] or [written[s] for s in used if s in written]
+    by_name = {s.name: s for s in used}
+    asked = [source.expression(g, symbols) for g in given] or [e for s, e in written.items() if s.name in by_name]
     choices = ", ".join(map(str, used)) or "none"
     if not asked:
         raise ModelError(f"say which parameters are unknown; the data depend on {choices}")
     for e, g in zip(asked, given or asked):
-        if stem(e) not in used or e.is_Indexed or (e.is_Pow and e.args[1] != 2):
+        if getattr(stem(e), "name", "") not in by_name or e.is_Indexed or (e.is_Pow and e.args[1] != 2):
             raise ModelError(f"the density of the data does not depend on a parameter `{g}`; choose from {choices}")
     if len({stem(e) for e in asked}) < len(asked):
         raise ModelError("a parameter is named twice in the question")
@@ -139,9 +141,9 @@ def _short(t: Expr, value: Expr, below: str) -> Expr:
 def estimates(work: Work, objective: Objective, interior: bool = False, below: str = "") -> dict[Expr, Name]:
     """The maximiser, with the steps that find it."""
     variables, head, facts = objective.variables, objective.head, work.facts
-    if not any(facts.is_integer(t) for t in variables):
+    if not any(facts.is_integer(t) or shape(t) for t in variables):
         work.numerically = Answer(ArgMax(head, variables, objective.constraints), numerical=True)
-    ordered = sorted(variables, key=lambda t: any(t in free(r.expr) and not depends(r.expr, work.data) for r in objective.constraints))
+    ordered = sorted(variables, key=lambda t: not shape(t) and any(t in free(r.expr) and not depends(r.expr, work.data) for r in objective.constraints))
     peaks = maximise(objective.formula, ordered, objective.constraints, facts, lambda t, e: _short(t, e, below), interior)
     if peaks[-1].missing:
         work.refuse(f"the {objective.what} has no maximum: {{}}", peaks[-1].missing)
@@ -181,6 +183,10 @@ def _narrate(work: Work, objective: Objective, peak: Peak, fixed: dict[Expr, Exp
         objective = Objective(term(objective.head.label.head, [fixed.get(s, s) for s in objective.variables], (), head), peak.objective, objective.variables, [], "")
     work.assume([c for c in peak.conditions], "Suppose that {}.")
     reason = peak.reason
+    if peak.completed:
+        name = hat(t, peak.completed[1], below)
+        work.aside("Put {}, and complete the square.", Pair(name, "=", name.value))
+        work.chain(peak.objective).equals(plus(subs(peak.objective, {t: name}), mul(-HALF, quad(sub(t, name), peak.completed[0]))))
     if peak.score is not None:
         work.chain(objective.derivative(t)).equals(peak.score, "differentiate")
         if peak.kind == "root" and peak.estimate is not None:

@@ -11,6 +11,10 @@ from symbayes.algebra.build import (
 )  # fmt: skip
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import NONNEGATIVE, Relation
+from symbayes.algebra.matrices import shape
+from symbayes.questions import vectors
+from symbayes.questions.estimate import log_likelihood
+from symbayes.errors import ModelError
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import expand, factor, is_zero
 from symbayes.algebra.tidy import gather_logs, log_of, orient, spread, tidy
@@ -88,6 +92,8 @@ def _interior(work: Work, variables: list[Expr]) -> None:
         if moving := [t for t in variables if depends(v.span.lo, [t]) or depends(v.span.hi, [t])]:
             work.refuse("the Fisher information does not exist: the support of {} moves with {}", v.symbol, moving[0])
     for t in variables:
+        if shape(t):
+            raise ModelError(f"`{t}` is a vector or a matrix; for one, there are `mle`, `map` and `fisher`")
         if work.facts.is_integer(t):
             work.refuse("the Fisher information does not exist: {} is an integer, so there is no derivative in it", t)
     closed = [r for r in work.facts.relations if r.sign == NONNEGATIVE and depends(r.expr, variables) and not depends(r.expr, work.data)]
@@ -171,6 +177,11 @@ def _of_one(
 
 def fisher(work: Work, variables: list[Expr]) -> Answer:
     state_model(work)
+    if any(map(shape, variables)):
+        if len(variables) > 1:
+            raise ModelError("ask for the information about a vector on its own")
+        objective = log_likelihood(work, variables)
+        return Answer(vectors.curvature(work, objective.head, objective.formula, variables[0])[1])
     _, rows = information(work, variables, numerical=True)
     work.mark_result()
     return Answer(shown(rows))

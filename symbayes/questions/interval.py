@@ -23,7 +23,7 @@ from symbayes.questions.posterior import Conditional, kernel_of
 from symbayes.questions.statement import state_model
 from symbayes.questions.density import posterior_of, quantity
 from symbayes.questions.transform import transformed
-from symbayes.questions.work import Stuck, Work
+from symbayes.questions.work import Stuck, Work, scalars_only
 from symbayes.steps.shown import Term, at, plus, term, times
 from symbayes.steps.step import Bracket, Definition, Pair, Span, say
 
@@ -44,6 +44,7 @@ def quantile(cdf: Expr, c: Expr, lo: Expr, hi: Expr, q: Expr, discrete: bool) ->
 
 def _distribution_function(work: Work, g: Expr, level: Expr, shares: tuple[Expr, ...] = ()) -> tuple[Conditional, Term, Expr, Expr]:
     """The posterior of `g`; the name and the formula of P(g ≤ c); and c."""
+    scalars_only(g)
     work.assume(between(ZERO, level, ONE), "Take {}.")
     c, discrete = work.fresh(["c", "z"]), work.facts.is_integer(g)
     meaning = meaning_of(work, unknowns_in(work, g))

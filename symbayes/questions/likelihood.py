@@ -109,7 +109,7 @@ def integrate_out(work: Work, head: Expr, first: Expr, stage: Stage, reason: str
     if isinstance(stage.outcome, Solved):
         for note in stage.solved.notes:
             work.say(note)
-    chain = work.chain(head).equals(first, reason)
+    chain = work.chain(head).starts(first, reason)
     if not stage.problem.discrete or not stage.problem.f.has(Indicator):
         chain.equals(times(stage.outside, stage.problem.shown()), "insert the densities")
     if not isinstance(stage.outcome, Solved):

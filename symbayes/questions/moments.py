@@ -10,6 +10,8 @@ import sympy as sp
 from symbayes.algebra.build import (
     MINUS_ONE, ONE, TWO, ZERO, add, depends, factors, mul, neg, node, power, separate, sub, terms,
 )  # fmt: skip
+from symbayes.algebra.matrices import shape
+from symbayes.questions import vectors
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand, is_expandable
 from symbayes.derivation.answer import Answer
@@ -47,10 +49,7 @@ class Moments:
         return term(kind, [g], meaning.data, meaning.average(g))
 
     def combine(self, kind: str, g: Expr, shown: Expr, values: Expr, value: Expr, reason: str) -> Expr:
-        head = self.head(kind, g)
-        if len(self.touched(g)) > 2:  # too many integrals to do at once
-            head = Term(head.label, shown, "term")
-        self.work.last_chain = chain = self.work.chain(head).equals(shown, reason).equals(values, "insert")
+        self.work.last_chain = chain = self.work.chain(self.head(kind, g)).starts(shown, reason).equals(values, "insert")
         return value if kind == "Var" and len(self.touched(g)) > 1 else chain.tidy(value)
 
     def mean(self, g: Expr) -> Expr:
@@ -61,7 +60,11 @@ class Moments:
         return self.known[g]
 
     def _named(self, g: Expr) -> Expr:
-        return self.head("E", g) if self.touched(g) else g
+        return self.done("E", g, self.mean(g)) if self.touched(g) else g
+
+    def done(self, kind: str, g: Expr, value: Expr) -> Term:
+        """The name of an average whose value an earlier chain has shown."""
+        return Term(self.head(kind, g).label, value, "term")
 
     def _mean(self, g: Expr) -> Expr:
         if len(self.touched(g)) > 1:
@@ -78,18 +81,21 @@ class Moments:
     def variance(self, g: Expr) -> Expr:
         if len(self.touched(g)) > 1 and (pieces := self.apart(terms(g), add)):
             pairs = [(power(c, TWO), e) for c, e in (separate(p, self.work.unknowns) for p in pieces) if e is not ONE]
-            values = [mul(c, self.work.last_chain.conclude(v, False)) for c, e in pairs for v in [self.variance(e)]]
-            shown = plus(*[times(c, self.head("Var", e)) for c, e in pairs])
+            each = [self.work.last_chain.conclude(v, False) for _, e in pairs for v in [self.variance(e)]]
+            values = [mul(c, v) for (c, _), v in zip(pairs, each)]
+            shown = plus(*[times(c, self.done("Var", e, v)) for (c, e), v in zip(pairs, each)])
             return self.combine("Var", g, shown, plus(*values), add(*values), "independence")
         first, second = self.mean(g), self.mean(power(g, TWO))
-        shown = plus(self.head("E", power(g, TWO)), times(MINUS_ONE, node(sp.Pow, self.head("E", g), TWO)))
-        self.work.last_chain = chain = self.work.chain(self.head("Var", g)).equals(shown, "the shortcut formula")
+        shown = plus(self._named(power(g, TWO)), times(MINUS_ONE, node(sp.Pow, self._named(g), TWO)))
+        self.work.last_chain = chain = self.work.chain(self.head("Var", g)).starts(shown, "the shortcut formula")
         return chain.equals(plus(second, neg(power(first, TWO))), "insert").tidy(sub(second, power(first, TWO)))
 
 
 def _moment(work: Work, given: Any, kind: str, name: str) -> Answer:
     g = quantity(work, given)
     state_model(work)
+    if shape(g):
+        return vectors.summary(work, g, name)
     work.numerically = Answer(Moments(work, (), "").head(kind, g), numerical=True)
 
     def use(work: Work, found: list[Conditional]) -> Expr:

@@ -10,9 +10,10 @@ import sympy as sp
 
 from symbayes.algebra.build import ONE, add, call, depends, div, factors, free, mul, separate, size, terms
 from symbayes.algebra.facts import NONNEGATIVE, Relation, between
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Indicator, Name
 from symbayes.algebra.polynomial import together
-from symbayes.algebra.tidy import spread, tidy
+from symbayes.algebra.tidy import flattened, spread, tidy
 from symbayes.calculus.eliminate import Stage, eliminate
 from symbayes.calculus.form import pieces
 from symbayes.calculus.problem import Solved
@@ -48,7 +49,7 @@ def kernel_of(e: Expr, variables: Sequence[Expr], work: Work) -> Expr:
     for factor in factors(separate(spread(e, work.facts), variables)[1]):
         if type(factor) is sp.exp:
             found = pieces(factor.args[0], *variables)
-            factor = call(sp.exp, add(*[piece for piece in found if depends(piece, variables)]))
+            factor = call(sp.exp, flattened(add(*[piece for piece in found if depends(piece, variables)])))
         kept.append(factor)
     return separate(mul(*kept), variables)[1]
 
@@ -106,7 +107,7 @@ def from_kernel(
             chain = work.chain(meaning.posterior([t], left, normalise=False))
             chain.proportional([t], problem.f, "keep the factors in {}", t)
         if t in wanted:
-            local = len(meaning.spans) > 3
+            local = len(meaning.spans) > 2
             head = meaning.posterior([t], left)
             head = term("posterior", [t], (*given, *meaning.data), over(problem.f, problem.shown()) if local else head.value)
             limits = tuple(Relation(f.args[0], NONNEGATIVE) for f in factors(problem.f) if type(f) is Indicator and problem.discrete)
@@ -145,7 +146,7 @@ def normalise(work: Work, chain: Chain, stage: Stage, head: Expr, given: tuple[A
         density = solved.law.density(t)
         work.say(f"This is the kernel of {solved.law.family.spoken} distribution:")
         work.items.append(Distributed(head, density, final=True, law=Law(t, given, solved.law)))
-        work.chain(head).equals(density, say("{}", Span(t, problem.lo, problem.hi, problem.discrete)))
+        work.chain(head).equals(density, say("") if shape(t) else say("{}", Span(t, problem.lo, problem.hi, problem.discrete)))
         return density, solved.law
     f, value = (solved.kernel.formula, solved.mass) if solved.kernel and solved.of is None and len(solved.links) == 2 else (problem.f, solved.value)
     work.say("Its " + ("sum" if problem.discrete else "integral") + " is the normalising constant.")

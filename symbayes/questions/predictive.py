@@ -7,6 +7,7 @@ from typing import Any
 
 from symbayes.algebra.build import ONE, add, call, depends, free, mul, subs
 from symbayes.algebra.facts import Relation, between
+from symbayes.algebra.matrices import Array, domain, rows, shape
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.integrate import recognise
@@ -41,8 +42,15 @@ def _renaming(work: Work, chosen: list[Variable], changes: dict[str, Any]) -> di
     joint, values = work.joint, dict[Expr, Expr]()
     for v in chosen:
         members = [s for s in free(v.density) | free(v.span.lo) | free(v.span.hi) if s.is_Indexed]
+        count = rows(v.symbol) if shape(v.symbol) and not v.plate and not v.span.discrete else None
+        if count in joint.sizes and not any(count in (shape(u.symbol) or ()) for u in joint.unknowns):  # new rows
+            values.setdefault(count, work.fresh([count.name + "_new"]))
+            members += [s for s in free(v.density) if s.is_Symbol and shape(s) and rows(s) == count]
         for s in (v.symbol, *sorted(members, key=lambda s: s.name)):
-            values.setdefault(s, work.fresh([(s.args[0] if s.is_Indexed else s).name + "_new"]))
+            new = work.fresh([(s.args[0] if s.is_Indexed else s).name + "_new"])
+            if size := shape(s):
+                new = Array(new.name, (subs(size[0], values), subs(size[1], values)), "counts" if v.span.discrete else domain(s))
+            values.setdefault(s, new)
         if v.plate:
             values[v.plate.i] = add(v.plate.hi, ONE)
     constants = {spelled(s.name): s for s in joint.constants}
@@ -75,7 +83,7 @@ def new_observation(work: Work, given: tuple[Any, ...], changes: dict[str, Any])
     work.stated += [r for r in dict.fromkeys(needs) if not work.facts.decide(r)]
     drawn = [s.variable for s in spans.values()]
     known = (*work.space().symbols, *drawn)
-    work.extra += [*sorted({s for e in values.values() for s in free(e) if s not in known}, key=lambda s: s.name), *drawn]
+    work.extra += [*sorted({s for e in values.values() for s in free(e) if s not in known}, key=lambda s: (bool(shape(s)), s.name)), *drawn]
     own = [r.map(values) for r in joint.facts.relations if depends(r.expr, [s for s in values if s.is_Indexed or joint.variable(s)])]
     integers = [s for old, e in values.items() if work.facts.is_integer(old) for s in free(e)]
     work.facts = work.facts.given([*needs, *[r for r in own if r not in moving and work.facts.tighten(r) not in moving]], integers)

@@ -22,7 +22,8 @@ from symbayes.numeric.scope import Point, Series
 from symbayes.questions.bayes import parts
 from symbayes.questions.density import posterior
 from symbayes.questions.likelihood import normalised, sample_of
-from symbayes.questions.work import Stuck, Work
+from symbayes.questions.work import Stuck, Work, scalars_only
+from symbayes.steps.shown import Times
 from symbayes.steps.step import Proportion, Step
 
 
@@ -46,7 +47,7 @@ def conditional(work: Work, t: Expr) -> Answer:
             raise
     work.mark_result()
     work.aside("This is the kernel of no known family, so it needs a Metropolis or slice step.")
-    return Answer(mul(*kernel.right.args) if type(kernel.right).__name__ == "Times" else kernel.right, (t,), work.numerically.support, proportional=True)
+    return Answer(mul(*kernel.right.args) if type(kernel.right) is Times else kernel.right, (t,), work.numerically.support, proportional=True)
 
 
 class LogPosterior:
@@ -59,6 +60,7 @@ class LogPosterior:
     def __init__(self, joint: Joint, values: Mapping[Any, Any]) -> None:
         work = Work(joint, "", False)
         work.need_unknowns()
+        scalars_only(*[v.symbol for v in joint.unknowns])
         self._unknowns = joint.unknowns
         try:
             each = {v: log_of(normalised(work, v), work.facts) for v in joint.variables}
@@ -76,7 +78,7 @@ class LogPosterior:
         evaluator.maximised = {v.name for v in joint.unknowns}
         with np.errstate(all="ignore"):
             self._point = evaluator.bind(values)
-            evaluator.inside(self._point)
+            evaluator.inside(self._point, Floats(self._point))
         self._root = Floats(self._point)
         self._sizes = [int(self._root.value(v.plate.count)) if v.plate else 1 for v in joint.unknowns]
         self.names = tuple(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from symbayes.algebra.build import call, depends, div, free
+from symbayes.algebra.matrices import domain, rows, shape
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.calculus.problem import Solved
 from symbayes.distributions.scalar import UNNORMALISED, WRITTEN
@@ -12,6 +13,12 @@ from symbayes.joint.joint import Variable
 from symbayes.questions.work import Work
 from symbayes.steps.shown import Term, term, times
 from symbayes.steps.step import Definition, Law, Pair, Span, Text, say
+
+
+_KINDS = {
+    "real": "{}", "definite": "{}, positive definite", "positive": "{}, with positive entries",
+    "simplex": "{}, with probabilities that add up to 1", "counts": "{}, with counts",
+}  # fmt: skip
 
 
 def givens(work: Work, v: Variable) -> tuple[Expr, ...]:
@@ -52,12 +59,15 @@ def state_model(work: Work, variables: Iterable[Variable] | None = None) -> None
     work.aside("; ".join(["{}"] * len(variables)) + ".", *declarations)
     for v in variables:
         proportional = v.unnormalised
-        work.items.append(Definition(density_term(work, v), v.density, say("{}", v.span), proportional=proportional))
+        work.items.append(Definition(density_term(work, v), v.density, say("" if shape(v.symbol) else "{}", *[v.span] * (not shape(v.symbol))), proportional=proportional))
     for root, square in joint.roots.items():
         if joint.variable(square.args[0]):
             work.say("The density is in {}, not in {}.", square.args[0], root)
     whole = [s[joint.ranges[s].i] if s in joint.ranges else s for s in joint.constants if s in work.facts.integers]
     facts = [*work.stated, *[say("{} is an integer" if len(whole) == 1 else "{} are integers", whole)] * bool(whole)]
+    arrays = [s for s in (*joint.constants, *[v.symbol for v in variables]) if shape(s)]
+    if arrays:
+        work.say("The shapes: {}.", [say("{} is " + _KINDS[domain(s)], s, Pair(rows(s), "×", shape(s)[1])) for s in arrays])  # type: ignore[index]
     if facts:
         work.say("Here {}.", facts)
     if joint.source.observed and len(joint.variables) > 2:

@@ -12,8 +12,10 @@ import sympy as sp
 from symbayes.algebra.build import (
     MINUS_ONE, ONE, base_exponent, coefficient, depends, div, factors, free, mul, names, separate, size, terms, unfold,
 )  # fmt: skip
+from symbayes.algebra.differentiate import NotDifferentiable
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.gammas import as_gammas, cancel_gammas
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.plain import Symbols
 from symbayes.algebra.polynomial import TooLarge, together
@@ -25,10 +27,11 @@ from symbayes.derivation.derivation import Derivation
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Source
+from symbayes.numeric.integrands import nesting
 from symbayes.numeric.space import Space
 from symbayes.render.terminal import words
 from symbayes.steps.shown import Times, times
-from symbayes.steps.step import Aside, Heading, Item, Pair, Proportion, Step, Text, say
+from symbayes.steps.step import Aside, Definition, Heading, Item, Pair, Proportion, Step, Text, say
 from symbayes.syntax.expressions import formula
 
 SHORT_RESULT = 26  # names are written out in a result that stays this small
@@ -52,6 +55,12 @@ class Chain:
 
     def equals(self, formula: Expr, reason: str | Text = "", *values: Any) -> Chain:
         return self._add(Step(self.last, formula, _text(reason, values), self.started))
+
+    def starts(self, formula: Expr, reason: str) -> Chain:
+        """The head's definition. It is checked against the model, unless that takes three integrals at once."""
+        if nesting(self.head) > 2 + bool(self.work.space().sizes):
+            return self._add(Definition(self.last, formula, say(reason)))
+        return self.equals(formula, reason)
 
     def proportional(self, variables: Iterable[Expr], formula: Expr, reason: str | Text, *values: Any) -> Chain:
         return self._add(Proportion(self.last, formula, _text(reason, values), self.started, variables=tuple(variables)))
@@ -178,7 +187,7 @@ class Work(Sheet):
 
     def space(self) -> Space:
         space = self.joint.space(self.facts.given(self.tried_where))
-        return Space(space.facts, (*space.symbols, *self.extra), self.ranges)
+        return Space(space.facts, (*space.symbols, *self.extra), self.ranges, space.sizes)
 
     def take(self, given: Any) -> Expr:
         """The user's expression; an indexed name stands for its member."""
@@ -207,7 +216,7 @@ class Work(Sheet):
 
     def _named(self, t: Expr, role: str, value: Expr) -> Expr:
         sizes = [v.plate.hi for v in self.joint.data if v.plate]
-        mark = "'" if not sizes else f"_{sizes[0]}" if len(set(sizes)) == 1 and sizes[0].is_Symbol else "_n"
+        mark = "'" if not sizes and not self.joint.sizes else f"_{sizes[0]}" if len(set(sizes)) == 1 and sizes[0].is_Symbol else "_n"
         if role == "var":
             constant, unknown = separate(together(value), self.unknowns)
             if unknown is not ONE:
@@ -223,7 +232,7 @@ class Work(Sheet):
         letter = {"var": "tau", "df": "nu", "limit": "l" if type(value) is sp.Max else "h"}.get(role, role)
         if role == "mean":
             letter = t.name if prior and t.is_Symbol else "m"
-        elif kept and role != "var":
+        elif kept and role not in ("var", "S"):
             letter = re.sub(r"_?0$", "", kept[0].name)
         return Name(letter + mark + "^2" * (role == "var"), value)
 
@@ -238,6 +247,12 @@ class Work(Sheet):
         }
 
 
+def scalars_only(*expressions: Expr) -> None:
+    for e in expressions:
+        if shape(e):
+            raise ModelError(f"this question is about a number, and `{e}` is a vector or a matrix")
+
+
 def answered(sheet: Any, question: Callable[..., Answer], *args: Any, **options: Any) -> Derivation:
     """Run a question on a sheet; being stuck becomes `NoClosedForm`, with the steps so far."""
     try:
@@ -245,6 +260,8 @@ def answered(sheet: Any, question: Callable[..., Answer], *args: Any, **options:
             answer = question(sheet, *args, **options)
     except Stuck as stuck:
         what = stuck.args[0]
+    except NotDifferentiable:
+        what = say("a derivative that this question needs")
     except TooLarge:
         what = say("this question, whose formulas grow too large")
     else:
@@ -253,6 +270,6 @@ def answered(sheet: Any, question: Callable[..., Answer], *args: Any, **options:
 
 
 def _is_long(e: Expr) -> bool:
-    if type(e) in (sp.Max, sp.Min):
+    if type(e) in (sp.Max, sp.Min) or (shape(e) and size(e) > 2):
         return True
     return size(e) > 3 or any(size(term) > 1 and next(names(term), None) is not None for term in terms(e) if e.is_Add)

@@ -71,7 +71,7 @@ SIGNS = {
     text: Glyph(f" {latex} ", f" {text} ", 1.34, "relation")
     for text, latex in {
         "=": "=", "∝": r"\propto", "≈": r"\approx", "∼": r"\sim", "<": "<", ">": ">", "≤": r"\le", "≥": r"\ge",
-        "≠": r"\ne", "→": r"\to", "∈": r"\in", "≈∼": r"\mathrel{\dot\sim}", "‖": r"\parallel",
+        "≠": r"\ne", "→": r"\to", "∈": r"\in", "≈∼": r"\mathrel{\dot\sim}", "‖": r"\parallel", "×": r"\times",
     }.items()
 }  # fmt: skip
 SIGNS["≈∼"] = Glyph(SIGNS["≈∼"].latex, " ∼ (approximately) ", 1.34, "relation")

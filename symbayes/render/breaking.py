@@ -37,7 +37,7 @@ def _opened(box: Box, room: float, depth: int) -> list[tuple[Box, int]]:
     """The box as pieces that each fit, with the depth of brackets at which each stands."""
     if isinstance(box, Row):
         return [piece for item in box.items for piece in _opened(item, room, depth)]
-    if width(box) <= room:
+    if width(box) <= max(room, 4):
         return [(box, depth)]
     match box:
         case Fence(body, left, right):

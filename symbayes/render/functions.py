@@ -9,6 +9,7 @@ import sympy as sp
 from symbayes.algebra import nodes
 from symbayes.algebra.build import INFINITE, ONE, add, free, neg, node, size, sub, walk
 from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation
+from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import sides
 from symbayes.distributions.family import Distribution
@@ -72,7 +73,7 @@ def lay_out(layout: Layout, e: Expr) -> Box:
         return _term(layout, e)
     if kind is sp.exp:
         exponent = layout.small(args[0])
-        simple = size(args[0]) < 7 and not any(p.is_Function or isinstance(p, nodes.BINDERS) or (p.is_Pow and p.args[0].is_Add) for p in walk(args[0]))
+        simple = size(args[0]) < 7 and not any(p.is_Function or isinstance(p, (*nodes.BINDERS, Linear)) or (p.is_Pow and p.args[0].is_Add) for p in walk(args[0]))
         if args[0] is ONE or (simple and sum(p.is_Pow for p in walk(args[0])) < 2):
             return letter("e") if args[0] is ONE else Scripts(layout.notation.head("e"), None, exponent)
         return row(word("exp"), Fence(layout(args[0])))
@@ -135,7 +136,7 @@ def _operator(layout: Layout, e: Expr) -> Box:
         return row(Scripts(word("max" if kind is nodes.SampleMax else "min"), layout(t)), THIN, _operand(layout, body))
     lo, hi = map(layout.small, limits)
     if kind is sp.Integral:
-        return row(Scripts(BIG["integral"], lo, hi), Glyph(" ", " ", 0), None if body is ONE else _operand(layout, body), Glyph(r"\, d", " d", 0.7), layout(t))
+        return row(BIG["integral"] if shape(t) else Scripts(BIG["integral"], lo, hi), Glyph(" ", " ", 0), None if body is ONE else _operand(layout, body), Glyph(r"\, d", " d", 0.7), layout(t))
     return row(Scripts(BIG[_OPERATORS[kind]], row(layout(t), plain("="), lo), hi), Glyph(" ", " ", 0), _operand(layout, body))
 
 

@@ -13,7 +13,8 @@ from symbayes.algebra.build import (
     looks_negative, mul, neg, node, order, size, terms, walk,
 )  # fmt: skip
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name
-from symbayes.render import functions
+from symbayes.render import functions, matrices
+from symbayes.algebra.matrices import Linear, Monomial, Quad, Total, shape
 from symbayes.render.boxes import (
     BESIDE, CROSS, DOT, MINUS, NEGATIVE, PLUS, SLASH, THIN, Box, Fence, Fraction, Glyph, Root, Row, Scripts, height,
     plain, row, word,
@@ -40,6 +41,7 @@ class Layout:
     def __init__(self, notation: Notation, unknowns: Iterable[Expr] = (), data: Iterable[Expr] = (), counts: Iterable[Expr] = ()) -> None:
         self.notation, self.unknowns, self.data, self.counts = notation, frozenset(unknowns), frozenset(data), frozenset(counts)
         self.figures: dict[Expr, Expr] = {}
+        self.entry: Box | None = None  # the index with which each vector is shown, if any
         self.flat = False  # in an exponent or a sentence, fractions are written with a slash
 
     def small(self, e: Expr) -> Box:
@@ -58,12 +60,12 @@ class Layout:
             return row(NEGATIVE, _CONSTANTS[sp.oo])
         if e.is_Rational and (e.q == 1 or (e.q % 5 == 0 and 10**12 % e.q == 0)):
             return decimal(e)
-        if isinstance(e, Name):
-            return self.notation.name(e)
-        if e.is_Indexed:
-            return scripted(self.notation.symbol(e.args[0]), below=self.small(e.args[1]))
-        if e.is_Symbol or isinstance(e, (sp.IndexedBase, sp.MatrixSymbol)):
-            return self.notation.symbol(e)
+        if isinstance(e, (Name, sp.IndexedBase)) or e.is_Symbol or e.is_Indexed:
+            box = self.notation.name(e) if isinstance(e, Name) else self.notation.symbol(e.args[0] if e.is_Indexed else e)
+            box = scripted(box, self.small(e.args[1])) if e.is_Indexed else box
+            return scripted(box, self.entry) if self.entry and shape(e) else box
+        if isinstance(e, Linear):
+            return matrices.lay_out(self, e)
         if e.is_Add:
             return self._sum(e)
         if type(e) is Plus:
@@ -168,7 +170,7 @@ class Layout:
     def _place(self, p: Power) -> tuple[Any, ...]:
         base, k = p
         kind = (
-            9 if isinstance(base, (*BINDERS, Indicator)) else 8 if type(base) is sp.exp else 7 if type(base) in _OPEN_ENDED
+            9 if isinstance(base, (*BINDERS, Indicator, Monomial)) or shape(base) else 8 if type(base) is sp.exp else 7 if type(base) in _OPEN_ENDED
             else 0 if type(base) is sp.binomial else 6 if base.is_Function and self.rank(base) == 4
             else 5 if self._is_loose(p) else 4 if base.is_Function else 3 if base.is_Add else 2 if not k.is_Number else 1
         )  # fmt: skip
@@ -177,7 +179,7 @@ class Layout:
     def _is_loose(self, p: Power) -> bool:
         """The part of a density that is written after its constant."""
         base, k = p
-        if type(base) is sp.exp or (isinstance(base, (*BINDERS, Indicator)) and k is ONE):
+        if type(base) is sp.exp or shape(base) or (isinstance(base, (*BINDERS, Indicator, Monomial, Quad)) and k is ONE):
             return True
         return not k.is_Number and (self.rank(base) == 4 or base.is_Mul or (self.rank(base) == 3 and not base.is_Add and not base.is_Function))
 
@@ -191,7 +193,7 @@ class Layout:
         if not below and bottom == 1:
             return row(sign, self._side(top, [*above, *loose], bool(sign)))
         after = self._side(1, loose, True) if loose else None
-        if after and (self.flat or (not above and top == 1 and height(after) == 1 and len(loose) < 4 and not any(looks_negative(k) for _, k in loose) and not any(type(b) is Indicator for b, _ in loose))):
+        if after and (self.flat or (not above and top == 1 and height(after) == 1 and len(loose) < 4 and not any(looks_negative(k) for _, k in loose) and not any(type(b) in (Indicator, Quad) or shape(b) for b, _ in loose))):
             above, after = [*above, *loose], None
         elif not self.flat and len(above) and (tall := [p for p in above if height(self._side(1, [p])) > 1 or type(p[0]) is sp.log and not below]):
             above, after = [p for p in above if p not in tall], self._side(1, [*tall, *loose], True)
@@ -266,7 +268,7 @@ def _has_bar(e: Expr) -> bool:
 
 def _reaches(e: Expr) -> bool:
     """Whether what follows would be read as part of it."""
-    return any(isinstance(f, (sp.Sum, sp.Product, Limit)) or (type(f) in _OPEN_ENDED[3:] and f.args[0].is_Atom) for f in (e.args if e.is_Mul else (e,)))
+    return any(isinstance(f, (sp.Sum, sp.Product, Limit, Monomial, Total)) or (type(f) in _OPEN_ENDED[3:] and f.args[0].is_Atom) for f in (e.args if e.is_Mul else (e,)))
 
 
 def is_sum(box: Box) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra import nodes
+from symbayes.algebra import matrices, nodes
 from symbayes.algebra.build import (
     MOST_BITS, ONE, add, call, div, free, log, mul, neg, node, power, size, sqrt, sub, subs, terms,
 )  # fmt: skip
@@ -53,6 +53,14 @@ FUNCTIONS: dict[str, tuple[range | tuple[int, ...], Callable[..., Expr]]] = {
     "hyperu": ((3,), functools.partial(call, nodes.HyperU)),
     "appellf1": ((6,), functools.partial(call, sp.appellf1)),
 }
+MATRIX_FUNCTIONS: dict[str, Callable[..., Expr]] = {
+    "eye": functools.partial(node, matrices.Eye),
+    "ones": functools.partial(node, matrices.Ones),
+    "inv": matrices.inverse,
+    "det": matrices.det,
+    "trace": lambda a: matrices.trace(a, node(matrices.Eye, matrices.rows(a))) if matrices.shape(a) else a,
+}
+FUNCTIONS |= {name: ((1,), make) for name, make in MATRIX_FUNCTIONS.items()}
 FUNCTIONS |= {
     alias: FUNCTIONS[name]
     for alias, name in {"abs": "Abs", "ln": "log", "max": "Max", "min": "Min", "arctan": "atan", "arcsin": "asin"}.items()
@@ -92,20 +100,17 @@ class Parser:
         start, parts = self.tokens.peek(), [self.product()]
         while sign := self.tokens.accept("+", "-"):
             parts.append(self.product() if sign == "+" else neg(self.product()))
-        return parts[0] if len(parts) == 1 else self.built(start, add, *parts)
+        return parts[0] if len(parts) == 1 else self.built(start, matrices.summed, *parts)
 
     def product(self) -> Expr:
         start, parts = self.tokens.peek(), [self.unary()]
         while sign := self.tokens.accept("*", "/", "@"):
             token = self.tokens.peek()
-            parts.append(self.built(token, power, self.unary(), -ONE) if sign == "/" else self.unary())
+            parts.append(self.built(token, _power, self.unary(), -ONE) if sign == "/" else self.unary())
         after = self.tokens.peek()
         if after.text == "(" or (after.kind in ("name", "number") and after.text not in ("for", "and", "or", "in")):
             raise self.tokens.error(f"an operator is missing before `{after.text}`; write `*` for a product", after.start)
-        return parts[0] if len(parts) == 1 else self.built(start, self.multiply, *parts)
-
-    def multiply(self, *parts: Expr) -> Expr:
-        return mul(*parts)
+        return parts[0] if len(parts) == 1 else self.built(start, matrices.dot, *parts)
 
     def unary(self) -> Expr:
         self.depth += 1
@@ -115,10 +120,10 @@ class Parser:
             value = neg(self.unary()) if sign == "-" else self.unary()
         else:
             token, value = self.tokens.peek(), self.primary()
-            while self.tokens.accept("!"):
-                value = self.built(token, _sized, sp.factorial, value)
+            while mark := self.tokens.accept("!", "'"):
+                value = matrices.flip(value) if mark == "'" else self.built(token, _sized, sp.factorial, value)
             if self.tokens.accept("^"):
-                value = self.built(token, power, value, self.unary())
+                value = self.built(token, _power, value, self.unary())
         self.depth -= 1
         return value
 
@@ -128,6 +133,8 @@ class Parser:
             inner = self.expression()
             tokens.expect(")")
             return inner
+        if tokens.peek().text == "[":
+            return self.literal()
         if tokens.peek().kind not in ("name", "number"):
             raise tokens.unexpected("a number, a name or `(`")
         token = tokens.next()
@@ -140,6 +147,14 @@ class Parser:
             tokens.expect("]", "an indexed name has one index")
             return self.member(token, index)
         return self.symbol(token)
+
+    def literal(self) -> Expr:
+        """`[1, 2]` is a column; `[[1, 0], [0, 1]]` is a matrix, row by row."""
+        start = self.tokens.next().start
+        rows = [[r[0] for r in e.args] if type(e) is matrices.Entries else [e] for e in self.listed(self.expression, "]")]
+        if len({len(row) for row in rows}) != 1 or any(matrices.shape(e) for row in rows for e in row):
+            raise self.tokens.error("the rows of a matrix hold numbers, the same count in each", start)
+        return node(matrices.Entries, *[node(sp.Tuple, *row) for row in rows])
 
     def number(self, token: Token) -> Expr:
         digits, _, exponent = token.text.lower().partition("e")
@@ -177,17 +192,19 @@ class Parser:
         args = self.listed(self.expression)
         if len(args) not in counts:
             raise self.tokens.error(f"`{name}` takes {counts[0]} argument{'s' * (counts[0] > 1)}", token.start)
+        if name not in MATRIX_FUNCTIONS and any(map(matrices.shape, args)):
+            raise self.tokens.error(f"`{name}` takes numbers, not vectors or matrices", token.start)
         if name in ("gamma", "factorial", "binomial", "beta"):
             return self.built(token, _sized, getattr(sp, name), *args)
         return self.built(token, make, *args)
 
-    def listed(self, item: Callable[[], Any]) -> list[Any]:
+    def listed(self, item: Callable[[], Any], closing: str = ")") -> list[Any]:
         """Items with commas between them, up to a closing bracket."""
         found = []
-        while not self.tokens.accept(")"):
+        while not self.tokens.accept(closing):
             found.append(item())
-            if self.tokens.peek().text != ")":
-                self.tokens.expect(",", "is a `)` missing?")
+            if self.tokens.peek().text != closing:
+                self.tokens.expect(",", f"is a `{closing}` missing?")
         return found
 
     def piece(self) -> tuple[Expr, Expr]:
@@ -229,6 +246,14 @@ class Parser:
             if depth == 0 or (depth == 1 and token.text in COMPARISONS):
                 return depth > 0
         return False
+
+
+def _power(base: Expr, k: Expr) -> Expr:
+    if not (matrices.shape(base) or matrices.shape(k)):
+        return power(base, k)
+    if k != -1:
+        raise ModelError("the only power of a matrix is ^-1; its transpose is written X'")
+    return matrices.inverse(base)
 
 
 def _sized(kind: Any, *args: Expr) -> Expr:

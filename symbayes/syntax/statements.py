@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from symbayes.algebra.build import ONE
+from symbayes.algebra.matrices import Array
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.sample import Plate
@@ -61,7 +63,7 @@ class StatementParser(Parser):
 
     def statement(self) -> None:
         tokens = self.tokens
-        keyword = {"observe": self.observe, "assume": self.assume}.get(tokens.peek().text)
+        keyword = {"observe": self.observe, "assume": self.assume, "vector": self.array, "matrix": self.array}.get(tokens.peek().text)
         if keyword and tokens.peek(1).text not in ("~", "=", "["):
             tokens.next()
             keyword()
@@ -89,6 +91,16 @@ class StatementParser(Parser):
             self.found.integers += [e.args[0] if e.is_Indexed else e for e in self.listed(self.expression)]
         else:
             self.found.relations += self.condition()
+
+    def array(self) -> None:
+        name = self.name()
+        self.tokens.expect("[", "write `vector b[k]` or `matrix X[n, k]`")
+        size = self.listed(self.expression, "]")
+        if spelled(name.text) in self.known:
+            raise self.tokens.error(f"`{name.text}` is already in use; declare it once, before its first use", name.start)
+        if not 0 < len(size) < 3 or not all(n.is_Symbol or (n.is_Integer and n > 0) for n in size):
+            raise self.tokens.error("a shape is one or two sizes, each a name or a whole number", name.start)
+        self.known[spelled(name.text)] = Array(name.text, (size[0], size[1] if len(size) > 1 else ONE))
 
     def abbreviation(self) -> None:
         tokens, name, index = self.tokens, self.name(), None

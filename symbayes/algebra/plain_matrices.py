@@ -1,0 +1,86 @@
+"""SymPy's matrix expressions to ours, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra import matrices as m
+from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, sub, terms
+from symbayes.algebra.nodes import Expr, SampleMin
+from symbayes.errors import ModelError
+
+
+def is_matrix(e: Any) -> bool:
+    return isinstance(e, (sp.MatrixExpr, sp.MatrixBase, sp.Determinant, sp.Trace))
+
+
+def from_sympy(e: Any, take: Callable[[Any], Expr]) -> Expr:
+    if isinstance(e, sp.MatrixSymbol):
+        return m.Array(e.name, (take(e.rows), take(e.cols)))
+    if isinstance(e, sp.MatrixBase):
+        return node(m.Entries, *[node(sp.Tuple, *map(take, row)) for row in e.tolist()])
+    if isinstance(e, sp.ZeroMatrix):
+        return ZERO
+    if isinstance(e, sp.Identity) or (isinstance(e, sp.OneMatrix) and e.cols == 1):
+        return node(m.Eye if isinstance(e, sp.Identity) else m.Ones, take(e.rows))
+    if isinstance(e, sp.MatPow) and e.exp.is_Integer and abs(e.exp) < 9:
+        return m.dot(*[m.inverse(take(e.base)) if e.exp < 0 else take(e.base)] * abs(e.exp))
+    if isinstance(e, sp.Trace):
+        return m.trace(take(e.arg), node(m.Eye, take(e.arg.rows)))
+    for kind, make in ((sp.MatMul, m.dot), (sp.MatAdd, m.summed), (sp.Transpose, m.flip), (sp.Determinant, m.det)):
+        if isinstance(e, kind):
+            return make(*map(take, e.args))
+    raise ModelError(f"{e} is a kind of matrix expression that cannot be used in a model")
+
+
+def to_sympy(e: Expr, give: Callable[[Expr], Any]) -> Any:
+    """A matrix, or a scalar made of matrices. A sample of vectors is a matrix with a row for each."""
+    kind, args, j = type(e), e.args, sp.Dummy("j", integer=True)
+    if kind is m.Array:
+        return sp.MatrixSymbol(e.name, *map(give, e.dimensions))
+    if kind is sp.Sum:
+        return _over_sample(e, give)
+    if kind is m.Entries:
+        return sp.ImmutableMatrix([list(map(give, row)) for row in args])
+    if e.is_Indexed:
+        return sp.FunctionMatrix(give(m.rows(e)), 1, sp.Lambda((j, sp.Dummy()), sp.IndexedBase(args[0].name)[give(args[1]), j + 1]))
+    parts = list(map(give, args))
+    if e.is_Add or e.is_Mul or kind is m.Dot:
+        return sp.MatAdd(*parts) if e.is_Add else sp.MatMul(*sorted(parts, key=lambda part: part.is_Matrix)).doit(deep=False)
+    every = (j, 0, parts[0].rows - 1) if parts[0].is_Matrix else None
+    return {
+        m.Flip: lambda a: a.T,
+        m.Inverse: sp.Inverse,
+        m.Eye: sp.Identity,
+        m.Ones: lambda n: sp.OneMatrix(n, 1),
+        m.OneHot: lambda x, n: sp.FunctionMatrix(n, 1, sp.Lambda((j, sp.Dummy()), sp.KroneckerDelta(x, j + 1))),
+        m.Quad: lambda u, a: sp.Trace(sp.MatMul(u.T, u) if a.is_Identity else sp.MatMul(u.T, a, u)),
+        m.Trace: lambda a, b: sp.Trace(a * b),
+        m.Det: sp.Determinant,
+        m.Total: lambda v: sp.Sum(v[j, 0], every),
+        m.Least: lambda v: SampleMin(v[j, 0], every),
+        m.Monomial: lambda p, a: sp.Product(p[j, 0] ** a[j, 0], every),
+        m.MultiBeta: lambda a: sp.Product(sp.gamma(a[j, 0]), every) / sp.gamma(sp.Sum(a[j, 0], every)),
+        m.Arrangements: lambda x: sp.factorial(sp.Sum(x[j, 0], every)) / sp.Product(sp.factorial(x[j, 0]), every),
+        m.MultiGamma: lambda a, d: sp.pi ** (d * (d - 1) / 4) * sp.Product(sp.gamma(a - j / 2), (j, 0, d - 1)),
+    }[kind](*parts)
+
+
+def _over_sample(e: Expr, give: Callable[[Expr], Any]) -> Any:
+    """Σ xᵢ is Xᵀ1, and Σ (xᵢ - c)(xᵢ - c)ᵀ is RᵀR for R = X - 1cᵀ."""
+    body, (i, lo, hi) = e.args
+    count, j = give(sub(hi, sub(lo, ONE))), sp.Dummy("j", integer=True)
+    if type(body) is m.OneHot:
+        chosen = sp.Sum(sp.KroneckerDelta(give(body.args[0]), j + 1), (give(i), give(lo), give(hi)))
+        return sp.FunctionMatrix(give(body.args[1]), 1, sp.Lambda((j, sp.Dummy()), chosen))
+    member = next(s for s in free(body) if s.is_Indexed)
+    table, ones = sp.MatrixSymbol(member.args[0].name, count, give(m.rows(member))), sp.OneMatrix(count, 1)
+    if body == member:
+        return table.T * ones
+    slope, shift = m.affine(body.args[0], member) or (ONE, ZERO)
+    sign = ONE if type(slope) is m.Eye else MINUS_ONE
+    residuals = table if shift is ZERO else sp.MatAdd(table, sign * ones * give(shift).T)
+    return sp.MatMul(sp.Transpose(residuals), residuals)

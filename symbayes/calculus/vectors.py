@@ -1,0 +1,215 @@
+"""Kernels of a vector or a matrix: normal and t by completing the square, Dirichlet, Wishart and its inverse."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+import sympy as sp
+
+from symbayes.algebra.build import (
+    HALF, MINUS_ONE, ONE, TWO, ZERO, add, div, exp, factors, free, mul, neg, node, power, separate, size, sub, subs, terms, unfold,
+)  # fmt: skip
+from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.matrices import (
+    Det, Dot, Eye, Least, Monomial, Ones, Quad, Trace, affine, det, dot, flip, inverse, outer, quad, rows, scalar_part, shape, trace,
+)  # fmt: skip
+from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.polynomial import expand
+from symbayes.algebra.tidy import orient_base, shortest, spread
+from symbayes.calculus.form import pieces
+from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, undecided
+from symbayes.distributions import vector as families
+from symbayes.distributions.family import Distribution
+from symbayes.steps.shown import times
+from symbayes.steps.step import Link, say
+
+
+class Square(NamedTuple):
+    """weight · (Mt + c)ᵀ A (Mt + c)."""
+
+    weight: Expr
+    M: Expr
+    c: Expr
+    A: Expr
+
+
+class Completed(NamedTuple):
+    """scale · (t - centre)ᵀ matrix (t - centre) + rest."""
+
+    scale: Expr
+    matrix: Expr
+    centre: Expr
+    rest: Expr
+
+
+class Reading(NamedTuple):
+    """The integrand's kernel is `scale` times the kernel of `law`."""
+
+    law: Distribution
+    scale: Expr
+    reason: str
+    needs: tuple[Relation, ...]
+
+
+def _squares(e: Expr, t: Expr) -> tuple[list[Square], Expr] | None:
+    squares, constant = [], []
+    for piece in pieces(e, t):
+        weight, form = separate(piece, [t])
+        line = affine(form.args[0], t) if type(form) is Quad and t not in free(form.args[1]) else None
+        if line:
+            squares.append(Square(weight, *line, form.args[1]))
+        elif form is ONE:
+            constant.append(piece)
+        else:
+            return None
+    return (squares, add(*constant)) if squares else None
+
+
+def _each(c: Expr, e: Expr, facts: Facts) -> Expr:
+    """c·e, with the scalar of each term in its short form."""
+    return add(*[mul(shortest(mul(c, a), facts), matrix) for a, matrix in map(scalar_part, terms(e)) if matrix is not ZERO])
+
+
+def _gaps(squares: list[Square], facts: Facts) -> list[tuple[Expr, Expr]]:
+    """Lagrange's identity, for squares of t itself: the weight and the difference of each pair of centres."""
+    whole = add(*[s.weight for s in squares])
+    return [
+        (shortest(div(mul(a.weight, b.weight), whole), facts), orient_base(sub(dot(a.M, a.c), dot(b.M, b.c)), facts))
+        for a, b in combinations(squares, 2)
+    ]
+
+
+def _is_plain(squares: list[Square]) -> bool:
+    return all(s.A == squares[0].A and scalar_part(s.M)[0] in (ONE, MINUS_ONE) and type(scalar_part(s.M)[1]) is Eye for s in squares)
+
+
+def complete(squares: list[Square], p: Problem) -> Completed:
+    t, facts = p.t, p.facts
+    scale, matrix = scalar_part(add(*[dot(s.weight, flip(s.M), s.A, s.M) for s in squares]))
+    if facts.positive(neg(scalar_part(terms(matrix)[0])[0])):
+        scale, matrix = neg(scale), neg(matrix)
+    matrix = p.name(t, {"Lambda": matrix})["Lambda"] if matrix.is_Add else matrix
+    pull = _each(div(MINUS_ONE, scale), add(*[dot(s.weight, flip(s.M), s.A, term) for s in squares for term in terms(s.c)]), facts)
+    termwise = [dot(inverse(matrix), term) for term in terms(pull)]
+    cancels = any(size(a) < size(b) for a, b in zip(termwise, terms(pull))) or type(matrix) is Eye
+    centre = add(*termwise) if cancels else dot(inverse(matrix), pull)
+    centre = p.name(t, {"mean": mul(*scalar_part(centre)) if _is_plain(squares) and centre is not ZERO else centre})["mean"]
+    if _is_plain(squares):
+        rest = add(*[mul(w, quad(gap, squares[0].A)) for w, gap in _gaps(squares, facts)])
+    else:
+        rest = add(*[mul(s.weight, quad(add(dot(s.M, centre), s.c), s.A)) for s in squares])
+    return Completed(scale, matrix, centre, rest)
+
+
+def _normal(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
+    found = None if powers else _squares(p.form.exponent, p.t)
+    if found is None:
+        return None
+    square = complete([s._replace(weight=mul(-TWO, s.weight)) for s in found[0]], p)
+    law = families.MultivariateNormal(square.centre, cov=div(inverse(square.matrix), square.scale))
+    needs = Relation(square.scale), Relation(det(square.matrix))
+    return Reading(law, exp(add(found[1], mul(-HALF, square.rest))), "complete the square in {}", needs)
+
+
+def _student(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
+    if p.form.terms or len(powers) != 1:
+        return None
+    ((base, k),), t, scale = powers.items(), p.t, ONE
+    if type(base) is Det:  # the matrix determinant lemma: |R + w·uuᵀ| = |R|·(1 + w·uᵀR⁻¹u)
+        parts = [scalar_part(term) for term in terms(unfold(base.args[0], ("parameter",))) if t in free(term)]
+        lines = [affine(matrix.args[0], t) if type(matrix) is Dot and matrix == outer(matrix.args[0]) else None for _, matrix in parts]
+        squares = [Square(w, *line, ONE) for (w, _), line in zip(parts, lines) if line]
+        if len(squares) < len(parts) or not _is_plain(squares):
+            return None
+        rest = add(*[term for term in terms(base.args[0]) if t not in free(term)], *[mul(w, outer(gap)) for w, gap in _gaps(squares, p.facts)])
+        rest = p.name(t, {"Psi": rest})["Psi"]
+        square = complete([s._replace(A=inverse(rest)) for s in squares], p)._replace(rest=ONE)
+        scale = power(det(rest), k)
+    elif found := _squares(base, t):
+        square = complete(found[0], p)
+        square = square._replace(rest=p.name(t, {"S": add(found[1], square.rest)})["S"])
+    else:
+        return None
+    df = expand(sub(mul(-TWO, k), rows(t)))
+    df = p.name(t, {"df": df})["df"]
+    law = families.MultivariateT(df, square.centre, scale=mul(shortest(div(square.rest, mul(df, square.scale)), p.facts), inverse(square.matrix)))
+    needs = Relation(square.scale), Relation(det(square.matrix)), Relation(square.rest)
+    return Reading(law, mul(scale, power(square.rest, k)), "complete the square in {}", needs)
+
+
+def _dirichlet(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
+    if p.form.terms or p.t.domain != "simplex" or any(type(b) is not Monomial or b.args[0] != p.t or p.t in free(b.args[1]) for b in powers):
+        return None
+    alpha = add(node(Ones, rows(p.t)), *[mul(k, base.args[1]) for base, k in powers.items()])
+    alpha = p.name(p.t, {"alpha": alpha})["alpha"]
+    return Reading(families.Dirichlet(alpha), ONE, "collect the powers of {}", (Relation(node(Least, alpha)),))
+
+
+def _wishart(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
+    t, sides = p.t, dict[Expr, list[Expr]]()
+    if t.domain != "definite" or powers.keys() - {det(t)}:
+        return None
+    for statistic, c in p.form.terms.items():  # uᵀAu is tr(A·uuᵀ)
+        pair = (outer(statistic.args[0]), statistic.args[1]) if type(statistic) is Quad else statistic.args if type(statistic) is Trace else (t, t)
+        other, own = sorted(pair, key=lambda e: t in free(e))
+        if t in free(other) or own not in (t, inverse(t)):
+            return None
+        sides.setdefault(own, []).append(mul(-TWO, c, other))
+    if len(sides) != 1:
+        return None
+    ((own, parts),), k = sides.items(), powers.get(det(t), ZERO)
+    df = expand(add(mul(TWO, k), rows(t), ONE) if own == t else neg(add(mul(TWO, k), rows(t), ONE)))
+    df, matrix = p.name(t, {"df": df, "Psi": add(*parts)}).values()
+    law = families.Wishart(df, scale=inverse(matrix)) if own == t else families.InverseWishart(df, scale=matrix)
+    return Reading(law, ONE, "collect the factors in {}, as one trace", (Relation(det(matrix)),))
+
+
+def read(p: Problem, powers: dict[Expr, Expr] | None = None) -> Reading | None:
+    powers = p.form.powers if powers is None else powers
+    readers = (_normal, _student) if p.t.domain == "real" else (_dirichlet, _wishart)
+    return next((found for reader in readers if (found := reader(p, powers))), None)
+
+
+def _through_a_normal(p: Problem) -> Solved | None:
+    """∫ N(y; Mt + c, C) N(t; m, V) dt = N(y; Mm + c, C + MVMᵀ), where the square in t has been completed before."""
+    found = None if p.form.powers else _squares(p.form.exponent, p.t)
+    if found is None or len(found[0]) != 2:
+        return None
+    done, other = sorted(found[0], key=lambda s: any(x.name.endswith("_new") for x in free(s.c)))
+    if not _is_plain([done]) or not any(x.name.endswith("_new") for x in free(other.c)):
+        return None
+    V, C = (inverse(mul(-TWO, s.weight, s.A)) for s in (done, other))
+    residual, spread_out = sub(other.c, dot(other.M, done.M, done.c)), add(C, dot(other.M, V, flip(other.M)))
+    volume = mul(power(mul(TWO, sp.pi), mul(HALF, rows(p.t))), *[power(e, HALF) for e in (det(V), det(C), div(ONE, det(spread_out)))])
+    value = mul(p.form.constant, spread(volume, p.facts), exp(add(found[1], mul(-HALF, quad(residual, inverse(spread_out))))))
+    return Solved(value, (Link(value, say("a normal average of a normal is normal")),))
+
+
+def vector_kernel(p: Problem) -> Outcome:
+    """The integral is one over the constant of the family whose kernel it is. A quadratic form may stand beside a normal."""
+    if p.t.is_Indexed or p.discrete:
+        return None
+    if direct := _through_a_normal(p):
+        return direct
+    beside = {b: k for b, k in p.form.powers.items() if type(b) is Quad and k is ONE and p.form.terms and p.t.domain == "real"}
+    found = read(p, {b: k for b, k in p.form.powers.items() if b not in beside}) if len(beside) < 2 else None
+    if found is None:
+        return Diverges(say("the integrand is constant")) if p.t not in free(p.f) else None
+    needs = undecided([*found.needs, *[r for _, r in found.law.requirements()]], p.facts)
+    if isinstance(needs, Diverges):
+        return needs
+    constant, kernel = separate(spread(found.law.density(p.t), p.facts.given(needs)), [p.t])
+    if found.law.family is families.MultivariateT:
+        constant, kernel = separate(found.law.density(p.t), [p.t])
+    mass, scale, law = div(ONE, constant), mul(p.form.constant, found.scale), found.law
+    for form in beside:
+        line = affine(form.args[0], p.t)
+        if line is None:
+            return None
+        average = add(subs(form, {p.t: law["mean"]}), trace(dot(flip(line[0]), form.args[1], line[0]), law["cov"]))
+        mass, kernel = mul(mass, average), mul(kernel, form)
+    named = Link(kernel, say(found.reason, p.t))
+    name = law.family.spoken.partition(" ")[2]
+    links = Link(times(scale, p.shown(kernel)), named.reason), Link(times(scale, mass), say(f"{name} integral"))
+    return Solved(mul(scale, mass), links, needs, (), named, mass, None if beside else law)

@@ -1,0 +1,295 @@
+"""What a document says about its symbols: definitions, ranges and constraints."""
+
+from __future__ import annotations
+
+import bisect
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra import nodes
+from symbayes.algebra.build import INFINITE, ONE, ZERO, free, sub
+from symbayes.algebra.facts import Facts, Relation, between
+from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plain import compare
+from symbayes.errors import ModelError
+from symbayes.notes.arrays import vectors_in
+from symbayes.notes.meaning import Meaning, Reading, indexed_names, subtrees
+from symbayes.notes.sources import Formula, Notes
+from symbayes.steps.step import Span
+from symbayes.syntax.chains import Chain, Side, chains, split
+from symbayes.syntax.mathematics import Node, Unreadable, number, parse, symbol
+from symbayes.syntax.statements import StatementParser
+from symbayes.syntax.tex import text_of, tokens
+
+NEAR = 60  # statements on either side in which definitions and ranges are looked for
+ORDERS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">="}
+FAULTS = (Unreadable, ModelError, ZeroDivisionError, OverflowError)
+_SPECIAL_IF_SAID = {
+    "bessel": {("I", True, 1): sp.besseli, ("K", True, 1): sp.besselk},
+    "student": {("T", True, 1): nodes.StudentCdf},
+}
+_GENERIC = ("p", "P", "Pr", "pi", "E", "Var", "Cov", "V", "m")  # p(x) and p(y) are different functions
+
+
+@dataclass
+class Statement:
+    chain: Chain
+    formula: Formula
+    place: int
+
+
+@dataclass
+class Definition:
+    """`name` stands for a side of a statement; `wrap` undoes what was done to the name, as in 1/τ² = ..."""
+
+    statement: Statement
+    name: Node
+    sides: list[Side]
+    wrap: Any = None
+
+
+def bare(tree: Node) -> Node:
+    return bare(tree.args[0]) if tree.kind == "group" else tree
+
+
+def _pattern(name: Node) -> str:
+    """What f(x) shares with f(y), and rᵢ with rⱼ."""
+    return name.args[0].text + ("(" if name.kind == "call" else "[") if name.args else ""
+
+
+def _solved(tree: Node) -> Iterator[tuple[Node, Any]]:
+    """Each name in a small expression, with the function that gives it from the expression's value."""
+    tree = bare(tree)
+    if tree.kind in ("symbol", "member", "call"):
+        yield tree, lambda y: y
+    for k, part in enumerate(tree.args if tree.kind in ("add", "multiply", "divide", "power") or tree.text == "log" else ()):
+        others = (*tree.args[:k], *tree.args[k + 1 :])
+        undo = {
+            "add": lambda y, o=others: Node("add", (y, *[Node("minus", (x,)) for x in o])),
+            "multiply": lambda y, o=others: Node("divide", (y, Node("multiply", o))),
+            "divide": lambda y, o=others, k=k: Node("divide", (o[0], y)) if k else Node("multiply", (y, o[0])),
+            "power": lambda y, o=others: Node("power", (y, Node("divide", (number("1"), o[0])))),
+            "function": lambda y: Node("function", (y,), "exp"),
+        }[tree.kind]
+        for name, inner in _solved(part) if not (tree.kind in ("power", "function") and k) else ():
+            yield name, lambda y, inner=inner, undo=undo: inner(undo(y))
+
+
+def renamed(tree: Node, values: dict[str, Node]) -> Node:
+    if tree.kind in ("symbol", "member") and tree.text in values:
+        return Node("group", (values[tree.text],))
+    if tree.kind == "member":
+        index = bare(renamed(tree.args[1], values))
+        return tree._replace(args=(tree.args[0], index), text=f"{tree.args[0].text}_{index.text}" if index != tree.args[1] else tree.text)
+    inner = {k: v for k, v in values.items() if not (tree.kind in ("sum", "product") and k == tree.text or tree.kind == "integral" and k == tree.args[1].text)}
+    found = tree._replace(args=tuple(part if part.kind == "head" else renamed(part, inner) for part in tree.args))
+    return found._replace(text=f"{tree.text}{sorted(inner.items())}") if tree.kind == "call" and found != tree else found
+
+
+def conventional(tree: Node, meaning: Meaning) -> Node | None:
+    """x̄ is the mean of the xᵢ."""
+    name = tree.args[0].text if tree.kind == "member" else tree.text
+    if tree.kind == "call" or not name.endswith("_bar") or name[:-4] not in meaning.series:
+        return None
+    count = tree.args[1] if tree.kind == "member" and tree.args[1].kind != "label" else symbol(meaning.sizes[meaning.choose("size of the sample", len(meaning.sizes))])
+    member = Node("member", (symbol(name[:-4]), symbol("i'")), name[:-4] + "_i'")
+    return Node("divide", (Node("sum", (member, number("1"), count), "i'"), count))
+
+
+class Context:
+    def __init__(self, notes: Notes) -> None:
+        self.notes, self.statements = notes, list[Statement]()
+        self._trees: dict[tuple[str, ...], list[tuple[dict[Any, tuple[int, int]], Any]]] = {}
+        for formula in notes.formulas:
+            for k, chain in enumerate(chains(formula.tokens)):
+                last = self.statements[-1] if self.statements else None
+                if not k and not chain.sides[0] and last and last.formula.display and not formula.before.strip():
+                    last.chain.sides += chain.sides[1:]
+                    last.chain.signs += chain.signs
+                else:
+                    self.statements.append(Statement(chain, formula, len(self.statements)))
+        words = " ".join(f.before for f in notes.formulas).lower() + notes.prose.lower()
+        self.says = lambda pattern: re.search(pattern, words) is not None
+        self.special = {key: kind for word, table in _SPECIAL_IF_SAID.items() if word in words for key, kind in table.items()}
+        self.about_matrices, self.about_bases = self.says("matri|vector"), self.says(r"\bbits?\b|base[ -](2|10|two|ten)")
+        self.functions: set[str] = set()
+        heads = [tree for s in self.statements if s.chain.signs[0].text in ("=", ":=") and (tree := self.first_reading(s.chain.sides[0]))]
+        self.functions, self._trees = {tree.args[0].text for tree in heads if tree.kind == "call" and tree.args[0].text not in _GENERIC}, {}
+        self.definitions: dict[str, list[Definition]] = {}
+        self.totals: dict[str, list[tuple[Statement, Node]]] = {}
+        for statement in self.statements:
+            self._learn(statement)
+        self._facts = [self.facts_in([s.chain], self) for s in self.statements]
+        self.vectors = vectors_in([tree for s in self.statements for side in s.chain.sides if (tree := self.first_reading(side))])
+        self.places: dict[str, set[int]] = {}  # the formulas in which each token stands
+        for formula in notes.formulas:
+            for token in formula.tokens:
+                self.places.setdefault(token.text.lstrip("\\"), set()).add(id(formula))
+        self.assumed = [(file, line, self._assumption(file, line, text)) for file, line, text in notes.assumed]
+
+    def _assumption(self, file: str, line: int, text: str) -> Facts:
+        if "\\" in text:
+            return self.facts_in(chains(tokens(text.strip("$"))))
+        try:
+            found = StatementParser("assume " + text, line).statements()
+        except ModelError as error:
+            raise ModelError(f"{file}: {error}") from None
+        return Facts().given(found.relations, found.integers)
+
+    def tree(self, side: Side, reading: Reading) -> Node:
+        """Each side is parsed once for each set of answers that matter to it."""
+        known = self._trees.setdefault(tuple(t.text for t in side), [])
+        for asked, found in known:
+            if all(min(reading.answers.get(question, 0), count - 1) == answer for question, (count, answer) in asked.items()):
+                break
+        else:
+            own = Reading(reading.answers)
+            try:
+                found = parse(side, own.choose, self.functions)
+            except Unreadable as error:
+                found = error
+            known.append((asked := {q: (count, own.choose(q, count)) for q, count in own.asked.items()}, found))
+        for question, (count, _) in asked.items():
+            reading.choose(question, count)
+        if isinstance(found, Unreadable):
+            raise Unreadable(*found.args)
+        return found
+
+    def first_reading(self, side: Side) -> Node | None:
+        try:
+            return bare(self.tree(side, Reading()))
+        except Unreadable:
+            return None
+
+    def _learn(self, statement: Statement) -> None:
+        chain = statement.chain
+        count = next((k for k, sign in enumerate(chain.signs) if sign.text not in ("=", ":=")), len(chain.signs)) + 1
+        sides = chain.sides[:count]
+        for own in {0, len(sides) - 1} if len(sides) > 1 else ():
+            tree, others = self.first_reading(sides[own]), [side for k, side in enumerate(sides) if k != own]
+            if tree is None or (own and tree.kind not in ("symbol", "member")):
+                continue
+            explicit = [s for s in others if (t := self.first_reading(s)) and not any(p.kind == "call" and p.args[0].text in _GENERIC for p in subtrees(t))]
+            chosen = list(dict.fromkeys([*explicit[:1], *explicit[1:][-1:]])) or others[-1:]
+            if tree.kind == "sum" and bare(tree.args[0]).kind == "member" and (value := self.first_reading(others[-1])):
+                self.totals.setdefault(bare(tree.args[0]).args[0].text, []).append((statement, Node("pair", (tree, value))))
+            for name, wrap in _solved(tree) if sum(1 for _ in subtrees(tree)) <= 11 or tree.kind == "call" else ():
+                if name.kind != "call" or name is tree or tree.text == "log":
+                    general = name.kind == "call" or (name.kind == "member" and name.args[1].text in tuple("ijkt"))
+                    for key in (name.text, _pattern(name)) if general else (name.text,):
+                        self.definitions.setdefault(key, []).append(Definition(statement, name, chosen, None if name is tree else wrap))
+
+    def nearest(self, key: str, statement: Statement) -> list[Definition]:
+        """The definitions of a name: the last before the statement and one just after it come first."""
+        found = self.definitions.get(key, [])
+        middle = bisect.bisect_left(found, statement.place, key=lambda d: d.statement.place)
+
+        def distance(d: Definition) -> tuple[bool, bool, float]:
+            gap = d.statement.place - statement.place
+            return d.statement.formula.section != statement.formula.section, d.wrap is not None, -gap if gap < 0 else 3.0 * gap
+
+        return sorted((d for d in found[max(0, middle - 12) : middle + 6] if d.statement is not statement), key=distance)
+
+    def define(self, tree: Node, meaning: Meaning, statement: Statement, doubts: list[str]) -> Node | None:
+        """What the name stands for in this reading. `doubts` gets the names whose definitions cannot be read."""
+        choices: list[Node | None] = []
+        own = {tuple(t.text for t in side) for side in statement.chain.sides}
+        for definition in (*self.nearest(tree.text, statement), *self.nearest(_pattern(tree), statement)):
+            whole = [tuple(t.text for t in side) for side in definition.statement.chain.sides]
+            for side in definition.sides if len(choices) < 3 and sum(side in own for side in whole) < 2 else ():
+                try:
+                    value = self.tree(side, meaning.reading)
+                except Unreadable:
+                    doubts += [tree.text] if definition.name.text == tree.text and not any(t.text == "," for t in side) else []
+                    continue
+                value = _applied(definition, tree, definition.wrap(value) if definition.wrap else value)
+                if value and not any(part.text == tree.text and part.kind == tree.kind for part in subtrees(value)) and value not in choices:
+                    choices.append(value)
+        usual = conventional(tree, meaning)
+        choices = [*choices, *[usual] * (usual is not None and not choices), None] if choices or usual else []
+        return choices[meaning.choose(("meaning of", tree.text), len(choices))] if choices else None
+
+    def facts(self, statement: Statement) -> list[Facts]:
+        """What is said about ranges nearby, the nearest first."""
+        sign = statement.chain.signs[0]
+        lo = max(0, statement.place - NEAR)
+        near = sorted(range(lo, min(len(self.statements), statement.place + NEAR // 4)), key=lambda k: abs(k - statement.place - 0.5))
+        stated = [self._facts[k] for k in near if self._facts[k].relations or self._facts[k].integers]
+        return [*[facts for file, line, facts in self.assumed[::-1] if file != sign.file or line <= sign.line], *stated]
+
+    @staticmethod
+    def facts_in(found: list[Chain], context: Context | None = None) -> Facts:
+        relations, integers = list[Relation](), list[Expr]()
+        for chain in found:
+            for first in (chain.sides[0], *chain.before):
+                try:
+                    sides = [first, *chain.sides[1:]]
+                    if span := span_of(Chain(sides, chain.signs)):
+                        relations += between(span.lo, span.variable, span.hi, not span.discrete)
+                        integers += [span.variable, *free(span.hi)] if span.discrete else []
+                    elif all(sign.text in ORDERS for sign in chain.signs):
+                        values = list(map(plainly, sides))
+                        relations += [compare(a, ORDERS[s.text], b) for a, s, b in zip(values, chain.signs, values[1:]) if not {a, b} & INFINITE]
+                except FAULTS:
+                    continue
+        return Facts().given([r for r in relations if free(r.expr)], integers)
+
+
+def plainly(side: Side | list[Any]) -> Expr:
+    meaning = Meaning(reading := Reading())
+    found = meaning(parse(side, reading.choose))
+    if meaning.opaque:
+        raise Unreadable("it is abstract")
+    return found
+
+
+def span_of(chain: Chain) -> Span | None:
+    """`0 < x < 1`, `x > 0`, `x = 0, 1, \\dots, n` or `x \\in [0, 1]`; this raises what reading a side does."""
+    signs, last = [sign.text for sign in chain.signs], chain.sides[-1]
+    text = text_of(last).replace(" ", "")
+    if len(signs) == 2 and set(signs) <= {"<", r"\le"}:
+        lo, t, hi = map(plainly, chain.sides)
+        return Span(t, lo, hi, False) if t.is_Symbol and "\\le" not in signs or t.is_Symbol and not (free(hi) | free(lo)) else None
+    if len(signs) > 1 or signs[0] not in ("=", r"\in") or not last:
+        return None
+    if signs[0] == r"\in" and (match := re.fullmatch(r"\\mathbb\{?([NRZ])\}?([_^]\{?(\+|>0|0)\}?)?", text)):
+        lo = -sp.oo if match[1] != "N" and not match[2] else ONE if match[1] == "N" and not match[2] else ZERO
+        return Span(plainly(chain.sides[0]), lo, sp.oo, match[1] != "R")
+    items = split(last[1:-1] if signs[0] == r"\in" else last, ",")
+    if len(items) < 2 or not (t := plainly(chain.sides[0])).is_Symbol:
+        return None
+    if signs[0] == r"\in" and last[0].text in "([":
+        return Span(t, plainly(items[0]), plainly(items[-1]), False)
+    dots = [k for k, item in enumerate(items) if text_of(item) in (r"\dots", "...", "..")]
+    listed = [plainly(item) for item in items[: dots[0] if dots else None]]
+    if not listed or any(sub(b, a) is not ONE for a, b in zip(listed, listed[1:])):
+        return None
+    return Span(t, listed[0], sp.oo if dots == [len(items) - 1] else plainly(items[-1]), True)
+
+
+def _applied(definition: Definition, use: Node, value: Node) -> Node | None:
+    """The definition's value for this use: f(x) at another argument, its derivative, or rᵢ at another index."""
+    name = definition.name
+    if name.text == use.text:
+        return value
+    if use.kind == "member":
+        return renamed(value, {name.args[1].text: use.args[1]}) if use.args[1].kind in ("symbol", "number", "add") and use.args[1].text not in ("n", "0") else None
+    (head, marks, *parameters), (_, used, *args) = name.args, use.args
+    order = int(use.args[0].args[2].text) - int(head.args[2].text)
+    if not args or len(args) != len(parameters) or marks != used or order < 0 or any(p.kind not in ("symbol", "member") for p in map(bare, parameters)):
+        return None
+    if (head.text in _GENERIC or (head.text == "f" and marks.text)) and not order:
+        indexed = all(a == p or (a.kind == "member" and a.args[0] == p) for a, p in zip(args, parameters))
+        if not indexed:
+            return None
+    variable = bare(parameters[0])
+    for _ in range(order):
+        value = Node("derivative", (value, variable))
+    if order:
+        value = renamed(value, {bare(p).text: a for p, a in zip(parameters[1:], args[1:])})
+        return value if bare(args[0]) == variable else Node("at", (value, variable, args[0]))
+    return renamed(value, {bare(p).text: a for p, a in zip(parameters, args) if a != p})

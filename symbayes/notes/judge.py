@@ -1,0 +1,287 @@
+"""Judging a link. It holds if some reading agrees. It is wrong only if it claims an identity, was fully understood,
+and fails under every reading at nearly every point, with no usual excuse. Anything else is unchecked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from itertools import islice
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.build import ONE, ZERO, base_exponent, factors, free, walk
+from symbayes.algebra.nodes import Expr
+from symbayes.notes.context import FAULTS, ORDERS, bare, renamed
+from symbayes.notes.identity import pattern
+from symbayes.notes.link import Claim, Link
+from symbayes.notes.meaning import Reading, readings, subtrees
+from symbayes.notes.slips import repairs
+from symbayes.numeric.check import HOLDS, Verdict, wrong
+from symbayes.numeric.compare import Mismatch
+from symbayes.numeric.integrands import nesting
+from symbayes.numeric.precise import Precise
+from symbayes.numeric.scope import Point, Unevaluable
+from symbayes.steps.shown import Limit, Slope
+from symbayes.steps.step import Proportion, Step
+from symbayes.syntax.mathematics import Node, Unreadable, number, symbol
+
+MOST_READINGS, MOST_REPAIRS = 14, 400
+_SOLVING = re.compile(
+    r"solv|equation|\broots?\b|satisf|obey|such that|if and only|\biff\b|condition|constraint|requir|\bmust\b|setting|equat|\bset\b"
+    r"|\bwhen(ever)?\b[^.]*@|\bif\b[^.]*@|suppose|assum|fixed point|stationar|equilibri|balance|hypothesis|\bfind\b|\bwhere\s*@"
+)
+_DENIED = re.compile(r"\bwrong|incorrect|mistake|\bfalse\b(?! (pos|neg|coin|alarm|disc))|not (true|hold|the case|equal|in general)|erroneous|fallac|tempt|disprove|\bmod(ulo)?\b|typo")
+_ROUGHLY = re.compile(r"approximat|asymptot|first.order|second.order|leading.order|for (large|small)|taylor|stirling|neglect|up to (a|an|the) |ignoring|dropping")
+_IDENTITY = re.compile(r"identity|expand|simplif|multiply|complet\w+ the square|rewrit|factori[sz]|recursion|rearrang")
+
+
+def unchecked(reason: str) -> Verdict:
+    return Verdict("unchecked", reason)
+
+
+def _is_name(tree: Node) -> bool:
+    return bare(tree).kind in ("symbol", "member", "call")
+
+
+def _has_decimals(tree: Node) -> bool:
+    return any(part.kind == "percent" or (part.kind == "number" and "." in part.text) for part in subtrees(tree))
+
+
+def _last_place(tree: Node) -> Fraction:
+    """One unit in the last place of a side that is just a rounded number; else 0."""
+    tree = bare(tree)
+    if tree.kind in ("minus", "percent"):
+        inner = _last_place(tree.args[0])
+        return inner if tree.kind == "minus" else (inner or Fraction(1)) / 100
+    if tree.kind == "multiply" and len(tree.args) == 2 and tree.args[1].kind == "power" and tree.args[1].args[0].text == "10" and tree.args[0].kind == "number":
+        k = tree.args[1].args[1]
+        k = -int(k.args[0].text) if k.kind == "minus" and k.args[0].text.isdigit() else int(k.text) if k.text.isdigit() else 0
+        return (_last_place(tree.args[0]) or Fraction(1)) * Fraction(10) ** max(-300, min(k, 300))
+    return Fraction(1, 10 ** len(tree.text.partition(".")[2])) if tree.kind == "number" and "." in tree.text else Fraction(0)
+
+
+def _agrees(link: Link, claim: Claim, trees: tuple[Node, Node]) -> bool | None:
+    if free(claim.sides[0]) or free(claim.sides[1]):
+        return claim.holds()
+    if unit := max(map(_last_place, trees)):
+        try:
+            left, right = map(Precise({}).value, claim.sides)
+        except Unevaluable:
+            return None
+        return bool(abs(left - right) < 0.9999 * float(unit))
+    return claim.holds()
+
+
+def judge(link: Link) -> Verdict:
+    try:
+        trees = link.trees(Reading())
+    except Unreadable as error:
+        return unchecked(str(error))
+    if link.sign in ORDERS or link.sign in (":=", r"\ne", r"\sim", r"\in"):
+        return unchecked("it is a definition" if link.sign == ":=" else "it is a condition or a statement, not an identity")
+    failures, problem = list[tuple[bool, Reading, Claim]](), None
+    for unfold in (False, True):
+        tried = set()
+        for reading in readings(MOST_READINGS):
+            try:
+                read = link.trees(reading)
+                claim = link.claim(reading, unfold, read)
+                if (key := (claim.step.left, claim.step.right, claim.binary, getattr(claim.step, "variables", ()))) in tried:
+                    continue
+                tried.add(key)
+                earlier = next((c for _, _, c in failures if c.step == claim.step and c.binary == claim.binary), None)
+                agrees = False if earlier or _is_hopeless(claim) else _agrees(link, claim, read)
+            except FAULTS as error:
+                problem = problem or (str(error) if not reading.answers and (unfold or "shapes" in str(error)) else None)
+                continue
+            if agrees:
+                return HOLDS
+            if agrees is None and not reading.answers and unfold:
+                problem = problem or "it could not be evaluated numerically"
+            failures += [(unfold, reading, claim)] if agrees is False else []
+    if link.sign == r"\approx":
+        return unchecked("it is an approximation")
+    full = next(((reading, claim) for unfold, reading, claim in failures if unfold), None)
+    plain = next(((reading, claim) for unfold, reading, claim in failures if not unfold), None)
+    if _is_name(trees[0]) and link.k == 0 and not (full and _computes(full[1].sides[0]) and trees[0].kind == "call" and "'" in trees[0].text):
+        return unchecked("it defines or quotes the value of a name")
+    if full is None or (problem and full[0].answers and full[1].meaning.arrays is None):
+        if plain is None or link.k == 0 or not _repairable(link, plain[0], plain[1], False):
+            return unchecked(problem or "it could not be evaluated")
+        return refuted(plain[1], failures)
+    excuse = _excuse(link, trees, *full, [claim for _, _, claim in failures])
+    return unchecked(excuse) if excuse else refuted(plain[1] if plain and _symbols(plain[1].sides[0]) == _symbols(plain[1].sides[1]) and not plain[1].meaning.opaque else full[1], failures)
+
+
+def _symbols(e: Expr) -> frozenset[Expr]:
+    return frozenset(s for s in free(e) if not s.is_Indexed)
+
+
+def _is_hopeless(claim: Claim) -> bool:
+    """A name that is absent from the other side cannot equal it; that needs no numbers."""
+    left, right = claim.sides
+    return type(claim.step) is Step and any(a.is_Symbol and a not in free(b) for a, b in ((left, right), (right, left)))
+
+
+def _computes(e: Expr) -> bool:
+    return any(isinstance(part, (sp.Integral, sp.Sum, sp.Product, Slope, Limit)) for part in walk(e))
+
+
+def _excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: Claim, others: list[Claim]) -> str:
+    """Why a mismatch may be no mistake; empty if there is no such reason."""
+    (left, right), words = claim.sides, link.words
+    on_left, on_right = _symbols(left), _symbols(right)
+    chain = link.statement.chain
+    opaque = claim.meaning.opaque | {s for other in others for s in other.meaning.opaque if not other.meaning.reading.answers.keys() - {q for q in other.meaning.reading.answers if isinstance(q, str) and q.endswith("(")}}
+    written = [{p.text for p in subtrees(tree) if p.kind in ("symbol", "member")} for tree in trees]
+    if _DENIED.search(words):
+        return "the text may be quoting a false statement"
+    if claim.meaning.guessed:
+        return "the range of an integral, or the variable of a proportion, is not stated"
+    if claim.doubts:
+        return f"the definition of `{claim.doubts[0]}` could not be read"
+    if any(sign.text in (r"\approx", r"\sim") for sign in chain.signs[: link.k]) and not (on_left == on_right and _repairable(link, reading, claim)):
+        return "it follows an approximation"
+    if not on_left and not on_right:
+        return _numerical_excuse(link, trees, claim, any(written[k] - {"e", "pi"} and not any(p.kind in ("sum", "product", "integral", "limit") for p in subtrees(trees[k])) for k in (0, 1)))
+    if any(map(_has_decimals, trees)) and _nearly(claim):
+        return "its decimals may be rounded"
+    if opaque and not (link.k and opaque <= on_left & on_right and on_left == on_right and _repairable(link, reading, claim)):
+        return f"`{min(map(str, opaque))}` is not defined by a formula"
+    if any(_is_name(tree) and bare(tree).kind != "call" for tree in trees) and not (link.k and _is_name(trees[1]) and on_right <= on_left and written[1] <= written[0] and _computes(left)):
+        if not (link.k and _is_name(trees[1]) and on_right <= on_left and _repairable(link, reading, claim)):
+            return "it may define a name, or be an equation for it"
+    if not on_right or not on_left:
+        return _constant_excuse(link, left if on_left else right, right if on_left else left)
+    new, gone = on_right - on_left, on_left - on_right
+    if isinstance(claim.step, Proportion):
+        unknown = {s for s in new if s.name not in link.variables and s.name not in written[0]}
+        return f"`{min(map(str, unknown))}` is not explained" if unknown and not (link.k and _stray(link, trees, unknown, gone)) and not _repairable(link, reading, claim) else ""
+    if new and not (link.k and _stray(link, trees, new, gone)) and not (_computes(right) and not gone and not link.k and not _SOLVING.search(words)):
+        return "" if link.k and not gone and _repairable(link, reading, claim) else f"`{min(map(str, new))}` is on one side only, and is not defined"
+    if any(sign.text == r"\propto" for sign in chain.signs[: link.k]) and _proportional(link, reading):
+        return "its `=` may mean `∝`"
+    if _ROUGHLY.search(words) and not _repairable(link, reading, claim):
+        return "the text speaks of an approximation"
+    if link.k and (not gone or new):
+        zero = any(link.context.first_reading(side) == number("0") for side in chain.sides)
+        return "the chain is an equation to solve" if zero and not _repairable(link, reading, claim) else ""
+    data = [{s for s in side if isinstance(s, sp.IndexedBase)} for side in (on_left, on_right)]
+    if (_computes(left) or _computes(right)) and bool(data[0]) == bool(data[1]) | any(isinstance(s, sp.IndexedBase) for s in free(right)) and (link.k or not _SOLVING.search(words)) and not (gone - data[0] and data[0]):
+        return ""
+    if not link.k and not gone and _IDENTITY.search(words) and not _SOLVING.search(words):
+        return ""
+    small = sum(1 for tree in trees for _ in subtrees(tree)) < 14 and not _computes(left)
+    if (link.k or not (small and _SOLVING.search(words))) and _repairable(link, reading, claim):
+        return ""
+    return "it may be an equation to solve, or rest on a condition in the text"
+
+
+def _numerical_excuse(link: Link, trees: tuple[Node, Node], claim: Claim, substituted: bool) -> str:
+    if substituted:
+        names = {p.text for tree in trees for p in subtrees(tree) if p.kind in ("symbol", "member")} - {"e", "pi"}
+        near = all(any(abs(d.statement.place - link.statement.place) <= len(names) + 3 for d in link.context.nearest(name, link.statement)[:1]) for name in names)
+        if not near or ZERO in claim.sides or _SOLVING.search(link.words) and not link.k or any(_is_name(tree) for tree in trees):
+            return "the numbers that are put in may be others"
+    elif all(bare(tree).kind == "number" for tree in trees):
+        return "it equates two numbers, perhaps to show a contradiction"
+    try:
+        left, right = map(Precise({}).value, claim.sides)
+    except Unevaluable:
+        return ""
+    decimals = [p.text for tree in trees if not _last_place(tree) for p in subtrees(tree) if p.kind == "number" and "." in p.text]
+    inherited = sum(0.5 / int(d.replace(".", "")) for d in decimals if len(d.replace(".", "").lstrip("0")) > 1)
+    unit = float(max(map(_last_place, trees))) or (0.5 if any(side.is_Integer and abs(side) > 20 for side in claim.sides) and not all(side.is_Integer for side in claim.sides) else 0)
+    if abs(left - right) <= 1.5 * unit + 2 * inherited * abs(right) or (left and abs(right / left - 100) < 2 or right and abs(left / right - 100) < 2) and "cent" in link.words:
+        return "its decimals may be rounded"
+    return ""
+
+
+def _nearly(claim: Claim) -> bool:
+    for point in claim.points(2):
+        try:
+            found = claim.at(point, False)
+        except Unevaluable:
+            continue
+        return found is None or bool(np.all(np.abs(np.subtract(*found)) < 0.03 * np.abs(found.right)))
+    return True
+
+
+def _constant_excuse(link: Link, formula: Expr, constant: Expr) -> str:
+    """`... = 1` is a claim where it totals a density with no constant left to choose; other constants are equations."""
+    totals = [f for f in factors(formula) if isinstance(f, (sp.Integral, sp.Sum))]
+    if constant is not ONE or len(totals) != 1 or any(isinstance(s, sp.IndexedBase) for s in free(formula)):
+        return "it may be an equation to solve, or a constraint"
+    parts = [f for f in (*factors(formula), *factors(totals[0].args[0])) if f is not totals[0]]
+    for s in _symbols(formula):
+        holders = [f for f in parts if s in free(f)]
+        in_limits = s in free(totals[0].args[1])
+        if (not holders and type(totals[0]) is sp.Integral) or (len(holders) == 1 and not in_limits and base_exponent(holders[0])[0] == s and base_exponent(holders[0])[1].is_Number):
+            return f"it may be an equation for `{s}`"
+    if len(_symbols(formula)) == 1 and _SOLVING.search(link.words):
+        return "it may be an equation to solve"
+    return ""
+
+
+def _holds_as(link: Link, reading: Reading, trees: tuple[Node, Node], unfold: bool) -> bool:
+    try:
+        claim = link.claim(Reading(reading.answers), unfold, trees)
+        return not (claim.sides[0].is_Number and claim.sides[1].is_Number) and bool(claim.holds())
+    except FAULTS:
+        return False
+
+
+def _repairable(link: Link, reading: Reading, claim: Claim, unfold: bool = True) -> bool:
+    most = MOST_REPAIRS // (1, 3, 40, 400)[min(3, max(map(nesting, claim.sides)))]
+    return any(_holds_as(link, reading, trees, unfold) for trees in islice(repairs(*link.trees(reading)), most))
+
+
+def _stray(link: Link, trees: tuple[Node, Node], new: frozenset[Expr] | set[Expr], gone: frozenset[Expr]) -> bool:
+    """Whether one letter, which the document uses nowhere else, stands where another should."""
+    for stray, meant, side in (*[(a, b, 1) for a in new for b in gone], *[(a, b, 0) for a in gone for b in new]):
+        if link.context.places.get(stray.name) == {id(link.statement.formula)} and len(new) == 1:
+            fixed = list(trees)
+            fixed[side] = renamed(trees[side], {stray.name: symbol(meant.name)})
+            if _holds_as(link, Reading(), (fixed[0], fixed[1]), True):
+                return True
+    return False
+
+
+def _proportional(link: Link, reading: Reading) -> bool:
+    class Loose(Link):
+        sign = r"\propto"
+
+    return _holds_as(Loose(link.context, link.statement, link.k), reading, link.trees(reading), True)
+
+
+def refuted(claim: Claim, failures: list[tuple[bool, Reading, Claim]]) -> Verdict:
+    """Wrong, if the first readings fail at nearly every point, and on a careful look."""
+    for other in (claim, *[c for unfold, r, c in failures if c is not claim and c.step != claim.step and not _is_hopeless(c)][:4]):
+        found, agreed = list[tuple[Point, Mismatch]](), 0
+        for point in other.points(8):
+            try:
+                mismatch = other.at(point, surely=other is claim and len(found) < 3)
+            except Unevaluable:
+                continue
+            agreed, found = agreed + (mismatch is None), found + ([(point, mismatch)] if mismatch else [])
+        if agreed > (len(found) > 5) + (len(found) > 4 and bool(other.space.facts.integers)) or (other is claim and len(found) < (3 if other.space.symbols else 1)):
+            return unchecked("it holds for some values only, perhaps those that are meant" if agreed else "it could not be evaluated numerically")
+        if other is claim:
+            evidence = found
+    point, mismatch = _rounded(claim, evidence)
+    note = "the ratio of the sides is not constant" if isinstance(claim.step, Proportion) else pattern([f for _, f in evidence])
+    return replace(wrong(claim.step, point, mismatch), reason=note)
+
+
+def _rounded(claim: Claim, evidence: list[tuple[Point, Mismatch]]) -> tuple[Point, Mismatch]:
+    """A counterexample in small round numbers."""
+    for point in claim.space.round_points(12):
+        try:
+            if (found := claim.at(point, True)) and not np.isnan(np.ravel(found).astype(float)).any():
+                return point, found
+        except Unevaluable:
+            continue
+    return evidence[0]

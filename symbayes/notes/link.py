@@ -1,0 +1,221 @@
+"""One link of a chain, under its readings, at numbers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.build import (
+    INFINITE, MINUS_ONE, ONE, ZERO, add, base_exponent, bind, call, div, exp, factors, free, mul, node, order, sub, subs, terms, walk,
+)  # fmt: skip
+from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Facts, Relation, less
+from symbayes.algebra.matrices import shape
+from symbayes.algebra.nodes import BINDERS, BetaI, Expr, PhiInverse
+from symbayes.algebra.tidy import reduce_relation
+from symbayes.notes.arrays import arrays, is_about_matrices
+from symbayes.notes.context import Context, Statement, bare
+from symbayes.notes.identity import diverges, space_for
+from symbayes.notes.meaning import Meaning, Reading, indexed_names, subtrees
+from symbayes.numeric.check import Trial
+from symbayes.numeric.compare import Mismatch, roughly
+from symbayes.numeric.scope import Point, Unevaluable
+from symbayes.numeric.space import Space
+from symbayes.steps.shown import Slope, slope
+from symbayes.steps.step import Proportion, Step
+from symbayes.syntax.mathematics import Node, Unreadable, number, symbol
+
+_CONSTANTS = ("const", "C", "c", "K", "C_1", "C_2", "c_1", "c_2", "C'", "c'")
+_WEIGHTS = r"add(s|ing)? up to|sum(s|ming)? to|weights|proportions|multinomial|dirichlet|categorical|simplex|cell prob"
+_BINARY = r"0 or 1|zero or one|binary|bernoulli|indicator|0/1|dummy"
+
+
+@dataclass
+class Claim:
+    """What a link says under one reading."""
+
+    step: Step
+    sides: tuple[Expr, Expr]  # as written, before any constant is taken off
+    meaning: Meaning
+    facts: list[Facts]
+    doubts: list[str]
+    binary: bool = False
+
+    @cached_property
+    def space(self) -> Space:
+        """What is stated, then what makes the formula real, and otherwise positive numbers."""
+        symbols = free(self.step.left) | free(self.step.right)
+        parts = [part for e in self.sides for part in walk(e)]
+        members = {s.args[0]: s for s in parts if s.is_Indexed and s.args[1].is_Symbol}
+        named = {sp.Symbol(f"{s.args[0].name}_{s.args[1]}"): s for s in members.values()} | {sp.Symbol(b.name + "_i"): s for b, s in members.items()}
+        allowed = symbols | {x for s in members.values() for x in free(s)}
+        integers = [s for part in parts if type(part) in (sp.factorial, sp.binomial) for a in part.args[type(part) is sp.binomial and part.args[0].is_Add :] for s in terms(a) if s.is_Symbol]
+        integers += [s for part in parts if part.is_Pow and part.args[0] is MINUS_ONE for s in free(part.args[1])]
+        integers += [named.get(s, s) for facts in self.facts for s in facts.integers]
+        integers = [s.args[0] if s.is_Indexed else s for s in integers] + list(members) * self.binary
+        facts = Facts().given([], integers)
+        wanted = [r.map(named) for stated in self.facts for r in stated.relations]
+        wanted = [*[r for s in members.values() for r in (less(ZERO, s, False), less(s, ONE, False))] * self.binary, *wanted]
+        defaults = [Relation(s) for s in (*sorted(symbols, key=order), *members.values()) if (s.is_Symbol or s.is_Indexed) and not shape(s)]
+        for relation in (*wanted, *defaults, *_real(parts)):
+            if free(relation.expr) and free(relation.expr) <= allowed and not (self.binary and relation in defaults and relation.expr.is_Indexed):
+                if not any(isinstance(part, BINDERS) for part in walk(relation.expr)) or type(relation.expr) is not sp.Integral:
+                    relation = reduce_relation(relation, facts)
+                    facts = facts.given([relation]) if facts.decide(relation) is None else facts
+        return space_for([self.step.left, self.step.right], facts)
+
+    def points(self, count: int) -> Iterator[Point]:
+        """Every other point has larger numbers, at which more integrals converge."""
+        ordinary, large = self.space.points(count, 1, 1.0, 40), self.space.points(count, 2, 3.0, 40)
+        for k in range(count if self.space.symbols else 1):
+            if (point := next(large if k % 2 else ordinary, None)) is None:
+                return
+            yield point
+
+    def at(self, point: Point, surely: bool) -> Mismatch | None:
+        """Raises `Unevaluable`. Unless `surely`, a mismatch is only what floats say."""
+        trial = Trial(self.space, point)
+        try:
+            if surely:
+                return trial.mismatch(self.step)
+            return next((found for left, right in trial.equations(self.step) if (found := roughly(left, right, trial.floats))), None)
+        except Unevaluable:
+            if type(self.step) is Step and self.step.right is ONE and diverges(self.step.left, point):
+                return Mismatch(np.inf, 1.0)
+            raise
+
+    def holds(self) -> bool | None:
+        """True, False at the first mismatch, or None if numbers cannot tell."""
+        if self.step.left == self.step.right:
+            return True
+        agreed = 0
+        for point in self.points(6):
+            try:
+                if found := self.at(point, False):
+                    near = np.ndim(found.left) == 0 and abs(found.left - found.right) < 1e-3 * max(abs(found.left), abs(found.right), 1e-3)
+                    if not near or self.at(point, True):
+                        return False
+                agreed += 1
+            except Unevaluable:
+                continue
+            if agreed == 3 or not self.space.symbols:
+                return True
+        return True if agreed == 2 else None
+
+
+def _real(parts: list[Expr]) -> Iterator[Relation]:
+    for part in parts:
+        if part.is_Pow and not part.args[1].is_Integer and not part.args[0].is_Number:
+            yield Relation(part.args[0])
+        elif type(part) in (sp.log, sp.gamma, sp.beta):
+            yield from map(Relation, part.args)
+        elif type(part) in (sp.factorial, sp.binomial):
+            yield Relation(part.args[0] if type(part) is sp.factorial else sub(*part.args), NONNEGATIVE)
+        elif type(part) is sp.Sum and part.args[1][2] == sp.oo:  # a power series converges for small numbers
+            yield from (less(b, ONE) for b, k in map(base_exponent, factors(part.args[0])) if part.args[1][0] in free(k) and not part.has(sp.factorial))
+        elif type(part) is sp.Integral and not INFINITE & {*part.args[1]}:
+            yield less(part.args[1][1], part.args[1][2])
+        elif type(part) in (BetaI, PhiInverse):
+            yield less(part.args[0], ONE)
+
+
+@dataclass
+class Link:
+    context: Context
+    statement: Statement
+    k: int
+
+    @property
+    def sign(self) -> str:
+        return self.statement.chain.signs[self.k].text
+
+    @property
+    def words(self) -> str:
+        """The prose around the formula."""
+        formula = self.statement.formula
+        return f"{formula.before[-220:]} @ {formula.after[:120]}".lower()
+
+    def trees(self, reading: Reading) -> tuple[Node, Node]:
+        left, right = (self.context.tree(side, reading) for side in self.statement.chain.sides[self.k : self.k + 2])
+        return left, right
+
+    @cached_property
+    def variables(self) -> list[str]:
+        """Those of the head of the chain: the μ of p(μ | y)."""
+        head = self.context.first_reading(self.statement.chain.sides[0])
+        call = next((part for part in subtrees(head) if part.kind == "call"), None) if head else None
+        if call is None or self.k == 0 and call is not head and head and head.text != "log":
+            return []
+        count = len(re.split(r"[;|]", call.args[1].text)[0]) + 1
+        args = call.args[2:][:count]
+        return [part.text for a in args for part in [bare(a).args[0] if bare(a).kind == "power" else bare(a)] if part.kind in ("symbol", "member")]
+
+    @cached_property
+    def sizes(self) -> tuple[str, ...]:
+        """The letters that may be the size of a sample whose sum has no limits."""
+        near = self.context.statements[max(0, self.statement.place - 6) : self.statement.place + 4]
+        trees = [tree for s in (self.statement, *near) for side in s.chain.sides if (tree := self.context.first_reading(side))]
+        used = [part.args[2].text for tree in trees for part in subtrees(tree) if part.kind in ("sum", "product") and part.args[2].kind == "symbol"]
+        own = [t.text for side in self.statement.chain.sides for t in side if t.text in ("n", "N", "m", "M", "K", "T", "R")]
+        return tuple(dict.fromkeys([*used[:1], *own, *used, "n"]))[:3]
+
+    def meaning(self, reading: Reading, trees: tuple[Node, ...], unfold: bool, doubts: list[str]) -> Meaning:
+        context = self.context
+        meaning = Meaning(reading, sizes=self.sizes)
+        meaning.special, meaning.bases = context.special, context.about_bases
+        meaning.kept = set(self.variables) if self.sign == r"\propto" else set()
+        if re.search(r"1-\\pi(?![a-z_(])", "".join(t.text for side in self.statement.chain.sides for t in side)) and not (unfold and context.nearest("pi", self.statement)):
+            meaning.kept.add("pi")
+        every = list(trees)
+        if unfold:
+            meaning.define = partial(context.define, statement=self.statement, doubts=doubts)
+            seen: set[str] = set()
+            for tree in every:  # it grows with the definitions that will be used
+                for part in subtrees(tree):
+                    if part.kind in ("symbol", "member", "call") and part.text not in seen and len(every) < 40:
+                        seen.add(part.text)
+                        every += [found] if (found := meaning.define(part, meaning)) else []
+        meaning.series = indexed_names(every)
+        for base in sorted(meaning.series) if unfold else ():
+            totals = [pair for statement, pair in context.totals.get(base, [])[:2] if statement is not self.statement and pair.args[1].kind in ("number", "symbol")]
+            if not totals and base[0] in "pqwt" and context.says(_WEIGHTS):
+                whole = next(p for tree in every for p in subtrees(tree) if p.kind in ("sum", "product") and base in indexed_names([p]))
+                member = Node("member", (symbol(base), symbol(whole.text)), f"{base}_{whole.text}")
+                totals = [Node("pair", (Node("sum", (member, *whole.args[1:]), whole.text), number("1")))]
+            if totals and not reading.choose(("total of", base), 2):
+                meaning.scaled[base] = totals[0]
+        if is_about_matrices(every, context.about_matrices):
+            meaning.arrays = arrays(every, reading, context.vectors)
+        return meaning
+
+    def claim(self, reading: Reading, unfold: bool, trees: tuple[Node, Node] | None = None) -> Claim:
+        trees, doubts = trees or self.trees(reading), list[str]()
+        meaning = self.meaning(reading, trees, unfold, doubts)
+        indefinite = [k for k, tree in enumerate(trees) if bare(tree).kind == "integral" and bare(tree).args[2].kind == "none"]
+        if len(indefinite) == 1 and any(p.text == bare(trees[indefinite[0]]).args[1].text for p in subtrees(trees[1 - indefinite[0]])) and not any(p.kind == "integral" for p in subtrees(trees[1 - indefinite[0]])):
+            body, variable, *_ = bare(trees[indefinite[0]]).args  # an antiderivative: differentiate both sides
+            trees = body, Node("derivative", (trees[1 - indefinite[0]], variable))
+        left, right = sides = meaning(trees[0]), meaning(trees[1])
+        if shape(left) != shape(right) and ZERO not in sides:
+            raise Unreadable("the shapes of the sides do not agree")
+        symbols = free(left) | free(right)
+        variables = tuple(s for s in sorted(symbols, key=order) if s.is_Symbol and s.name in self.variables)
+        constants = {s: ZERO for side, other in (sides, sides[::-1]) for s in terms(side) if s.is_Symbol and s.name in _CONSTANTS and (s.name == "const" or s not in free(other)) and side.is_Add}
+        head = self.context.first_reading(self.statement.chain.sides[0])
+        on_log_scale = head is not None and (head.text == "log" or head.kind == "call" and head.args[0].args[0].text in ("ell", "l", "LL"))
+        if (constants and (variables or sp.Symbol("const") in constants)) or (self.sign == r"\propto" and on_log_scale):
+            left, right = exp(subs(left, constants)), exp(subs(right, constants))
+        elif self.sign != r"\propto":
+            binary = bool(meaning.series or any("_i" in s.name for s in symbols if s.is_Symbol)) and self.context.says(_BINARY) and bool(reading.choose("binary data", 2))
+            return Claim(Step(left, right), sides, meaning, self.context.facts(self.statement), doubts, binary)
+        if not variables:
+            shared = [s for s in sorted(free(left) & free(right), key=order) if s.is_Symbol]
+            if self.variables or not shared:
+                raise Unreadable("it is not said in which variable the sides are proportional")
+            variables, meaning.guessed = (shared[reading.choose("the variable", len(shared))],), True
+        return Claim(Proportion(left, right, variables=variables), sides, meaning, self.context.facts(self.statement), doubts)

@@ -1,0 +1,196 @@
+"""The prose and the mathematics of a document, with their lines. Comments and code are left out."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from symbayes.errors import ModelError
+from symbayes.files import read_text
+from symbayes.syntax.tex import Macros, Stream, Token, text_of, tokens
+
+SUFFIXES = (".tex", ".md", ".markdown", ".qmd", ".rmd", ".ipynb")
+MOST_INCLUDES = 500
+_DISPLAYS = r"(?:equation|align|alignat|flalign|gather|multline|eqnarray|displaymath|math)\*?"
+_VERBATIM = r"\\begin\{(verbatim\*?|Verbatim|lstlisting|minted|comment|tikzpicture)\}.*?\\end\{\1\}|\\verb\*?([^\w\s])[^\n]*?\2|\\iffalse\b.*?\\fi\b"
+_TEX_HIDDEN = re.compile(rf"{_VERBATIM}|(?P<escaped>\\.)|%[^\n]*", re.DOTALL)
+_MARKDOWN = re.compile(
+    r"(?P<skip><!--.*?-->|(?P<ticks>`+)(?:[^\n]|\n(?!\s*\n)){1,2000}?(?P=ticks)|\\\$)"
+    r"|\$\$(?P<display>.{1,50000}?)\$\$"
+    r"|\\\[(?P<bracket>.{1,20000}?)\\\]|\\\((?P<round>.{1,2000}?)\\\)"
+    rf"|(?P<environment>\\begin\{{(?P<name>{_DISPLAYS})\}}.{{1,50000}}?\\end\{{(?P=name)\}})"
+    r"|\$(?=[^\s$])(?P<inline>(?:[^$\\\n]|\\.|\n(?!\s*\n)){1,2000}?)(?<=\S)\$(?!\d)"
+    r"|\$ (?P<spaced>[^$\n]{0,300}[\\^_=][^$\n]{0,300}) \$"
+    r"|^(?P<heading>#{1,6} )",
+    re.DOTALL | re.MULTILINE,
+)
+_DIRECTIVE = re.compile(r"(?:%|<!--)\s*symbayes:\s*(ignore|assume)\b(.*?)(?:-->|$)")
+_SECTIONS = (r"\chapter", r"\section", r"\subsection")
+
+
+@dataclass
+class Formula:
+    """One display or inline formula, with the prose since the last one."""
+
+    tokens: list[Token]
+    display: bool
+    before: str
+    section: int
+    after: str = ""
+
+
+@dataclass
+class Notes:
+    """A document with the files that it includes."""
+
+    formulas: list[Formula] = field(default_factory=list)
+    lines: dict[str, list[str]] = field(default_factory=dict)  # of each file
+    ignored: set[tuple[str, int]] = field(default_factory=set)
+    assumed: list[tuple[str, int, str]] = field(default_factory=list)
+    prose: str = ""
+    section: int = 0
+
+    def add(self, items: list[Token], display: bool) -> None:
+        if self.formulas:
+            self.formulas[-1].after = self.prose
+        self.formulas.append(Formula(items, display, self.prose, self.section))
+        self.prose = ""
+
+    def register(self, name: str, text: str) -> None:
+        """A comment `symbayes: ignore` silences its line, or the next if it stands alone."""
+        self.lines[name] = lines = text.split("\n")
+        for number, line in enumerate(lines, 1):
+            if match := _DIRECTIVE.search(line):
+                if match[1] == "assume":
+                    self.assumed.append((name, number, match[2].strip()))
+                else:
+                    self.ignored.add((name, number + (not line[: match.start()].strip())))
+
+
+def _text(path: Path) -> str:
+    return re.sub(r"\r\n?", "\n", read_text(path).lstrip("\ufeff"))
+
+
+def read(path: Path, preamble: list[Path] | None = None) -> Notes:
+    """`preamble` are files whose macros a .tex fragment may use."""
+    notes, suffix = Notes(), path.suffix.lower()
+    if suffix == ".tex":
+        _read_tex(notes, path, preamble or [])
+    elif suffix == ".ipynb":
+        _read_notebook(notes, path)
+    else:
+        notes.register(str(path), text := _text(path))
+        _read_markdown(notes, text, str(path), Macros())
+    if notes.formulas:
+        notes.formulas[-1].after = notes.prose
+    return notes
+
+
+def _blank(match: re.Match[str]) -> str:
+    return match[0] if match.groupdict().get("escaped") else "\n" * match[0].count("\n")
+
+
+def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
+    seen = set[Path]()
+
+    def load(file: Path) -> list[Token]:
+        """Each file is read once, which also ends a cycle."""
+        if file.resolve() in seen or len(seen) >= MOST_INCLUDES or not file.is_file():
+            return []
+        seen.add(file.resolve())
+        notes.register(str(file), text := _text(file))
+        return tokens(_TEX_HIDDEN.sub(_blank, re.sub(r"(?m)^(?=[ \t]*%)", r"\\relax", text)), 1, str(file))
+
+    def include(token: Token, name: str) -> list[Token]:
+        names = [folder / (name + ending) for folder in (path.parent, Path(token.file).parent) for ending in (".tex", "")]
+        return next((load(file) for file in names if "\0" not in name and len(name) < 200 and file.is_file()), [])
+
+    macros = Macros()
+    for file in preamble:
+        list(macros.expand(tokens(_TEX_HIDDEN.sub(_blank, _text(file)).partition(r"\begin{document}")[0])))
+    macros.include = include
+    stream = Stream(list(macros.expand(load(path))))
+    while stream.stack:
+        token = stream.stack.pop()
+        if token.text == "$":
+            display = stream.peek() == "$" and bool(stream.stack.pop())
+            notes.add(_until(stream, "$", display), display)
+        elif token.text in (r"\[", r"\("):
+            notes.add(_until(stream, r"\]" if token.text == r"\[" else r"\)", False), token.text == r"\[")
+        elif token.text == r"\begin" and re.fullmatch(_DISPLAYS, name := text_of(stream.argument())):
+            if name.startswith("alignat"):
+                stream.argument()
+            notes.add(_until(stream, r"\end", False, name), True)
+        else:
+            notes.section += token.text in _SECTIONS
+            notes.prose += " " if token.text[0] == "\\" else token.text
+
+
+def _until(stream: Stream, closing: str, doubled: bool, environment: str = "") -> list[Token]:
+    """Up to the closing mark outside braces, or to the end of the paragraph if there is none."""
+    found, depth = list[Token](), 0
+    while stream.stack and (stream.peek() != "\n\n" or environment or closing != "$" or doubled):
+        token = stream.stack.pop()
+        depth += (token.text == "{") - (token.text == "}")
+        if token.text == closing and environment:
+            name = stream.argument()
+            if text_of(name) == environment:
+                break
+            found += [token, token._replace(text="{"), *name, token._replace(text="}")]
+        elif token.text == closing and (depth <= 0 or closing != "$"):
+            _ = doubled and stream.peek() == "$" and stream.stack.pop()
+            break
+        else:
+            found.append(token)
+    return found
+
+
+def _without_code(text: str) -> str:
+    """Fenced and indented code, and front matter, become blank lines; a `math` fence becomes a display."""
+    from markdown_it import MarkdownIt
+
+    text = re.sub(r"\A---\n.*?\n(---|\.\.\.)\n", _blank, text, count=1, flags=re.DOTALL)
+    lines, inside = text.split("\n"), False
+    within_display = [(inside := inside ^ (line.count("$$") % 2 == 1)) or "$$" in line or "\\" in line for line in lines]
+    for block in MarkdownIt("commonmark").disable("inline").parse(text):
+        if block.map and block.type == "fence" and block.info.strip() in ("math", "{math}"):
+            lines[block.map[0]] = lines[block.map[1] - 1] = "$$"
+        elif block.map and (block.type == "fence" or block.type == "code_block" and not any(within_display[slice(*block.map)])):
+            lines[slice(*block.map)] = [""] * (block.map[1] - block.map[0])
+    return "\n".join(re.sub(r"^ {0,3}(> ?)+(?=.*[$\\])|^ {0,3}> ?$", "", line) if line.count(">") and "$" in line else line for line in lines)
+
+
+def _read_markdown(notes: Notes, text: str, name: str, macros: Macros, line: int = 1) -> None:
+    text, done = _without_code(text), 0
+    for match in _MARKDOWN.finditer(text):
+        notes.prose += (prose := text[done : match.start()])
+        if "\\" in prose:
+            list(macros.expand(tokens(prose)))  # Pandoc takes macros that are defined in the text
+        line, done = line + prose.count("\n"), match.end()
+        kind = next((k for k in ("display", "bracket", "environment", "round", "inline", "spaced") if match[k]), None)
+        if kind:
+            notes.add(list(macros.expand(tokens(re.sub(r"(?<!\\)%[^\n]*|<!--.*?-->", "", match[kind]), line, name))), kind in ("display", "bracket", "environment"))
+        notes.section += bool(match["heading"])
+        line += match[0].count("\n")
+
+
+def _read_notebook(notes: Notes, path: Path) -> None:
+    """A line is that of the file, in which Jupyter writes each line of a cell as a line of its own."""
+    raw, macros, at = _text(path), Macros(), 0
+    try:
+        cells = [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(raw)["cells"]]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise ModelError(f"{path} is not a Jupyter notebook") from None
+    places, lines, number = [match.end() for match in re.finditer(r'(?<!\\)"source":\s*\[?\s*', raw)], raw.split("\n"), 1
+    for k, (kind, source) in enumerate(cells):
+        if k < len(places):
+            number, at = number + raw.count("\n", at, places[k]), places[k]
+        if kind == "markdown":
+            rows = source.split("\n")
+            lines[number - 1 : number - 1 + len(rows)] = rows
+            _read_markdown(notes, source, str(path), macros, number)
+            notes.prose += "\n\n"
+    notes.register(str(path), "\n".join(lines))

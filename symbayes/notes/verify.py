@@ -1,0 +1,232 @@
+"""`verify`: whether two formulas are equal, or proportional."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, subs, walk
+from symbayes.algebra.build import replace as replaced
+from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.matrices import Array, shape
+from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plain import Symbols, compare
+from symbayes.algebra.timing import within
+from symbayes.errors import ModelError
+from symbayes.notes.arrays import arrays, is_about_matrices
+from symbayes.notes.context import Context, conventional
+from symbayes.notes.identity import diverges, pattern, space_for
+from symbayes.notes.meaning import Meaning, indexed_names, readings
+from symbayes.numeric.check import HOLDS, Trial, Verdict, wrong
+from symbayes.numeric.compare import Mismatch, exactly
+from symbayes.numeric.integrands import nesting
+from symbayes.numeric.precise import NotReal, Precise, is_exact
+from symbayes.numeric.scope import Point, Unevaluable
+from symbayes.numeric.search import smallest
+from symbayes.numeric.space import Space
+from symbayes.steps.shown import Limit, Slope, at
+from symbayes.steps.step import Proportion, Step
+from symbayes.syntax.chains import Chain, chains, cleaned
+from symbayes.syntax.expressions import FUNCTIONS, read
+from symbayes.syntax.letters import key_of
+from symbayes.syntax.mathematics import Unreadable, parse
+from symbayes.syntax.statements import StatementParser
+from symbayes.syntax.tex import Macros, tokens
+
+SECONDS = 20.0
+SCALES = ((1.0, 6), (0.1, 2), (4.0, 3), (30.0, 2), (1e-3, 1), (500.0, 2))  # and how many points at each
+_PLAIN_TEXT = re.compile(rf"\*|\b({'|'.join(FUNCTIONS)})\(")
+
+
+class Calculus(Symbols):
+    """Also takes SymPy's unevaluated derivatives, limits and substitutions."""
+
+    def take(self, e: Any) -> Expr:
+        if isinstance(e, sp.Derivative):
+            found = self.take(e.expr)
+            for t, k in e.variable_count:
+                if not (t.is_Symbol and k.is_Integer and k < 9):
+                    raise Unreadable(f"the derivative in {t} is not understood")
+                found = node(Slope, found, self.take(t), k)
+            return found
+        if isinstance(e, sp.Limit):
+            body, t, point = map(self.take, e.args[:3])
+            return node(Limit, body, node(sp.Tuple, t, point, MINUS_ONE if str(e.args[3]) == "-" else ONE))
+        if isinstance(e, sp.Subs):
+            return at(self.take(e.expr), dict(zip(map(self.take, e.variables), map(self.take, e.point))))
+        if isinstance(e, sp.core.function.AppliedUndef) or e is sp.I:
+            raise Unreadable(f"{e} has no real value")
+        if isinstance(e, sp.Integral) and any(len(limits) < 3 for limits in e.limits):
+            raise Unreadable("an integral has no limits; compare its integrand with the derivative of the other side")
+        return super().take(e)
+
+
+def same_names(e: Expr, known: Sequence[Expr]) -> Expr:
+    """LaTeX's `\\sigma_0` is the user's `sigma0`, and its `\\bar x` their statistic."""
+
+    def key(s: Any) -> str:
+        return key_of(s).replace("_", "")
+
+    table = {key(s): s for s in known}
+    values = {s: table[key(s)] for s in free(e) if s.is_Symbol and key(s) in table and not isinstance(table[key(s)], sp.IndexedBase)}
+    squares = {s: sp.Pow(table[key(s) + "^2"], sp.S.Half) for s in free(e) if s.is_Symbol and key(s) + "^2" in table and s not in values}
+    return subs(e, values | squares)
+
+
+def _side(text: str) -> list[Any]:
+    return cleaned(list(Macros().expand(tokens(text.strip().strip("$")))))
+
+
+def meanings(sides: Sequence[Any], symbols: Symbols) -> list[list[Expr]]:
+    """The sides as expressions, under each reading of any LaTeX among them."""
+    taken = [read(s) if isinstance(s, str) and "\\" not in s and _PLAIN_TEXT.search(s) else s if isinstance(s, (str, tuple)) else symbols.take(s) for s in sides]
+    written = [_side(s) if isinstance(s, str) else s for s in taken]
+    found, problem = [], None
+    for reading in readings(12):
+        try:
+            trees = [parse(s, reading.choose) if isinstance(s, (list, tuple)) else None for s in written]
+            parsed = [tree for tree in trees if tree]
+            meaning = Meaning(reading, conventional)
+            meaning.series = indexed_names(parsed) | {s.name for e in written if isinstance(e, Expr) for s in free(e) if isinstance(s, sp.IndexedBase)}
+            meaning.arrays = arrays(parsed, reading) if is_about_matrices(parsed, False) else None
+            own = [s for e in written if isinstance(e, Expr) for s in free(e) if s.is_Symbol]
+            expressions = [same_names(meaning(tree), own) if tree else e for tree, e in zip(trees, written)]
+            if meaning.opaque or meaning.guessed:
+                raise Unreadable(f"`{min(map(str, meaning.opaque))}` is not defined by a formula" if meaning.opaque else "an integral has no limits")
+            found += [expressions] * (expressions not in found)
+        except (Unreadable, ZeroDivisionError) as error:
+            problem = problem or error
+        except ModelError as error:
+            if not any(isinstance(s, list) for s in written):
+                raise
+            problem = problem or error
+    if not found:
+        raise Unreadable(str(problem))
+    return found
+
+
+def assumptions(assume: Any, symbols: Symbols, known: Sequence[Expr]) -> tuple[Facts, list[str]]:
+    """The facts, and the names of the matrices that are positive definite."""
+    relations, integers, definite = list[Relation](), list[Expr](), []
+    for item in assume if isinstance(assume, (list, tuple, set)) else [assume] * (assume is not None):
+        if isinstance(item, str) and "\\" in item:
+            facts = Context.facts_in(chains(tokens(item.strip("$"))))
+            if not (facts.relations or facts.integers):
+                raise ModelError(f"the assumption `{item}` is not understood; write one such as `a > 0` or `integer(n)`")
+            relations, integers = [*relations, *facts.relations], [*integers, *facts.integers]
+        elif isinstance(item, str):
+            found = StatementParser("assume " + re.sub(r"\b(\w+), *(?=(?:\w+, *)*\w+ *([<>]=? *[\w.]+))", r"\1 \2, ", item) if re.match(r" *\w+,", item) else "assume " + item).statements()
+            relations, integers = [*relations, *found.relations], [*integers, *found.integers]
+        elif isinstance(item, sp.AppliedPredicate) and item.function in (sp.Q.positive_definite, sp.Q.symmetric):
+            definite.append(item.arguments[0].name)
+        else:
+            relations += symbols.take_condition(item)
+    relations = [Relation(same_names(r.expr, known), r.sign) for r in (*symbols.relations, *relations)]
+    return Facts().given(relations, [same_names(s, known) if s.is_Symbol else s for s in (*symbols.integers, *integers)]), definite
+
+
+def decide(step: Step, space: Space) -> Verdict:
+    """Seeded points at several scales, then Hypothesis, which also shrinks a counterexample."""
+    exact = type(step) is Step and not any(nesting(e) or shape(e) or not is_exact(e) or any(type(part) is Limit for part in walk(e)) for e in (step.left, step.right))
+    reasons: list[str] = []
+
+    def mismatch(point: Point, deep: bool = False) -> Mismatch | None:
+        try:
+            return exactly(step.left, step.right, point, deep) if exact else Trial(space, point, True).mismatch(step)
+        except Unevaluable as error:
+            for side, other in ((step.left, step.right), (step.right, step.left)) if type(step) is Step else ():
+                value = _value(other, point)
+                if value is not None and abs(value) < float("inf") and (diverges(side, point) or (isinstance(error, NotReal) and exact)):
+                    lost = np.nan if isinstance(error, NotReal) else np.inf
+                    return Mismatch(*((lost, value) if side is step.left else (value, lost)))
+            raise
+
+    def fails(point: Point) -> bool:
+        try:
+            return mismatch(point, deep=bool(failed)) is not None
+        except Unevaluable:
+            return False
+
+    passed, failed = 0, list[tuple[Point, Mismatch]]()
+    with np.errstate(all="ignore"):
+        for seed, (scale, count) in enumerate(SCALES if space.symbols else SCALES[:1]):
+            for point in space.points(count if space.symbols else 1, seed, scale) if not failed else ():
+                try:
+                    found = mismatch(point, deep=passed < 2)
+                    passed, failed = passed + (found is None), failed + ([(point, found)] if found else [])
+                except Unevaluable as error:
+                    reasons += [str(error)] * (scale == 1)
+        if not failed and (passed < (3 if space.symbols else 1) or len(reasons) > 4):
+            return Verdict("unchecked", reasons[0] if reasons else "no values were found that meet the assumptions")
+        small = smallest(space, fails, 100 if failed else 30) if space.symbols and (failed or nesting(step.left) + nesting(step.right) < 2) else None
+        if small is None and not failed:
+            return HOLDS
+        point, found = (small, mismatch(small, deep=bool(failed))) if small is not None else failed[0]
+    assert found is not None
+    note = pattern([f for _, f in failed]) if not passed and type(step) is Step else "the ratio of the sides is not constant" if type(step) is Proportion else ""
+    return replace(wrong(step, point, found), reason=note)
+
+
+def _value(e: Expr, point: Point) -> Any:
+    try:
+        return None if shape(e) else Precise(point).value(e)
+    except Unevaluable:
+        return None
+
+
+def best(verdicts: Any) -> Verdict:
+    """A formula holds if some reading does, and is wrong only if all are."""
+    seen = []
+    for verdict in verdicts:
+        if verdict:
+            return verdict
+        seen.append(verdict)
+    return next((v for v in seen if v.status == "unchecked"), seen[0])
+
+
+def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any = None) -> Verdict:
+    """Whether `lhs` equals `rhs`, each SymPy or LaTeX; or `lhs` alone is the whole relation.
+
+    With `proportional`, a variable or several, the sides may differ by a factor that is free of them.
+    """
+    if rhs is None:
+        lhs, rhs, proportional = _relation(lhs, proportional)
+    symbols = Calculus()
+
+    def judged(left: Expr, right: Expr) -> Verdict:
+        known = [s for s in free(left) | free(right) if s.is_Symbol]
+        facts, definite = assumptions(assume, symbols, known)
+        arrays = {s: Array(s.name, s.dimensions, "definite") for s in known if shape(s) and s.name in definite}
+        left, right = subs(left, arrays), subs(right, arrays)
+        if shape(left) != shape(right) and ZERO not in (left, right):
+            return Verdict("wrong", "the sides have different shapes", {})
+        listed = re.split(r"[,\s]+", proportional.strip()) if isinstance(proportional, str) else proportional if isinstance(proportional, (list, tuple, set)) else [proportional]
+        variables = [same_names(sp.Symbol(key_of(v).lstrip("\\").removesuffix("^2")), known) for v in listed] if proportional is not None else []
+        if odd := [v for v in variables if v not in known]:
+            raise ModelError(f"`{odd[0]}` is in neither side, so they cannot be proportional in it")
+        step = Proportion(left, right, variables=tuple(variables)) if variables else Step(left, right)
+        return decide(step, space_for([left, right], facts))
+
+    try:
+        verdict = within(SECONDS, lambda: best(judged(*sides) for sides in meanings([lhs, rhs], symbols)))
+    except Unreadable as error:
+        return Verdict("unchecked", str(error))
+    return Verdict("unchecked", f"it takes more than {SECONDS:g} seconds") if verdict is None else verdict
+
+
+def _relation(given: Any, proportional: Any) -> tuple[Any, Any, Any]:
+    if isinstance(given, sp.Eq):
+        return given.lhs, given.rhs, proportional
+    if isinstance(given, str) and "\\" not in given and given.count("=") == 1:
+        return *given.split("="), proportional  # type: ignore[return-value]
+    found = chains(list(Macros().expand(tokens(given.strip().strip("$"))))) if isinstance(given, str) else []
+    if len(found) != 1 or [sign.text for sign in found[0].signs] not in (["="], [r"\propto"]):
+        raise ModelError("give two sides, or one formula with a single `=` or `\\propto`; for a chain, use `symbayes check`")
+    if found[0].signs[0].text != "=" and proportional is None:
+        raise ModelError("say in which variables the sides are proportional, with `proportional`")
+    return *found[0].sides, proportional  # type: ignore[return-value]

@@ -1,0 +1,236 @@
+"""Matrices in NumPy. The last two axes are the matrix; those before them are the scope's own."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra import matrices as m
+from symbayes.algebra.build import ONE, ZERO, bind, node
+from symbayes.algebra.nodes import Expr, Labelled
+from symbayes.numeric import logs, special
+from symbayes.numeric.logs import Signed
+from symbayes.numeric.scope import PRODUCTS, SUMS, Block, Unevaluable
+from symbayes.steps.shown import At, Over, at, plus, times
+
+if TYPE_CHECKING:
+    from symbayes.numeric.floats import Floats
+
+MOST_DENSE = 5_000  # rows of an identity that has to be written out
+
+
+class Scaled(NamedTuple):
+    """A multiple of the identity, which is never formed unless it is added to a full matrix."""
+
+    factor: Any
+    size: int
+
+
+def dense(a: Any) -> Any:
+    if isinstance(a, Scaled) and a.size > MOST_DENSE:
+        raise Unevaluable(f"it needs a full {a.size} × {a.size} matrix")
+    return np.asarray(a.factor)[..., None, None] * np.eye(a.size) if isinstance(a, Scaled) else a
+
+
+def _scale(c: Any, a: Any) -> Any:
+    return Scaled(c * a.factor, a.size) if isinstance(a, Scaled) else np.asarray(c)[..., None, None] * a
+
+
+def _times(a: Any, b: Any) -> Any:
+    return _scale(a.factor, b) if isinstance(a, Scaled) else _scale(b.factor, a) if isinstance(b, Scaled) else a @ b
+
+
+def _plus(a: Any, b: Any) -> Any:
+    return Scaled(a.factor + b.factor, a.size) if isinstance(a, Scaled) and isinstance(b, Scaled) else dense(a) + dense(b)
+
+
+def _flip(a: Any) -> Any:
+    return a if isinstance(a, Scaled) else np.swapaxes(a, -1, -2)
+
+
+def matrix(scope: Floats, e: Expr) -> Any:
+    scope, key = scope.home(e), ("matrix", e)
+    if key not in scope.cache:
+        scope.cache[key] = scope.values[e].values if e in scope.values else _matrix(scope, e)
+    return scope.cache[key]
+
+
+def _matrix(scope: Floats, e: Expr) -> Any:
+    kind, args, of = type(e), e.args, functools.partial(matrix, scope)
+    if isinstance(e, Labelled):
+        return of(e.value)
+    if e.is_Indexed:
+        series = scope.values[args[0]]
+        return series.values[np.asarray(scope.value(args[1]) - series.first).astype(int)][..., None]
+    if kind in SUMS:
+        return functools.reduce(_plus, [of(a) for a in args if a is not ZERO])
+    if kind in PRODUCTS:
+        scalars = [scope.value(a) for a in args if not m.shape(a)]
+        return _scale(functools.reduce(np.multiply, scalars, 1.0), _product(scope, [a for a in args if m.shape(a)]))
+    if kind is m.Dot:
+        return _product(scope, list(args))
+    if kind is m.Flip:
+        return _flip(of(args[0]))
+    if kind is m.Inverse:
+        return _solve(scope, args[0], np.eye(_size(scope, e)[0]))
+    if kind is m.Eye:
+        return Scaled(1.0, int(scope.value(args[0])))
+    if kind is m.Ones:
+        return np.ones((int(scope.value(args[0])), 1))
+    if kind is m.OneHot:
+        return (np.asarray(scope.value(args[0]))[..., None] == np.arange(1, scope.value(args[1]) + 1))[..., None] * 1.0
+    if kind is sp.Sum:
+        inner, count, _ = scope.counting(args[1])
+        values = dense(matrix(inner, args[0]))
+        return values.sum(axis=0) if values.ndim == scope.ndim + 3 else count * values
+    if kind is At:
+        return matrix(scope.inner({args[1][0]: scope.given(args[1][1])}), args[0])
+    if kind is m.Hessian:
+        return _hessian(scope, *args)
+    if kind is m.Entries:
+        return _assembled([[scope.value(entry) for entry in row] for row in args])
+    if kind in (sp.Integral, Over):
+        height, width = _size(scope, e)
+        return _assembled([[scope.value(_entry(e, j, k)) for k in range(width)] for j in range(height)])
+    raise Unevaluable(f"{e} has no value")
+
+
+def _assembled(cells: list[list[Any]]) -> Any:
+    flat = np.stack(np.broadcast_arrays(*itertools.chain(*cells)), axis=-1)
+    return flat.reshape(*flat.shape[:-1], len(cells), -1)
+
+
+def _entry(e: Expr, j: int, k: int) -> Expr:
+    """One entry of an integral is the integral of that entry."""
+    if type(e) in (sp.Integral, Over):
+        return node(type(e), _entry(e.args[0], j, k), e.args[1])
+    if type(e) in PRODUCTS:
+        return times(*[_entry(a, j, k) if m.shape(a) else a for a in e.args])
+    return node(m.Entry, e, sp.Integer(j), sp.Integer(k))
+
+
+def _size(scope: Floats, e: Expr) -> tuple[int, int]:
+    height, width = (int(scope.value(n)) for n in m.shape(e) or (ONE, ONE))
+    return height, width
+
+
+def _design(scope: Floats, e: Expr) -> Expr | None:
+    """The X of XᵀX."""
+    while isinstance(e, Labelled):
+        e = e.value
+    gram = type(e) is m.Dot and len(e.args) == 2 and e.args[0] == m.flip(e.args[1])
+    return e.args[1] if gram and np.ndim(matrix(scope, e.args[1])) == 2 else None
+
+
+def _triangle(scope: Floats, design: Expr) -> Any:
+    """The R of X = QR, which has the condition of X where XᵀX has its square; None if X lacks full column rank."""
+    scope, key = scope.home(design), ("triangle", design)
+    if key not in scope.cache:
+        x = matrix(scope, design)
+        r = np.linalg.qr(x, mode="r")
+        spectrum = np.linalg.svd(r / np.maximum(np.linalg.norm(r, axis=0), 1e-300), compute_uv=False)
+        scope.cache[key] = r if len(x) >= x.shape[1] and spectrum[-1] > 1e-13 * spectrum[0] else None
+    return scope.cache[key]
+
+
+def _solve(scope: Floats, e: Expr, right: Any) -> Any:
+    if (design := _design(scope, e)) is not None and np.ndim(right) == 2:
+        from scipy.linalg import cho_solve
+
+        r = _triangle(scope, design)
+        return np.full(right.shape, np.nan) if r is None else cho_solve((r, False), right, check_finite=False)
+    a = matrix(scope, e)
+    if isinstance(a, Scaled):
+        return _scale(1 / a.factor, right)
+    try:
+        return np.linalg.solve(a, right) if a.shape[-1] > 1 else right / a
+    except np.linalg.LinAlgError:
+        singular = np.linalg.det(a)[..., None, None] == 0
+        return np.where(singular, np.nan, np.linalg.solve(np.where(singular, np.eye(a.shape[-1]), a), right))
+
+
+def _product(scope: Floats, chain: list[Expr]) -> Any:
+    """From the right, so that what is carried along is thin. Least squares is refined once on its residual."""
+    if len(chain) == 1:
+        return matrix(scope, chain[0])
+    first, rest = chain[0], chain[1:]
+    if type(first) is not m.Inverse:
+        return _times(matrix(scope, first), _product(scope, rest))
+    found = _solve(scope, first.args[0], dense(_product(scope, rest)))
+    if (design := _design(scope, first.args[0])) is not None and rest[0] == m.flip(design) and len(rest) > 1:
+        x, y = matrix(scope, design), dense(_product(scope, rest[1:]))
+        found = found + _solve(scope, first.args[0], x.T @ (y - x @ found))
+    return found
+
+
+def _hessian(scope: Floats, f: Expr, t: Expr) -> Any:
+    centre = matrix(scope, t)
+    steps = 1e-2 * np.eye(len(centre))[..., None]
+
+    def near(shift: Any) -> Any:
+        return scope.inner({t: Block(centre + shift)}).value(f)
+
+    return np.array([[near(a + b) - near(a - b) - near(b - a) + near(-a - b) for b in steps] for a in steps]) / 4e-4
+
+
+def scalar(scope: Floats, e: Expr) -> Signed:
+    """A scalar that is made of matrices."""
+    kind, args = type(e), e.args
+    if kind is m.Det:
+        if (design := _design(scope, args[0])) is not None:
+            r = _triangle(scope, design)
+            return 1.0, np.float64(-np.inf) if r is None else 2 * np.log(np.abs(np.diag(r))).sum()
+        a = matrix(scope, args[0])
+        if isinstance(a, Scaled):
+            return logs.of(a.factor)[0] ** a.size, a.size * logs.of(a.factor)[1]
+        sign, size = np.linalg.slogdet(a)
+        lost = a.ndim == 2 and np.isfinite(a).all() and np.linalg.matrix_rank(a / np.sqrt(np.abs(np.outer(np.diag(a), np.diag(a))) + 1e-300)) < len(a)
+        return (1.0, np.float64(-np.inf)) if lost else (sign, size)
+    if kind is m.MultiGamma:
+        a, d = map(scope.value, args)
+        return 1.0, d * (d - 1) / 4 * np.log(np.pi) + sum(special.log_gamma(a - j / 2)[1] for j in range(int(d)))
+    if kind is m.Quad:
+        weighted = _product(scope, [args[1], args[0]])
+        return logs.of((matrix(scope, args[0]) * weighted).sum(axis=(-1, -2)))
+    if kind is m.Trace:
+        return logs.of(np.trace(dense(_product(scope, list(args))), axis1=-2, axis2=-1))
+    a = dense(matrix(scope, args[0]))
+    if kind is m.Entry:
+        return logs.of(a[..., int(args[1]), int(args[2])])
+    a = a[..., 0]
+    if kind is m.Monomial:
+        powers = matrix(scope, args[1])[..., 0] if args[1] is not ZERO else 0.0
+        return 1.0, np.where(powers == 0, 0.0, powers * np.log(a)).sum(axis=-1)
+    if kind in (m.Total, m.Least):
+        return logs.of(a.sum(axis=-1) if kind is m.Total else a.min(axis=-1))
+    shift, side = (0, 1) if kind is m.MultiBeta else (1, -1)
+    return 1.0, side * (special.log_gamma(a + shift)[1].sum(axis=-1) - special.log_gamma(a.sum(axis=-1) + shift)[1])
+
+
+@functools.lru_cache(maxsize=256)
+def by_entries(e: Expr, size: int) -> tuple[Expr, int]:
+    """An integral over a vector, a simplex or the definite matrices, as nested scalar ones; and how many."""
+    body, (t, _, _) = e.args
+    kind = m.domain(t)
+    count = size - 1 if kind == "simplex" else size * (size + 1) // 2 if kind == "definite" else size
+    z = [sp.Symbol(f"{t}'{k}") for k in range(count)]
+    limits, stretch, cells = [(-sp.oo, sp.oo)] * count, [], [[entry] for entry in z]
+    if kind == "simplex":  # break a stick
+        left, cells, limits = ONE, [], [(ZERO, ONE)] * count
+        for share in z:
+            cells, stretch, left = [*cells, [times(left, share)]], [*stretch, left], times(left, plus(ONE, -share))
+        cells.append([left])
+    elif kind == "definite":  # t = LLᵀ
+        places = [(j, k) for j in range(size) for k in range(j + 1)]
+        lower = dict(zip(places, z))
+        limits = [(ZERO if j == k else -sp.oo, sp.oo) for j, k in places]
+        stretch = [2 * lower[j, j] ** (size - j) for j in range(size)]
+        cells = [[plus(*[times(lower[j, c], lower[k, c]) for c in range(min(j, k) + 1)]) for k in range(size)] for j in range(size)]
+    f = times(*stretch, at(body, {t: node(m.Entries, *[node(sp.Tuple, *row) for row in cells])}))
+    for entry, (lo, hi) in zip(z[::-1], limits[::-1]):
+        f = bind(sp.Integral, f, entry, lo, hi)
+    return f, count
