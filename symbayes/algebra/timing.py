@@ -30,7 +30,6 @@ def within(seconds: float, work: Callable[[], Any]) -> Any:
         finally:
             with lock:
                 running.clear()
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, None)
             timer.cancel()
     except OutOfTime:
         return None

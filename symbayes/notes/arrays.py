@@ -47,9 +47,10 @@ def arrays(trees: list[Node], reading: Reading, known: frozenset[str] = frozense
     """
     every = [part for tree in trees for part in subtrees(tree)]
     vectors = known | {name for part in every if part.kind == "transpose" or part.text == "norm" for name in _transposed(part.args[0])}
+    limits = {name for part in every if part.kind in ("sum", "product") for end in part.args[1:] for name in _letters(end)}
     found: dict[str, Expr] = {}
     for name in dict.fromkeys(name for tree in trees for name in _letters(tree)):
-        if name in _COUNTS and name not in vectors:
+        if name in limits or (name in _COUNTS and name not in vectors):
             found[name] = SIZE
         elif re.fullmatch(r"I(_.*)?", name):
             found[name] = node(m.Eye, SIZE)

@@ -16,6 +16,7 @@ from symbayes.notes.densities import judge_density
 from symbayes.notes.judge import judge, unchecked
 from symbayes.notes.link import Link
 from symbayes.numeric.check import Verdict
+from symbayes.numeric.scope import Unevaluable
 from symbayes.syntax.tex import text_of
 
 SECONDS = 5.0  # for one relation
@@ -39,7 +40,7 @@ def _verdict(link: Link) -> Verdict:
     try:
         verdict = judge(link)
         density = judge_density(link) if verdict.status != "wrong" else None
-    except (ArithmeticError, RecursionError, MemoryError, ValueError, TypeError, LookupError, AttributeError) as error:
+    except (Unevaluable, ArithmeticError, RecursionError, MemoryError, ValueError, TypeError, LookupError, AttributeError) as error:
         if os.environ.get("SYMBAYES_DEBUG"):
             raise
         return unchecked(f"it could not be evaluated ({type(error).__name__})")  # no formula may stop the run

@@ -21,7 +21,7 @@ from symbayes.notes.meaning import Meaning, Reading, indexed_names, subtrees
 from symbayes.notes.sources import Formula, Notes
 from symbayes.steps.step import Span
 from symbayes.syntax.chains import Chain, Side, chains, split
-from symbayes.syntax.mathematics import Node, Unreadable, number, parse, symbol
+from symbayes.syntax.mathematics import BINDING, Node, Unreadable, number, parse, symbol
 from symbayes.syntax.statements import StatementParser
 from symbayes.syntax.tex import text_of, tokens
 
@@ -56,6 +56,10 @@ def bare(tree: Node) -> Node:
     return bare(tree.args[0]) if tree.kind == "group" else tree
 
 
+def is_number(tree: Node) -> bool:
+    return not any(part.kind in ("symbol", "member", "call") and part.text not in ("e", "pi") for part in subtrees(tree))
+
+
 def _pattern(name: Node) -> str:
     """What f(x) shares with f(y), and rᵢ with rⱼ."""
     return name.args[0].text + ("(" if name.kind == "call" else "[") if name.args else ""
@@ -85,7 +89,7 @@ def renamed(tree: Node, values: dict[str, Node]) -> Node:
     if tree.kind == "member":
         index = bare(renamed(tree.args[1], values))
         return tree._replace(args=(tree.args[0], index), text=f"{tree.args[0].text}_{index.text}" if index != tree.args[1] else tree.text)
-    inner = {k: v for k, v in values.items() if not (tree.kind in ("sum", "product") and k == tree.text or tree.kind == "integral" and k == tree.args[1].text)}
+    inner = {k: v for k, v in values.items() if not (tree.kind in BINDING and k == tree.text or tree.kind == "integral" and k == tree.args[1].text)}
     found = tree._replace(args=tuple(part if part.kind == "head" else renamed(part, inner) for part in tree.args))
     return found._replace(text=f"{tree.text}{sorted(inner.items())}") if tree.kind == "call" and found != tree else found
 
@@ -183,6 +187,11 @@ class Context:
                     for key in (name.text, _pattern(name)) if general else (name.text,):
                         self.definitions.setdefault(key, []).append(Definition(statement, name, chosen, None if name is tree else wrap))
 
+    def is_generic(self, call: Node) -> bool:
+        """Whether a call is a density such as f(x | θ), whose letter stands for many functions."""
+        name, marks = call.args[0].args[0].text, call.args[1].text
+        return name in _GENERIC or (name in ("f", "g") and "|" in marks)
+
     def nearest(self, key: str, statement: Statement) -> list[Definition]:
         """The definitions of a name: the last before the statement and one just after it come first."""
         found = self.definitions.get(key, [])
@@ -211,6 +220,8 @@ class Context:
                     choices.append(value)
         usual = conventional(tree, meaning)
         choices = [*choices, *[usual] * (usual is not None and not choices), None] if choices or usual else []
+        if not any(map(is_number, filter(None, map(self.first_reading, statement.chain.sides)))):
+            choices.sort(key=lambda value: value is not None and is_number(value))  # "n = 1" may be just one case
         return choices[meaning.choose(("meaning of", tree.text), len(choices))] if choices else None
 
     def facts(self, statement: Statement) -> list[Facts]:

@@ -21,6 +21,9 @@ from symbayes.notes.meaning import Reading, readings, subtrees
 from symbayes.notes.slips import repairs
 from symbayes.numeric.check import HOLDS, Verdict, wrong
 from symbayes.numeric.compare import Mismatch
+from symbayes.algebra.matrices import shape
+from symbayes.numeric.floats import Floats
+from symbayes.syntax.chains import split
 from symbayes.numeric.integrands import nesting
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Point, Unevaluable
@@ -43,7 +46,8 @@ def unchecked(reason: str) -> Verdict:
 
 
 def _is_name(tree: Node) -> bool:
-    return bare(tree).kind in ("symbol", "member", "call")
+    tree = bare(tree)
+    return tree.kind in ("symbol", "member", "call") or (tree.kind == "power" and tree.args[1].text == "2" and bare(tree.args[0]).kind in ("symbol", "member"))
 
 
 def _has_decimals(tree: Node) -> bool:
@@ -76,13 +80,13 @@ def _agrees(link: Link, claim: Claim, trees: tuple[Node, Node]) -> bool | None:
 
 
 def judge(link: Link) -> Verdict:
+    if link.sign not in ("=", r"\propto", r"\approx") or len(split(link.statement.chain.sides[link.k + 1], ",")) > 1:
+        return unchecked("it is a definition" if link.sign == ":=" else "it is a condition or a statement, not an identity")
     try:
         trees = link.trees(Reading())
     except Unreadable as error:
         return unchecked(str(error))
-    if link.sign in ORDERS or link.sign in (":=", r"\ne", r"\sim", r"\in"):
-        return unchecked("it is a definition" if link.sign == ":=" else "it is a condition or a statement, not an identity")
-    failures, problem = list[tuple[bool, Reading, Claim]](), None
+    failures, problem, undecided = list[tuple[bool, Reading, Claim]](), None, None
     for unfold in (False, True):
         tried = set()
         for reading in readings(MOST_READINGS):
@@ -101,19 +105,39 @@ def judge(link: Link) -> Verdict:
                 return HOLDS
             if agrees is None and not reading.answers and unfold:
                 problem = problem or "it could not be evaluated numerically"
+            if agrees is None and not reading.answers and not unfold:
+                undecided = claim
             failures += [(unfold, reading, claim)] if agrees is False else []
     if link.sign == r"\approx":
         return unchecked("it is an approximation")
-    full = next(((reading, claim) for unfold, reading, claim in failures if unfold), None)
-    plain = next(((reading, claim) for unfold, reading, claim in failures if not unfold), None)
+    # The likeliest readings decide; the others could only have excused them.
+    likeliest = [(unfold, r, claim) for unfold, r, claim in failures if all(q[0] == "a vector" for q in r.answers)]
+    full = next(((reading, claim) for unfold, reading, claim in likeliest if unfold), None)
+    plain = next(((reading, claim) for unfold, reading, claim in likeliest if not unfold), None)
+    if undecided and link.k and not failures and (verdict := _undefined(link, undecided)) is not None:
+        return verdict
     if _is_name(trees[0]) and link.k == 0 and not (full and _computes(full[1].sides[0]) and trees[0].kind == "call" and "'" in trees[0].text):
         return unchecked("it defines or quotes the value of a name")
-    if full is None or (problem and full[0].answers and full[1].meaning.arrays is None):
-        if plain is None or link.k == 0 or not _repairable(link, plain[0], plain[1], False):
+    if full is None:
+        if plain is None or link.k == 0 or plain[1].meaning.opaque or _symbols(plain[1].sides[1]) - _symbols(plain[1].sides[0]) or not _repairable(link, plain[0], plain[1], False):
             return unchecked(problem or "it could not be evaluated")
         return refuted(plain[1], failures)
-    excuse = _excuse(link, trees, *full, [claim for _, _, claim in failures])
+    excuse = _excuse(link, trees, *full, [claim for unfold, _, claim in failures if unfold])
     return unchecked(excuse) if excuse else refuted(plain[1] if plain and _symbols(plain[1].sides[0]) == _symbols(plain[1].sides[1]) and not plain[1].meaning.opaque else full[1], failures)
+
+
+def _undefined(link: Link, claim: Claim) -> Verdict | None:
+    """A later link whose right side is real nowhere that the left one is, and that one small change would mend."""
+    loose = replace(claim, both_real=False)
+    if type(claim.step) is not Step or any(map(nesting, claim.sides)) or any(map(shape, claim.sides)):
+        return None
+    try:
+        values = [(point, [Floats(point).value(side) for side in claim.sides]) for point in loose.points(6)]
+    except Unevaluable:
+        return None
+    if len(values) < 3 or not all(np.isfinite(a) and np.isnan(b) for _, (a, b) in values) or not _repairable(link, Reading(), claim, False):
+        return None
+    return replace(wrong(claim.step, values[0][0], Mismatch(*values[0][1])), reason="the right side is not a real number")
 
 
 def _symbols(e: Expr) -> frozenset[Expr]:
@@ -135,7 +159,7 @@ def _excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: Claim
     (left, right), words = claim.sides, link.words
     on_left, on_right = _symbols(left), _symbols(right)
     chain = link.statement.chain
-    opaque = claim.meaning.opaque | {s for other in others for s in other.meaning.opaque if not other.meaning.reading.answers.keys() - {q for q in other.meaning.reading.answers if isinstance(q, str) and q.endswith("(")}}
+    opaque = claim.meaning.opaque | {s for other in others for s in other.meaning.opaque if all(q[-1] == "(" for q in other.meaning.reading.answers)}
     written = [{p.text for p in subtrees(tree) if p.kind in ("symbol", "member")} for tree in trees]
     if _DENIED.search(words):
         return "the text may be quoting a false statement"
@@ -151,9 +175,16 @@ def _excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: Claim
         return "its decimals may be rounded"
     if opaque and not (link.k and opaque <= on_left & on_right and on_left == on_right and _repairable(link, reading, claim)):
         return f"`{min(map(str, opaque))}` is not defined by a formula"
+    if link.k and bare(trees[1]).kind == "call" and link.context.nearest(bare(trees[1]).text, link.statement):
+        return "it quotes a name, which may have another meaning here"
+    quoted = [p for tree in trees for p in subtrees(tree) if p.kind == "call" and link.context.is_generic(p)]
+    if quoted and not _repairable(link, reading, claim):
+        return f"`{quoted[0].text}` may have another meaning here"
     if any(_is_name(tree) and bare(tree).kind != "call" for tree in trees) and not (link.k and _is_name(trees[1]) and on_right <= on_left and written[1] <= written[0] and _computes(left)):
-        if not (link.k and _is_name(trees[1]) and on_right <= on_left and _repairable(link, reading, claim)):
+        if not (_is_name(trees[1]) and (link.k or on_right < on_left and not written[1] & written[0]) and on_right <= on_left and _repairable(link, reading, claim)):
             return "it may define a name, or be an equation for it"
+    if not on_right and written[1] - {"e", "pi"} and claim.meaning.arrays is not None and _repairable(link, reading, claim):
+        return ""
     if not on_right or not on_left:
         return _constant_excuse(link, left if on_left else right, right if on_left else left)
     new, gone = on_right - on_left, on_left - on_right
@@ -229,7 +260,7 @@ def _constant_excuse(link: Link, formula: Expr, constant: Expr) -> str:
 def _holds_as(link: Link, reading: Reading, trees: tuple[Node, Node], unfold: bool) -> bool:
     try:
         claim = link.claim(Reading(reading.answers), unfold, trees)
-        return not (claim.sides[0].is_Number and claim.sides[1].is_Number) and bool(claim.holds())
+        return bool(claim.holds()) and any(not side.is_Number for side in claim.sides)
     except FAULTS:
         return False
 

@@ -28,7 +28,7 @@ from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space
 from symbayes.steps.shown import Slope, slope
 from symbayes.steps.step import Proportion, Step
-from symbayes.syntax.mathematics import Node, Unreadable, number, symbol
+from symbayes.syntax.mathematics import BINDING, Node, Unreadable, number, symbol
 
 _CONSTANTS = ("const", "C", "c", "K", "C_1", "C_2", "c_1", "c_2", "C'", "c'")
 _WEIGHTS = r"add(s|ing)? up to|sum(s|ming)? to|weights|proportions|multinomial|dirichlet|categorical|simplex|cell prob"
@@ -45,6 +45,7 @@ class Claim:
     facts: list[Facts]
     doubts: list[str]
     binary: bool = False
+    both_real: bool = True  # else only the left side has to be
 
     @cached_property
     def space(self) -> Space:
@@ -62,7 +63,7 @@ class Claim:
         wanted = [r.map(named) for stated in self.facts for r in stated.relations]
         wanted = [*[r for s in members.values() for r in (less(ZERO, s, False), less(s, ONE, False))] * self.binary, *wanted]
         defaults = [Relation(s) for s in (*sorted(symbols, key=order), *members.values()) if (s.is_Symbol or s.is_Indexed) and not shape(s)]
-        for relation in (*wanted, *defaults, *_real(parts)):
+        for relation in (*wanted, *defaults, *_real(parts if self.both_real else list(walk(self.sides[0])))):
             if free(relation.expr) and free(relation.expr) <= allowed and not (self.binary and relation in defaults and relation.expr.is_Indexed):
                 if not any(isinstance(part, BINDERS) for part in walk(relation.expr)) or type(relation.expr) is not sp.Integral:
                     relation = reduce_relation(relation, facts)
@@ -184,7 +185,7 @@ class Link:
         for base in sorted(meaning.series) if unfold else ():
             totals = [pair for statement, pair in context.totals.get(base, [])[:2] if statement is not self.statement and pair.args[1].kind in ("number", "symbol")]
             if not totals and base[0] in "pqwt" and context.says(_WEIGHTS):
-                whole = next(p for tree in every for p in subtrees(tree) if p.kind in ("sum", "product") and base in indexed_names([p]))
+                whole = next(p for tree in every for p in subtrees(tree) if p.kind in BINDING and base in indexed_names([p]))
                 member = Node("member", (symbol(base), symbol(whole.text)), f"{base}_{whole.text}")
                 totals = [Node("pair", (Node("sum", (member, *whole.args[1:]), whole.text), number("1")))]
             if totals and not reading.choose(("total of", base), 2):
@@ -218,4 +219,4 @@ class Link:
             if self.variables or not shared:
                 raise Unreadable("it is not said in which variable the sides are proportional")
             variables, meaning.guessed = (shared[reading.choose("the variable", len(shared))],), True
-        return Claim(Proportion(left, right, variables=variables), sides, meaning, self.context.facts(self.statement), doubts)
+        return Claim(Proportion(left, right, variables=variables, positive=False), sides, meaning, self.context.facts(self.statement), doubts)

@@ -21,7 +21,7 @@ from symbayes.distributions import scalar as families
 from symbayes.distributions.vector import MultivariateNormal
 from symbayes.steps.shown import Limit, Slope, at, slope
 from symbayes.syntax.expressions import FUNCTIONS, MOST_FACTORIAL, MOST_SIZE
-from symbayes.syntax.mathematics import Node, Unreadable
+from symbayes.syntax.mathematics import BINDING, Node, Unreadable
 
 SIZE = sp.Integer(3)  # of every vector and matrix
 _DENSITIES: dict[str, list[Callable[..., Any]]] = {
@@ -39,6 +39,7 @@ _SPECIAL: dict[tuple[str, bool, int], Any] = {
     ("B", False, 2): sp.beta, ("Phi", False, 1): nodes.Phi, ("Phi^-1", False, 1): nodes.PhiInverse, ("zeta", False, 2): sp.zeta,
     ("zeta", False, 1): sp.zeta, ("I", True, 2): nodes.BetaI, ("U", False, 3): nodes.HyperU,
 }  # fmt: skip
+_OPERATORS = dict(zip(BINDING, (sp.Sum, sp.Product, nodes.SampleMax, nodes.SampleMin)))
 _RANGES = ((ZERO, sp.oo), (-sp.oo, sp.oo), (ZERO, ONE))
 
 
@@ -219,17 +220,19 @@ class Meaning:
                 raise Unreadable(f"a {tree.kind} has no limits")
             hi = Node("symbol", (), self.sizes[self.choose("size of the sample", len(self.sizes))])
         lo, hi, index = ONE if lo.kind == "none" else self(lo), self(hi), sp.Symbol(tree.text)
+        if m.shape(lo) or m.shape(hi):
+            raise Unreadable("the limit of a sum is a matrix")
         outer, self.series_indices = self.series_indices, self.series_indices | {tree.text}
         try:
-            if self.arrays is not None and lo.is_Integer and hi.is_Integer and hi - lo < 9:
+            if self.arrays is not None and tree.kind in BINDING[:2] and lo.is_Integer and hi.is_Integer and hi - lo < 9:
                 parts = [self._within({tree.text: sp.Integer(k)}, body, False) for k in range(lo, hi + 1)]
                 return m.summed(*parts) if tree.kind == "sum" else m.dot(*parts)
             inside = self._within({tree.text: index}, body, False)
         finally:
             self.series_indices = outer
-        return bind(sp.Sum if tree.kind == "sum" else sp.Product, inside, index, lo, hi)
+        return bind(_OPERATORS[tree.kind], inside, index, lo, hi)
 
-    _product = _sum
+    _product = _largest = _smallest = _sum
 
     def _variable(self, tree: Node) -> tuple[Expr, dict[str, Expr], Expr]:
         """The symbol, what the written name means in terms of it, and its value outside. σ² may be a variable."""
@@ -349,7 +352,7 @@ def indexed_names(trees: list[Node]) -> set[str]:
         part.args[0].text
         for tree in trees
         for big in subtrees(tree)
-        if big.kind in ("sum", "product")
+        if big.kind in BINDING
         for part in subtrees(big.args[0])
         if part.kind == "member" and any(s.kind == "symbol" and s.text == big.text for s in subtrees(part.args[1]))
     }

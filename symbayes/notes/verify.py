@@ -209,7 +209,7 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
         variables = [same_names(sp.Symbol(key_of(v).lstrip("\\").removesuffix("^2")), known) for v in listed] if proportional is not None else []
         if odd := [v for v in variables if v not in known]:
             raise ModelError(f"`{odd[0]}` is in neither side, so they cannot be proportional in it")
-        step = Proportion(left, right, variables=tuple(variables)) if variables else Step(left, right)
+        step = Proportion(left, right, variables=tuple(variables), positive=False) if variables else Step(left, right)
         return decide(step, space_for([left, right], facts))
 
     try:

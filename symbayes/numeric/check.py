@@ -102,7 +102,8 @@ class Trial:
                 raise Unevaluable("the variable has no second value there")
             values = {v: _literal(Floats(other).given(v)) for v in step.variables}
             yield times(left, at(right, values)), times(right, at(left, values))
-            yield node(sp.sign, times(left, right)), node(sp.Abs, node(sp.sign, times(left, right)))
+            if step.positive:
+                yield node(sp.sign, left), node(sp.sign, right)
         elif isinstance(step, Approximation):
             centre = dict(step.centre)
             yield at(left, centre), at(right, centre)

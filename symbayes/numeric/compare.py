@@ -54,7 +54,7 @@ def roughly(left: Expr, right: Expr, floats: Floats) -> Mismatch | None:
     if shape(left) or shape(right):
         return _matrices(left, right, floats)
     a, b = floats.log(left), floats.log(right)
-    if np.isnan(a[1]) or np.isnan(b[1]):
+    if not (a[1] < np.inf and b[1] < np.inf):
         raise Unevaluable("the formula is undefined there")
     same = _close(a, b, TOLERANCES[min(max(nesting(left), nesting(right)), 3)]) and np.isfinite(a[1])
     return None if same else Mismatch(float(logs.plain(a)), float(logs.plain(b)))

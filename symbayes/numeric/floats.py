@@ -176,6 +176,10 @@ class Floats(Scope):
     def _pow(self, e: Expr) -> Any:
         return self.value(e.args[0]) ** float(e.args[1])
 
+    def _sign(self, e: Expr) -> Any:
+        sign, size = self.log(e.args[0])
+        return np.where(np.isnan(size), np.nan, sign * (size > -np.inf))[()]
+
     def _log(self, e: Expr) -> Any:
         sign, size = self.log(e.args[0])
         return size if isinstance(sign, float) and sign > 0 else np.where((sign > 0) | (size == -np.inf), size, np.nan)

@@ -74,7 +74,7 @@ class Range:
         sign, size = f(x, slope)
         size = size + slope
         fall = np.maximum(below, 0) * _slope(size[0], size[-2]) + np.maximum(above, 0) * _slope(size[-3], size[-1])
-        return sign[:-2] if np.ndim(sign) == size.ndim else sign, size[:-2] + fall
+        return sign[:-2] if np.ndim(sign) == size.ndim and len(sign) > 1 else sign, size[:-2] + fall
 
 
 def _slope(outer: Any, inner: Any) -> Any:

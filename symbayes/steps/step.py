@@ -88,9 +88,10 @@ class Rounded(Definition):
 
 @dataclass(frozen=True)
 class Proportion(Step):
-    """The sides differ by a positive factor that is free of the variables."""
+    """The sides differ by a factor that is free of the variables."""
 
     variables: tuple[Expr, ...] = ()
+    positive: bool = True  # the factor must be
     sign = "∝"
 
 

@@ -62,7 +62,13 @@ def cleaned(items: list[Token]) -> list[Token]:
             stream.stack += [token._replace(text=":=")] if special else inside[::-1] if text_of(inside) in RELATIONS else [token._replace(text=r"\unknown")]
         elif text in _TEXTS:
             stream.star()
-            found.append(token._replace(text=_word(text, stream.argument())))
+            inside = stream.argument()
+            if any(t.text == "$" for t in inside):  # the mathematics within the words stands on its own
+                gap = token._replace(text=r"\text{ }")
+                inner = [[*piece, gap] for piece in _between_dollars(inside)]
+                stream.stack += [gap, *[t for piece in inner for t in piece]][::-1]
+            else:
+                found.append(token._replace(text=_word(text, inside)))
         elif text in (r"\begin", r"\end"):
             name = text_of(stream.argument())
             if not _ALIGNMENTS.fullmatch(name) or name == "array" and found and found[-1].text in OPEN:
@@ -80,6 +86,11 @@ def cleaned(items: list[Token]) -> list[Token]:
         else:
             found.append(token._replace(text=text))
     return found
+
+
+def _between_dollars(items: list[Token]) -> list[list[Token]]:
+    marks = [k for k, token in enumerate(items) if token.text == "$"]
+    return [items[start + 1 : stop] for start, stop in zip(marks[::2], marks[1::2])]
 
 
 def _evaluated(stream: Stream) -> bool:

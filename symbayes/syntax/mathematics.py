@@ -23,6 +23,8 @@ _ACCENTS = {r"\bar": "bar", r"\hat": "hat", r"\tilde": "tilde"}
 _FONTS = (r"\mathbf", r"\boldsymbol", r"\bm", r"\vec", r"\pmb", r"\mathcal", r"\mathbb", r"\mathscr", r"\mathds", r"\mathbbm")
 _BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "{": "}", r"\lvert": r"\rvert", r"\lfloor": r"\rfloor", r"\lceil": r"\rceil"}
 _BIG = (r"\sum", r"\prod", r"\int", r"\lim")
+_OVER_AN_INDEX = {r"\sum": "sum", r"\prod": "product", r"\max": "largest", r"\min": "smallest"}
+BINDING = tuple(_OVER_AN_INDEX.values())
 _USUALLY_FUNCTIONS = set("f g h p q F G H P E V L M I J ell pi phi Phi varphi Pr l u w T Q R S K U".split())
 
 
@@ -182,7 +184,7 @@ class _Parser:
         if self.depth > MOST_NESTING:
             raise Unreadable(f"it is nested more than {MOST_NESTING} deep")
         text = self.peek()
-        if text in (r"\sum", r"\prod"):
+        if text in _OVER_AN_INDEX and (text in _BIG or (self.peek(1) == "_" and self.peek(2 + (self.peek(2) == "{")) in tuple("ijk"))):
             found = self.big_operator()
         elif text == r"\int":
             found = [self.integral()]
@@ -386,7 +388,7 @@ class _Parser:
         return self.postfix(node if above is None else Node("power", (node, self.sub(above))))
 
     def big_operator(self) -> list[Node]:
-        kind = {r"\sum": "sum", r"\prod": "product"}[self.accept(r"\sum", r"\prod")]
+        kind = _OVER_AN_INDEX[self.accept(*_OVER_AN_INDEX)]
         below, above = self.scripts()
         parts = _split(below or [], "=", r"\ge")
         if below and (len(parts) > 2 or len(parts[0]) != 1):
@@ -492,7 +494,7 @@ def _plain(items: list[str]) -> str:
 def _mentions(node: Node, index: str, free_only: bool = False, subscript: bool = False) -> bool:
     if node.kind == "symbol":
         return node.text == index and not subscript
-    if node.kind in ("sum", "product") and node.text == index and (free_only or subscript):
+    if node.kind in BINDING and node.text == index and (free_only or subscript):
         return False
     if node.kind == "call" and re.search(rf"_{index}\b", node.text):
         return True
