@@ -56,6 +56,15 @@ def between(lo: Expr, t: Expr, hi: Expr, strict: bool = True) -> list[Relation]:
     return [less(a, b, strict) for a, b in ((lo, t), (t, hi)) if a not in INFINITE and b not in INFINITE]
 
 
+def essential(relations: Iterable[Relation], integers: Iterable[Expr]) -> list[Relation]:
+    """Without those that a later one about the same symbols implies."""
+    listed = list(dict.fromkeys(relations))
+    return [
+        r for k, r in enumerate(listed)
+        if not any(free(s.expr) == free(r.expr) and Facts().given([s], integers).decide(r) for s in listed[k + 1 :])
+    ]  # fmt: skip
+
+
 def flip(sign: int) -> int:
     return (sign & NULL) | (sign >> 2) | (sign & NEGATIVE) << 2
 

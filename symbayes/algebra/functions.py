@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -45,9 +46,11 @@ def _gammas(kind: Any, *args: Expr) -> Expr | None:
         if kind in (sp.factorial, sp.binomial) and all(a.is_Integer for a in args):
             return kind(*args)
         if kind is sp.gamma and args[0].p:
-            return adopt(sp.gamma(*args))
-        if kind is sp.beta and all(a.p and a.is_Integer for a in args) and sum(args) < 8:
-            return sp.gamma(args[0]) * sp.gamma(args[1]) / sp.gamma(sum(args))
+            whole = args[0].p // args[0].q  # Γ(k + 1/2) = (2k)!√π/(4ᵏ k!)
+            ratio = sp.Rational(math.factorial(2 * whole), 4**whole * math.factorial(whole))
+            return sp.Integer(math.factorial(whole - 1)) if args[0].q == 1 else mul(ratio, sqrt(sp.pi))
+        if kind is sp.beta and all(a.p for a in args) and sum(args) < 8:
+            return div(mul(*[call(sp.gamma, a) for a in args]), call(sp.gamma, add(*args)))
     if kind is sp.beta and ONE in args:
         return div(ONE, mul(*args))
     if kind is sp.binomial and args[1] in (ZERO, ONE, args[0]):

@@ -130,7 +130,7 @@ def tidy(e: Expr, facts: Facts) -> Expr:
     for part in factors(e):
         base, k = base_exponent(part)
         if type(part) is sp.exp:
-            part = exp(flattened(part.args[0]))
+            part = exp(gathered(part.args[0]))
         elif not k.is_Number:
             part = power(base, flattened(k))
         parts.append(part)
@@ -149,6 +149,14 @@ def flattened(e: Expr) -> Expr:
     if size(e) > 30 or not e.is_Add:
         return e
     return min((e, expand(e)), key=size)
+
+
+def gathered(e: Expr) -> Expr:
+    """An exponent in its short form: aη + xη is (a + x)η."""
+    e = flattened(e)
+    if e.is_Add and size(e) < 12 and frozenset.intersection(*[frozenset(f for f in factors(t) if f.is_Symbol) for t in e.args]):
+        return mul(*factors(together(e)))
+    return e
 
 
 def reduce_relation(relation: Relation, facts: Facts) -> Relation:

@@ -79,7 +79,7 @@ def split(f: Expr, t: Expr, facts: Facts) -> Form:
     constant.append(exp(add(*[piece for piece in found if t not in free(piece)])))
     terms = dict(collect(varying, t))
     offset = terms.pop(ONE, ZERO)
-    if not (terms.keys() <= {t, power(t, TWO)} and any(_square(piece, t) for piece in found)):
+    if not (all(s in (t, power(t, TWO)) or type(s) is sp.Abs for s in terms) and any(_square(piece, t) for piece in found)):
         for statistic in [s for s in terms if type(s) is sp.log]:
             take(statistic.args[0], terms.pop(statistic))
         constant.append(exp(offset))

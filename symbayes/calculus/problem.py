@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from symbayes.algebra.build import ONE, mul
+from symbayes.algebra.build import ONE, mul, size, unfold
 from symbayes.algebra.facts import Facts, Relation, between
 from symbayes.algebra.nodes import BINDERS, Expr
 from symbayes.algebra.tidy import reduce_relation
@@ -100,7 +100,8 @@ def undecided(relations: Iterable[Relation], facts: Facts) -> tuple[Relation, ..
     for relation in relations:
         verdict = facts.decide(relation)
         if verdict is None:
-            relation = facts.tighten(reduce_relation(relation, facts))
+            opened = unfold(relation.expr, ("parameter",))
+            relation = facts.tighten(reduce_relation(Relation(opened, relation.sign) if size(opened) < 8 else relation, facts))
             verdict = facts.decide(relation)
         if verdict is False:
             together = [*left, relation] if left else [relation]

@@ -12,7 +12,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import free, sqrt, subs, unfold, walk
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.facts import Facts, Relation, essential
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr
 from symbayes.algebra.plain import Symbols
@@ -90,8 +90,7 @@ class Derivation:
     @cached_property
     def conditions(self) -> tuple[Any, ...]:
         """What must hold for the result to be right."""
-        needed = [r for k, r in enumerate(self.setting.conditions) if not Facts().given(self.setting.conditions[k + 1 :], self.setting.facts.integers).decide(r)]
-        return tuple(map(self.setting.symbols.give_relation, needed))
+        return tuple(map(self.setting.symbols.give_relation, essential(self.setting.conditions, self.setting.facts.integers)))
 
     @cached_property
     def support(self) -> Any:
@@ -234,7 +233,7 @@ class Derivation:
             task = say(f"Derive the {self.title[0].lower() + self.title[1:]}" + " {}" * len(wanted) + ".", *wanted)
             opening = list(itertools.takewhile(lambda item: not isinstance(item, Heading), self.items[1:]))
             return composer.compose([self.items[0], *opening, Heading("Exercise"), Aside(task)], ())
-        return composer.compose(self.items, setting.conditions)
+        return composer.compose(self.items, essential(setting.conditions, setting.facts.integers))
 
     def _page(self, style: Style) -> list[Block]:
         return self.blocks(Composer(Layout(Notation(style))))

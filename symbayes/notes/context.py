@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +18,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import compare
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import vectors_in
-from symbayes.notes.meaning import Meaning, Reading, indexed_names, subtrees
+from symbayes.notes.meaning import DENSITIES, Meaning, Reading, indexed_names, subtrees
 from symbayes.notes.sources import Formula, Notes
 from symbayes.steps.step import Span
 from symbayes.syntax.chains import Chain, Side, chains, split
@@ -107,7 +108,7 @@ def conventional(tree: Node, meaning: Meaning) -> Node | None:
 class Context:
     def __init__(self, notes: Notes) -> None:
         self.notes, self.statements = notes, list[Statement]()
-        self._trees: dict[tuple[str, ...], list[tuple[dict[Any, tuple[int, int]], Any]]] = {}
+        self._trees: dict[Side, list[tuple[dict[Any, tuple[int, int]], Any]]] = {}
         for formula in notes.formulas:
             for k, chain in enumerate(chains(formula.tokens)):
                 last = self.statements[-1] if self.statements else None
@@ -123,6 +124,7 @@ class Context:
         self.functions: set[str] = set()
         heads = [tree for s in self.statements if s.chain.signs[0].text in ("=", ":=") and (tree := self.first_reading(s.chain.sides[0]))]
         self.functions, self._trees = {tree.args[0].text for tree in heads if tree.kind == "call" and tree.args[0].text not in _GENERIC}, {}
+        self._candidates: dict[tuple[Node, int], tuple[list[Any], bool]] = {}
         self.definitions: dict[str, list[Definition]] = {}
         self.totals: dict[str, list[tuple[Statement, Node]]] = {}
         for statement in self.statements:
@@ -146,7 +148,7 @@ class Context:
 
     def tree(self, side: Side, reading: Reading) -> Node:
         """Each side is parsed once for each set of answers that matter to it."""
-        known = self._trees.setdefault(tuple(t.text for t in side), [])
+        known = self._trees.setdefault(side, [])
         for asked, found in known:
             if all(min(reading.answers.get(question, 0), count - 1) == answer for question, (count, answer) in asked.items()):
                 break
@@ -187,6 +189,13 @@ class Context:
                     for key in (name.text, _pattern(name)) if general else (name.text,):
                         self.definitions.setdefault(key, []).append(Definition(statement, name, chosen, None if name is tree else wrap))
 
+    def is_explained(self, name: Node, statement: Statement) -> bool:
+        """Whether a name, or its square, has a meaning apart from this statement."""
+        name = bare(bare(name).args[0]) if bare(name).kind == "power" else bare(name)
+        known = name.kind == "call" and (name.args[0].args[0].text in ("Gamma", "gamma", "B", "psi", "Phi", "zeta", "I") or name.args[0].args[0].text.lower() in DENSITIES)
+        inside = any(part.text == name.text for side in statement.chain.sides[1:2] for part in subtrees(self.first_reading(side) or Node("none")))
+        return known or inside or "_bar" in name.text or any(self._look_up(name, statement)[0])
+
     def is_generic(self, call: Node) -> bool:
         """Whether a call is a density such as f(x | θ), whose letter stands for many functions."""
         name, marks = call.args[0].args[0].text, call.args[1].text
@@ -205,24 +214,45 @@ class Context:
 
     def define(self, tree: Node, meaning: Meaning, statement: Statement, doubts: list[str]) -> Node | None:
         """What the name stands for in this reading. `doubts` gets the names whose definitions cannot be read."""
-        choices: list[Node | None] = []
-        own = {tuple(t.text for t in side) for side in statement.chain.sides}
+        key = tree, statement.place
+        if key not in self._candidates:
+            self._candidates[key] = self._look_up(tree, statement)
+        found, doubtful = self._candidates[key]
+        doubts += [tree.text] * doubtful
+        usual = None if found else conventional(tree, meaning)
+        choices = [usual, None] if usual else found
+        choice = choices[meaning.choose(("meaning of", tree.text), len(choices))] if choices else None
+        return choice(meaning.reading) if callable(choice) else choice
+
+    def _look_up(self, tree: Node, statement: Statement) -> tuple[list[Callable[[Reading], Node | None] | None], bool]:
+        """Up to three meanings, then None for "just a name"; and whether a definition cannot be read."""
+        choices: dict[Node | None, Any] = {}
+        own, doubtful = {tuple(t.text for t in side) for side in statement.chain.sides}, False
+
+        sides = list(filter(None, map(self.first_reading, statement.chain.sides)))
+        numerical = any(map(is_number, sides))
+        throughout = all(any(part.text == tree.text for part in subtrees(side)) for side in sides[-2:])
+
+        def value(definition: Definition, side: Side, reading: Reading) -> Node | None:
+            written = self.tree(side, reading)
+            return _applied(definition, tree, definition.wrap(written) if definition.wrap else written)
+
         for definition in (*self.nearest(tree.text, statement), *self.nearest(_pattern(tree), statement)):
             whole = [tuple(t.text for t in side) for side in definition.statement.chain.sides]
             for side in definition.sides if len(choices) < 3 and sum(side in own for side in whole) < 2 else ():
                 try:
-                    value = self.tree(side, meaning.reading)
+                    first = value(definition, side, Reading())
                 except Unreadable:
-                    doubts += [tree.text] if definition.name.text == tree.text and not any(t.text == "," for t in side) else []
+                    doubtful |= definition.name.text == tree.text and not any(t.text == "," for t in side)
                     continue
-                value = _applied(definition, tree, definition.wrap(value) if definition.wrap else value)
-                if value and not any(part.text == tree.text and part.kind == tree.kind for part in subtrees(value)) and value not in choices:
-                    choices.append(value)
-        usual = conventional(tree, meaning)
-        choices = [*choices, *[usual] * (usual is not None and not choices), None] if choices or usual else []
-        if not any(map(is_number, filter(None, map(self.first_reading, statement.chain.sides)))):
-            choices.sort(key=lambda value: value is not None and is_number(value))  # "n = 1" may be just one case
-        return choices[meaning.choose(("meaning of", tree.text), len(choices))] if choices else None
+                if first and is_number(first) and throughout and abs(definition.statement.place - statement.place) > 1:
+                    continue  # "n = 1" was just one case
+                if first and not any(part.text == tree.text and part.kind == tree.kind for part in subtrees(first)):
+                    choices.setdefault(first, partial(value, definition, side))
+        order = [*choices, None] if choices else []
+        if not numerical:
+            order.sort(key=lambda first: first is not None and is_number(first))
+        return [choices.get(first) for first in order], doubtful
 
     def facts(self, statement: Statement) -> list[Facts]:
         """What is said about ranges nearby, the nearest first."""

@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, base_exponent, factors, free, walk
+from symbayes.algebra.build import ONE, ZERO, base_exponent, factors, free, size, walk
 from symbayes.algebra.nodes import Expr
 from symbayes.notes.context import FAULTS, ORDERS, bare, renamed
 from symbayes.notes.identity import pattern
@@ -86,6 +86,8 @@ def judge(link: Link) -> Verdict:
         trees = link.trees(Reading())
     except Unreadable as error:
         return unchecked(str(error))
+    if not link.k and _is_name(trees[0]) and not link.context.is_explained(trees[0], link.statement):
+        return unchecked("it defines or quotes the value of a name")
     failures, problem, undecided = list[tuple[bool, Reading, Claim]](), None, None
     for unfold in (False, True):
         tried = set()
@@ -116,7 +118,7 @@ def judge(link: Link) -> Verdict:
     plain = next(((reading, claim) for unfold, reading, claim in likeliest if not unfold), None)
     if undecided and link.k and not failures and (verdict := _undefined(link, undecided)) is not None:
         return verdict
-    if _is_name(trees[0]) and link.k == 0 and not (full and _computes(full[1].sides[0]) and trees[0].kind == "call" and "'" in trees[0].text):
+    if not link.k and _is_name(trees[0]) and not (full and trees[0].kind == "call" and _is_known_function(link, trees[0], full[1])):
         return unchecked("it defines or quotes the value of a name")
     if full is None:
         if plain is None or link.k == 0 or plain[1].meaning.opaque or _symbols(plain[1].sides[1]) - _symbols(plain[1].sides[0]) or not _repairable(link, plain[0], plain[1], False):
@@ -124,6 +126,12 @@ def judge(link: Link) -> Verdict:
         return refuted(plain[1], failures)
     excuse = _excuse(link, trees, *full, [claim for unfold, _, claim in failures if unfold])
     return unchecked(excuse) if excuse else refuted(plain[1] if plain and _symbols(plain[1].sides[0]) == _symbols(plain[1].sides[1]) and not plain[1].meaning.opaque else full[1], failures)
+
+
+def _is_known_function(link: Link, call: Node, claim: Claim) -> bool:
+    """Γ(a + 1) = ... is a claim, and so is f′(x) = ... once f has a formula."""
+    special = call.args[0].args[0].text in ("Gamma", "B", "psi", "Phi") and not link.context.nearest(call.text, link.statement)
+    return claim.sides[0] not in claim.meaning.opaque and ((special and _symbols(claim.sides[0]) == _symbols(claim.sides[1])) or ("'" in call.text and _computes(claim.sides[0])))
 
 
 def _undefined(link: Link, claim: Claim) -> Verdict | None:
@@ -201,7 +209,7 @@ def _excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: Claim
         zero = any(link.context.first_reading(side) == number("0") for side in chain.sides)
         return "the chain is an equation to solve" if zero and not _repairable(link, reading, claim) else ""
     data = [{s for s in side if isinstance(s, sp.IndexedBase)} for side in (on_left, on_right)]
-    if (_computes(left) or _computes(right)) and bool(data[0]) == bool(data[1]) | any(isinstance(s, sp.IndexedBase) for s in free(right)) and (link.k or not _SOLVING.search(words)) and not (gone - data[0] and data[0]):
+    if (_computes(left) or _computes(right)) and bool(data[0]) == bool(data[1]) | any(isinstance(s, sp.IndexedBase) for s in free(right)) and (link.k or trees[0].kind == "call" or not _SOLVING.search(words)) and not (gone - data[0] and data[0]):
         return ""
     if not link.k and not gone and _IDENTITY.search(words) and not _SOLVING.search(words):
         return ""
@@ -266,7 +274,7 @@ def _holds_as(link: Link, reading: Reading, trees: tuple[Node, Node], unfold: bo
 
 
 def _repairable(link: Link, reading: Reading, claim: Claim, unfold: bool = True) -> bool:
-    most = MOST_REPAIRS // (1, 3, 40, 400)[min(3, max(map(nesting, claim.sides)))]
+    most = min(MOST_REPAIRS // (1, 3, 40, 400)[min(3, max(map(nesting, claim.sides)))], 20_000 // sum(map(size, claim.sides), 1))
     return any(_holds_as(link, reading, trees, unfold) for trees in islice(repairs(*link.trees(reading)), most))
 
 

@@ -24,6 +24,9 @@ from symbayes.questions.statement import state_model
 from symbayes.questions.transform import transformed
 from symbayes.questions.work import Work, scalars_only
 from symbayes.steps.shown import plus, term, times
+from symbayes.distributions.scalar import Normal
+from symbayes.algebra.nodes import Name
+from symbayes.algebra.tidy import shortest
 from symbayes.syntax.expressions import suggestion
 
 
@@ -52,6 +55,18 @@ def posterior_of(work: Work, g: Expr, u: Expr) -> Conditional:
     return in_some_order(work, wanted, lambda work, found: transformed(work, found, g, u), jointly=len(wanted) > 1)
 
 
+def _weighted_average(work: Work, found: Conditional) -> None:
+    """A normal posterior's mean lies between the normal prior's and what the data say."""
+    prior = work.joint.variable(found.span.variable)
+    if prior and found.law and prior.distribution.family is found.law.family is Normal and isinstance(found.law["mean"], Name):
+        before, after = prior.distribution, found.law.map(lambda e: unfold(e, ("parameter",)))
+        share = shortest(sub(ONE, div(after["var"], before["var"])), work.facts)
+        if work.facts.positive(share):
+            w, data = Name("w", share), shortest(div(sub(after["mean"], mul(sub(ONE, share), before["mean"])), share), work.facts)
+            work.say("The mean is a weighted average of what the data and the prior say:")
+            work.chain(found.law["mean"]).equals(plus(times(w, data), times(sub(ONE, w), before["mean"]) if before["mean"] is not ZERO else ZERO))
+
+
 def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
     work.need_unknowns()
     asked = [quantity(work, g) for g in given] or [v.symbol for v in work.joint.unknowns]
@@ -71,6 +86,8 @@ def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
         found, asked = [posterior_of(work, asked[0], u)], [u]
     else:
         raise ModelError("a joint posterior is of variables; ask for the posterior of one expression at a time")
+    if len(meaning.spans) == 1 and asked == wanted:
+        _weighted_average(work, found[0])
     if len(found) > 1:
         work.heading("Joint posterior")
         head = meaning.posterior(asked) if len(meaning.spans) < 4 else term("posterior", asked, meaning.data, times(*[c.head for c in found]))

@@ -138,12 +138,18 @@ def _short(t: Expr, value: Expr, below: str) -> Expr:
     return value if size(value) == 1 else hat(t, value, below)
 
 
+def _lateness(work: Work, t: Expr, constraints: list[Relation]) -> int:
+    """Parameters that the data bound go first, then locations, then scales."""
+    own = [r for r in constraints if t in free(r.expr)]
+    return 0 if any(depends(r.expr, work.data) for r in own) else 1 if shape(t) and t.domain == "real" or not (own or shape(t)) else 2
+
+
 def estimates(work: Work, objective: Objective, interior: bool = False, below: str = "") -> dict[Expr, Name]:
     """The maximiser, with the steps that find it."""
     variables, head, facts = objective.variables, objective.head, work.facts
     if not any(facts.is_integer(t) or shape(t) for t in variables):
         work.numerically = Answer(ArgMax(head, variables, objective.constraints), numerical=True)
-    ordered = sorted(variables, key=lambda t: not shape(t) and any(t in free(r.expr) and not depends(r.expr, work.data) for r in objective.constraints))
+    ordered = sorted(variables, key=lambda t: _lateness(work, t, objective.constraints))
     peaks = maximise(objective.formula, ordered, objective.constraints, facts, lambda t, e: _short(t, e, below), interior)
     if peaks[-1].missing:
         work.refuse(f"the {objective.what} has no maximum: {{}}", peaks[-1].missing)

@@ -102,6 +102,7 @@ def _interior(work: Work, variables: list[Expr]) -> None:
 
 def information(work: Work, variables: list[Expr], numerical: bool = False) -> tuple[Term, Matrix]:
     """The information in all the data, and its name."""
+    work.heading("Fisher information")
     _interior(work, variables)
     pairs = list(combinations_with_replacement(variables, 2))
     found = [unit for unit in units(work, work.joint.variables) if unit.data]
@@ -114,7 +115,8 @@ def information(work: Work, variables: list[Expr], numerical: bool = False) -> t
     head = term("I", variables, (), shown(symmetric(variables, whole)), below=count)
     work.numerically = Answer(head, numerical=True) if numerical else None
     averages.found = [(unit, observation(work, unit)[0]) for unit, _ in averages.found]
-    work.heading("Fisher information")
+    if any(unit.latent for unit in found):
+        work.heading("Information in one observation")
     totals: dict[tuple[Expr, Expr], list[Expr]] = {pair: [] for pair in pairs}
     for unit, meaning in zip(found, meanings):
         density = next(density for other, density in averages.found if other.data == unit.data)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, bind, call, depends, div, free, mul
+from symbayes.algebra.build import ONE, bind, call, depends, div, free, mul, names
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.sample import Plate, Sample
 from symbayes.calculus.eliminate import Stage, eliminate
-from symbayes.calculus.problem import Diverges, Solved
+from symbayes.calculus.problem import Diverges, Solved, in_front
 from symbayes.joint.joint import Variable
 from symbayes.questions.statement import density_term, givens, indicators
 from symbayes.questions.work import Stuck, Work
@@ -110,8 +110,12 @@ def integrate_out(work: Work, head: Expr, first: Expr, stage: Stage, reason: str
         for note in stage.solved.notes:
             work.say(note)
     chain = work.chain(head).starts(first, reason)
+    inserted = times(stage.outside, stage.problem.shown())
+    links = stage.outcome.links if isinstance(stage.outcome, Solved) else ()
+    if links and links[0].reason.words.startswith("collect") and set(names(links[0].formula)) <= set(names(inserted)):
+        inserted = in_front(stage.outside, links[0].formula)  # collecting is not worth a line of its own
     if not stage.problem.discrete or not stage.problem.f.has(Indicator):
-        chain.equals(times(stage.outside, stage.problem.shown()), "insert the densities")
+        chain.equals(inserted, "insert the densities")
     if not isinstance(stage.outcome, Solved):
         raise stuck_at(stage)
     work.tried_where += stage.constraints
@@ -148,6 +152,8 @@ def state_identities(work: Work, sample: Sample) -> None:
     for left, right in dict.fromkeys(sample.identities):
         work.say("Deviations from a mean add up to zero, so the sum of squares splits:")
         work.chain(left).equals(right)
+    if sample.identities:
+        work.say("Hence")
 
 
 def support(work: Work, unit: Unit, constraints: list[Relation]) -> list[Relation]:

@@ -13,7 +13,7 @@ from symbayes.algebra.facts import NONNEGATIVE, Relation, between
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Indicator, Name
 from symbayes.algebra.polynomial import together
-from symbayes.algebra.tidy import flattened, spread, tidy
+from symbayes.algebra.tidy import gathered, spread, tidy
 from symbayes.calculus.eliminate import Stage, eliminate
 from symbayes.calculus.form import pieces
 from symbayes.calculus.problem import Solved
@@ -49,7 +49,8 @@ def kernel_of(e: Expr, variables: Sequence[Expr], work: Work) -> Expr:
     for factor in factors(separate(spread(e, work.facts), variables)[1]):
         if type(factor) is sp.exp:
             found = pieces(factor.args[0], *variables)
-            factor = call(sp.exp, flattened(add(*[piece for piece in found if depends(piece, variables)])))
+            varying = [piece for piece in found if depends(piece, variables)]
+            factor = call(sp.exp, gathered(add(*varying) if len(varying) < len(found) else factor.args[0]))
         kept.append(factor)
     return separate(mul(*kept), variables)[1]
 
@@ -73,7 +74,7 @@ def conditionals(work: Work, wanted: Sequence[Expr], order: Sequence[Expr] | Non
         groups = [part.order(v for v in part.unknowns if v not in targets), part.order(targets)]
         if order is not None:
             groups = [[t] for t in order if t in variables]
-        found += from_kernel(work, chain, mul(*kernels), constraints, groups, meaning, variables if order else wanted)
+        found += from_kernel(work, chain, kernel_of(mul(*kernels), variables, work), constraints, groups, meaning, variables if order else wanted)
     return found
 
 
@@ -105,7 +106,7 @@ def from_kernel(
         if left and t in wanted:
             work.heading("Conditional posterior")
             chain = work.chain(meaning.posterior([t], left, normalise=False))
-            chain.proportional([t], problem.f, "keep the factors in {}", t)
+            chain.proportional([t], kernel_of(problem.f, [t], work), "keep the factors in {}", t)
         if t in wanted:
             local = len(meaning.spans) > 2
             head = meaning.posterior([t], left)
@@ -140,12 +141,13 @@ def normalise(work: Work, chain: Chain, stage: Stage, head: Expr, given: tuple[A
     if solved.kernel and solved.of is None and not (solved.law and solved.law.family.name == "LogNormal"):
         chain.proportional([t], solved.kernel.formula, solved.kernel.reason)
     else:
-        chain.proportional([t], problem.f, "collect the factors in {}", t)
+        chain.proportional([t], kernel_of(problem.f, [t], work), "collect the factors in {}", t)
     if solved.law and solved.of is None:
         work.assume(solved.conditions, "This has a finite total if {}.")
         density = solved.law.density(t)
         work.say(f"This is the kernel of {solved.law.family.spoken} distribution:")
         work.items.append(Distributed(head, density, final=True, law=Law(t, given, solved.law)))
+        work.say("Its density is" if not problem.discrete else "Its mass function is")
         work.chain(head).equals(density, say("") if shape(t) else say("{}", Span(t, problem.lo, problem.hi, problem.discrete)))
         return density, solved.law
     f, value = (solved.kernel.formula, solved.mass) if solved.kernel and solved.of is None and len(solved.links) == 2 else (problem.f, solved.value)

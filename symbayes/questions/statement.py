@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from symbayes.algebra.build import call, depends, div, free
 from symbayes.algebra.matrices import domain, rows, shape
+from symbayes.algebra.facts import essential
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.calculus.problem import Solved
 from symbayes.distributions.scalar import UNNORMALISED, WRITTEN
@@ -45,7 +46,7 @@ def _declaration(work: Work, v: Variable) -> Text:
     if v.distribution.family in (*WRITTEN, *UNNORMALISED):
         kind = "mass function" if v.span.discrete else "density"
         kind = f"an improper {kind}" if v.improper else f"the {kind}"
-        text = say(f"{{}} has {kind} {{}}", v.symbol, density_term(work, v))
+        text = say(f"{{}} have {kind} {{}}", v.symbol, density_term(work, v))
     else:
         text = say("{}", Law(v.symbol, given, v.distribution))
     return say("{}, independently for {}", text, Span(*v.plate, True)) if v.plate else text
@@ -56,7 +57,7 @@ def state_model(work: Work, variables: Iterable[Variable] | None = None) -> None
     variables = list(joint.variables if variables is None else variables)
     work.heading("Model")
     declarations = [_declaration(work, v) for v in variables]
-    work.aside("; ".join(["{}"] * len(variables)) + ".", *declarations)
+    work.aside("Let " + (" and " if len(variables) == 2 and not variables[0].plate else "; let ").join(["{}"] * len(variables)) + ".", *declarations)
     for v in variables:
         proportional = v.unnormalised
         work.items.append(Definition(density_term(work, v), v.density, say("" if shape(v.symbol) else "{}", *[v.span] * (not shape(v.symbol))), proportional=proportional))
@@ -64,11 +65,14 @@ def state_model(work: Work, variables: Iterable[Variable] | None = None) -> None
         if joint.variable(square.args[0]):
             work.say("The density is in {}, not in {}.", square.args[0], root)
     whole = [s[joint.ranges[s].i] if s in joint.ranges else s for s in joint.constants if s in work.facts.integers]
-    facts = [*work.stated, *[say("{} is an integer" if len(whole) == 1 else "{} are integers", whole)] * bool(whole)]
+    bounds = {s: next((r for r in reversed(work.stated) if free(r.expr) == free(s)), s) for s in whole}
+    counts = [say("{} is an integer" if len(whole) == 1 else "{} are integers", list(bounds.values()))] if whole else []
+    others = [r for r in essential(work.stated, work.facts.integers) if not any(free(r.expr) == free(s) for s in whole)]
+    facts = [*counts, *[say("{}", others)] * bool(others)]
     arrays = [s for s in (*joint.constants, *[v.symbol for v in variables]) if shape(s)]
     if arrays:
         work.say("The shapes: {}.", [say("{} is " + _KINDS[domain(s)], s, Pair(rows(s), "×", shape(s)[1])) for s in arrays])  # type: ignore[index]
     if facts:
-        work.say("Here {}.", facts)
+        work.say("Here " + ", and ".join(["{}"] * len(facts)) + ".", *facts)
     if joint.source.observed and len(joint.variables) > 2:
         work.say("The data are {}.", list(work.data))

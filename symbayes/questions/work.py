@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import sympy as sp
@@ -63,6 +64,9 @@ class Chain:
         return self.equals(formula, reason)
 
     def proportional(self, variables: Iterable[Expr], formula: Expr, reason: str | Text, *values: Any) -> Chain:
+        parts = [f for part in self.last.args for f in factors(part)] if type(self.last) is Times else []
+        if len(parts) == len(factors(formula)) and set(parts) == set(factors(formula)):
+            return self  # the same factors in another order
         return self._add(Proportion(self.last, formula, _text(reason, values), self.started, variables=tuple(variables)))
 
     def follow(self, solved: Solved, outside: Expr = ONE) -> Chain:
@@ -80,6 +84,8 @@ class Chain:
             if size(opened) < 30 and any(type(base_exponent(f)[0]) in (sp.beta, sp.binomial) for f in factors(value)):
                 self.equals(opened, "write as factorials" if opened.has(sp.factorial) else "write as gamma functions")
             self.equals(short, "cancel" if not opened.has(sp.gamma) else say("use {}", GAMMA_RULE))
+        elif self.started and type(self.last) is Times and mul(*self.last.args) == short and size(short) >= size(self.last) - 1 and getattr(self.work.items[-1], "right", None) == self.last:
+            self.work.items[-1], self.last = replace(self.work.items[-1], right=short), short  # type: ignore[type-var]
         else:
             self.equals(short, "simplify")
         return short
@@ -140,7 +146,7 @@ class Sheet:
 
     def mark_result(self) -> None:
         k = max(k for k, item in enumerate(self.items) if isinstance(item, Step))
-        self.items[k] = type(self.items[k])(**{**vars(self.items[k]), "final": True})
+        self.items[k] = replace(self.items[k], final=True)  # type: ignore[type-var]
 
     def assume(self, relations: Iterable[Relation], why: str = "This needs {}.") -> None:
         new = [r for r in dict.fromkeys(relations) if not self.facts.decide(r)]
@@ -229,6 +235,8 @@ class Work(Sheet):
         own = free(prior.density) | free(prior.span.lo) | free(prior.span.hi) if prior else frozenset()
         parts = value.args if type(value) in (sp.Max, sp.Min) else terms(value)
         kept = [part for part in parts if part.is_Symbol and part in own]
+        if not kept and not _is_long(value) and role != "mean":
+            return value
         letter = {"var": "tau", "df": "nu", "limit": "l" if type(value) is sp.Max else "h"}.get(role, role)
         if role == "mean":
             letter = t.name if prior and t.is_Symbol else "m"
@@ -272,4 +280,4 @@ def answered(sheet: Any, question: Callable[..., Answer], *args: Any, **options:
 def _is_long(e: Expr) -> bool:
     if type(e) in (sp.Max, sp.Min) or (shape(e) and size(e) > 2):
         return True
-    return size(e) > 3 or any(size(term) > 1 and next(names(term), None) is not None for term in terms(e) if e.is_Add)
+    return size(e) > 3 + (len(free(e)) == 1) or any(size(term) > 1 and next(names(term), None) is not None for term in terms(e) if e.is_Add)

@@ -66,6 +66,7 @@ PLUS, MINUS = Glyph(" + ", " + ", 1.23, "sign"), Glyph(" - ", " − ", 1.23, "si
 NEGATIVE, SLASH, COMMA = Glyph("-", "−", 0.78), Glyph("/", "/", 0.5), Glyph(", ", ", ", 0.45, "comma")
 BESIDE, THIN = Glyph(" ", "", 0.0, "gap"), Glyph(r"\, ", " ", 0.17, "gap")
 DOT, CROSS = Glyph(r" \cdot ", " · ", 0.73, "times"), Glyph(r" \times ", " × ", 1.23, "times")
+APART = Glyph(r", \qquad ", ",    ", 2.45, "comma")
 GIVEN = Glyph(r" \mid ", " | ", 0.84)
 SIGNS = {
     text: Glyph(f" {latex} ", f" {text} ", 1.34, "relation")

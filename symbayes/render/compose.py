@@ -11,7 +11,8 @@ from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.distributions.family import Distribution
 from symbayes.render import functions
-from symbayes.render.boxes import SIGNS, Box, Fence, Glyph, height, joined, row, width
+from symbayes.render.boxes import APART, SIGNS, Box, Fence, Glyph, height, joined, row, width
+from symbayes.render.breaking import fit
 from symbayes.render.layout import Layout
 from symbayes.render.page import Block, Display, Inline, Line, Paragraph, Title
 from symbayes.steps.shown import Term
@@ -123,39 +124,51 @@ class Composer:
         return self.blocks
 
     def _section(self, items: list[Item | list[Step]], detail: str, last: bool) -> None:
-        results = [item for item in items if isinstance(item, Bracket) or (isinstance(item, list) and item[-1].final)]
-        for item in items:
+        if detail == "result":
+            items = _only_results(items) if last else items[1:2] + [i for i in items if isinstance(i, list) and getattr(i[0], "proportional", False)]
+        for item, after in zip(items, [*items[1:], None]):
+            text = item.text if isinstance(item, Aside) else item if isinstance(item, Text) and detail == "full" else None
             if isinstance(item, Heading):
-                self.blocks += [Title(item.title)] if detail != "result" else []
-            elif detail == "result" and not (item is (results or items)[-1] and last or isinstance(item, Aside) and item is items[1] and not last or isinstance(item, list) and isinstance(item[0], Definition) and item[0].left.label.head == "prior" and item[0].proportional):
-                continue
-            elif isinstance(item, Aside) or (isinstance(item, Text) and detail == "full"):
-                self._paragraph(item.text if isinstance(item, Aside) else item)
+                self.blocks.append(Title(item.title))
+            elif text is not None:
+                if isinstance(after, list) and not text.words.endswith("."):  # the sentence runs on into the display
+                    self._introduce_statistics([after[0].left, *[step.right for step in after]])
+                    self._introduce(() if isinstance(after[0], Maximum) else after[0])
+                self._paragraph(text)
             elif isinstance(item, Bracket):
                 self._bracket(item)
             elif isinstance(item, list):
                 self._chain(item, detail)
 
-    def _introduce(self, x: Any) -> bool:
-        """Define what `x` is about to use for the first time. Returns whether anything was written."""
-        shown, before = list(formulas(x)), len(self.blocks)
+    def _new(self, x: Any) -> tuple[list[Name], list[tuple[Expr, str]]]:
+        """The names, and the less common functions, that `x` is about to use for the first time."""
+        shown = list(formulas(x))
         new = [name for name in dict.fromkeys(n for e in shown for n in names(e)) if name not in self.defined and name.kind != "described"]
-        self.defined.update(new)
-        kinds = dict.fromkeys(type(part) for e in (*shown, *[n.value for n in new]) for part in walk(e))
-        explained = []
-        for kind in kinds:
-            if (entry := functions.GLOSSARY.get(kind)) and entry not in self.defined:
-                self.defined.add(entry)
-                explained.append(say("{} for " + entry[1], entry[0]))
-        if explained:
-            self._append(sentence(self.layout, say("Write {}.", explained)))
-        lines = [Line(self.layout(name), SIGNS["="], self.layout(name.value)) for name in new]
-        if any(height(line.right) > 1 or width(line.right) > 10 for line in lines):
+        entries = (functions.GLOSSARY.get(type(part)) for e in (*shown, *[n.value for n in new]) for part in walk(e))
+        return new, [entry for entry in dict.fromkeys(entries) if entry and entry not in self.defined]
+
+    def _introduce(self, x: Any) -> None:
+        new, entries = self._new(x)
+        self.defined.update(new, entries)
+        if entries:
+            self._append(sentence(self.layout, say("Write {}.", [say("{} for " + meaning, e) for e, meaning in entries])))
+        boxes = [functions.value(self.layout, Pair(name, "=", name.value)) for name in new]
+        last = self.blocks[-1] if self.blocks else None
+        if len(new) == 1 and isinstance(last, Display) and last.lines[-1].right == self.layout(new[0].value):
+            self._append(sentence(self.layout, say("Denote this by {}.", new[0])))
+        elif any(width(box) > 13 or (height(box) > 1 and name.kind == "parameter") or height(box) > 2.5 for name, box in zip(new, boxes)) or len(new) > 3:
             self._append(("Write",))
-            self.blocks.append(Display(tuple(lines)))
+            self._side_by_side(new, False)
         elif new:
             self._append(sentence(self.layout, say("Write {}.", [Pair(name, "=", name.value) for name in new])))
-        return len(self.blocks) > before or bool(new or explained)
+
+    def _introduce_statistics(self, shown: list[Expr]) -> None:
+        self._introduce([n for e in formulas(shown) for n in names(e) if n.kind in ("statistic", "sum")])
+
+    def _side_by_side(self, defined: Sequence[Name], boxed: bool) -> None:
+        lines = [Line(self.layout(name), SIGNS["="], self.layout(name.value), boxed=boxed) for name in defined]
+        together = joined([row(line.left, line.sign, line.right) for line in lines], APART)
+        self.blocks.append(Display((Line(None, None, together, boxed=boxed),) if width(together) < self.style.ems - 7 else tuple(lines)))
 
     def _append(self, words: Inline) -> None:
         """Sentences run on in one paragraph."""
@@ -201,45 +214,59 @@ class Composer:
     def _chain(self, steps: list[Step], detail: str) -> None:
         layout, first = self.layout, steps[0]
         if isinstance(first, Maximum):
-            self._introduce(first)
             self.defined.update(name for _, name in first.estimates)
-            self._display([Line(layout(name), SIGNS["="], layout(name.value), boxed=True) for _, name in first.estimates], False)
-            return
-        if isinstance(first, Distributed) and first.law:
+            self._introduce(first)
+            self._side_by_side([name for _, name in first.estimates], True)
+        elif isinstance(first, Distributed) and first.law:
             self._introduce(first)
             left, right = functions.law_sides(layout, first.law)
-            self._display([Line(None, None, row(left, SIGNS["≈∼" if first.approximate else "∼"], right), boxed=True)], False)
-            return
-        kept = steps if detail == "full" or len(steps) < 3 and detail == "slide" else [first, *steps[-2:]] if detail == "slide" and len(steps) > 4 else [first, steps[-1]] if detail == "slide" else steps[-1:]
-        self._introduce(first.left)
-        for step in kept:  # statistics are defined before the chain; a parameter, where the chain reaches it
-            self._introduce([n for e in formulas(step) for n in names(e) if n.kind in ("statistic", "sum")])
-        lines, done, previous = list[Line](), 0, layout(first.left)
-        for step in kept:
-            upto = next(k for k, other in enumerate(steps) if other is step) + 1
-            reason = step.reason if upto == done + 1 and (self.style.reasons and detail != "result" or _is_range(step.reason)) else say("")
-            start = len(self.blocks)
-            if self._introduce((step.right, reason)) and lines:
-                self.blocks.insert(start, Display(tuple(lines)))
-                self._append(("Then",))
+            self.blocks.append(Display((Line(None, None, row(left, SIGNS["≈∼" if first.approximate else "∼"], right), boxed=True),)))
+        else:
+            last = len(steps) - 1
+            self._lines(steps, range(last + 1) if detail == "full" else [last] if detail == "result" else sorted({0, last - (last > 3), last}), detail)
+
+    def _lines(self, steps: list[Step], kept: Sequence[int], detail: str) -> None:
+        """Statistics are defined before the chain. A parameter is defined where the chain reaches it, which then starts afresh."""
+        layout, head = self.layout, steps[0].left
+        shown = [head, *[steps[k].right for k in kept]]
+        self._introduce(head)
+        self._introduce_statistics(shown)
+        self._introduce([part for e in formulas(shown) for part in walk(e) if type(part) in functions.GLOSSARY and not self._new(part)[0]])
+        lines, done, previous = list[Line](), 0, layout(head)
+        for k in kept:
+            step = steps[k]
+            reason = step.reason if k == done and ((self.style.reasons and detail != "result") or _is_range(step.reason)) else say("")
+            if any(self._new((step.right, reason))):
+                self._display(lines)
+                self._introduce((step.right, reason))
+                if lines:
+                    self._append(("Then",))
                 lines = []
             box = layout(step.right)
             if box == previous and lines:
                 lines[-1] = replace(lines[-1], boxed=lines[-1].boxed or step.final)
             elif box != previous or step.final:
-                sign = "≈" if isinstance(step, Distributed) else _sign(steps[done if lines else 0 : upto])
-                lines.append(Line(None if lines else layout(first.left), SIGNS[sign], box, sentence(layout, reason), step.final))
-            done, previous = upto, box
-        self._display(lines, len(steps) == 1)
+                sign = "≈" if isinstance(step, Distributed) else _sign(steps[done if lines else 0 : k + 1])
+                lines.append(Line(None if lines else layout(head), SIGNS[sign], box, sentence(layout, reason), step.final))
+            done, previous = k + 1, box
+        self._display(lines)
 
-    def _display(self, lines: list[Line], short: bool) -> None:
-        """Single equations that follow one another share a display."""
-        last = self.blocks[-1] if self.blocks else None
-        if short and isinstance(last, Display) and all(line.left and not line.boxed for line in (*last.lines, *lines)):
-            lines = [*last.lines, *lines]
-            self.blocks.pop()
-        if lines:
-            self.blocks.append(Display(tuple(lines)))
+    def _display(self, lines: list[Line]) -> None:
+        """Chains that follow one another share a display, unless that would break their lines."""
+        last, display = self.blocks[-1] if self.blocks else None, Display(tuple(lines))
+        if lines and isinstance(last, Display) and last.lines[0].left:
+            both = Display(last.lines + display.lines)
+            apart, together = ([len(fit(d, self.style.ems, False)[0]) for d in group] for group in ((last, display), (both,)))
+            if together[0] <= sum(apart):
+                self.blocks[-1] = both
+                return
+        self.blocks += [display] if lines else []
+
+
+def _only_results(items: list[Item | list[Step]]) -> list[Item | list[Step]]:
+    brackets = [item for item in items if isinstance(item, Bracket)]
+    finals = [item for item in items if isinstance(item, list) and item[-1].final]
+    return [*brackets] or [*finals] or [item for item in items if isinstance(item, Aside)]
 
 
 def _is_range(reason: Text) -> bool:

@@ -99,7 +99,7 @@ def lay_out(layout: Layout, e: Expr) -> Box:
     if kind in _LETTERS:
         name, below, above = _LETTERS[kind]
         head = name if below is None and not above else Scripts(name, None if below is None else layout.small(args[below]), above)
-        return row(head, Fence(joined(layout(a) for k, a in enumerate(args) if k != below)))
+        return row(head, Fence(joined((layout.small if kind in (sp.gamma, sp.beta) else layout)(a) for k, a in enumerate(args) if k != below)))
     if isinstance(e, (*nodes.BINDERS, Slope)):
         return _operator(layout, e)
     return row(word(_WORDS.get(kind.__name__, kind.__name__)), Fence(joined(map(layout, args))))

@@ -6,7 +6,7 @@ import html
 from collections.abc import Callable, Iterable
 from xml.etree import ElementTree
 
-from symbayes.render.boxes import Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height, row
+from symbayes.render.boxes import APART, Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height, row
 from symbayes.render.breaking import fit
 from symbayes.render.page import Block, Display, Inline, Paragraph, Title
 
@@ -50,6 +50,8 @@ def _glyph(glyph: Glyph) -> str:
         return f"<mtext>{html.escape(glyph.text).replace(' ', '&#160;')}</mtext>"
     if glyph.latex == r"\, d":
         return '<mspace width="0.17em"/><mi>d</mi>'
+    if glyph is APART:
+        return '<mo>,</mo><mspace width="2em"/>'
     if glyph.role == "word":
         return f'<mspace width="0.1em"/><mi>{text}</mi>' if len(text) > 1 else f'<mi mathvariant="normal">{text}</mi>'
     if text[0].isdigit():

@@ -9,8 +9,8 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, coefficient, depends, factors, free,
-    looks_negative, mul, neg, node, order, size, terms, walk,
+    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, coefficient, depends, div, factors, free,
+    looks_negative, mul, neg, node, order, power, size, terms, walk,
 )  # fmt: skip
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name
 from symbayes.render import functions, matrices
@@ -82,6 +82,7 @@ class Layout:
         """Numbers, then constants, statistics, the data and the unknowns."""
         if not free(e):
             return 0
+        e = coefficient(e)[1]
         return 4 if depends(e, self.unknowns) else 1 if not depends(e, self.data) else 2 if isinstance(e, Name) else 3
 
     def _sum(self, e: Expr) -> Box:
@@ -90,11 +91,14 @@ class Layout:
         if denominator > 1 and all(c.q == denominator for c in numbers) and not any(map(_has_bar, e.args)):
             sign = MINUS_ONE if looks_negative(e) else ONE
             return row(NEGATIVE if sign is MINUS_ONE else None, self.fraction(self(mul(sign * denominator, e)), plain(str(denominator))))
+        halves = [term for term, c in zip(e.args, numbers) if c.q == denominator and c.p * numbers[0].p > 0]
+        if self.flat and denominator > 1 and e.args[0].is_Number and 1 < len(halves) < len(e.args) and not any(map(_has_bar, halves)):
+            return self._signed([self(add(*[term for term in e.args if term not in halves])), self(add(*halves))])
         logs = any(type(f) is sp.log for term in e.args for f in factors(term))
 
         def place(term: Expr) -> tuple[Any, ...]:
             c, rest = coefficient(term)
-            late = logs and self.rank(term) < 4
+            late = logs and len(e.args) > 2 and self.rank(term) < 4
             return late, rest is ONE, c.p < 0, size(rest) > 1 and size(rest), self.rank(term), rest in self.counts, _label(rest), order(rest)
 
         ordered = sorted(e.args, key=place)
@@ -172,7 +176,7 @@ class Layout:
         kind = (
             9 if isinstance(base, (*BINDERS, Indicator, Monomial)) or shape(base) else 8 if type(base) is sp.exp else 7 if type(base) in _OPEN_ENDED
             else 0 if type(base) is sp.binomial else 6 if base.is_Function and self.rank(base) == 4
-            else 5 if self._is_loose(p) else 4 if base.is_Function else 3 if base.is_Add else 2 if not k.is_Number else 1
+            else 5 if self._is_loose(p) else 4 if base.is_Function else 3 if not k.is_Number else 2 if base.is_Add else 1
         )  # fmt: skip
         return kind, self.rank(base), base.is_Add, base not in self.counts, size(base), _label(base), order(base)
 
@@ -190,6 +194,8 @@ class Layout:
         below = [(b, neg(k)) for b, k in found if (b, k) not in loose and looks_negative(k)]
         above = [(b, k) for b, k in found if (b, k) not in loose and not looks_negative(k)]
         sign, top, bottom = NEGATIVE if c.p < 0 else None, abs(c.p), c.q
+        if (below or bottom != 1) and above and type(above[0][0]) is sp.binomial and not self.flat:
+            return row(sign, self._side(1, above[:1]), THIN, self._product(div(mul(ONE if sign is None else MINUS_ONE, e), power(*above[0]))))
         if not below and bottom == 1:
             return row(sign, self._side(top, [*above, *loose], bool(sign)))
         after = self._side(1, loose, True) if loose else None
@@ -214,7 +220,9 @@ class Layout:
         early = sum(self._place(p)[0] < 4 for p in rest)
         for position, (base, k) in enumerate([*rest[:early], *([(None, HALF)] if rooted else []), *rest[early:]], 1):
             if base is None:
+                was, self.flat = self.flat, self.flat or any(map(_has_bar, rooted)) and not any(b.is_Add for b in rooted)
                 boxes.append(Root(self._side(1, [(b, ONE) for b in rooted])))
+                self.flat = was
                 continue
             box = self._power(base, k)
             reaches = k is ONE and _reaches(base) and position < len(rest) + bool(rooted)
@@ -263,7 +271,7 @@ def _label(e: Expr) -> str:
 
 
 def _has_bar(e: Expr) -> bool:
-    return any(looks_negative(base_exponent(f)[1]) or base_exponent(f)[0].is_Add or f.is_Function for f in factors(e))
+    return any(looks_negative(base_exponent(f)[1]) or f.is_Function for f in factors(e))
 
 
 def _reaches(e: Expr) -> bool:
