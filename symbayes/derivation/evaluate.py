@@ -197,8 +197,8 @@ class Evaluator:
         if floats.ndim:
             value = floats.value(e)
             value = value if np.all(inside) else np.where(inside, value, 0.0)
-            shape = np.broadcast_shapes(*[v.shape for v in point.values() if isinstance(v, np.ndarray)])
-            return value if np.shape(value) == shape else np.broadcast_to(value, shape).copy()
+            full = np.broadcast_shapes(*[v.shape for v in point.values() if isinstance(v, np.ndarray)])
+            return value if np.shape(value) == full else np.broadcast_to(value, full).copy()
         if not inside:
             return 0.0
         if self.answer.numerical:

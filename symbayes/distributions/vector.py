@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import HALF, ONE, ZERO, add, div, mul, neg, node, sub
+from symbayes.algebra.build import HALF, ONE, ZERO, base_exponent, div, factors, mul, node, power, sub
 from symbayes.algebra.facts import NONNEGATIVE, Relation
 from symbayes.algebra.matrices import (
     Arrangements, Least, Monomial, MultiBeta, MultiGamma, OneHot, Ones, det, inverse, outer, quad, rows, total, trace,
@@ -47,13 +47,18 @@ class VectorFamily(Family):
         return {"d": self.size(given)}
 
 
+def _root(matrix: Expr) -> Expr:
+    """One over the root of the determinant, whose factors are all positive."""
+    return mul(*[power(base, mul(-HALF, k)) for base, k in map(base_exponent, factors(det(matrix)))])
+
+
 def _normal(x: Expr, d: Expr, mean: Expr, cov: Expr) -> Expr:
-    return formula("(2*pi)^(-d/2)*c^(-1/2)*exp(-q/2)", d=d, c=det(cov), q=quad(sub(x, mean), inverse(cov)))
+    return formula("(2*pi)^(-d/2)*c*exp(-q/2)", d=d, c=_root(cov), q=quad(sub(x, mean), inverse(cov)))
 
 
 def _student(x: Expr, d: Expr, df: Expr, loc: Expr, scale: Expr) -> Expr:
-    text = "gamma((n + d)/2)/gamma(n/2)*n^(-d/2)*pi^(-d/2)*c^(-1/2)*(1 + q/n)^(-(n + d)/2)"
-    return formula(text, n=df, d=d, c=det(scale), q=quad(sub(x, loc), inverse(scale)))
+    text = "gamma((n + d)/2)/gamma(n/2)*n^(-d/2)*pi^(-d/2)*c*(1 + q/n)^(-(n + d)/2)"
+    return formula(text, n=df, d=d, c=_root(scale), q=quad(sub(x, loc), inverse(scale)))
 
 
 def _wishart(x: Expr, d: Expr, df: Expr, scale: Expr) -> Expr:

@@ -67,6 +67,14 @@ class Document:
         self._entries.append(_Entry(Picture(figure, _paragraph(caption).words if caption else ()), solution))
         return self
 
+    def extend(self, other: Document) -> Self:
+        """Another document as a section of this one, under its title."""
+        self.heading(other.title)
+        for entry in other._entries:
+            lower = isinstance(entry.content, Section)
+            self._entries.append(_Entry(entry.content._replace(level=min(entry.content.level + 1, 3))) if lower else entry)
+        return self
+
     def _parts(self, style: Style, solutions: bool) -> Iterator[Part]:
         composer, source = None, None
         for entry in self._entries:
@@ -105,6 +113,9 @@ class Document:
             files.write(path.with_name(name), data)
         files.write(path, text)
         return path
+
+    def __str__(self) -> str:
+        return self.render("text")[0]
 
     def _repr_html_(self) -> str:
         return self.render("html")[0].partition("<body>")[2].partition("</body>")[0]

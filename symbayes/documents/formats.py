@@ -107,7 +107,7 @@ class Beamer(Article):
         "\\documentclass[10pt]{beamer}\n\\usefonttheme[onlymath]{serif}\n\\setbeamertemplate{navigation symbols}{}\n"
     )
     title_page = "\\begin{frame}\\titlepage\\end{frame}\n"
-    LINES = 17.0  # of text that fit under a frame's title
+    LINES = 20.0  # of text that fit under a frame's title
 
     def body(self, parts: list[Part]) -> str:
         super().body([])
@@ -127,18 +127,19 @@ class Beamer(Article):
         return "\n".join(f"\\begin{{frame}}{{{latex.escaped(t) or '~'}}}\n{''.join(texts)}\\end{{frame}}\n" for t, texts in frames)
 
     def _pieces(self, part: Blocks) -> Iterator[tuple[float, str]]:
-        """Runs of blocks that belong on one frame, each with its height; a sentence stays with its display."""
+        """Each titled run of blocks, cut where it outgrows a frame, with its height; a sentence stays with its display."""
         room, run = part.style.ems, list[Block]()
         blocks = [piece for block in part.blocks for piece in self._split(block, room)]
         for block, after in zip(blocks, [*blocks[1:], None]):
             run.append(block)
             full = after is not None and _lines([*run, after], room) > self.LINES
-            if after is None or isinstance(after, Title) or (isinstance(block, Display) and not isinstance(after, Display)) or (full and not isinstance(block, Title)):
-                yield _lines(run, room), self.blocks(Blocks(run, part.style))
-                run = []
+            if after is None or isinstance(after, Title) or (full and not isinstance(block, Title)):
+                cut = len(run) - (full and isinstance(after, Display) and isinstance(block, Paragraph) and len(run) > 2)
+                yield _lines(run[:cut], room), self.blocks(Blocks(run[:cut], part.style))
+                run = run[cut:]
 
     def _split(self, block: Block, room: float) -> list[Block]:
-        if not isinstance(block, Display) or len(block.lines) == 1 or _lines([block], room) < self.LINES - 2:
+        if not isinstance(block, Display) or len(block.lines) == 1 or _lines([block], room) < self.LINES - 5:
             return [block]
         half = len(block.lines) // 2
         return [*self._split(Display(block.lines[:half]), room), *self._split(Display(block.lines[half:]), room)]

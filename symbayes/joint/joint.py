@@ -88,7 +88,7 @@ class Joint:
         childless = [v for v in self.variables if not any(v.symbol in other.parents for other in self.variables)]
         names = [getattr(s, "name", "") for s in names]
         self.data = [v for v in self.variables if v.name.name in names] if names else childless
-        self.unknowns = [v for v in self.variables if v not in self.data]
+        self.observed, self.unknowns = self.data, [v for v in self.variables if v not in self.data]
         if only is None:
             self._check_assumptions()
 

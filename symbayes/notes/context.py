@@ -51,6 +51,7 @@ class Definition:
     name: Node
     sides: list[Side]
     wrap: Any = None
+    entangled: bool = False  # other names stand on its side too
 
 
 def bare(tree: Node) -> Node:
@@ -183,11 +184,12 @@ class Context:
             chosen = list(dict.fromkeys([*explicit[:1], *explicit[1:][-1:]])) or others[-1:]
             if tree.kind == "sum" and bare(tree.args[0]).kind == "member" and (value := self.first_reading(others[-1])):
                 self.totals.setdefault(bare(tree.args[0]).args[0].text, []).append((statement, Node("pair", (tree, value))))
-            for name, wrap in _solved(tree) if sum(1 for _ in subtrees(tree)) <= 11 or tree.kind == "call" else ():
+            solved = list(_solved(tree)) if sum(1 for _ in subtrees(tree)) <= 11 or tree.kind == "call" else []
+            for name, wrap in solved:
                 if name.kind != "call" or name is tree or tree.text == "log":
                     general = name.kind == "call" or (name.kind == "member" and name.args[1].text in tuple("ijkt"))
                     for key in (name.text, _pattern(name)) if general else (name.text,):
-                        self.definitions.setdefault(key, []).append(Definition(statement, name, chosen, None if name is tree else wrap))
+                        self.definitions.setdefault(key, []).append(Definition(statement, name, chosen, None if name is tree else wrap, len(solved) > 1))
 
     def is_explained(self, name: Node, statement: Statement) -> bool:
         """Whether a name, or its square, has a meaning apart from this statement."""
@@ -229,7 +231,9 @@ class Context:
         choices: dict[Node | None, Any] = {}
         own, doubtful = {tuple(t.text for t in side) for side in statement.chain.sides}, False
 
-        sides = list(filter(None, map(self.first_reading, statement.chain.sides)))
+        chain = statement.chain
+        equated = [side for k, sign in enumerate(chain.signs) if sign.text not in ORDERS for side in chain.sides[k : k + 2]]
+        sides = list(filter(None, map(self.first_reading, equated)))
         numerical = any(map(is_number, sides))
         throughout = all(any(part.text == tree.text for part in subtrees(side)) for side in sides[-2:])
 
@@ -245,8 +249,10 @@ class Context:
                 except Unreadable:
                     doubtful |= definition.name.text == tree.text and not any(t.text == "," for t in side)
                     continue
-                if first and is_number(first) and throughout and abs(definition.statement.place - statement.place) > 1:
-                    continue  # "n = 1" was just one case
+                numbered = any(map(is_number, filter(None, map(self.first_reading, definition.sides))))
+                gap = abs(definition.statement.place - statement.place)
+                if throughout and ((numbered and gap > 1) or (definition.entangled and gap > 3)):
+                    continue  # "n = 1" was just one case, and an equation far away was for solving
                 if first and not any(part.text == tree.text and part.kind == tree.kind for part in subtrees(first)):
                     choices.setdefault(first, partial(value, definition, side))
         order = [*choices, None] if choices else []

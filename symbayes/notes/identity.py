@@ -35,7 +35,7 @@ def space_for(expressions: Iterable[Expr], facts: Facts) -> Space:
     uses: dict[Expr, set[Any]] = {part.args[0]: set() for part in parts if part.is_Indexed}
     for part in sums:
         for member in (s for s in walk(part.args[0]) if s.is_Indexed and part.args[1][0] in free(s.args[1])):
-            uses[member.args[0]].add(Plate(*part.args[1]) if member.args[1] == part.args[1][0] else None)
+            uses[member.args[0]].add(Plate(_ANY_INDEX, *part.args[1][1:]) if member.args[1] == part.args[1][0] else None)
     ranges = {}
     for base, plates in uses.items():
         plate = next(iter(plates)) if len(plates) == 1 else None
@@ -52,7 +52,7 @@ def space_for(expressions: Iterable[Expr], facts: Facts) -> Space:
     lower = [less(part.args[1][1], part.args[1][2], False) for part in sums if not INFINITE & {*part.args[1]} and free(part.args[1]) - {part.args[1][0]} <= unbound]
     for relation in (*lower, *[less(ONE if s in sizes else ZERO, s, False) for s in whole if not known.bounds(s)]):
         known = known.given([relation]) if known.decide(relation) is None else known
-    return Space(known, tuple(whole), ranges).covering(expressions)
+    return Space(known, tuple(whole), ranges, tuple(sizes)).covering(expressions)
 
 
 def diverges(e: Expr, point: Point) -> bool:

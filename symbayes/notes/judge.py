@@ -23,7 +23,8 @@ from symbayes.numeric.check import HOLDS, Verdict, wrong
 from symbayes.numeric.compare import Mismatch
 from symbayes.algebra.matrices import shape
 from symbayes.numeric.floats import Floats
-from symbayes.syntax.chains import split
+from symbayes.syntax.chains import IMPLIES, split
+from symbayes.syntax.tex import text_of
 from symbayes.numeric.integrands import nesting
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Point, Unevaluable
@@ -213,10 +214,23 @@ def _excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: Claim
         return ""
     if not link.k and not gone and _IDENTITY.search(words) and not _SOLVING.search(words):
         return ""
-    small = sum(1 for tree in trees for _ in subtrees(tree)) < 14 and not _computes(left)
+    length = sum(1 for tree in trees for _ in subtrees(tree))
+    if not link.k and not gone and length > 24 and len(on_left) > 1 and not claim.meaning.arrays and not _amid_solving(link):
+        return ""
+    small = length < 14 and not _computes(left)
     if (link.k or not (small and _SOLVING.search(words))) and _repairable(link, reading, claim):
         return ""
     return "it may be an equation to solve, or rest on a condition in the text"
+
+
+def _amid_solving(link: Link) -> bool:
+    """Whether the statements around this one look like the steps of solving an equation."""
+    near = link.context.statements[max(0, link.statement.place - 5) : link.statement.place + 3]
+    return any(
+        _SOLVING.search(f"{s.formula.before.lower()} @") or any(text_of(side) == "0" or text_of(side).startswith(r"\hat") for side in s.chain.sides)
+        or any(t.text in IMPLIES for t in s.formula.tokens)
+        for s in near
+    )
 
 
 def _numerical_excuse(link: Link, trees: tuple[Node, Node], claim: Claim, substituted: bool) -> str:

@@ -26,7 +26,7 @@ from symbayes.numeric.check import Trial
 from symbayes.numeric.compare import Mismatch, roughly
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space
-from symbayes.steps.shown import Slope, slope
+from symbayes.steps.shown import Limit
 from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.mathematics import BINDING, Node, Unreadable, number, symbol
 
@@ -82,7 +82,7 @@ class Claim:
         """Raises `Unevaluable`. Unless `surely`, a mismatch is only what floats say."""
         trial = Trial(self.space, point)
         try:
-            if surely:
+            if surely or any(type(part) is Limit for side in self.sides for part in walk(side)):
                 return trial.mismatch(self.step)
             return next((found for left, right in trial.equations(self.step) if (found := roughly(left, right, trial.floats))), None)
         except Unevaluable:

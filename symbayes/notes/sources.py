@@ -175,6 +175,7 @@ def _read_markdown(notes: Notes, text: str, name: str, macros: Macros, line: int
             notes.add(list(macros.expand(tokens(re.sub(r"(?<!\\)%[^\n]*|<!--.*?-->", "", match[kind]), line, name))), kind in ("display", "bracket", "environment"))
         notes.section += bool(match["heading"])
         line += match[0].count("\n")
+    notes.prose += text[done:]
 
 
 def _read_notebook(notes: Notes, path: Path) -> None:

@@ -169,6 +169,8 @@ def decide(step: Step, space: Space) -> Verdict:
         point, found = (small, mismatch(small, deep=bool(failed))) if small is not None else failed[0]
     assert found is not None
     note = pattern([f for _, f in failed]) if not passed and type(step) is Step else "the ratio of the sides is not constant" if type(step) is Proportion else ""
+    if np.ndim(found.left) == 0 and not all(abs(side) < float("inf") for side in found):
+        note = "one side diverges or is not real there"
     return replace(wrong(step, point, found), reason=note)
 
 

@@ -92,17 +92,16 @@ def _both(left: Expr, right: Expr, scope: Precise) -> tuple[Any, Any]:
 
 def precisely(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismatch | None:
     """Raise the precision until the difference is settled. Rounding error shrinks with it; a mistake does not."""
-    gap = None
+    gap = was = None
     for digits in DIGITS:
         a, b = _both(left, right, Precise(point, digits))
         if a == b and (digits == DIGITS[-1] or (a and tolerance)):
             return None
-        was, gap = gap, abs(a - b)
+        was, gap = gap or was, abs(a - b)
         if a and b and gap <= tolerance * abs(b) < float("inf"):
             return None
-    if not was and gap < 10.0**-300 * max(abs(a), abs(b)) or was and gap < was * 1e-30:
-        return None
-    return Mismatch(a, b)
+    rounding = gap * 10**30 < was if was else gap * 10**450 < max(abs(a), abs(b), 1)
+    return None if rounding else Mismatch(a, b)
 
 
 def _with_noise(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismatch | None:

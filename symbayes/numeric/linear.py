@@ -177,6 +177,13 @@ def _hessian(scope: Floats, f: Expr, t: Expr) -> Any:
     return np.array([[near(a + b) - near(a - b) - near(b - a) + near(-a - b) for b in steps] for a in steps]) / 4e-4
 
 
+def _balanced(a: Any) -> Any:
+    """With rows and columns of like size, so that units do not pass for a loss of rank."""
+    for axis in (0, 1, 0, 1):
+        a = a / np.sqrt(np.abs(a).max(axis=axis, keepdims=True) + 1e-300)
+    return a
+
+
 def scalar(scope: Floats, e: Expr) -> Signed:
     """A scalar that is made of matrices."""
     kind, args = type(e), e.args
@@ -188,7 +195,7 @@ def scalar(scope: Floats, e: Expr) -> Signed:
         if isinstance(a, Scaled):
             return logs.of(a.factor)[0] ** a.size, a.size * logs.of(a.factor)[1]
         sign, size = np.linalg.slogdet(a)
-        lost = a.ndim == 2 and np.isfinite(a).all() and np.linalg.matrix_rank(a / np.sqrt(np.abs(np.outer(np.diag(a), np.diag(a))) + 1e-300)) < len(a)
+        lost = a.ndim == 2 and np.isfinite(a).all() and np.linalg.matrix_rank(_balanced(a)) < len(a)
         return (1.0, np.float64(-np.inf)) if lost else (sign, size)
     if kind is m.MultiGamma:
         a, d = map(scope.value, args)

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
 from symbayes.numeric.scope import Point
 from symbayes.numeric.space import Space, round_picker
 
@@ -45,7 +47,8 @@ def smallest(space: Space, fails: Callable[[Point], bool], examples: int) -> Poi
             phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
         )  # fmt: skip
         try:
-            return hypothesis.find(strategy(space), fails, settings=settings)
+            with np.errstate(all="ignore"):
+                return hypothesis.find(strategy(space), fails, settings=settings)
         except (errors.NoSuchExample, errors.Unsatisfiable):
             return None
 

@@ -218,7 +218,7 @@ def _picker(generator: random.Random, scale: float) -> Pick:
         if integer:
             if math.isinf(lo):
                 lo = min(-3, hi - 6)
-            reach = min(hi - lo, math.ceil(5 * scale))
+            reach = min(hi - lo, math.ceil(5 * scale), 40)
             return lo + (generator.randint(0, int(reach)) or (generator.randint(0, int(reach)) if math.isinf(hi) else 0))
         if math.isfinite(hi - lo):
             return lo + (hi - lo) * generator.uniform(*((0.15, 0.85) if scale == 1 else (0.02, 0.98)))

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, MINUS_ONE, ONE, TWO, ZERO, add, div, exp, mul, neg, node, power, size, sqrt, sub, subs, terms, unfold,
+    HALF, MINUS_ONE, ONE, TWO, ZERO, add, depends, div, exp, mul, neg, node, power, size, sqrt, sub, subs, terms, unfold,
 )  # fmt: skip
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Relation
@@ -95,6 +95,7 @@ def normal_approximation(work: Work, variables: list[Expr], information_kind: st
         work.say("The observed information is minus the curvature at the maximum.")
         rows = symmetric(variables, {pair: neg(h) for pair, h in _curvature(work, objective, best).items()})
         meaning = [[times(MINUS_ONE, _at_best(objective, best, s, t)) for t in variables] for s in variables]
+    work.conditions = [r for r in work.conditions if not depends(r.expr, variables)]  # the normal has no range
     volume = tidy(determinant(rows), work.facts)
     needs = undecided([Relation(volume)], work.facts)
     if isinstance(needs, Diverges):

@@ -37,7 +37,7 @@ def indicators(work: Work, v: Variable) -> Expr:
 
 
 def density_term(work: Work, v: Variable, density: Expr | None = None) -> Term:
-    role = "likelihood" if v in work.joint.data else "prior"
+    role = "likelihood" if v in work.joint.observed else "prior"
     return term(role, [v.symbol], givens(work, v), times(v.density if density is None else density, indicators(work, v)))
 
 

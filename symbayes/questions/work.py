@@ -238,6 +238,8 @@ class Work(Sheet):
         if not kept and not _is_long(value) and role != "mean":
             return value
         letter = {"var": "tau", "df": "nu", "limit": "l" if type(value) is sp.Max else "h"}.get(role, role)
+        if mark == "'" and role in ("mean", "var"):
+            return Name("m_1" if role == "mean" else "v_1", value)
         if role == "mean":
             letter = t.name if prior and t.is_Symbol else "m"
         elif kept and role not in ("var", "S"):

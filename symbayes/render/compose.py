@@ -103,7 +103,7 @@ class Composer:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.style = layout, layout.notation.style
         self.defined: set[Any] = set()
-        self.sections: set[Any] = set()
+        self.said: set[Any] = set()
         self.blocks: list[Block] = []
 
     def compose(self, items: Sequence[Item], conditions: Sequence[Relation]) -> list[Block]:
@@ -114,14 +114,30 @@ class Composer:
                 sections.append([])
             sections[-1].append(item)
         for section in sections:
-            key, last = repr_key(section), section is sections[-1]
-            detail = "result" if key in self.sections else self.style.detail
-            if last or section is sections[0] and key not in self.sections or detail != "result":
-                self._section(chains(section), detail, last)
-            self.sections.add(key)
+            last, fresh = section is sections[-1], self._unsaid(chains(section))
+            if last and not fresh:
+                self._section(chains(section), "result", True)
+            elif fresh and (last or section is sections[0] or self.style.detail != "result"):
+                self._section(fresh, self.style.detail, last)
         if self.style.detail == "result" and conditions:
             self._paragraph(say("This holds for {}.", list(conditions)))
         return self.blocks
+
+    def _unsaid(self, items: list[Item | list[Step]]) -> list[Item | list[Step]]:
+        """A section without the chains that the page has, and the sentences that led up to them."""
+        kept, waiting, before = list[Item | list[Step]](), list[Item | list[Step]](), set(self.said)
+        for item in items:
+            key = _key(item)
+            self.said.add(key)
+            if isinstance(item, Heading):
+                kept.append(item)
+            elif not isinstance(item, list):
+                waiting += [] if key in before and (isinstance(item, Aside) or getattr(item, "words", "").startswith("The ")) else [item]
+            else:
+                kept += [*waiting, item] if key not in before else [w for w in waiting if isinstance(w, Aside) and not isinstance(item[0], Definition)]
+                waiting = []
+        news = any(not isinstance(item, Heading) for item in kept) or any(isinstance(item, (Aside, Bracket)) for item in waiting)
+        return [*kept, *waiting] if news or not any(isinstance(item, list) for item in items) else []
 
     def _section(self, items: list[Item | list[Step]], detail: str, last: bool) -> None:
         if detail == "result":
@@ -223,14 +239,14 @@ class Composer:
             self.blocks.append(Display((Line(None, None, row(left, SIGNS["≈∼" if first.approximate else "∼"], right), boxed=True),)))
         else:
             last = len(steps) - 1
-            self._lines(steps, range(last + 1) if detail == "full" else [last] if detail == "result" else sorted({0, last - (last > 3), last}), detail)
+            self._lines(steps, range(last + 1) if detail == "full" else [last] if detail == "result" else sorted({0, min(1, last), last - (last > 4), last}), detail)
 
     def _lines(self, steps: list[Step], kept: Sequence[int], detail: str) -> None:
         """Statistics are defined before the chain. A parameter is defined where the chain reaches it, which then starts afresh."""
         layout, head = self.layout, steps[0].left
         shown = [head, *[steps[k].right for k in kept]]
         self._introduce(head)
-        self._introduce_statistics(shown)
+        (self._introduce if detail == "slide" else self._introduce_statistics)(shown)
         self._introduce([part for e in formulas(shown) for part in walk(e) if type(part) in functions.GLOSSARY and not self._new(part)[0]])
         lines, done, previous = list[Line](), 0, layout(head)
         for k in kept:
@@ -273,8 +289,14 @@ def _is_range(reason: Text) -> bool:
     return any(isinstance(x, Span) for x in reason.values)
 
 
-def repr_key(x: Any) -> Any:
-    """A hashable image of items, by which a repeated section is known."""
+def _key(x: Any) -> Any:
+    """What a reader would recognise an item by: a named term's label counts, and its meaning does not."""
+    if isinstance(x, Term):
+        return _key(tuple(x.label))
+    if isinstance(x, Definition) and isinstance(x.left, Term):
+        return _key(x.left.label.args), _key(x.right), x.left.label.head == "P" and _key(x.left)
     if isinstance(x, Step):
-        return x.sign, repr_key([x.left.label if isinstance(x.left, Term) else x.left, x.right.label if isinstance(x.right, Term) else x.right])
-    return tuple(map(repr_key, x)) if isinstance(x, (list, tuple)) else x
+        return x.sign, _key(x.left), _key(x.right), _key(getattr(x, "estimates", ()))
+    if isinstance(x, Expr):
+        return (type(x), *map(_key, x.args)) if x.has(Term) else x
+    return tuple(map(_key, x)) if isinstance(x, (list, tuple)) else x

@@ -13,7 +13,7 @@ from symbayes.render.page import Block, Display, Inline, Paragraph, Title
 STYLESHEET = """
 body { max-width: 50em; margin: 2em auto; padding: 0 1em; font: 17px/1.5 "Latin Modern Roman", Cambria, Georgia, serif; }
 math { font-family: "Latin Modern Math", "Cambria Math", "STIX Two Math", math; }
-.display { overflow-x: auto; margin: 0.6em 0; }
+.display { overflow: auto hidden; padding: 0.5em 0; }
 .display table { margin: auto; border-collapse: collapse; }
 .display td { padding: 0.2em 0; white-space: nowrap; vertical-align: baseline; }
 .display td:first-child { text-align: right; }
@@ -21,7 +21,7 @@ math { font-family: "Latin Modern Math", "Cambria Math", "STIX Two Math", math; 
 .result { display: inline-block; border: 1px solid; padding: 0.25em 0.4em; }
 figure { text-align: center; } img { max-width: 100%; }
 """
-_ACCENTS = {"bar": "¯", "hat": "^", "tilde": "~"}
+_ACCENTS = {"hat": "^", "tilde": "~"}
 
 
 def from_latex(latex: str) -> str:
@@ -81,6 +81,8 @@ def _mathml(box: Box) -> str:
         case Fence(body, left, right):
             ends = [f'<mo stretchy="{str(height(body) > 1).lower()}" lspace="0" rspace="0">{c.strip(".")}</mo>' for c in (left, right)]
             return f"<mrow>{ends[0]}{_mathml(body)}{ends[1]}</mrow>"
+        case Accent("bar", base):  # a rule, for some fonts give the macron no width
+            return f'<mrow style="border-top: 0.05em solid; padding-top: 0.12em; margin: 0 0.04em">{_mathml(base)}</mrow>'
         case Accent(name, base):
             return f'<mover accent="true">{_group(base)}<mo stretchy="false">{_ACCENTS[name]}</mo></mover>'
         case Table(rows, True):

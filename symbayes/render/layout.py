@@ -169,7 +169,7 @@ class Layout:
             return False
         if any(self.rank(t) == 3 and neg(t).is_Atom for t in negative):
             return True
-        return len(negative) == 1 and bool(positive) and self.rank(negative[0]) > max(map(self.rank, positive)) and size(negative[0]) == 1
+        return len(negative) == 1 and any(map(free, positive)) and self.rank(negative[0]) > max(map(self.rank, positive)) and size(negative[0]) == 1
 
     def _place(self, p: Power) -> tuple[Any, ...]:
         base, k = p
@@ -185,7 +185,7 @@ class Layout:
         base, k = p
         if type(base) is sp.exp or shape(base) or (isinstance(base, (*BINDERS, Indicator, Monomial, Quad)) and k is ONE):
             return True
-        return not k.is_Number and (self.rank(base) == 4 or base.is_Mul or (self.rank(base) == 3 and not base.is_Add and not base.is_Function))
+        return not k.is_Number and (self.rank(base) == 4 or base.is_Mul or (self.rank(base) == 3 and not (base.is_Add and self.unknowns) and not base.is_Function))
 
     def _product(self, e: Expr) -> Box:
         c, found = self._powers(e)

@@ -26,7 +26,7 @@ _SAME = {
 }  # fmt: skip
 _ALIGNMENTS = re.compile(r"(align(ed)?(at)?|split|gather(ed)?|eqnarray|multline|equation|flalign|array|displaymath)\*?")
 RELATIONS = ("=", ":=", r"\propto", r"\approx", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\in")
-_IMPLIES = set(r"\Rightarrow \Leftrightarrow \implies \iff \Longrightarrow \Longleftrightarrow \Leftarrow \therefore \forall \wedge \land".split())
+IMPLIES = set(r"\Rightarrow \Leftrightarrow \implies \iff \Longrightarrow \Longleftrightarrow \Leftarrow \therefore \forall \wedge \land".split())
 OPEN, CLOSE = ("(", "[", "{", r"\{", r"\lvert", r"\lfloor", r"\lceil", r"\langle"), (")", "]", "}", r"\}", r"\rvert", r"\rfloor", r"\rceil", r"\rangle")
 _OPERATORS = ("+", "-", r"\cdot", "*", "/")
 _NAMED = re.compile(r"(?i)const(ant)?s?\.?|cst|d|e|T|tr|trace|det|var|cov|log|ln|exp|erfc?|logit|sgn|sign|max|min")
@@ -142,8 +142,8 @@ def _statements(row: list[Token]) -> list[list[Token]]:
         thousands = text == "," and piece and piece[-1].text.isdigit() and re.match(r"\d{3}(\D|$)", "".join(t.text for t in row[k + 1 : k + 5]))
         if text in ("&", r"\quad") and (joins or depth > 0 and not any(t.text.startswith(r"\env") for t in piece)) or thousands and depth <= 0:
             continue
-        if depth <= 0 and (text in ("&", r"\quad", ",", ";", ":") or text in _IMPLIES or text.startswith(r"\text{") and not (piece and piece[-1].text in "_^")):
-            found.append([token] if text in (",", ";") or text in _IMPLIES else [])
+        if depth <= 0 and (text in ("&", r"\quad", ",", ";", ":") or text in IMPLIES or text.startswith(r"\text{") and not (piece and piece[-1].text in "_^")):
+            found.append([token] if text in (",", ";") or text in IMPLIES else [])
         else:
             piece.append(token)
     return found
@@ -171,7 +171,7 @@ def chains(items: list[Token]) -> list[Chain]:
         elif first:
             pieces.append(main := first)
         for piece in rest:
-            implied = piece and piece[0].text in _IMPLIES
+            implied = piece and piece[0].text in IMPLIES
             pieces.append(piece := piece[1:] if implied else piece)
             main = piece if implied or (not first and _has_relation(piece) and not any(t.text.startswith(r"\text") for t in row)) else main
     return _gathered(pieces)
