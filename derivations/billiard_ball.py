@@ -15,7 +15,9 @@ notes.text("A first ball stops at $p$. Of $n$ more, $x$ stop to its left.")
 notes.add(billiard.marginal(), billiard.posterior())
 notes.figure(sb.plot_update(billiard, p, n=10, x=3), "Three of ten balls stopped to the left.")
 notes.heading("The rule of succession")
-notes.text("The next ball stops to the left with probability equal to the posterior mean. Laplace put in 6000 years of sunrises.")
+notes.text(
+    "The next ball stops to the left with probability equal to the posterior mean. Laplace put in 6000 years of sunrises."
+)
 notes.add(billiard.mean(p).worked(n=days, x=days, digits=8))
 notes.heading("Bayes's own question")
 notes.add(billiard.prior_moments())

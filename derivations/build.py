@@ -1,7 +1,7 @@
 """Build the scripts beside this one into Markdown, and into notes and slides under build/.
 
-    python derivations/build.py            write everything; the PDFs need pdflatex
-    python derivations/build.py --check    exit with 1 if the committed Markdown is out of date
+python derivations/build.py            write everything; the PDFs need pdflatex
+python derivations/build.py --check    exit with 1 if the committed Markdown is out of date
 """
 
 import runpy

@@ -13,7 +13,9 @@ notes.add(binomial.exponential_family(p), binomial.sufficient_statistics(p), bin
 notes.add(sb.Model({p: sb.Beta(a, b), x: sb.Binomial(n, p)}).conjugacy())
 
 notes.heading("Laplace's and Jeffreys' priors")
-notes.text("A prior that is flat in one parameter is not flat in another. Jeffreys' rule does not depend on that choice.")
+notes.text(
+    "A prior that is flat in one parameter is not flat in another. Jeffreys' rule does not depend on that choice."
+)
 notes.add(binomial.invariance(p, sp.log(p / (1 - p)), name="eta"))
 notes.add(sb.Model({p: sb.LaplacePrior(), x: sb.Binomial(n, p)}).posterior(), detail="result")
 notes.add(sb.Model({p: sb.Jeffreys(), x: sb.Binomial(n, p)}).posterior(), detail="result")

@@ -13,8 +13,21 @@ from symbayes.joint.source import Source, from_mapping, from_text
 from symbayes.numeric.search import strategy
 from symbayes.numeric.space import described
 from symbayes.questions import (
-    asymptotics, comparison, conjugacy, default_priors, density, estimate, information, interval, marginal, moments,
-    predictive, priors, probability, sampling, updating,
+    asymptotics,
+    comparison,
+    conjugacy,
+    default_priors,
+    density,
+    estimate,
+    information,
+    interval,
+    marginal,
+    moments,
+    predictive,
+    priors,
+    probability,
+    sampling,
+    updating,
 )  # fmt: skip
 from symbayes.questions.work import Work, answered
 
@@ -29,7 +42,9 @@ class Model:
     """A map from variables to distributions. Every question is checked numerically, unless `check=False`."""
 
     def __init__(self, model: Mapping[Any, Any], *, observe: Any = None, assume: Any = None) -> None:
-        self._joint = Joint(default_priors.resolved(model if isinstance(model, Source) else from_mapping(model, observe, assume)))
+        self._joint = Joint(
+            default_priors.resolved(model if isinstance(model, Source) else from_mapping(model, observe, assume))
+        )
 
     @classmethod
     def parse(cls, text: str, first_line: int = 1) -> Model:
@@ -42,7 +57,9 @@ class Model:
     def _ask(self, title: str, question: Callable[..., Answer], check: bool, *args: Any, **options: Any) -> Derivation:
         return answered(Work(self._joint, title, check), question, *args, **options)
 
-    def _ask_likelihood(self, title: str, question: Callable[..., Answer], check: bool, given: Any, *args: Any) -> Derivation:
+    def _ask_likelihood(
+        self, title: str, question: Callable[..., Answer], check: bool, given: Any, *args: Any
+    ) -> Derivation:
         """Priors are ignored; their supports are used only where the likelihood alone leaves the range open."""
         work, variables = estimate.without_priors(self._joint, given, title, check)
         try:

@@ -50,7 +50,9 @@ def bind(kind: Any, body: Expr, variable: Expr, lo: Expr, hi: Expr) -> Expr:
 def order(e: Expr) -> tuple[Any, ...]:
     """A sort key that agrees with SymPy's canonical order of arguments."""
     name = type(e).__name__
-    content = (e.label if isinstance(e, Name) else e.label[0], e.value) if isinstance(e, Labelled) else e._hashable_content()
+    content = (
+        (e.label if isinstance(e, Name) else e.label[0], e.value) if isinstance(e, Labelled) else e._hashable_content()
+    )
     parts = [order(part) if isinstance(part, sp.Basic) else part for part in content]
     return (_RANK.get(name, len(_RANK)), name, len(parts), *parts)
 

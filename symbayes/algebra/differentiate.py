@@ -5,7 +5,25 @@ from __future__ import annotations
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, MINUS_ONE, ONE, TWO, ZERO, add, call, div, exp, free, log, memo, mul, neg, node, power, sqrt, sub, subs,
+    HALF,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    call,
+    div,
+    exp,
+    free,
+    log,
+    memo,
+    mul,
+    neg,
+    node,
+    power,
+    sqrt,
+    sub,
+    subs,
 )  # fmt: skip
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.nodes import Expr, Labelled, Phi

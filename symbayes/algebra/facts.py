@@ -11,11 +11,37 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import (
-    INFINITE, MINUS_ONE, ONE, ZERO, add, base_exponent, call, coefficient, div, factors, free, memo, mul, neg,
-    power, size, sub, subs, terms, unfold,
+    INFINITE,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    add,
+    base_exponent,
+    call,
+    coefficient,
+    div,
+    factors,
+    free,
+    memo,
+    mul,
+    neg,
+    power,
+    size,
+    sub,
+    subs,
+    terms,
+    unfold,
 )  # fmt: skip
 from symbayes.algebra.nodes import (
-    BetaI, Expr, HyperU, Indicator, Labelled, Phi, SampleExtreme, SampleMax, StudentCdf,
+    BetaI,
+    Expr,
+    HyperU,
+    Indicator,
+    Labelled,
+    Phi,
+    SampleExtreme,
+    SampleMax,
+    StudentCdf,
 )  # fmt: skip
 from symbayes.algebra.polynomial import expand, together
 
@@ -259,12 +285,21 @@ class Facts:
 
     def _weakenings(self, e: Expr) -> Iterator[tuple[Expr, bool, int]]:
         """Expressions whose being nonnegative shows that `e` is; whether strictly; and the cost in depth."""
-        if any(base_exponent(f)[0].is_Add and base_exponent(f)[1].is_negative for term in e.args for f in factors(term)) and size(e) > 25:
+        if (
+            any(
+                base_exponent(f)[0].is_Add and base_exponent(f)[1].is_negative for term in e.args for f in factors(term)
+            )
+            and size(e) > 25
+        ):
             return  # fractions are put over one denominator instead
         plain = expand(add(*[mul(*map(_opened, factors(term))) for term in e.args]))
         if plain != e:
             yield plain, False, 0
-        if len(e.args) == 2 and add(*[coefficient(t)[0] for t in e.args]) is ZERO and all(type(coefficient(t)[1]) is sp.log for t in e.args):
+        if (
+            len(e.args) == 2
+            and add(*[coefficient(t)[0] for t in e.args]) is ZERO
+            and all(type(coefficient(t)[1]) is sp.log for t in e.args)
+        ):
             yield expand(add(*[mul(c, f.args[0]) for c, f in map(coefficient, e.args)])), False, 1
         sums = [f for term in e.args for f in factors(term) if type(f) is sp.Sum]
         if sums and sums[0].args[1][0] not in free(e):
@@ -285,7 +320,9 @@ class Facts:
         """What is known to lie below and above one factor of a term."""
         known = self._bounds.get(atom, ())
         if not atom.args or atom.is_Indexed or atom.is_Mul or atom.is_Add:
-            return (Bound(sp.Integer(3), True, True), Bound(sp.Rational(22, 7), False, True)) if atom is sp.pi else known
+            return (
+                (Bound(sp.Integer(3), True, True), Bound(sp.Rational(22, 7), False, True)) if atom is sp.pi else known
+            )
         kind, inner = type(atom), atom.args[0]
         if kind in _RANGES:
             lo, hi = map(sp.Integer, _RANGES[kind])
@@ -297,7 +334,10 @@ class Facts:
             shared = [b for b in self.bounds(inner) if atom.args[1][0] not in free(b.value)]
             return (*known, Bound(inner, kind is SampleMax, False), *shared)
         if kind is sp.log:
-            return (*known, *[b._replace(value=call(kind, b.value)) for b in self.bounds(inner) if self.positive(b.value)])
+            return (
+                *known,
+                *[b._replace(value=call(kind, b.value)) for b in self.bounds(inner) if self.positive(b.value)],
+            )
         if kind is sp.exp or (kind is sp.Pow and self.nonnegative(inner)):
             sign = self.sign(inner) if kind is sp.exp else _times(self.sign(sub(inner, ONE)), self.sign(atom.args[1]))
             if sign not in (ANY, NONZERO):

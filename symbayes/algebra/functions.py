@@ -10,8 +10,23 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import (
-    CONSTRUCTORS, HALF, ONE, TWO, ZERO, add, call, coefficient, div, looks_negative, mul, neg, node, order, power,
-    sqrt, sub,
+    CONSTRUCTORS,
+    HALF,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    call,
+    coefficient,
+    div,
+    looks_negative,
+    mul,
+    neg,
+    node,
+    order,
+    power,
+    sqrt,
+    sub,
 )  # fmt: skip
 from symbayes.algebra.nodes import BetaI, Expr, Hyper, Indicator, Phi, PhiInverse, StudentCdf
 

@@ -5,7 +5,18 @@ from __future__ import annotations
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, ONE, ZERO, add, base_exponent, call, factors, mul, neg, power, sub, terms,
+    HALF,
+    ONE,
+    ZERO,
+    add,
+    base_exponent,
+    call,
+    factors,
+    mul,
+    neg,
+    power,
+    sub,
+    terms,
 )  # fmt: skip
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr

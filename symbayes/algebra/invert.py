@@ -7,7 +7,23 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import (
-    INFINITE, MINUS_ONE, ONE, ZERO, add, call, div, exp, free, log, mul, neg, power, separate, sub, terms, walk,
+    INFINITE,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    add,
+    call,
+    div,
+    exp,
+    free,
+    log,
+    mul,
+    neg,
+    power,
+    separate,
+    sub,
+    terms,
+    walk,
 )  # fmt: skip
 from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, POSITIVE, Facts, Relation, between
 from symbayes.algebra.functions import INVERSES

@@ -12,8 +12,21 @@ import sympy as sp
 from sympy.core.expr import AtomicExpr
 
 from symbayes.algebra.build import (
-    CONSTRUCTORS, MINUS_ONE, ONE, TWO, ZERO, add, coefficient, div, factors, free, looks_negative, memo, mul, neg, node,
-    power, terms,
+    CONSTRUCTORS,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    div,
+    factors,
+    free,
+    looks_negative,
+    memo,
+    mul,
+    neg,
+    node,
+    power,
+    terms,
 )  # fmt: skip
 from symbayes.algebra.facts import ANY, NONNEGATIVE, POSITIVE
 from symbayes.algebra.nodes import Expr, Labelled
@@ -161,7 +174,14 @@ def shape(e: Expr) -> Shape | None:
         return sp.Integer(len(args)), sp.Integer(len(args[0]))
     if kind is Hessian:
         return _dimensions(args[1])[0], _dimensions(args[1])[0]
-    if isinstance(e, Linear) and kind is not Inverse or e.is_Function or e.is_Pow or not args or isinstance(e, sp.IndexedBase):
+    if (
+        isinstance(e, Linear)
+        and kind is not Inverse
+        or e.is_Function
+        or e.is_Pow
+        or not args
+        or isinstance(e, sp.IndexedBase)
+    ):
         return None
     return next((found for a in args if not isinstance(a, sp.Tuple) and (found := shape(a))), None)
 
@@ -180,7 +200,13 @@ def domain(e: Expr) -> str:
 
 def described(e: Expr) -> str:
     found = shape(e)
-    return "a number" if found is None else f"a vector of length {found[0]}" if found[1] is ONE else f"a {found[0]} × {found[1]} matrix"
+    return (
+        "a number"
+        if found is None
+        else f"a vector of length {found[0]}"
+        if found[1] is ONE
+        else f"a {found[0]} × {found[1]} matrix"
+    )
 
 
 def scalar_part(e: Expr) -> tuple[Expr, Expr]:
@@ -209,7 +235,9 @@ def dot(*parts: Expr) -> Expr:
         scalars.append(c)
         chain += matrix.args if type(matrix) is Dot else [matrix] * (type(matrix) is not Eye)
     for k, matrix in enumerate(chain):
-        undone = list(matrix.args[0].args if type(matrix.args[0]) is Dot else matrix.args) if type(matrix) is Inverse else []
+        undone = (
+            list(matrix.args[0].args if type(matrix.args[0]) is Dot else matrix.args) if type(matrix) is Inverse else []
+        )
         for start, stop in ((k + 1, k + 1 + len(undone)), (k - len(undone), k)) if undone else ():
             if start >= 0 and chain[start:stop] == undone:
                 return dot(*scalars, *chain[: min(start, k)], node(Eye, rows(matrix)), *chain[max(stop, k + 1) :])
@@ -248,12 +276,16 @@ def inverse(e: Expr) -> Expr:
     if not shape(e):
         return div(ONE, e)
     c, matrix = _square(e, "an inverse")
-    return div(matrix if type(matrix) is Eye else matrix.args[0] if type(matrix) is Inverse else node(Inverse, matrix), c)
+    return div(
+        matrix if type(matrix) is Eye else matrix.args[0] if type(matrix) is Inverse else node(Inverse, matrix), c
+    )
 
 
 def det(e: Expr) -> Expr:
     c, matrix = _square(e, "a determinant")
-    own = ONE if type(matrix) is Eye else div(ONE, det(matrix.args[0])) if type(matrix) is Inverse else node(Det, matrix)
+    own = (
+        ONE if type(matrix) is Eye else div(ONE, det(matrix.args[0])) if type(matrix) is Inverse else node(Det, matrix)
+    )
     return mul(power(c, rows(e)), own)
 
 
@@ -276,7 +308,19 @@ def outer(u: Expr) -> Expr:
 
 def total(e: Expr) -> Expr:
     parts = [_term(term) for term in terms(e)]
-    return add(*[mul(c, v.args[0] if type(v) is Ones else ONE if type(v) is OneHot or domain(v) == "simplex" else node(Total, v)) for c, v in parts])
+    return add(
+        *[
+            mul(
+                c,
+                v.args[0]
+                if type(v) is Ones
+                else ONE
+                if type(v) is OneHot or domain(v) == "simplex"
+                else node(Total, v),
+            )
+            for c, v in parts
+        ]
+    )
 
 
 def _is_gram(e: Expr) -> bool:

@@ -9,11 +9,28 @@ import sympy as sp
 
 from symbayes.algebra import nodes
 from symbayes.algebra.build import (
-    HALF, ONE, TWO, ZERO, add, bind, call, div, exp, mul, neg, node, power, rebuild, size, sqrt, sub, unfold,
+    HALF,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    bind,
+    call,
+    div,
+    exp,
+    mul,
+    neg,
+    node,
+    power,
+    rebuild,
+    size,
+    sqrt,
+    sub,
+    unfold,
 )  # fmt: skip
 from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, NULL, POSITIVE, Relation, less
-from symbayes.algebra.nodes import BINDERS, Expr, Indicator
 from symbayes.algebra.matrices import Linear, shape
+from symbayes.algebra.nodes import BINDERS, Expr, Indicator
 from symbayes.algebra.plain_matrices import from_sympy, is_matrix, to_sympy
 from symbayes.errors import ModelError
 
@@ -37,7 +54,9 @@ class Symbols:
     def take(self, e: Any) -> Expr:
         """A SymPy expression or a number, in our form. A float is its shortest decimal."""
         if isinstance(e, (list, tuple)) or getattr(e, "ndim", 0):
-            e = sp.ImmutableMatrix([[self.take(x) for x in row] if isinstance(row, Iterable) else [self.take(row)] for row in e])
+            e = sp.ImmutableMatrix(
+                [[self.take(x) for x in row] if isinstance(row, Iterable) else [self.take(row)] for row in e]
+            )
         if isinstance(e, (bool, str)) or not isinstance(e := _sympified(e), sp.Expr):
             raise ModelError(f"expected a SymPy expression or a number, not {e!r}")
         if is_matrix(e):

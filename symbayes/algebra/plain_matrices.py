@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra import matrices as m
-from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, sub, terms
+from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, sub
 from symbayes.algebra.nodes import Expr, SampleMin
 from symbayes.errors import ModelError
 
@@ -46,10 +46,16 @@ def to_sympy(e: Expr, give: Callable[[Expr], Any]) -> Any:
     if kind is m.Entries:
         return sp.ImmutableMatrix([list(map(give, row)) for row in args])
     if e.is_Indexed:
-        return sp.FunctionMatrix(give(m.rows(e)), 1, sp.Lambda((j, sp.Dummy()), sp.IndexedBase(args[0].name)[give(args[1]), j + 1]))
+        return sp.FunctionMatrix(
+            give(m.rows(e)), 1, sp.Lambda((j, sp.Dummy()), sp.IndexedBase(args[0].name)[give(args[1]), j + 1])
+        )
     parts = list(map(give, args))
     if e.is_Add or e.is_Mul or kind is m.Dot:
-        return sp.MatAdd(*parts) if e.is_Add else sp.MatMul(*sorted(parts, key=lambda part: part.is_Matrix)).doit(deep=False)
+        return (
+            sp.MatAdd(*parts)
+            if e.is_Add
+            else sp.MatMul(*sorted(parts, key=lambda part: part.is_Matrix)).doit(deep=False)
+        )
     every = (j, 0, parts[0].rows - 1) if parts[0].is_Matrix else None
     return {
         m.Flip: lambda a: a.T,

@@ -10,8 +10,24 @@ import sympy as sp
 from sympy.polys.rings import PolyRing
 
 from symbayes.algebra.build import (
-    MINUS_ONE, ONE, ZERO, add, base_exponent, call, coefficient, exp, factors, free, memo, mul, neg, node, order, power,
-    sub, terms,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    add,
+    base_exponent,
+    call,
+    coefficient,
+    exp,
+    factors,
+    free,
+    memo,
+    mul,
+    neg,
+    node,
+    order,
+    power,
+    sub,
+    terms,
 )  # fmt: skip
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.errors import ModelError
@@ -67,7 +83,13 @@ def collect(e: Expr, *variables: Expr) -> Collected:
         a, b = assemble({s: c for s, c in angle.items() if s is not ONE}), angle[ONE]
         turn = call(sp.sin, b) if type(e) is sp.sin else call(sp.cos, b)
         other = call(sp.cos, b) if type(e) is sp.sin else neg(call(sp.sin, b))
-        return _gather([pair for kind, c in ((sp.cos, turn), (sp.sin, other)) for pair in collect(mul(c, call(kind, a)), *variables).items()])
+        return _gather(
+            [
+                pair
+                for kind, c in ((sp.cos, turn), (sp.sin, other))
+                for pair in collect(mul(c, call(kind, a)), *variables).items()
+            ]
+        )
     if e.is_Mul:
         parts = [collect(f, *variables) for f in e.args]
     elif e.is_Pow and isinstance(e.args[0], Labelled) and free(e.args[1]).isdisjoint(variables):

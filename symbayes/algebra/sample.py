@@ -9,8 +9,30 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import (
-    ONE, TWO, ZERO, add, base_exponent, bind, coefficient, depends, div, exp, factors, free, log, mul, neg, node, order, power,
-    separate, sub, subs, terms, unfold, walk,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    base_exponent,
+    bind,
+    coefficient,
+    depends,
+    div,
+    exp,
+    factors,
+    free,
+    log,
+    mul,
+    neg,
+    node,
+    order,
+    power,
+    separate,
+    sub,
+    subs,
+    terms,
+    unfold,
+    walk,
 )  # fmt: skip
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation
 from symbayes.algebra.invert import bound_on

@@ -5,8 +5,29 @@ from __future__ import annotations
 import sympy as sp
 
 from symbayes.algebra.build import (
-    MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, call, coefficient, div, exp, factors, free, log, mul, neg, node, power, rebuild,
-    replace, size, sub, terms, walk,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    base_exponent,
+    call,
+    coefficient,
+    div,
+    exp,
+    factors,
+    free,
+    log,
+    mul,
+    neg,
+    node,
+    power,
+    rebuild,
+    replace,
+    size,
+    sub,
+    terms,
+    walk,
 )  # fmt: skip
 from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation, flip
 from symbayes.algebra.gammas import cancel_gammas
@@ -154,7 +175,11 @@ def flattened(e: Expr) -> Expr:
 def gathered(e: Expr) -> Expr:
     """An exponent in its short form: aη + xη is (a + x)η."""
     e = flattened(e)
-    if e.is_Add and size(e) < 12 and frozenset.intersection(*[frozenset(f for f in factors(t) if f.is_Symbol) for t in e.args]):
+    if (
+        e.is_Add
+        and size(e) < 12
+        and frozenset.intersection(*[frozenset(f for f in factors(t) if f.is_Symbol) for t in e.args])
+    ):
         return mul(*factors(together(e)))
     return e
 

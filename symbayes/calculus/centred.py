@@ -5,13 +5,26 @@ from __future__ import annotations
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, call, div, exp, factors, free, mul, neg, power,
-    separate, sqrt, sub, subs,
+    INFINITE,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    call,
+    div,
+    exp,
+    mul,
+    neg,
+    power,
+    sqrt,
+    sub,
+    subs,
 )  # fmt: skip
 from symbayes.algebra.differentiate import normal_density
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Phi, StudentCdf
-from symbayes.algebra.polynomial import degrees, linear, together
+from symbayes.algebra.polynomial import degrees, linear
 from symbayes.algebra.tidy import shortest, spread
 from symbayes.calculus.form import complete_square
 from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, undecided
@@ -44,7 +57,13 @@ def _identity(name: str, integrand: str, value: str, lo: str = "-oo", hi: str = 
 
 
 def _solved(
-    p: Problem, scale: Expr, kernel: Link, value: Link, needs: tuple[Relation, ...], note: Text, law: Distribution | None
+    p: Problem,
+    scale: Expr,
+    kernel: Link,
+    value: Link,
+    needs: tuple[Relation, ...],
+    note: Text,
+    law: Distribution | None,
 ) -> Solved:
     links = Link(times(scale, p.shown(kernel.formula)), kernel.reason), Link(times(scale, value.formula), value.reason)
     return Solved(mul(scale, value.formula), links, needs, (note,), kernel, value.formula, law)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, add, call, depends, free, mul, separate, sub
-from symbayes.algebra.facts import NONZERO, POSITIVE, Facts, Relation, between, less
+from symbayes.algebra.build import ONE, add, call, free, mul, separate, sub
+from symbayes.algebra.facts import NONZERO, POSITIVE, Facts, Relation, less
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.tidy import shortest
@@ -44,10 +44,17 @@ def region(t: Expr, constraints: Iterable[Relation], facts: Facts, discrete: boo
     if discrete:
         lo, hi = (facts.extreme(k, [e for e in sides[low] if e.is_Number] or [end]) for k, low, end in _ENDS)
         if is_short(lo, hi):  # each value is tried, so the other limits become indicators
-            others = [less(e, t, False) if low else less(t, e, False) for low in sides for e in sides[low] if not e.is_Number]
+            others = [
+                less(e, t, False) if low else less(t, e, False) for low in sides for e in sides[low] if not e.is_Number
+            ]
             return Region(lo, hi, tuple(rest), (*unsolved, *others))
     lo, hi = (facts.extreme(kind, sides[low] or [end]) for kind, low, end in _ENDS)
-    rest += [less(a, b, not discrete) for a in sides[True] for b in sides[False] if free(sub(b, a)) or not facts.at_most(a, b)]
+    rest += [
+        less(a, b, not discrete)
+        for a in sides[True]
+        for b in sides[False]
+        if free(sub(b, a)) or not facts.at_most(a, b)
+    ]
     return Region(lo, hi, tuple(dict.fromkeys(rest)), tuple(unsolved))
 
 
@@ -80,7 +87,13 @@ class Stage:
 
 
 def stage(
-    product: Expr, constraints: Iterable[Relation], t: Expr, facts: Facts, name: Namer, others: Iterable[Expr], search: bool
+    product: Expr,
+    constraints: Iterable[Relation],
+    t: Expr,
+    facts: Facts,
+    name: Namer,
+    others: Iterable[Expr],
+    search: bool,
 ) -> Stage:
     """Integrate `t` out. A condition may be about the constants, but not about the `others` that are still to come."""
     discrete = facts.is_integer(t)
@@ -107,7 +120,9 @@ def _almost_everywhere(condition: Relation, others: list[Expr], facts: Facts) ->
         if condition.sign == NONZERO or facts.nonnegative(condition.expr):
             return []
         if square := complete_square(condition.expr, involved[0], facts):
-            parts = [_almost_everywhere(Relation(shortest(e, facts)), others, facts) for e in (square.scale, square.rest)]
+            parts = [
+                _almost_everywhere(Relation(shortest(e, facts)), others, facts) for e in (square.scale, square.rest)
+            ]
             return None if None in parts else [c for part in parts for c in part or ()]
     return None
 

@@ -9,7 +9,22 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, div, exp, factors, free, mul, neg, power, separate, sub,
+    HALF,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    base_exponent,
+    div,
+    exp,
+    factors,
+    free,
+    mul,
+    neg,
+    power,
+    separate,
+    sub,
 )  # fmt: skip
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts
 from symbayes.algebra.nodes import Expr, Labelled
@@ -44,7 +59,11 @@ def pieces(e: Expr, *variables: Expr) -> list[Expr]:
         c, rest = separate(e, [t])
         if rest.is_Add or isinstance(rest, Labelled):
             inner = pieces(rest if rest.is_Add else rest.value, *variables)
-            return [piece for part in inner for piece in pieces(mul(c, part), *variables)] if len(inner) > 1 or len(variables) > 1 else [mul(c, inner[0])]
+            return (
+                [piece for part in inner for piece in pieces(mul(c, part), *variables)]
+                if len(inner) > 1 or len(variables) > 1
+                else [mul(c, inner[0])]
+            )
     return [e]
 
 
@@ -79,7 +98,9 @@ def split(f: Expr, t: Expr, facts: Facts) -> Form:
     constant.append(exp(add(*[piece for piece in found if t not in free(piece)])))
     terms = dict(collect(varying, t))
     offset = terms.pop(ONE, ZERO)
-    if not (all(s in (t, power(t, TWO)) or type(s) is sp.Abs for s in terms) and any(_square(piece, t) for piece in found)):
+    if not (
+        all(s in (t, power(t, TWO)) or type(s) is sp.Abs for s in terms) and any(_square(piece, t) for piece in found)
+    ):
         for statistic in [s for s in terms if type(s) is sp.log]:
             take(statistic.args[0], terms.pop(statistic))
         constant.append(exp(offset))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from symbayes.algebra.build import ZERO, free, mul, separate, walk
+from symbayes.algebra.build import ZERO, free, walk
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS
 from symbayes.calculus import centred, kernels, last_resort, moves, series, tails, vectors

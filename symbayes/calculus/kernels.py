@@ -98,7 +98,12 @@ class Kernel:
         values = dict.fromkeys(self.accepts, ZERO) | found
         letters = {letter: _short(formula(text, **values)) for letter, text in self.definitions.items()}
         unsure = [r for r in conditions(self.when, t=p.t, **letters, **limits) if not p.inside.decide(r)]
-        if unsure and not (p.special and all(r.sign == POSITIVE and p.t not in free(r.expr) and p.facts.sign(r.expr) == NONNEGATIVE for r in unsure)):
+        if unsure and not (
+            p.special
+            and all(
+                r.sign == POSITIVE and p.t not in free(r.expr) and p.facts.sign(r.expr) == NONNEGATIVE for r in unsure
+            )
+        ):
             return None  # at a pinch, what is known to be nonnegative is assumed not to be 0
         needs = undecided([*conditions(self.needs, **letters, **limits), *unsure], p.facts)
         if isinstance(needs, Diverges):
@@ -108,7 +113,11 @@ class Kernel:
         named = Link(kernel, say("collect the factors in {}", p.t))
         given = [Pair(formula(letter), "=", v) for letter, v in letters.items() if formula(letter) != v]
         clash = any(formula(letter) in free(e) for letter in letters for e in (p.f, p.lo, p.hi))
-        reason = say(self.name + ", {}", given) if given and not clash and sum(map(size, letters.values())) < 7 else say(self.name)
+        reason = (
+            say(self.name + ", {}", given)
+            if given and not clash and sum(map(size, letters.values())) < 7
+            else say(self.name)
+        )
         links = (Link(times(scale, p.shown(kernel)), named.reason), Link(times(scale, value), reason))
         law = self.law(**letters, **limits) if self.law else None
         return Solved(mul(scale, value), links, needs, (self.identity(),) if letters else (), named, value, law)

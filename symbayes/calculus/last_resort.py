@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
-import threading
 from collections.abc import Callable
-from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import free, size, walk
+from symbayes.algebra.build import free, replace, size, walk
 from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Facts
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled
 from symbayes.algebra.plain import Symbols, plain
-from symbayes.algebra.build import replace
 from symbayes.algebra.timing import within
 from symbayes.calculus.problem import Problem, Solved
 from symbayes.errors import ModelError
@@ -31,7 +27,8 @@ def ask_sympy(e: Expr, t: Expr, facts: Facts, operation: Callable[[Expr, Callabl
         return None
     flags = {POSITIVE: {"positive": True}, NONNEGATIVE: {"nonnegative": True}}
     letters = {
-        part: sp.Symbol(f"c{k}", real=True, **flags.get(facts.sign(part), {})) for k, part in enumerate(dict.fromkeys([t, *leaves]))
+        part: sp.Symbol(f"c{k}", real=True, **flags.get(facts.sign(part), {}))
+        for k, part in enumerate(dict.fromkeys([t, *leaves]))
     }
 
     def translate(part: Expr) -> Expr:
@@ -42,7 +39,15 @@ def ask_sympy(e: Expr, t: Expr, facts: Facts, operation: Callable[[Expr, Callabl
         if found is None or found.has(sp.Integral, sp.Sum, sp.Limit, sp.Piecewise, sp.meijerg, sp.AccumBounds):
             return None
         return replace(Symbols().take(found), {sp.Symbol(letter.name): part for part, letter in letters.items()})
-    except (ArithmeticError, ValueError, TypeError, NotImplementedError, RecursionError, sp.BasePolynomialError, ModelError):
+    except (
+        ArithmeticError,
+        ValueError,
+        TypeError,
+        NotImplementedError,
+        RecursionError,
+        sp.BasePolynomialError,
+        ModelError,
+    ):
         return None
 
 

@@ -8,24 +8,49 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, call, depends, div, exp, factors, free, log, mul, neg,
-    power, separate, sqrt, sub, subs, terms, walk,
+    INFINITE,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    base_exponent,
+    call,
+    depends,
+    div,
+    exp,
+    factors,
+    free,
+    mul,
+    neg,
+    power,
+    sqrt,
+    sub,
+    subs,
+    walk,
 )  # fmt: skip
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import (
-    NEGATIVE, NONNEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation, between, flip, less,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONZERO,
+    NULL,
+    POSITIVE,
+    Facts,
+    Relation,
+    between,
+    flip,
+    less,
 )  # fmt: skip
 from symbayes.algebra.invert import invert
+from symbayes.algebra.matrices import inverse, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import indicator, piecewise
 from symbayes.algebra.polynomial import collect, expand, factor, is_zero, linear, together
-from symbayes.algebra.tidy import orient, shortest, spread, tidy
+from symbayes.algebra.tidy import shortest, spread, tidy
+from symbayes.calculus import vectors
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.form import pieces, ratio
 from symbayes.calculus.problem import Diverges, Problem, undecided
-from symbayes.calculus import vectors
-from symbayes.algebra.matrices import inverse, shape
-from symbayes.steps.shown import plus
 from symbayes.calculus.series import is_short
 from symbayes.calculus.tails import limit
 from symbayes.steps.step import Pair, Text, say
@@ -125,7 +150,10 @@ def _of_vector(peak: Peak, facts: Facts) -> Peak:
     conditions = undecided([*found.needs[found.law.family.name == "Dirichlet" :], *needs], facts)
     if isinstance(conditions, Diverges):
         return replace(peak, missing=conditions.reason)
-    reason, completed = say(f"This is the logarithm of {found.law.family.spoken} kernel, which is largest at its mode."), None
+    reason, completed = (
+        say(f"This is the logarithm of {found.law.family.spoken} kernel, which is largest at its mode."),
+        None,
+    )
     if found.law.family.name == "MultivariateNormal":
         reason = say("The last term is negative unless its bracket is 0, which is therefore the global maximum.")
         completed = inverse(found.law["cov"]), estimate
@@ -141,7 +169,7 @@ def _crossing(product: Expr, t: Expr, facts: Facts) -> tuple[int, Expr | None]:
             open_factors.append(part)
         elif known == NEGATIVE:
             sign = flip(sign)
-    if len(open_factors) > 1 or any(not base_exponent(part)[1] is ONE for part in open_factors):
+    if len(open_factors) > 1 or any(base_exponent(part)[1] is not ONE for part in open_factors):
         return sign, None
     return sign, mul(*open_factors)
 
@@ -203,7 +231,9 @@ def _at_root(peak: Peak, h: Expr, product: Expr, inside: Facts, facts: Facts, in
         return None
     conditions = undecided(found[1], facts)
     if isinstance(conditions, Diverges):
-        ends = [(end, side) for end, side in ((lo, 1), (hi, -1)) if limit(peak.objective, t, end, side, inside) == sp.oo]
+        ends = [
+            (end, side) for end, side in ((lo, 1), (hi, -1)) if limit(peak.objective, t, end, side, inside) == sp.oo
+        ]
         return replace(peak, missing=say("it grows without bound as {}", Pair(t, "→", ends[0][0]))) if ends else None
     known = facts.given(conditions)
     root = estimate = tidy(found[0], known)
@@ -244,9 +274,14 @@ def _with_corner(peak: Peak, objective: Expr, corner: Expr, facts: Facts, interi
         if half.estimate is None or half.score is None or not inside.nonnegative(neg(diff(half.score, t))):
             return peak
         halves.append(half)
-    reason = say("It is concave, with a corner at {}: it peaks at a root of the derivative on one side, or else at the corner.", middle)
+    reason = say(
+        "It is concave, with a corner at {}: it peaks at a root of the derivative on one side, or else at the corner.",
+        middle,
+    )
     estimate = add(*[half.estimate for half in halves], neg(middle))
-    return replace(peak, estimate=estimate, kind="clipped", reason=reason, conditions=halves[0].conditions + halves[1].conditions)
+    return replace(
+        peak, estimate=estimate, kind="clipped", reason=reason, conditions=halves[0].conditions + halves[1].conditions
+    )
 
 
 def _on_integers(peak: Peak, facts: Facts) -> Peak:
@@ -255,8 +290,13 @@ def _on_integers(peak: Peak, facts: Facts) -> Peak:
     inside = facts.given([*between(lo, t, hi, False), *between(lo, t, sp.oo)])
     if is_short(lo, hi):
         values = {sp.Integer(k): tidy(exp(subs(peak.objective, {t: sp.Integer(k)})), facts) for k in range(lo, hi + 1)}
-        best = [(k, mul(*[indicator(less(other, value, False)) for j, other in values.items() if j > k])) for k, value in values.items()]
-        return replace(peak, estimate=piecewise(best), kind="integer", reason=say("Compare the values of {} one by one.", t))
+        best = [
+            (k, mul(*[indicator(less(other, value, False)) for j, other in values.items() if j > k]))
+            for k, value in values.items()
+        ]
+        return replace(
+            peak, estimate=piecewise(best), kind="integer", reason=say("Compare the values of {} one by one.", t)
+        )
     try:
         sign = inside.sign(diff(peak.objective, t))
         if sign in (POSITIVE, NEGATIVE):

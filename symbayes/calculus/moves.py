@@ -9,11 +9,28 @@ from itertools import permutations
 import sympy as sp
 
 from symbayes.algebra.build import (
-    INFINITE, MINUS_ONE, ONE, ZERO, add, call, div, exp, free, log, mul, neg, power, rebuild, replace, separate, size,
-    sub, subs, walk,
+    INFINITE,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    add,
+    call,
+    div,
+    exp,
+    free,
+    log,
+    mul,
+    neg,
+    power,
+    rebuild,
+    replace,
+    size,
+    sub,
+    subs,
+    walk,
 )  # fmt: skip
 from symbayes.algebra.differentiate import NotDifferentiable, diff
-from symbayes.algebra.facts import NEGATIVE, NONZERO, POSITIVE, Facts, Relation, between
+from symbayes.algebra.facts import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.invert import bound_on, invert
 from symbayes.algebra.nodes import BetaI, Expr, Indicator, Phi
@@ -42,8 +59,17 @@ _REWRITES = {  # a function in terms of those that kernels know
 
 def fresh(letters: str, p: Problem) -> Expr:
     """A symbol that the problem does not use."""
-    taken = {s.name for e in (p.f, p.lo, p.hi, p.t, *[r.expr for r in p.facts.relations]) for s in free(e) if s.is_Symbol}
-    return sp.Symbol(next(name for k in range(len(taken) + 1) for letter in letters.split() if (name := letter + f"_{k}" * (k > 0)) not in taken))
+    taken = {
+        s.name for e in (p.f, p.lo, p.hi, p.t, *[r.expr for r in p.facts.relations]) for s in free(e) if s.is_Symbol
+    }
+    return sp.Symbol(
+        next(
+            name
+            for k in range(len(taken) + 1)
+            for letter in letters.split()
+            if (name := letter + f"_{k}" * (k > 0)) not in taken
+        )
+    )
 
 
 def _sum_of(parts: list[tuple[Expr, Problem]], reason: Text, solve: Solve, definite: bool) -> Outcome:
@@ -198,7 +224,9 @@ def substitute(p: Problem, solve: Solve) -> Outcome:
         if other and isinstance(outcome, Diverges):
             return Diverges(say("in {} {}", Pair(u, "=", g), outcome.reason))
         if other and isinstance(outcome, Solved):
-            first = Link(times(other.form.constant, other.shown(other.form.kernel)), say("substitute {}", Pair(u, "=", g)))
+            first = Link(
+                times(other.form.constant, other.shown(other.form.kernel)), say("substitute {}", Pair(u, "=", g))
+            )
             law, of = outcome.law, g if outcome.of is None else subs(outcome.of, {u: g})
             if law and law.family is families.Normal and of == log(p.t):
                 law, of = families.LogNormal(law["mean"], var=law["var"]), None
@@ -241,7 +269,11 @@ def _rewritings(p: Problem) -> Iterator[tuple[Expr, str]]:
 
 
 def _partial_fractions(fraction: Expr, t: Expr) -> Expr:
-    letters = {part: sp.Dummy() for part in walk(fraction) if not part.is_Number and not (part.is_Add or part.is_Mul or part.is_Pow)}
+    letters = {
+        part: sp.Dummy()
+        for part in walk(fraction)
+        if not part.is_Number and not (part.is_Add or part.is_Mul or part.is_Pow)
+    }
     try:
         found = sp.apart(fraction.xreplace(letters), letters[t])
     except (sp.PolynomialError, NotImplementedError):

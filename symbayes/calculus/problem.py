@@ -101,7 +101,9 @@ def undecided(relations: Iterable[Relation], facts: Facts) -> tuple[Relation, ..
         verdict = facts.decide(relation)
         if verdict is None:
             opened = unfold(relation.expr, ("parameter",))
-            relation = facts.tighten(reduce_relation(Relation(opened, relation.sign) if size(opened) < 8 else relation, facts))
+            relation = facts.tighten(
+                reduce_relation(Relation(opened, relation.sign) if size(opened) < 8 else relation, facts)
+            )
             verdict = facts.decide(relation)
         if verdict is False:
             together = [*left, relation] if left else [relation]

@@ -7,7 +7,23 @@ from dataclasses import dataclass, field
 import sympy as sp
 
 from symbayes.algebra.build import (
-    MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, call, div, exp, factors, free, mul, neg, power, separate, sub, subs,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    base_exponent,
+    call,
+    div,
+    exp,
+    factors,
+    free,
+    mul,
+    neg,
+    power,
+    separate,
+    sub,
+    subs,
 )  # fmt: skip
 from symbayes.algebra.facts import NONZERO, Facts, Relation
 from symbayes.algebra.gammas import gammas_in
@@ -33,7 +49,11 @@ def term_by_term(p: Problem) -> Outcome:
     if not (is_short(p.lo, p.hi) or p.lo == p.hi):
         return None
     values = [tidy(subs(p.f, {p.t: add(p.lo, sp.Integer(k))}), p.facts) for k in range(sub(p.hi, p.lo) + 1)]
-    law = families.Bernoulli(tidy(div(values[1], add(*values)), p.facts)) if (p.lo, p.hi) == (ZERO, ONE) and add(*values) is not ZERO else None
+    law = (
+        families.Bernoulli(tidy(div(values[1], add(*values)), p.facts))
+        if (p.lo, p.hi) == (ZERO, ONE) and add(*values) is not ZERO
+        else None
+    )
     return Solved(add(*values), (Link(plus(*values), say("one term for each value of {}", p.t)),), law=law)
 
 
@@ -77,7 +97,9 @@ class Ratio:
         return True
 
 
-def _hypergeometric(above: list[Expr], below: list[Expr], z: Expr, count: Expr | None, facts: Facts) -> tuple[Expr, str]:
+def _hypergeometric(
+    above: list[Expr], below: list[Expr], z: Expr, count: Expr | None, facts: Facts
+) -> tuple[Expr, str]:
     """The series, which stops after `count` steps if that is given, and the name of its sum."""
     shape = len(above), len(below)
     if shape == (0, 0):
@@ -98,7 +120,9 @@ def _hypergeometric(above: list[Expr], below: list[Expr], z: Expr, count: Expr |
     if (above, below) == ([ONE], [TWO]):
         return formula("(exp(z) - 1)/z", z=z), "exponential series"
     if above == [ONE] and len(below) == 1 and facts.positive(sub(below[0], ONE)) and facts.positive(z):
-        return formula("(b - 1)*z^(1 - b)*exp(z)*lowergamma(b - 1, z)", b=below[0], z=z), "tail of the exponential series"
+        return formula(
+            "(b - 1)*z^(1 - b)*exp(z)*lowergamma(b - 1, z)", b=below[0], z=z
+        ), "tail of the exponential series"
     return call(Hyper, sp.Integer(len(above)), *above, *below, z), "hypergeometric series"
 
 
@@ -130,10 +154,15 @@ def by_ratio(p: Problem) -> Outcome:
     z, count = shortest(ratio.z, facts), None if p.hi == sp.oo else sub(p.hi, p.lo)
     first = tidy(subs(div(varying, ratio.polynomial), {t: p.lo}), facts)
     if count is not None and not any(same(a, neg(count)) for a in above):
-        return _finite_geometric(p, mul(constant, first), z, ratio.polynomial) if (above, below) == ([ONE], []) else None
+        return (
+            _finite_geometric(p, mul(constant, first), z, ratio.polynomial) if (above, below) == ([ONE], []) else None
+        )
     if first is ZERO or any(facts.is_integer(b) and not facts.positive(b) and count is None for b in below):
         return None
-    values = [subs(ratio.polynomial, {t: add(p.lo, sp.Integer(j))}) for j in range(max(degrees(ratio.polynomial, t) or [0]) + 1)]
+    values = [
+        subs(ratio.polynomial, {t: add(p.lo, sp.Integer(j))})
+        for j in range(max(degrees(ratio.polynomial, t) or [0]) + 1)
+    ]
     needs = undecided(_convergence(above, below, z, len(values) - 1, facts) if count is None else [], facts)
     if isinstance(needs, Diverges):
         return needs
@@ -148,7 +177,9 @@ def by_ratio(p: Problem) -> Outcome:
     law = _law(above, below, z, count, facts) if ratio.polynomial is ONE else None
     reason = say(name + ", from {}", p.lo) if p.lo is not ZERO else say(name)
     if law and law.family is families.Geometric and p.lo is ONE:
-        return Solved(mul(scale, value), (Link(times(scale, value), reason),), needs, law=families.Geometric(law["p"], start=ONE))
+        return Solved(
+            mul(scale, value), (Link(times(scale, value), reason),), needs, law=families.Geometric(law["p"], start=ONE)
+        )
     of = sub(t, p.lo) if law and p.lo is not ZERO else None
     return Solved(mul(scale, value), (Link(times(scale, value), reason),), needs, law=law, of=of)
 
@@ -166,7 +197,9 @@ def _convergence(above: list[Expr], below: list[Expr], z: Expr, degree: int, fac
 def _finite_geometric(p: Problem, first: Expr, z: Expr, polynomial: Expr) -> Outcome:
     count = add(p.hi, neg(p.lo), ONE)
     if z is ONE:
-        values = [subs(polynomial, {p.t: add(p.lo, sp.Integer(j))}) for j in range(max(degrees(polynomial, p.t) or [0]) + 1)]
+        values = [
+            subs(polynomial, {p.t: add(p.lo, sp.Integer(j))}) for j in range(max(degrees(polynomial, p.t) or [0]) + 1)
+        ]
         parts, choose = [], count
         for j in map(sp.Integer, range(1, len(values) + 1)):  # Newton: Σ P = Σ ΔʲP(0)·C(count, j + 1)
             parts.append(mul(expand(values[0]), choose))

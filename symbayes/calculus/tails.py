@@ -7,8 +7,28 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, call, div, exp, free, log, mul, neg, node, order, power, sqrt, sub, subs,
-    terms, walk,
+    HALF,
+    INFINITE,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    call,
+    div,
+    exp,
+    free,
+    log,
+    mul,
+    neg,
+    node,
+    order,
+    power,
+    sqrt,
+    sub,
+    subs,
+    terms,
+    walk,
 )  # fmt: skip
 from symbayes.algebra.differentiate import NotDifferentiable, diff, normal_density
 from symbayes.algebra.facts import NEGATIVE, NULL, POSITIVE, Facts, Relation, between
@@ -20,7 +40,15 @@ from symbayes.calculus.problem import Diverges, Problem
 from symbayes.steps.step import Pair, say
 
 W = sp.Symbol("w'")  # it tends to infinity
-_AT_INFINITY = {Phi: ONE, StudentCdf: ONE, sp.erf: ONE, sp.tanh: ONE, sp.atan: div(sp.pi, TWO), sp.sign: ONE, Indicator: ONE}
+_AT_INFINITY = {
+    Phi: ONE,
+    StudentCdf: ONE,
+    sp.erf: ONE,
+    sp.tanh: ONE,
+    sp.atan: div(sp.pi, TWO),
+    sp.sign: ONE,
+    Indicator: ONE,
+}
 
 
 class Unknown(Exception):
@@ -84,7 +112,9 @@ class Orders:
                 found = found.times(self.lead(factor))
             return found
         if e.is_Pow:
-            return self.lead(args[0]).to_the(args[1]) if W not in free(args[1]) else self._exp(mul(args[1], log(args[0])))
+            return (
+                self.lead(args[0]).to_the(args[1]) if W not in free(args[1]) else self._exp(mul(args[1], log(args[0])))
+            )
         if kind in (sp.Sum, sp.Product) and W not in free(args[1]):
             return self._over_sample(e)
         method = {sp.Add: self._add, sp.exp: self._exp, sp.log: self._log}.get(kind)
@@ -105,7 +135,9 @@ class Orders:
         best, *others = map(self.lead, e.args)
         for lead in others:
             direction = self.direction(lead._replace(c=ONE).times(best._replace(c=ONE).to_the(MINUS_ONE)))
-            best = lead if direction == POSITIVE else best._replace(c=add(best.c, lead.c)) if direction == NULL else best
+            best = (
+                lead if direction == POSITIVE else best._replace(c=add(best.c, lead.c)) if direction == NULL else best
+            )
         if not is_zero(best.c):
             return best
         self.patience -= 1
@@ -172,7 +204,13 @@ class Orders:
         if value is ZERO and len(limits) == 1 and self.patience > 0:
             self.patience -= 1
             return self._simple_zero(kind, x, limits[0])
-        if value is ZERO or ZERO in limits and kind not in (Phi, sp.cos, sp.cosh) or kind is sp.tan and type(value) is kind:
+        if (
+            value is ZERO
+            or ZERO in limits
+            and kind not in (Phi, sp.cos, sp.cosh)
+            or kind is sp.tan
+            and type(value) is kind
+        ):
             raise Unknown
         return Lead(value)
 
@@ -209,7 +247,9 @@ def divergence(p: Problem) -> Diverges | None:
     for s in sorted(free(p.form.kernel) - {p.t}, key=order):
         ends = {b.lower: b.value for b in p.facts.bounds(s) if b.value.is_Integer and not b.strict}
         if p.facts.is_integer(s) and s.is_Symbol and len(ends) == 2 and ends[False] - ends[True] < 4:
-            cases = [(k, _at_an_end(p.but(f=subs(p.f, {s: sp.Integer(k)})))) for k in range(ends[True], ends[False] + 1)]
+            cases = [
+                (k, _at_an_end(p.but(f=subs(p.f, {s: sp.Integer(k)})))) for k in range(ends[True], ends[False] + 1)
+            ]
             reasons = [say("if {}, then {}", Pair(s, "=", sp.Integer(k)), proof.reason) for k, proof in cases if proof]
             return Diverges(say("; ".join(["{}"] * len(cases)), *reasons)) if len(reasons) == len(cases) else None
     return None
@@ -235,7 +275,9 @@ def _at_an_end(p: Problem) -> Diverges | None:
         back = mul(sp.Integer(-side), p.t) if end in INFINITE else div(sp.Integer(side), sub(p.t, end))
         like = subs(mul(exp(lead.growth), power(W, lead.p), power(log(W), lead.q)), {W: back})
         behaviour = say("tends to a constant") if like is ONE else say("behaves like {}", tidy(like, p.inside))
-        return Diverges(say("as {} the {} {}", Pair(p.t, "→", end), say("term" if p.discrete else "integrand"), behaviour))
+        return Diverges(
+            say("as {} the {} {}", Pair(p.t, "→", end), say("term" if p.discrete else "integrand"), behaviour)
+        )
     return None
 
 

@@ -8,13 +8,48 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, MINUS_ONE, ONE, TWO, ZERO, add, div, exp, factors, free, mul, neg, node, power, separate, size, sub, subs, terms, unfold,
+    HALF,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    div,
+    exp,
+    free,
+    mul,
+    neg,
+    node,
+    power,
+    separate,
+    size,
+    sub,
+    subs,
+    terms,
+    unfold,
 )  # fmt: skip
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.matrices import (
-    Det, Dot, Eye, Least, Monomial, Ones, Quad, Trace, affine, det, dot, flip, inverse, outer, quad, rows, scalar_part, shape, trace,
+    Det,
+    Dot,
+    Eye,
+    Least,
+    Monomial,
+    Ones,
+    Quad,
+    Trace,
+    affine,
+    det,
+    dot,
+    flip,
+    inverse,
+    outer,
+    quad,
+    rows,
+    scalar_part,
+    trace,
 )  # fmt: skip
-from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.tidy import orient_base, shortest, spread
 from symbayes.calculus.form import pieces
@@ -68,7 +103,9 @@ def _squares(e: Expr, t: Expr) -> tuple[list[Square], Expr] | None:
 
 def _each(c: Expr, e: Expr, facts: Facts) -> Expr:
     """c·e, with the scalar of each term in its short form."""
-    return add(*[mul(shortest(mul(c, a), facts), matrix) for a, matrix in map(scalar_part, terms(e)) if matrix is not ZERO])
+    return add(
+        *[mul(shortest(mul(c, a), facts), matrix) for a, matrix in map(scalar_part, terms(e)) if matrix is not ZERO]
+    )
 
 
 def _gaps(squares: list[Square], facts: Facts) -> list[tuple[Expr, Expr]]:
@@ -81,7 +118,10 @@ def _gaps(squares: list[Square], facts: Facts) -> list[tuple[Expr, Expr]]:
 
 
 def _is_plain(squares: list[Square]) -> bool:
-    return all(s.A == squares[0].A and scalar_part(s.M)[0] in (ONE, MINUS_ONE) and type(scalar_part(s.M)[1]) is Eye for s in squares)
+    return all(
+        s.A == squares[0].A and scalar_part(s.M)[0] in (ONE, MINUS_ONE) and type(scalar_part(s.M)[1]) is Eye
+        for s in squares
+    )
 
 
 def complete(squares: list[Square], p: Problem) -> Completed:
@@ -90,11 +130,17 @@ def complete(squares: list[Square], p: Problem) -> Completed:
     if facts.positive(neg(scalar_part(terms(matrix)[0])[0])):
         scale, matrix = neg(scale), neg(matrix)
     matrix = p.name(t, {"Lambda": matrix})["Lambda"] if matrix.is_Add else matrix
-    pull = _each(div(MINUS_ONE, scale), add(*[dot(s.weight, flip(s.M), s.A, term) for s in squares for term in terms(s.c)]), facts)
+    pull = _each(
+        div(MINUS_ONE, scale),
+        add(*[dot(s.weight, flip(s.M), s.A, term) for s in squares for term in terms(s.c)]),
+        facts,
+    )
     termwise = [dot(inverse(matrix), term) for term in terms(pull)]
     cancels = any(size(a) < size(b) for a, b in zip(termwise, terms(pull))) or type(matrix) is Eye
     centre = add(*termwise) if cancels else dot(inverse(matrix), pull)
-    centre = p.name(t, {"mean": mul(*scalar_part(centre)) if _is_plain(squares) and centre is not ZERO else centre})["mean"]
+    centre = p.name(t, {"mean": mul(*scalar_part(centre)) if _is_plain(squares) and centre is not ZERO else centre})[
+        "mean"
+    ]
     if _is_plain(squares):
         rest = add(*[mul(w, quad(gap, squares[0].A)) for w, gap in _gaps(squares, facts)])
     else:
@@ -118,11 +164,17 @@ def _student(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
     ((base, k),), t, scale = powers.items(), p.t, ONE
     if type(base) is Det:  # the matrix determinant lemma: |R + w·uuᵀ| = |R|·(1 + w·uᵀR⁻¹u)
         parts = [scalar_part(term) for term in terms(unfold(base.args[0], ("parameter",))) if t in free(term)]
-        lines = [affine(matrix.args[0], t) if type(matrix) is Dot and matrix == outer(matrix.args[0]) else None for _, matrix in parts]
+        lines = [
+            affine(matrix.args[0], t) if type(matrix) is Dot and matrix == outer(matrix.args[0]) else None
+            for _, matrix in parts
+        ]
         squares = [Square(w, *line, ONE) for (w, _), line in zip(parts, lines) if line]
         if len(squares) < len(parts) or not _is_plain(squares):
             return None
-        rest = add(*[term for term in terms(base.args[0]) if t not in free(term)], *[mul(w, outer(gap)) for w, gap in _gaps(squares, p.facts)])
+        rest = add(
+            *[term for term in terms(base.args[0]) if t not in free(term)],
+            *[mul(w, outer(gap)) for w, gap in _gaps(squares, p.facts)],
+        )
         rest = p.name(t, {"Psi": rest})["Psi"]
         square = complete([s._replace(A=inverse(rest)) for s in squares], p)._replace(rest=ONE)
         scale = power(det(rest), k)
@@ -133,13 +185,19 @@ def _student(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
         return None
     df = expand(sub(mul(-TWO, k), rows(t)))
     df = p.name(t, {"df": df})["df"]
-    law = families.MultivariateT(df, square.centre, scale=mul(shortest(div(square.rest, mul(df, square.scale)), p.facts), inverse(square.matrix)))
+    law = families.MultivariateT(
+        df, square.centre, scale=mul(shortest(div(square.rest, mul(df, square.scale)), p.facts), inverse(square.matrix))
+    )
     needs = Relation(square.scale), Relation(det(square.matrix)), Relation(square.rest)
     return Reading(law, mul(scale, power(square.rest, k)), "complete the square in {}", needs)
 
 
 def _dirichlet(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
-    if p.form.terms or p.t.domain != "simplex" or any(type(b) is not Monomial or b.args[0] != p.t or p.t in free(b.args[1]) for b in powers):
+    if (
+        p.form.terms
+        or p.t.domain != "simplex"
+        or any(type(b) is not Monomial or b.args[0] != p.t or p.t in free(b.args[1]) for b in powers)
+    ):
         return None
     alpha = add(node(Ones, rows(p.t)), *[mul(k, base.args[1]) for base, k in powers.items()])
     alpha = p.name(p.t, {"alpha": alpha})["alpha"]
@@ -151,7 +209,13 @@ def _wishart(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
     if t.domain != "definite" or powers.keys() - {det(t)}:
         return None
     for statistic, c in p.form.terms.items():  # uᵀAu is tr(A·uuᵀ)
-        pair = (outer(statistic.args[0]), statistic.args[1]) if type(statistic) is Quad else statistic.args if type(statistic) is Trace else (t, t)
+        pair = (
+            (outer(statistic.args[0]), statistic.args[1])
+            if type(statistic) is Quad
+            else statistic.args
+            if type(statistic) is Trace
+            else (t, t)
+        )
         other, own = sorted(pair, key=lambda e: t in free(e))
         if t in free(other) or own not in (t, inverse(t)):
             return None
@@ -181,8 +245,13 @@ def _through_a_normal(p: Problem) -> Solved | None:
         return None
     V, C = (inverse(mul(-TWO, s.weight, s.A)) for s in (done, other))
     residual, spread_out = sub(other.c, dot(other.M, done.M, done.c)), add(C, dot(other.M, V, flip(other.M)))
-    volume = mul(power(mul(TWO, sp.pi), mul(HALF, rows(p.t))), *[power(e, HALF) for e in (det(V), det(C), div(ONE, det(spread_out)))])
-    value = mul(p.form.constant, spread(volume, p.facts), exp(add(found[1], mul(-HALF, quad(residual, inverse(spread_out))))))
+    volume = mul(
+        power(mul(TWO, sp.pi), mul(HALF, rows(p.t))),
+        *[power(e, HALF) for e in (det(V), det(C), div(ONE, det(spread_out)))],
+    )
+    value = mul(
+        p.form.constant, spread(volume, p.facts), exp(add(found[1], mul(-HALF, quad(residual, inverse(spread_out)))))
+    )
     return Solved(value, (Link(value, say("a normal average of a normal is normal")),))
 
 
@@ -192,7 +261,9 @@ def vector_kernel(p: Problem) -> Outcome:
         return None
     if direct := _through_a_normal(p):
         return direct
-    beside = {b: k for b, k in p.form.powers.items() if type(b) is Quad and k is ONE and p.form.terms and p.t.domain == "real"}
+    beside = {
+        b: k for b, k in p.form.powers.items() if type(b) is Quad and k is ONE and p.form.terms and p.t.domain == "real"
+    }
     found = read(p, {b: k for b, k in p.form.powers.items() if b not in beside}) if len(beside) < 2 else None
     if found is None:
         return Diverges(say("the integrand is constant")) if p.t not in free(p.f) else None

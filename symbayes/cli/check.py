@@ -28,7 +28,11 @@ def _files(paths: list[str]) -> Iterator[Path]:
     for path in map(Path, paths):
         if path.is_dir():
             for folder, folders, names in os.walk(path):
-                folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in ("node_modules", "site-packages"))
+                folders[:] = sorted(
+                    name
+                    for name in folders
+                    if not name.startswith(".") and name not in ("node_modules", "site-packages")
+                )
                 yield from (Path(folder, name) for name in sorted(names) if Path(name).suffix.lower() in SUFFIXES)
         elif path.suffix.lower() in SUFFIXES or not path.exists():
             yield path
@@ -45,11 +49,21 @@ def _jobs(files: list[Path]) -> list[Job]:
                 text = read_text(main)
             except (OSError, SymbayesError):
                 continue
-            for name in re.findall(r"(?m)^[^%\n]*?\\(?:input|include|subfile)\{([^}\0]{1,200})\}", text) if r"\documentclass" in text else ():
-                mains.setdefault((folder / name).with_name((folder / name).name.removesuffix(".tex") + ".tex").resolve(), []).append(main)
+            for name in (
+                re.findall(r"(?m)^[^%\n]*?\\(?:input|include|subfile)\{([^}\0]{1,200})\}", text)
+                if r"\documentclass" in text
+                else ()
+            ):
+                mains.setdefault(
+                    (folder / name).with_name((folder / name).name.removesuffix(".tex") + ".tex").resolve(), []
+                ).append(main)
     chosen = {file.resolve() for file in files}
     found = [(file, mains.get(file.resolve(), [])) for file in files]
-    return [(file, [m for m in parents[:1] if m.resolve() != file.resolve()]) for file, parents in found if not any(m.resolve() in chosen - {file.resolve()} and m.resolve() not in mains for m in parents)]
+    return [
+        (file, [m for m in parents[:1] if m.resolve() != file.resolve()])
+        for file, parents in found
+        if not any(m.resolve() in chosen - {file.resolve()} and m.resolve() not in mains for m in parents)
+    ]
 
 
 def _run(job: Job) -> list[Finding] | SymbayesError | OSError:
@@ -74,7 +88,12 @@ def run(given: argparse.Namespace) -> int:
     findings, status, seen = list[Finding](), 0, set[str]()
     for done, outcome in enumerate(_outcomes(jobs, given.jobs), 1):
         if sys.stderr.isatty() and len(jobs) > 1:
-            print(f"\r\x1b[K{done} of {len(jobs)} files" if done < len(jobs) else "\r\x1b[K", end="", file=sys.stderr, flush=True)
+            print(
+                f"\r\x1b[K{done} of {len(jobs)} files" if done < len(jobs) else "\r\x1b[K",
+                end="",
+                file=sys.stderr,
+                flush=True,
+            )
         if isinstance(outcome, list):
             real = {file: os.path.realpath(file) for file in {f.file for f in outcome}}
             findings += [f for f in outcome if real[f.file] not in seen]
@@ -91,5 +110,7 @@ def run(given: argparse.Namespace) -> int:
                 source = "".join(c if c.isprintable() else " " for c in f.source)
                 print(f"{f.file}:{f.line}: {f.message}\n    {source[:200]}")
         hint = " (--unchecked lists them)" if counts["unchecked"] and not (given.unchecked or given.strict) else ""
-        print(f"{counts['holds']} hold, {counts['wrong']} wrong, {counts['unchecked']} unchecked{hint}, in {len(jobs)} file{'s' * (len(jobs) != 1)}")
+        print(
+            f"{counts['holds']} hold, {counts['wrong']} wrong, {counts['unchecked']} unchecked{hint}, in {len(jobs)} file{'s' * (len(jobs) != 1)}"
+        )
     return status or int(bool(counts["wrong"] or (given.strict and counts["unchecked"])))

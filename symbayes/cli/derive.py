@@ -7,9 +7,9 @@ import json
 import sys
 from pathlib import Path
 
+from symbayes import files
 from symbayes.cli.main import report
 from symbayes.derivation.derivation import Report
-from symbayes import files
 from symbayes.documents import request
 from symbayes.documents.document import Document
 from symbayes.documents.options import style_options
@@ -21,7 +21,9 @@ def load(argument: str) -> Model:
     """Every model has a `~`, so an argument without one, or with the extension, is a file."""
     if argument == "-":
         return Model.parse(sys.stdin.buffer.read(files.MOST_BYTES).decode("utf-8", "surrogateescape"))
-    if not argument.endswith(".model") and ("~" in argument or "∼" in argument or "(" in argument or not argument.strip()):
+    if not argument.endswith(".model") and (
+        "~" in argument or "∼" in argument or "(" in argument or not argument.strip()
+    ):
         return Model.parse(argument)
     text = files.read_text(Path(argument))
     try:
@@ -57,7 +59,12 @@ def run(given: argparse.Namespace) -> int:
     if not outputs:
         kind = (given.kind or "fragment") if given.format == "latex" else given.format
         print(as_json() if kind == "json" else document.render(kind, solutions=given.solutions)[0], end="")
-    verdicts = {(step.sign, step.left, step.right): v for d in derivations if d.report is not None for step, v in zip(d.steps, d.report.verdicts)}
+    verdicts = {
+        (step.sign, step.left, step.right): v
+        for d in derivations
+        if d.report is not None
+        for step, v in zip(d.steps, d.report.verdicts)
+    }
     summary = repr(Report(tuple(verdicts.values()))) if given.check else "The steps were not checked."
     written = f"Wrote {', '.join(map(str, outputs))}. " if outputs else "\n" * (given.format == "text")
     print(written + summary, file=sys.stdout if given.format == "text" else sys.stderr, flush=True)

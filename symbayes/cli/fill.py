@@ -7,8 +7,8 @@ import difflib
 import sys
 from pathlib import Path
 
-from symbayes.cli.main import complain, report
 from symbayes import files
+from symbayes.cli.main import complain, report
 from symbayes.documents.fill import Edited, Filler
 from symbayes.errors import SymbayesError
 
@@ -32,6 +32,8 @@ def _fill(path: Path, given: argparse.Namespace) -> int:
         print(f"{path}: " + ("up to date" if any(filler.blocks()) else "no blocks"))
         return 0
     if given.diff:
-        sys.stdout.writelines(difflib.unified_diff(filler.text.splitlines(True), text.splitlines(True), str(path), f"{path} (filled)"))
+        sys.stdout.writelines(
+            difflib.unified_diff(filler.text.splitlines(True), text.splitlines(True), str(path), f"{path} (filled)")
+        )
     print(f"{path}: " + ("out of date; run `symbayes fill`" if looking else "filled"))
     return int(looking)

@@ -45,28 +45,47 @@ FILL = """a block:
 def parser() -> argparse.ArgumentParser:
     raw: Any = argparse.RawDescriptionHelpFormatter
     top = argparse.ArgumentParser(
-        prog="symbayes", description="Checked, typeset derivations for Bayesian statistics.", epilog=STATUS, formatter_class=raw
+        prog="symbayes",
+        description="Checked, typeset derivations for Bayesian statistics.",
+        epilog=STATUS,
+        formatter_class=raw,
     )
     top.add_argument("--version", action="version", version=f"symbayes {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, epilog: str = "") -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary.capitalize() + ".", epilog=epilog, formatter_class=raw)
+        return commands.add_parser(
+            name, help=summary, description=summary.capitalize() + ".", epilog=epilog, formatter_class=raw
+        )
 
     model_help = "the model's text, a .model file, or - for standard input"
     derive = command("derive", "answer questions about a model, step by step", DERIVE)
     derive.add_argument("model", help=model_help)
     derive.add_argument("questions", nargs="*", metavar="question", help="posterior, if none is given")
-    derive.add_argument("-o", "--output", action="append", default=[], metavar="FILE", help=".tex, .md, .html, .json or .pdf")
-    derive.add_argument("--format", choices=("text", "latex", "markdown", "html", "json"), default="text", help="of standard output")
-    derive.add_argument("--as", dest="kind", choices=("fragment", "article", "beamer"), help="the kind of .tex (fragment) or .pdf (article)")
+    derive.add_argument(
+        "-o", "--output", action="append", default=[], metavar="FILE", help=".tex, .md, .html, .json or .pdf"
+    )
+    derive.add_argument(
+        "--format", choices=("text", "latex", "markdown", "html", "json"), default="text", help="of standard output"
+    )
+    derive.add_argument(
+        "--as",
+        dest="kind",
+        choices=("fragment", "article", "beamer"),
+        help="the kind of .tex (fragment) or .pdf (article)",
+    )
     derive.add_argument("--title", default="", help="of the document")
     derive.add_argument("--no-check", dest="check", action="store_false", help="skip the numerical checks")
     options.add_style(derive)
 
     plot = command("plot", "draw a figure", PLOT)
     plot.add_argument("model", help=model_help)
-    plot.add_argument("figure", nargs="?", default="update", help="update(v), interval(v), approximation(v), or any question with --against")
+    plot.add_argument(
+        "figure",
+        nargs="?",
+        default="update",
+        help="update(v), interval(v), approximation(v), or any question with --against",
+    )
     plot.add_argument("--against", metavar="NAME=LO..HI", help="the symbol on the horizontal axis")
     plot.add_argument("-o", "--output", required=True, metavar="FILE", help=".pdf, .svg or .png")
     options.add_numbers(plot)
@@ -82,9 +101,13 @@ def parser() -> argparse.ArgumentParser:
     check.add_argument("--format", choices=("text", "json"), default="text")
     check.add_argument("--unchecked", action="store_true", help="list the unchecked formulas too, with the reasons")
     check.add_argument("--strict", action="store_true", help="exit with 1 if any formula is unchecked")
-    check.add_argument("--jobs", type=int, default=0, metavar="N", help="processes to use (all the cores, for a long run)")
+    check.add_argument(
+        "--jobs", type=int, default=0, metavar="N", help="processes to use (all the cores, for a long run)"
+    )
 
-    verify = command("verify", "check one formula", 'example:\n  symbayes verify "\\int_0^1 t^{a-1} dt = 1/a" --assume "a > 0"')
+    verify = command(
+        "verify", "check one formula", 'example:\n  symbayes verify "\\int_0^1 t^{a-1} dt = 1/a" --assume "a > 0"'
+    )
     verify.add_argument("formula", help="LaTeX with one relation, or its left side")
     verify.add_argument("right", nargs="?", help="the right side")
     verify.add_argument("--assume", action="append", default=[], metavar="FACTS", help="such as 'a > 0, integer(n)'")

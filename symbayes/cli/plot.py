@@ -25,7 +25,9 @@ def run(given: argparse.Namespace) -> int:
     else:
         call = (read_questions(given.figure) or read_questions("update"))[0][0]
         if model is None or call.name not in ("update", "interval", "approximation") or len(call.args) > 1:
-            raise ModelError("the figures are update(v), interval(v) and approximation(v); any other result needs --against")
+            raise ModelError(
+                "the figures are update(v), interval(v) and approximation(v); any other result needs --against"
+            )
         values |= request.numbers(call.options.items(), Path())
         figure = getattr(figures, f"plot_{call.name}")(model, *call.args, **values)
     print(f"Wrote {figure.save(given.output)}.")

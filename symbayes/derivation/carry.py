@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, mul, node, subs
+from symbayes.algebra.build import ONE, mul, node
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Facts, between
 from symbayes.algebra.invert import invert
@@ -30,17 +30,28 @@ class Carried(NamedTuple):
     jacobian: Expr
 
 
-def carried(answer: Answer, g: Expr, u: Expr, facts: Facts, role: str = "prior", given: tuple[Expr, ...] = ()) -> Carried:
-    if len(answer.variables) != 1 or answer.numerical or not answer.variables[0].is_Symbol or facts.is_integer(answer.variables[0]):
+def carried(
+    answer: Answer, g: Expr, u: Expr, facts: Facts, role: str = "prior", given: tuple[Expr, ...] = ()
+) -> Carried:
+    if (
+        len(answer.variables) != 1
+        or answer.numerical
+        or not answer.variables[0].is_Symbol
+        or facts.is_integer(answer.variables[0])
+    ):
         raise ModelError("only a density of one continuous variable can be carried to another")
     (t,) = answer.variables
     lo, hi, *_ = region(t, answer.support, facts, False)
     problem = Problem(answer.formula, t, lo, hi, facts)
     mapped, inverse = change_variable(problem, g, u), invert(g, t, u, problem.inside)
     if mapped is None or inverse is None:
-        raise ModelError(words(say("{} is not known to be a monotone function of {} for {}", g, t, Span(t, lo, hi, False))))
+        raise ModelError(
+            words(say("{} is not known to be a monotone function of {} for {}", g, t, Span(t, lo, hi, False)))
+        )
     jacobian = tidy(mul(ONE if inverse.rising else -ONE, diff(inverse.value, u)), mapped.inside)
-    density = tidy(mapped.form.kernel if answer.proportional else mul(mapped.form.constant, mapped.form.kernel), mapped.inside)
+    density = tidy(
+        mapped.form.kernel if answer.proportional else mul(mapped.form.constant, mapped.form.kernel), mapped.inside
+    )
     stretch = node(sp.Abs, slope(term(t.name, (), (), inverse.value), u))
     meaning = times(at(answer.formula, {t: inverse.value}), stretch)
     head, where = term(role, [u], given, meaning), say("{}", Span(u, mapped.lo, mapped.hi, False))
@@ -48,9 +59,13 @@ def carried(answer: Answer, g: Expr, u: Expr, facts: Facts, role: str = "prior",
         Heading("Change of variable"),
         Aside(say("Put {}, so that {}, and multiply by the Jacobian.", Pair(u, "=", g), Pair(t, "=", inverse.value))),
         Step(stretch, jacobian),
-        Proportion(head, density, where, final=True, variables=(u,)) if answer.proportional else Step(head, density, where, final=True),
+        Proportion(head, density, where, final=True, variables=(u,))
+        if answer.proportional
+        else Step(head, density, where, final=True),
     ]
     law = None if answer.proportional else recognise(mapped)
     items += [Distributed(head, law.density(u), final=True, law=Law(u, given, law))] if law else []
     support = tuple(between(mapped.lo, u, mapped.hi))
-    return Carried(items, Answer(density, (u,), support, law, proportional=answer.proportional), inverse.value, jacobian)
+    return Carried(
+        items, Answer(density, (u,), support, law, proportional=answer.proportional), inverse.value, jacobian
+    )

@@ -30,8 +30,16 @@ def verify_claim(d: Derivation, claim: Any) -> Verdict:
     elif isinstance(claim, Distribution) and len(answer.variables) == 1:
         claims = [claim]
     else:
-        claims = list(claim) if isinstance(claim, (tuple, list)) or (isinstance(claim, sp.MatrixBase) and len(ours) > 1) else [claim]
-    if len(claims) != len(ours) or not all(isinstance(e, Expr) for e in ours) or type(answer.formula).__name__ == "ArgMax":
+        claims = (
+            list(claim)
+            if isinstance(claim, (tuple, list)) or (isinstance(claim, sp.MatrixBase) and len(ours) > 1)
+            else [claim]
+        )
+    if (
+        len(claims) != len(ours)
+        or not all(isinstance(e, Expr) for e in ours)
+        or type(answer.formula).__name__ == "ArgMax"
+    ):
         raise ModelError(f"this result has {len(ours)} part{'s' * (len(ours) != 1)}; give a formula for each")
     verdicts = (_one(d, e, theirs) for e, theirs in zip(ours, claims))
     return next((verdict for verdict in verdicts if not verdict), HOLDS)
@@ -52,10 +60,18 @@ def _one(d: Derivation, ours: Expr, claim: Any) -> Verdict:
     steps = []
     for reading in readings:
         theirs = same_names(reading, known)
-        theirs = subs(theirs, {s: same for s in free(theirs) for same in space.symbols if shape(same) and same.name == s.name})
-        if strangers := sorted(s.name for s in free(theirs) if s.is_Symbol and s not in (*space.symbols, *space.plates)):
-            raise ModelError(f"`{strangers[0]}` is not a symbol of this model; its symbols are {', '.join(s.name for s in space.symbols)}")
-        steps.append(Proportion(theirs, ours, variables=d.answer.variables) if d.answer.proportional else Step(theirs, ours))
+        theirs = subs(
+            theirs, {s: same for s in free(theirs) for same in space.symbols if shape(same) and same.name == s.name}
+        )
+        if strangers := sorted(
+            s.name for s in free(theirs) if s.is_Symbol and s not in (*space.symbols, *space.plates)
+        ):
+            raise ModelError(
+                f"`{strangers[0]}` is not a symbol of this model; its symbols are {', '.join(s.name for s in space.symbols)}"
+            )
+        steps.append(
+            Proportion(theirs, ours, variables=d.answer.variables) if d.answer.proportional else Step(theirs, ours)
+        )
     return best(decide(step, space) for step in steps)
 
 

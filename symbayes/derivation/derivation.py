@@ -12,22 +12,21 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import free, sqrt, subs, unfold, walk
-from symbayes.algebra.facts import Facts, Relation, essential
+from symbayes.algebra.facts import Facts, essential
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr
 from symbayes.algebra.plain import Symbols
 from symbayes.calculus.eliminate import region
-from symbayes.derivation.answer import Answer, Setting
 from symbayes.derivation import sequels
+from symbayes.derivation.answer import Answer, Setting
 from symbayes.derivation.carry import carried
-from symbayes.distributions.scalar import Proportional, ProportionalMass
-from symbayes.derivation.record import record
-from symbayes.numeric.search import strategy
-from symbayes.steps.shown import Term
 from symbayes.derivation.evaluate import Evaluator
+from symbayes.derivation.record import record
 from symbayes.distributions.family import Distribution
+from symbayes.distributions.scalar import Proportional, ProportionalMass
 from symbayes.errors import CheckFailed, ModelError, NoClosedForm
-from symbayes.numeric.check import Verdict, check, expressions, search
+from symbayes.numeric.check import Verdict, check, search
+from symbayes.numeric.search import strategy
 from symbayes.numeric.space import described
 from symbayes.render import latex, markdown, terminal
 from symbayes.render.compose import Composer, formulas, results
@@ -36,6 +35,7 @@ from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.page import Block
 from symbayes.render.style import WIDE_PAGE, Style
+from symbayes.steps.shown import Term
 from symbayes.steps.step import Aside, Definition, Heading, Item, Pair, Step, say
 from symbayes.syntax.letters import key_of, spelled
 
@@ -90,7 +90,9 @@ class Derivation:
     @cached_property
     def conditions(self) -> tuple[Any, ...]:
         """What must hold for the result to be right."""
-        return tuple(map(self.setting.symbols.give_relation, essential(self.setting.conditions, self.setting.facts.integers)))
+        return tuple(
+            map(self.setting.symbols.give_relation, essential(self.setting.conditions, self.setting.facts.integers))
+        )
 
     @cached_property
     def support(self) -> Any:
@@ -100,7 +102,9 @@ class Derivation:
             discrete = self.setting.facts.is_integer(variables[0])
             lo, hi, _, unsolved = region(variables[0], support, self.setting.facts, discrete)
             if not unsolved:
-                span = sp.Interval(self.setting.symbols.give(lo), self.setting.symbols.give(hi), not discrete, not discrete)
+                span = sp.Interval(
+                    self.setting.symbols.give(lo), self.setting.symbols.give(hi), not discrete, not discrete
+                )
                 return sp.Intersection(span, sp.S.Integers, evaluate=False) if discrete else span
         return sp.And(*map(self.setting.symbols.give_relation, support)) if variables else None
 
@@ -163,8 +167,12 @@ class Derivation:
         s = s.args[0] if s.is_Pow and s.args[1] == sp.S.Half and point in (0, sp.oo) else s
         if s not in setting.space.symbols or s in setting.space.ranges or self.answer.numerical:
             raise ModelError(f"`{symbol}` is not a constant of this result")
-        if any(s in free(plate.hi) for plate in setting.space.ranges.values()) and any(s in free(n) for e in self.answer.expressions() for n in walk(unfold(e)) if isinstance(n, BINDERS)):
-            raise ModelError(f"{s} is the size of the sample, whose statistics have no limit without an assumption about the data")
+        if any(s in free(plate.hi) for plate in setting.space.ranges.values()) and any(
+            s in free(n) for e in self.answer.expressions() for n in walk(unfold(e)) if isinstance(n, BINDERS)
+        ):
+            raise ModelError(
+                f"{s} is the size of the sample, whose statistics have no limit without an assumption about the data"
+            )
         new, answer = sequels.in_the_limit(self.items, self.answer, s, point, setting.facts)
         conditions = tuple(r for r in setting.conditions if s not in free(r.expr))
         more = [r for _, r in answer.law.requirements() if not setting.facts.decide(r)] if answer.law else []
@@ -185,10 +193,14 @@ class Derivation:
         if u in setting.space.symbols or not u.name.isidentifier():
             raise ModelError(f"`{name}` cannot name the new variable; choose another with name=...")
         head = next((head for head, _ in results(self.items) if isinstance(head, Term)), None)
-        change = carried(self.answer, self.expression(g), u, setting.facts, *((head.label.head, head.label.given) if head else ()))
+        change = carried(
+            self.answer, self.expression(g), u, setting.facts, *((head.label.head, head.label.given) if head else ())
+        )
         facts, symbols = setting.facts.given(change.answer.support), setting.symbols.copy()
         symbols.theirs[u] = name if isinstance(name, sp.Symbol) else u
-        space = replace(setting.space, facts=setting.space.facts.given(change.answer.support), symbols=(*setting.space.symbols, u))
+        space = replace(
+            setting.space, facts=setting.space.facts.given(change.answer.support), symbols=(*setting.space.symbols, u)
+        )
         setting = replace(setting, facts=facts, space=space, symbols=symbols, unknowns=setting.unknowns | {u})
         return Derivation(self.title, (*self.items, *change.items), change.answer, setting, self.report is not None)
 
@@ -198,13 +210,19 @@ class Derivation:
         law, t = answer.law, answer.variables[0] if len(answer.variables) == 1 else None
         if law is None or answer.proportional:
             if t is None or answer.numerical or isinstance(t, sp.IndexedBase):
-                raise ModelError(f"{variable} is given the {self.title.lower()}, which is not a density of one variable")
+                raise ModelError(
+                    f"{variable} is given the {self.title.lower()}, which is not a density of one variable"
+                )
             lo, hi, *_ = region(t, answer.support, setting.facts, discrete := setting.facts.is_integer(t))
             law = (ProportionalMass if discrete else Proportional)(subs(answer.formula, {t: variable}), lo, hi)
         law = law.map(_earlier)
         symbols.theirs |= {s: theirs for s, theirs in setting.symbols.theirs.items() if not theirs.is_Pow}
         used = frozenset().union(*[free(e) for _, e in law.parameters]) - {variable}
-        about = [r for r in setting.facts.relations if {s for s in free(r.expr) if not s.is_Indexed} - setting.space.plates.keys() <= used]
+        about = [
+            r
+            for r in setting.facts.relations
+            if {s for s in free(r.expr) if not s.is_Indexed} - setting.space.plates.keys() <= used
+        ]
         return law, Facts().given(about, setting.facts.integers & used)
 
     def worked(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int = 4, **values: Any) -> Derivation:
@@ -246,7 +264,9 @@ class Derivation:
 
     def markdown(self, **options: Any) -> str:
         style = Style().but(**{"width": WIDE_PAGE, **options})
-        return markdown.fragment(self._page(style), style.ems, map(str, itertools.count(1)).__next__ if style.numbered else None)
+        return markdown.fragment(
+            self._page(style), style.ems, map(str, itertools.count(1)).__next__ if style.numbered else None
+        )
 
     def text(self, **options: Any) -> str:
         """Unicode for a terminal, ending with what was checked."""

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable, Mapping
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import TWO, free, names, sub, walk
+from symbayes.algebra.build import free, names
 from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NULL, POSITIVE, Facts, Relation, less
-from symbayes.algebra.matrices import Det, Linear, described, domain, shape
-from symbayes.numeric.linear import dense, matrix
+from symbayes.algebra.matrices import Det, described, domain, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name
 from symbayes.algebra.polynomial import linear
 from symbayes.derivation.answer import Answer
-from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
-from symbayes.numeric import logs
+from symbayes.errors import ModelError, NoClosedForm
 from symbayes.numeric.floats import Floats
+from symbayes.numeric.linear import dense, matrix
 from symbayes.numeric.optimise import ArgMax
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Block, Point, Series, Unevaluable
@@ -53,7 +50,9 @@ def _block(s: Expr, array: Any) -> Block:
     a, kind = array.reshape(-1, 1) if array.ndim < 2 else array, domain(s)
     if a.ndim != 2 or not a.size:
         raise ModelError(f"`{key_of(s)}` is {described(s)}")
-    if kind == "definite" and not (a.shape == a.T.shape and np.allclose(a, a.T, rtol=1e-9, atol=0) and np.linalg.eigvalsh(a)[0] > 0):
+    if kind == "definite" and not (
+        a.shape == a.T.shape and np.allclose(a, a.T, rtol=1e-9, atol=0) and np.linalg.eigvalsh(a)[0] > 0
+    ):
         raise ModelError(f"`{key_of(s)}` must be symmetric and positive definite")
     if (kind == "positive" and a.min() <= 0) or (kind in ("simplex", "counts") and a.min() < 0):
         raise ModelError(f"the entries of `{key_of(s)}` must be positive")
@@ -69,7 +68,12 @@ class Evaluator:
         self.answer, self.facts, self.strict = answer, facts, frozenset(conditions)
         self.expressions = answer.expressions()
         self.space = space.covering([*self.expressions, *answer.variables])
-        statistics = [n for e in (*self.expressions, *[r.expr for r in answer.support]) for n in names(e) if n.kind in ("statistic", "sum")]
+        statistics = [
+            n
+            for e in (*self.expressions, *[r.expr for r in answer.support])
+            for n in names(e)
+            if n.kind in ("statistic", "sum")
+        ]
         symbols = [*self.space.plates, *self.space.symbols]
         self.known = {key_of(s): s for s in (*statistics, *symbols)}
         self.moving = {v.args[0] if v.is_Indexed else v for v in answer.variables}
@@ -117,7 +121,11 @@ class Evaluator:
         if s in self.space.ranges:
             array = np.atleast_1d(array)
             if array.ndim != len(self._dimensions(s)) or not array.size:
-                form = "a flat sequence of at least one number" if len(self._dimensions(s)) == 1 else "a row for each observation"
+                form = (
+                    "a flat sequence of at least one number"
+                    if len(self._dimensions(s)) == 1
+                    else "a row for each observation"
+                )
                 raise ModelError(f"`{key_of(s)}` is a sample: give {form}")
             return Series(array, int(self.space.ranges[s].lo), whole)
         if shape(s):
@@ -134,7 +142,9 @@ class Evaluator:
         if len(sizes) == 1 and (line := linear(count, sizes[0])):
             point[sizes[0]] = float((length - Floats(point).value(line[1])) / Floats(point).value(line[0]))
         elif not sizes and np.any((expected := Floats(point).value(count)) != length):
-            raise ModelError(f"shapes do not fit: `{key_of(s)}` has {' × '.join(map(str, point[s].values.shape))} values, but {count} = {np.max(expected):g}")
+            raise ModelError(
+                f"shapes do not fit: `{key_of(s)}` has {' × '.join(map(str, point[s].values.shape))} values, but {count} = {np.max(expected):g}"
+            )
 
     def _met(self, point: Point, floats: Floats, relation: Relation, closed: bool) -> Any:
         if needs(relation.expr, point) - self.space.plates.keys():
@@ -143,9 +153,19 @@ class Evaluator:
             return (found := floats.log(relation.expr))[0] > 0 and found[1] > -np.inf
         value = self.space.at(point, relation.expr, floats)
         if free(relation.expr) & self.space.plates.keys():
-            value = np.min(value, axis=0) if relation.sign in (POSITIVE, NONNEGATIVE) else np.min(np.abs(value), axis=0) if relation.sign & NEGATIVE else np.max(np.abs(value), axis=0)
+            value = (
+                np.min(value, axis=0)
+                if relation.sign in (POSITIVE, NONNEGATIVE)
+                else np.min(np.abs(value), axis=0)
+                if relation.sign & NEGATIVE
+                else np.max(np.abs(value), axis=0)
+            )
         if relation.sign in (POSITIVE, NONNEGATIVE):
-            return value >= -1e-12 * (not self.moving & free(relation.expr)) if closed or relation.sign & NULL else value > 0
+            return (
+                value >= -1e-12 * (not self.moving & free(relation.expr))
+                if closed or relation.sign & NULL
+                else value > 0
+            )
         return np.abs(value) < 1e-9 if relation.sign == NULL else value != 0
 
     def inside(self, point: Point, floats: Floats) -> Any:
@@ -153,7 +173,9 @@ class Evaluator:
         inside: Any = True
         for s, value in point.items():
             array = value.values if isinstance(value, (Series, Block)) else value
-            if (s in self.facts.integers or (isinstance(s, Name) and self.facts.is_integer(s))) and not getattr(value, "whole", False):
+            if (s in self.facts.integers or (isinstance(s, Name) and self.facts.is_integer(s))) and not getattr(
+                value, "whole", False
+            ):
                 whole = np.floor(array) == array
                 if s in self.moving:
                     inside = inside & (whole.all() if isinstance(value, (Series, Block)) else whole)
@@ -162,7 +184,10 @@ class Evaluator:
         relations = [r for r in self.facts.relations if r in self.strict or not self.moving & free(r.expr)]
         for s in point:
             if isinstance(s, Name):
-                limits = [Relation(s, NONNEGATIVE), *[less(s, plate.count, False) for plate in self.space.plates.values()]]
+                limits = [
+                    Relation(s, NONNEGATIVE),
+                    *[less(s, plate.count, False) for plate in self.space.plates.values()],
+                ]
                 relations += [r for r in limits if self.facts.decide(r)]
         for relation in self.answer.support:
             inside = inside & self._met(point, floats, relation, not self.facts.is_integer(relation.expr))

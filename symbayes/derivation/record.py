@@ -30,7 +30,10 @@ def record(d: Derivation, layout: Layout) -> dict[str, Any]:
         {
             "left": latex.math(layout(step.left)),
             "sign": step.sign,
-            "right": ", ".join(latex.math(layout(e)) for e in ([n.value for _, n in step.estimates] if isinstance(step, Maximum) else [step.right])),
+            "right": ", ".join(
+                latex.math(layout(e))
+                for e in ([n.value for _, n in step.estimates] if isinstance(step, Maximum) else [step.right])
+            ),
             "reason": terminal.prose(sentence(layout, step.reason)),
             "status": status,
         }

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, ZERO, free, names, node, rebuild, size, unfold
+from symbayes.algebra.build import INFINITE, ZERO, free, names, node, size, unfold
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.matrices import Entries, shape
 from symbayes.algebra.nodes import Expr, Name
@@ -23,11 +23,13 @@ from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Block, Series
 from symbayes.render.compose import results
 from symbayes.render.terminal import words
-from symbayes.steps.shown import Label, Limit, Term, grid, term
+from symbayes.steps.shown import Label, Limit, Term, grid
 from symbayes.steps.step import Aside, Bracket, Definition, Distributed, Heading, Item, Pair, Rounded, Step, say
 
 
-def in_the_limit(items: Sequence[Item], answer: Answer, s: Expr, point: Expr, facts: Facts) -> tuple[list[Item], Answer]:
+def in_the_limit(
+    items: Sequence[Item], answer: Answer, s: Expr, point: Expr, facts: Facts
+) -> tuple[list[Item], Answer]:
     """The limit of each parameter of a named density, and otherwise of the result itself."""
     side = -1 if point == sp.oo or (point not in INFINITE and facts.at_most(s, point)) else 1
     new: list[Item] = [Heading("Limit"), Aside(say("Let {}.", Pair(s, "→", point)))]
@@ -40,7 +42,12 @@ def in_the_limit(items: Sequence[Item], answer: Answer, s: Expr, point: Expr, fa
             return e
         value = limit(e, s, point, side, facts)
         if value is None:
-            value = ask_sympy(sp.Tuple(unfold(e, ("parameter", "estimate")), point), s, facts, lambda p, to: sp.limit(p[0], to(s), p[1], "+-"[side < 0]))
+            value = ask_sympy(
+                sp.Tuple(unfold(e, ("parameter", "estimate")), point),
+                s,
+                facts,
+                lambda p, to: sp.limit(p[0], to(s), p[1], "+-"[side < 0]),
+            )
         if value is None:
             raise NoClosedForm(words(say("no closed form was found for {}", tending(e))))
         if value in INFINITE:
@@ -51,7 +58,9 @@ def in_the_limit(items: Sequence[Item], answer: Answer, s: Expr, point: Expr, fa
 
     if any(s in free(e) for e in answer.variables):
         raise ModelError(f"{s} is the variable of this density; a limit is taken in a constant")
-    support = tuple(Relation(e, r.sign) for r in answer.support if (e := limit(r.expr, s, point, side, facts) or r.expr) != sp.oo)
+    support = tuple(
+        Relation(e, r.sign) for r in answer.support if (e := limit(r.expr, s, point, side, facts) or r.expr) != sp.oo
+    )
     last = next(item for item in reversed(items) if isinstance(item, (Step, Bracket)) and getattr(item, "final", True))
     if answer.law and isinstance(last, Distributed) and last.law:
         try:
@@ -62,12 +71,26 @@ def in_the_limit(items: Sequence[Item], answer: Answer, s: Expr, point: Expr, fa
             if any(facts.decide(r) is False for _, r in law.requirements()):
                 raise DoesNotExist(words(say("as {} the distribution degenerates to {}", Pair(s, "→", point), law)))
             density = law.density(answer.variables[0])
-            new += [say("In the limit,"), replace(last, left=tending(answer.formula), right=density, law=last.law._replace(distribution=law))]
+            new += [
+                say("In the limit,"),
+                replace(last, left=tending(answer.formula), right=density, law=last.law._replace(distribution=law)),
+            ]
             return new, replace(answer, formula=density, law=law, support=support)
     heads = [head for head, _ in results(items)]
-    values = [value_of(e, head, True) for e, head in zip(answer.expressions(), heads if len(heads) == len(answer.expressions()) else answer.expressions())]
+    values = [
+        value_of(e, head, True)
+        for e, head in zip(
+            answer.expressions(), heads if len(heads) == len(answer.expressions()) else answer.expressions()
+        )
+    ]
     if answer.variables and values == [ZERO] and not isinstance(answer.variables[0], sp.IndexedBase) and answer.law:
-        raise DoesNotExist(words(say("as {} the density tends to 0 everywhere, so there is no limiting distribution", Pair(s, "→", point))))
+        raise DoesNotExist(
+            words(
+                say(
+                    "as {} the density tends to 0 everywhere, so there is no limiting distribution", Pair(s, "→", point)
+                )
+            )
+        )
     if isinstance(last, Bracket):
         new.append(last._replace(lo=values[0], hi=values[1]))
     return new, replace(answer, formula=answer.shaped(values, grid), law=None, support=support)
@@ -91,16 +114,28 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
     answer = evaluator.answer
     point = evaluator.bind(values, open_symbols=evaluator.moving)
     if any(isinstance(v, Block) for v in point.values()) or any(map(shape, answer.expressions())):
-        numbers = np.atleast_1d(evaluator(values, precise=True) if not isinstance(answer.formula, tuple) else np.concatenate([np.ravel(x) for x in evaluator(values, True)]))
+        numbers = np.atleast_1d(
+            evaluator(values, precise=True)
+            if not isinstance(answer.formula, tuple)
+            else np.concatenate([np.ravel(x) for x in evaluator(values, True)])
+        )
         cells = [node(sp.Tuple, *[figure(rounded(x, digits)[0]) for x in np.atleast_1d(row)]) for row in numbers]
-        return [Heading("Example"), Aside(say("For the given data this is about {}.", node(Entries, *cells) if numbers.size > 1 else cells[0][0]))]
+        return [
+            Heading("Example"),
+            Aside(
+                say("For the given data this is about {}.", node(Entries, *cells) if numbers.size > 1 else cells[0][0])
+            ),
+        ]
     if any(isinstance(v, np.ndarray) for v in point.values()):
         raise ModelError("a worked example takes one number for each constant")
     with np.errstate(all="ignore"):
         inside = evaluator.inside(point, floats := Floats(point))
         scalars = [s for s, v in point.items() if not isinstance(v, Series)]
         known = [n for e in answer.expressions() for n in names(e) if not needs(n, point) and n.kind != "estimate"]
-        numbers = {s: rounded(floats.value(s), max(digits, 10) if s in point else digits + 1) for s in dict.fromkeys([*scalars, *known])}
+        numbers = {
+            s: rounded(floats.value(s), max(digits, 10) if s in point else digits + 1)
+            for s in dict.fromkeys([*scalars, *known])
+        }
         pairs = {s: Pair(s, sign, figure(number)) for s, (number, sign) in numbers.items()}
         new: list[Item] = [Heading("Example"), Aside(say("Take {}.", [pairs[s] for s in scalars]))]
         if derived := [pair for s, pair in pairs.items() if s not in scalars]:
@@ -109,7 +144,9 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
         last = next((i for i in reversed(items) if isinstance(i, (Step, Bracket)) and getattr(i, "final", True)), None)
         if not evaluator.moving <= point.keys() and not answer.numerical:
             if answer.law and isinstance(last, Distributed) and last.law:
-                law = last.law._replace(distribution=answer.law.map(lambda e: figure(rounded(floats.value(e), digits)[0])))
+                law = last.law._replace(
+                    distribution=answer.law.map(lambda e: figure(rounded(floats.value(e), digits)[0]))
+                )
                 return [*new, Aside(say("So {}.", law))]
             return [*new, Definition(results(items)[0][0], _filled(answer.formula, figures), final=True)]
     found = evaluator(values, precise=True)
@@ -123,14 +160,19 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
         return [*new, *lines, last._replace(lo=ends[0], hi=ends[1])]
     heads = results(items)
     if len(heads) < len(flat):
-        return [*new, Rounded(heads[0][0], answer.shaped([figure(rounded(x, digits)[0]) for x in flat], grid), final=True)]
+        return [
+            *new,
+            Rounded(heads[0][0], answer.shaped([figure(rounded(x, digits)[0]) for x in flat], grid), final=True),
+        ]
     for (head, _), e, x in zip(heads, answer.expressions(), flat):
         e = e.value if isinstance(e, Name) and e.kind == "estimate" else e
         number, sign = rounded(x, digits)
         exact = all(numbers[s][1] == "=" for s in names(e) if s in numbers)
         middle = _filled(e, figures) if inside and size(e) > 1 else head
         new += [(Definition if exact else Rounded)(head, middle)] if middle is not head else []
-        new.append((Definition if sign == "=" else Rounded)(middle, figure(number), continues=middle is not head, final=True))
+        new.append(
+            (Definition if sign == "=" else Rounded)(middle, figure(number), continues=middle is not head, final=True)
+        )
     return new
 
 

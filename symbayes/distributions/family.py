@@ -16,7 +16,20 @@ from symbayes.algebra.nodes import Expr
 from symbayes.errors import ModelError
 from symbayes.syntax.expressions import conditions, formula, suggestion
 
-_PEOPLE = "Student Cauchy Laplace Pareto Weibull Rayleigh Gaussian Mises Bernoulli Poisson Dirichlet Wishart".split()
+_PEOPLE = [
+    "Student",
+    "Cauchy",
+    "Laplace",
+    "Pareto",
+    "Weibull",
+    "Rayleigh",
+    "Gaussian",
+    "Mises",
+    "Bernoulli",
+    "Poisson",
+    "Dirichlet",
+    "Wishart",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +92,9 @@ class Family:
 
     def letters(self, given: dict[str, Expr]) -> dict[str, Expr]:
         """The parameters, and the density's letters that follow from them."""
-        return given | {letter: formula(text, **given) for name, (letter, text) in self.convert.items() if name in given}
+        return given | {
+            letter: formula(text, **given) for name, (letter, text) in self.convert.items() if name in given
+        }
 
     def density_at(self, x: Expr, letters: dict[str, Expr]) -> Expr:
         return formula(self.density, x=x, **letters)

@@ -50,7 +50,9 @@ InverseGaussian = Family(
     "InverseGaussian", "mean, shape", "sqrt(shape/(2*pi*x^3))*exp(-shape*(x - mean)^2/(2*mean^2*x))", POSITIVE,
     "mean > 0, shape > 0",
 )  # fmt: skip
-VonMises = Family("VonMises", "mu, kappa", "exp(kappa*cos(x - mu))/(2*pi*besseli(0, kappa))", ("-pi", "pi"), "kappa > 0")
+VonMises = Family(
+    "VonMises", "mu, kappa", "exp(kappa*cos(x - mu))/(2*pi*besseli(0, kappa))", ("-pi", "pi"), "kappa > 0"
+)
 
 Bernoulli = Family("Bernoulli", "p", "p^x*(1 - p)^(1 - x)", UNIT, "0 <= p <= 1", discrete=True)
 Binomial = Family(

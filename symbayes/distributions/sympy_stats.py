@@ -28,7 +28,18 @@ _SAME: dict[str, Callable[..., Distribution | None]] = {
     "Die": lambda sides: ours.DiscreteUniform(1, sides),
     **{
         name: ours.FAMILIES[name]
-        for name in "Uniform Beta BetaPrime ChiSquared Cauchy Laplace Logistic Rayleigh Poisson BetaBinomial".split()
+        for name in [
+            "Uniform",
+            "Beta",
+            "BetaPrime",
+            "ChiSquared",
+            "Cauchy",
+            "Laplace",
+            "Logistic",
+            "Rayleigh",
+            "Poisson",
+            "BetaBinomial",
+        ]
     },
 }
 

@@ -6,12 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import sympy as sp
-
 from symbayes.algebra.build import HALF, ONE, ZERO, base_exponent, div, factors, mul, node, power, sub
 from symbayes.algebra.facts import NONNEGATIVE, Relation
 from symbayes.algebra.matrices import (
-    Arrangements, Least, Monomial, MultiBeta, MultiGamma, OneHot, Ones, det, inverse, outer, quad, rows, total, trace,
+    Arrangements,
+    Least,
+    Monomial,
+    MultiBeta,
+    MultiGamma,
+    OneHot,
+    Ones,
+    det,
+    inverse,
+    quad,
+    rows,
+    total,
+    trace,
 )  # fmt: skip
 from symbayes.algebra.nodes import Expr
 from symbayes.distributions.family import Family

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from symbayes.derivation.derivation import Derivation
 from symbayes import files
+from symbayes.derivation.derivation import Derivation
 from symbayes.documents import formats, tex
 from symbayes.documents.formats import Part, Picture, Section
 from symbayes.errors import ModelError
@@ -22,7 +22,14 @@ from symbayes.render.style import Style
 
 # Pandoc's rule, under which "$5 and $8" is not mathematics.
 _MATH = re.compile(r"(?<!\\)\$(?=[^\s$])((?:[^$\\]|\\.)+?)(?<=\S)\$(?!\d)")
-_KINDS = {".tex": "article", ".pdf": "article", ".md": "markdown", ".qmd": "markdown", ".rmd": "markdown", ".html": "html"}
+_KINDS = {
+    ".tex": "article",
+    ".pdf": "article",
+    ".md": "markdown",
+    ".qmd": "markdown",
+    ".rmd": "markdown",
+    ".html": "html",
+}
 
 
 @dataclass
@@ -34,7 +41,9 @@ class _Entry:
 
 def _paragraph(text: str) -> Paragraph:
     pieces = _MATH.split(" ".join(text.split()))
-    return Paragraph(tuple(Glyph(p, p, 0.5 * len(p), "raw") if k % 2 else p.replace("\\$", "$") for k, p in enumerate(pieces)))
+    return Paragraph(
+        tuple(Glyph(p, p, 0.5 * len(p), "raw") if k % 2 else p.replace("\\$", "$") for k, p in enumerate(pieces))
+    )
 
 
 class Document:
@@ -72,7 +81,9 @@ class Document:
         self.heading(other.title)
         for entry in other._entries:
             lower = isinstance(entry.content, Section)
-            self._entries.append(_Entry(entry.content._replace(level=min(entry.content.level + 1, 3))) if lower else entry)
+            self._entries.append(
+                _Entry(entry.content._replace(level=min(entry.content.level + 1, 3))) if lower else entry
+            )
         return self
 
     def _parts(self, style: Style, solutions: bool) -> Iterator[Part]:
@@ -80,14 +91,21 @@ class Document:
         for entry in self._entries:
             if isinstance(entry.content, Derivation):
                 own = style.but(**entry.options)
-                if composer is None or entry.content.setting.source is not source or own.but(detail=style.detail, reasons=True) != composer.style.but(detail=style.detail, reasons=True):
+                if (
+                    composer is None
+                    or entry.content.setting.source is not source
+                    or own.but(detail=style.detail, reasons=True)
+                    != composer.style.but(detail=style.detail, reasons=True)
+                ):
                     composer, source = Composer(Layout(Notation(own))), entry.content.setting.source
                 composer.style = own
                 yield formats.Blocks(entry.content.blocks(composer, solutions), own)
             elif solutions or not entry.solution:
                 yield formats.Blocks(entry.content, style) if isinstance(entry.content, list) else entry.content
 
-    def render(self, kind: str, *, solutions: bool = True, stem: str = "document", **options: Any) -> tuple[str, dict[str, bytes]]:
+    def render(
+        self, kind: str, *, solutions: bool = True, stem: str = "document", **options: Any
+    ) -> tuple[str, dict[str, bytes]]:
         """The text of an "article", "beamer", "fragment", "markdown" or "html", and its figures by file name."""
         if kind not in formats.FORMATS:
             raise ModelError(f"the kinds of document are {', '.join(formats.FORMATS)}, not {kind!r}")
@@ -102,10 +120,16 @@ class Document:
         suffix = path.suffix.lower()
         if suffix not in _KINDS:
             raise ModelError(f"cannot write `{path.name}`: the extension must be one of {', '.join(_KINDS)}")
-        if kind and (_KINDS[suffix] != "article" or kind not in ("article", "beamer", "fragment")) and kind != _KINDS[suffix]:
+        if (
+            kind
+            and (_KINDS[suffix] != "article" or kind not in ("article", "beamer", "fragment"))
+            and kind != _KINDS[suffix]
+        ):
             raise ModelError(f"a {suffix} file cannot be of the kind {kind!r}")
         kind = "article" if suffix == ".pdf" and kind == "fragment" else kind or _KINDS[suffix]
-        text, pictures = self.render(kind, solutions=solutions, stem="document" if suffix == ".pdf" else path.stem, **options)
+        text, pictures = self.render(
+            kind, solutions=solutions, stem="document" if suffix == ".pdf" else path.stem, **options
+        )
         if suffix == ".pdf":
             files.write(path, tex.typeset(text, pictures))
             return path

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,8 @@ import numpy as np
 from matplotlib import figure as mpl
 from matplotlib import ticker
 
-from symbayes.algebra.nodes import Expr
-from symbayes.derivation.derivation import Derivation
 from symbayes import files
+from symbayes.derivation.derivation import Derivation
 from symbayes.documents.formats import picture_bytes
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.model import Model
@@ -57,13 +56,22 @@ def _panels(count: int = 1) -> tuple[Figure, Any]:
 def _label(e: Any) -> str:
     """Matplotlib knows no `\\lvert`, `\\le` or `\\Bigm`."""
     text = latex.math(Layout(Notation(Style())).small(e))
-    for theirs, ours in {r"\lvert": "|", r"\rvert": "|", r"\le ": r"\leq ", r"\ge ": r"\geq ", r"\Bigm": "", r"\mathrel": ""}.items():
+    for theirs, ours in {
+        r"\lvert": "|",
+        r"\rvert": "|",
+        r"\le ": r"\leq ",
+        r"\ge ": r"\geq ",
+        r"\Bigm": "",
+        r"\mathrel": "",
+    }.items():
         text = text.replace(theirs, ours)
     return f"${text}$"
 
 
 def _draw(axes: Any, x: Any, y: Any, k: int, discrete: bool, label: str | None = None) -> None:
-    look = LOOKS[k % len(LOOKS)] | ({"markersize": 3.5, "linewidth": 0.7} if discrete and len(x) < 120 else {"marker": ""})
+    look = LOOKS[k % len(LOOKS)] | (
+        {"markersize": 3.5, "linewidth": 0.7} if discrete and len(x) < 120 else {"marker": ""}
+    )
     axes.plot(x, y, label=label, zorder=5 - k, **look)
     if discrete:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
@@ -126,7 +134,14 @@ def plot_update(model: Model, variable: Any = None, /, **values: Any) -> Figure:
     likelihood *= after.sum() / likelihood.sum()
     scaled = prior.answer.proportional
     figure, (axes,) = _panels()
-    _draw(axes, x, before * after.sum() / before.sum() if scaled else before, 2, posterior.discrete, "prior (scaled)" if scaled else "prior")
+    _draw(
+        axes,
+        x,
+        before * after.sum() / before.sum() if scaled else before,
+        2,
+        posterior.discrete,
+        "prior (scaled)" if scaled else "prior",
+    )
     _draw(axes, x, likelihood, 1, posterior.discrete, "likelihood (scaled)")
     _draw(axes, x, after, 0, posterior.discrete, "posterior")
     _finish(axes, posterior, x, min(max(after.max(), likelihood.max(), 0 if scaled else before.max()), 2 * after.max()))
@@ -145,7 +160,9 @@ def plot_interval(model: Model, variable: Any = None, /, level: float = 0.95, **
     figure, (axes,) = _panels()
     _draw(axes, x, y, 0, posterior.discrete)
     inside, label = (lo <= x) & (x <= hi), f"{100 * float(level):g}%: [{lo:.3g}, {hi:.3g}]"
-    (axes.bar if posterior.discrete else axes.fill_between)(x[inside], y[inside], color="#a9c4e4", linewidth=0, label=label)
+    (axes.bar if posterior.discrete else axes.fill_between)(
+        x[inside], y[inside], color="#a9c4e4", linewidth=0, label=label
+    )
     _finish(axes, posterior, x, 1.1 * y.max())
     axes.set_ylabel("posterior " + ("probability" if posterior.discrete else "density"))
     axes.legend(frameon=False)
@@ -163,11 +180,17 @@ def plot_approximation(model: Model, variable: Any = None, /, **values: Any) -> 
     varying = [name for name, value in values.items() if np.ndim(value) and key_of(name) not in samples]
     counts = {len(values[name]) for name in varying}
     if len(counts) != 1 or max(counts) > 4:
-        raise ModelError("give up to four sample sizes, as in n=[5, 20, 100], and as many values of all that changes with them")
+        raise ModelError(
+            "give up to four sample sizes, as in n=[5, 20, 100], and as many values of all that changes with them"
+        )
     figure, panels = _panels(counts.pop())
     for k, axes in enumerate(panels):
         here = values | {name: values[name][k] for name in varying}
-        here |= {name: np.asarray(v)[: int(here.get(samples[key_of(name)], len(v)))] for name, v in values.items() if key_of(name) in samples}
+        here |= {
+            name: np.asarray(v)[: int(here.get(samples[key_of(name)], len(v)))]
+            for name, v in values.items()
+            if key_of(name) in samples
+        }
         x = posterior.grid(here, 0.25)
         exact, approximate = _curve(posterior.density, x, here), _curve(normal, x, here)
         _draw(axes, x, exact, 0, False, "exact posterior")
@@ -182,7 +205,13 @@ def plot_approximation(model: Model, variable: Any = None, /, **values: Any) -> 
 def plot(derivation: Derivation, against: Any, lo: float, hi: float, /, **values: Any) -> Figure:
     """Any result against one of its symbols, which runs from `lo` to `hi`."""
     s = derivation.expression(against)
-    discrete = derivation.setting.facts.is_integer(s) or (isinstance(lo, int) and isinstance(hi, int) and 5 < hi - lo < 120 and s not in derivation.answer.variables and not derivation.setting.source.declared)
+    discrete = derivation.setting.facts.is_integer(s) or (
+        isinstance(lo, int)
+        and isinstance(hi, int)
+        and 5 < hi - lo < 120
+        and s not in derivation.answer.variables
+        and not derivation.setting.source.declared
+    )
     if not lo < hi:
         raise ModelError(f"the range {lo}..{hi} must run upwards")
     x = np.unique(np.round(np.linspace(lo, hi, POINTS))) if discrete else np.linspace(lo, hi, POINTS)
@@ -197,7 +226,11 @@ def plot(derivation: Derivation, against: Any, lo: float, hi: float, /, **values
         kept.append(point)
         rows.append(list(found.values()) if isinstance(found, dict) else np.ravel(found))
     heads = [head for head, _ in results(derivation.items)]
-    labels = [_label(head) for head in heads] if len(heads) == len(rows[0]) and derivation.title != "Credible interval" else [None] * len(rows[0])
+    labels = (
+        [_label(head) for head in heads]
+        if len(heads) == len(rows[0]) and derivation.title != "Credible interval"
+        else [None] * len(rows[0])
+    )
     figure, (axes,) = _panels()
     for k, y in enumerate(np.transpose(rows)):
         _draw(axes, kept, y, k, discrete, labels[k])

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from symbayes.documents import options, request
 from symbayes.documents.document import Document
-from symbayes.files import read_text
 from symbayes.errors import ModelError, NoClosedForm, SymbayesError
+from symbayes.files import read_text
 from symbayes.model import Model
 
 _COMMENTS = {".tex": ("%", ""), **dict.fromkeys((".md", ".qmd", ".rmd", ".markdown"), ("<!--", " -->"))}
@@ -83,7 +83,12 @@ class Filler:
                     raise self.error(start, "this request is not closed with `-->`")
                 model.append(self.lines[k].partition("-->")[0])
                 k += 1
-        while not self.closing and k < len(self.lines) and self.lines[k].lstrip().startswith("%") and self._marked(k) is None:
+        while (
+            not self.closing
+            and k < len(self.lines)
+            and self.lines[k].lstrip().startswith("%")
+            and self._marked(k) is None
+        ):
             model.append(re.sub(r"^\s*%+", lambda match: " " * len(match[0]), self.lines[k]))
             k += 1
         for end in range(k, len(self.lines)):
@@ -91,7 +96,9 @@ class Filler:
                 return Block(start, question, model, k, end)
             if mark is not None and not mark.startswith("generated "):
                 break
-        raise self.error(start, f"this request has no end mark; add `{self.opening} symbayes: end{self.closing}` after it")
+        raise self.error(
+            start, f"this request has no end mark; add `{self.opening} symbayes: end{self.closing}` after it"
+        )
 
     def _is_ours(self, block: Block) -> bool:
         body = self.lines[block.body : block.end]

@@ -40,7 +40,10 @@ def picture_bytes(figure: Any, extension: str) -> bytes:
     """With no date and no random identifier, so that a figure is the same on every run."""
     import matplotlib
 
-    undated: dict[str, Any] = {"pdf": {"CreationDate": None, "Creator": None, "Producer": None}, "svg": {"Date": None, "Creator": None}}
+    undated: dict[str, Any] = {
+        "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+        "svg": {"Date": None, "Creator": None},
+    }
     buffer = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "symbayes", "pdf.fonttype": 42}):
         figure.savefig(buffer, format=extension, dpi=160, metadata=undated.get(extension, {"Software": None}))
@@ -75,7 +78,10 @@ class Fragment(Format):
     def picture(self, part: Picture, size: str = r"width=0.85\linewidth") -> str:
         caption = rf"\par\smallskip{{\small {latex.prose(part.caption)}\par}}" if part.caption else ""
         graphic = rf"\includegraphics[{size}]{{{self.attach(part, 'pdf')}}}"
-        return rf"\begin{{center}}\begin{{minipage}}{{\linewidth}}\centering{graphic}{caption}\end{{minipage}}\end{{center}}" + "\n"
+        return (
+            rf"\begin{{center}}\begin{{minipage}}{{\linewidth}}\centering{graphic}{caption}\end{{minipage}}\end{{center}}"
+            + "\n"
+        )
 
     def blocks(self, part: Blocks) -> str:
         own = part.style.label != self.style.label
@@ -83,7 +89,9 @@ class Fragment(Format):
         return latex.fragment(part.blocks, part.style.ems, label)
 
     def body(self, parts: list[Part]) -> str:
-        self.label = labels(self.style.but(numbered=True), [(self.stem, p.blocks) for p in parts if isinstance(p, Blocks)])
+        self.label = labels(
+            self.style.but(numbered=True), [(self.stem, p.blocks) for p in parts if isinstance(p, Blocks)]
+        )
         return super().body(parts)
 
     def document(self, title: str, author: str, parts: list[Part]) -> str:
@@ -96,7 +104,9 @@ class Article(Fragment):
 
     def document(self, title: str, author: str, parts: list[Part]) -> str:
         self.title = title
-        heading = f"\\title{{{latex.escaped(' '.join(title.split()))}}}\n\\author{{{latex.escaped(author)}}}\n\\date{{}}\n"
+        heading = (
+            f"\\title{{{latex.escaped(' '.join(title.split()))}}}\n\\author{{{latex.escaped(author)}}}\n\\date{{}}\n"
+        )
         opening = heading + "\\begin{document}\n" + self.title_page if title else "\\begin{document}\n"
         return self.preamble + opening + "\n" + self.body(parts) + "\n\\end{document}\n"
 
@@ -117,14 +127,20 @@ class Beamer(Article):
             if isinstance(part, Section):
                 title, used = part.text, math.inf
                 continue
-            pieces = [(self.LINES, self.picture(part, r"width=\linewidth,height=0.68\textheight,keepaspectratio"))] if isinstance(part, Picture) else self._pieces(part)
+            pieces = (
+                [(self.LINES, self.picture(part, r"width=\linewidth,height=0.68\textheight,keepaspectratio"))]
+                if isinstance(part, Picture)
+                else self._pieces(part)
+            )
             for lines, text in pieces:
                 if used + lines > self.LINES:
                     frames.append((title, []))
                     used = 0.0
                 frames[-1][1].append(text)
                 used += lines
-        return "\n".join(f"\\begin{{frame}}{{{latex.escaped(t) or '~'}}}\n{''.join(texts)}\\end{{frame}}\n" for t, texts in frames)
+        return "\n".join(
+            f"\\begin{{frame}}{{{latex.escaped(t) or '~'}}}\n{''.join(texts)}\\end{{frame}}\n" for t, texts in frames
+        )
 
     def _pieces(self, part: Blocks) -> Iterator[tuple[float, str]]:
         """Each titled run of blocks, cut where it outgrows a frame, with its height; a sentence stays with its display."""
@@ -150,7 +166,10 @@ def _lines(blocks: list[Block], room: float) -> float:
     for block in blocks:
         if isinstance(block, Display):
             printed = fit(block, room, False)[0]
-            total += 1.8 + sum(0.45 + max((height(b) for b in (p.left, p.right, p.boxed) if b), default=1) + 0.5 * bool(p.boxed) for p in printed)
+            total += 1.8 + sum(
+                0.45 + max((height(b) for b in (p.left, p.right, p.boxed) if b), default=1) + 0.5 * bool(p.boxed)
+                for p in printed
+            )
         else:
             total += 0.7 if isinstance(block, Title) else math.ceil(1.2 * reason_width(block.words) / room)
     return total
@@ -171,7 +190,9 @@ class Markdown(Format):
         return markdown.fragment(part.blocks, part.style.ems, self.number if part.style.numbered else None)
 
     def document(self, title: str, author: str, parts: list[Part]) -> str:
-        heading = [self.section(Section(" ".join(title.split()), 0))] * bool(title) + [markdown.escaped(author) + "\n"] * bool(author)
+        heading = [self.section(Section(" ".join(title.split()), 0))] * bool(title) + [
+            markdown.escaped(author) + "\n"
+        ] * bool(author)
         return "\n".join([*heading, self.body(parts)])
 
 

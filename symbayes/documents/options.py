@@ -32,16 +32,36 @@ def add_numbers(parser: argparse.ArgumentParser) -> None:
 def add_style(parser: argparse.ArgumentParser) -> None:
     add_numbers(parser)
     group = parser.add_argument_group("how it is written")
-    group.add_argument("--digits", type=int, default=4, choices=range(1, 16), metavar="N", help="significant digits of an example (4)")
+    group.add_argument(
+        "--digits", type=int, default=4, choices=range(1, 16), metavar="N", help="significant digits of an example (4)"
+    )
     group.add_argument("--detail", choices=("result", "slide", "full"), help="how many steps to show (full)")
-    group.add_argument("--no-reasons", dest="reasons", action="store_const", const=False, help="leave out the reason of each step")
+    group.add_argument(
+        "--no-reasons", dest="reasons", action="store_const", const=False, help="leave out the reason of each step"
+    )
     group.add_argument("--no-solutions", dest="solutions", action="store_false", help="state the exercise only")
     group.add_argument("--width", metavar="LENGTH", help="of a line, such as 12cm")
     group.add_argument("--numbered", action="store_const", const=True, help="number and label the results")
     group.add_argument("--label", metavar="PREFIX", help="of the labels")
-    group.add_argument("--density", metavar="LETTER", help="one letter for all densities (p, f, pi), or prior=g,marginal=p")
-    group.add_argument("--symbol", dest="symbols", type=_pair, action="append", metavar="NAME=LATEX", help=r"your LaTeX for a symbol: s=\sigma_0")
-    group.add_argument("--name", dest="names", type=_pair, action="append", metavar="OLD=NEW", help="your name for a generated one: a_n=alpha_post")
+    group.add_argument(
+        "--density", metavar="LETTER", help="one letter for all densities (p, f, pi), or prior=g,marginal=p"
+    )
+    group.add_argument(
+        "--symbol",
+        dest="symbols",
+        type=_pair,
+        action="append",
+        metavar="NAME=LATEX",
+        help=r"your LaTeX for a symbol: s=\sigma_0",
+    )
+    group.add_argument(
+        "--name",
+        dest="names",
+        type=_pair,
+        action="append",
+        metavar="OLD=NEW",
+        help="your name for a generated one: a_n=alpha_post",
+    )
 
 
 def style_options(given: argparse.Namespace) -> dict[str, Any]:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Iterable, Iterator
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import symbayes
 from symbayes.derivation.derivation import Derivation
-from symbayes.files import read_text
 from symbayes.errors import ModelError, NoClosedForm
+from symbayes.files import read_text
 from symbayes.model import QUESTIONS, Model
 from symbayes.syntax.expressions import read, suggestion
 from symbayes.syntax.questions import Call, read_questions
@@ -40,10 +39,18 @@ def numbers(pairs: Iterable[tuple[str, str]], folder: Path) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, text in pairs:
         listed = text[0] in "@["
-        rows = re.split(r"[\r\n]+", read_text(folder / text[1:]).lstrip("\ufeff")) if text[0] == "@" else text.strip("[]").split(";")
-        table = [[_number(cell, name) for cell in re.split(r"[,\s]+", row.strip()) if cell] for row in rows if row.strip()]
+        rows = (
+            re.split(r"[\r\n]+", read_text(folder / text[1:]).lstrip("\ufeff"))
+            if text[0] == "@"
+            else text.strip("[]").split(";")
+        )
+        table = [
+            [_number(cell, name) for cell in re.split(r"[,\s]+", row.strip()) if cell] for row in rows if row.strip()
+        ]
         flat = [x for row in table for x in row]
-        found[name] = table if len(table) > 1 and len(flat) > len(table) else flat if listed or len(flat) != 1 else flat[0]
+        found[name] = (
+            table if len(table) > 1 and len(flat) > len(table) else flat if listed or len(flat) != 1 else flat[0]
+        )
     return found
 
 

@@ -22,14 +22,21 @@ def typeset(source: str, files: Mapping[str, bytes]) -> bytes:
         raise SymbayesError(
             "a PDF needs pdflatex, which is not on the PATH; install TeX Live or MiKTeX, or save as .html or .tex instead"
         )
-    environment = os.environ | {"SOURCE_DATE_EPOCH": "0", "FORCE_SOURCE_DATE": "1", "openin_any": "p", "openout_any": "p"}
+    environment = os.environ | {
+        "SOURCE_DATE_EPOCH": "0",
+        "FORCE_SOURCE_DATE": "1",
+        "openin_any": "p",
+        "openout_any": "p",
+    }
     with tempfile.TemporaryDirectory() as folder:
         for name, data in {**files, "document.tex": ("\\pdftrailerid{}" + source).encode()}.items():
             Path(folder, name).write_bytes(data)
         command = [program, "-no-shell-escape", "-interaction=nonstopmode", "-halt-on-error", "document.tex"]
         for _ in range(2 if "{beamer}" in source else 1):
             try:
-                run = subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS)
+                run = subprocess.run(
+                    command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
+                )
             except subprocess.TimeoutExpired:
                 raise SymbayesError(f"pdflatex did not finish within {SECONDS} seconds") from None
             if run.returncode or not Path(folder, "document.pdf").exists():

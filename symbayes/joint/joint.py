@@ -10,7 +10,20 @@ from functools import cached_property
 import sympy as sp
 
 from symbayes.algebra.build import (
-    INFINITE, ONE, TWO, ZERO, depends, factors, free, neg, order, power, separate, sqrt, sub, subs, walk,
+    INFINITE,
+    ONE,
+    TWO,
+    ZERO,
+    depends,
+    factors,
+    free,
+    neg,
+    order,
+    power,
+    separate,
+    sqrt,
+    sub,
+    subs,
 )  # fmt: skip
 from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, between, less
 from symbayes.algebra.matrices import rows, shape, total
@@ -24,7 +37,7 @@ from symbayes.distributions.family import Distribution
 from symbayes.distributions.scalar import UNNORMALISED, WRITTEN
 from symbayes.errors import ModelError
 from symbayes.joint import shapes, structure
-from symbayes.joint.requirements import Impossible, domain, on_constants, usually_holds
+from symbayes.joint.requirements import Impossible, domain, on_constants
 from symbayes.joint.source import Declared, Source, stem
 from symbayes.numeric.check import check
 from symbayes.numeric.space import Space
@@ -73,7 +86,9 @@ class Joint:
         declared = [d for d in declared if only is None or stem(d.symbol).name in {s.name for s in only}]
         declared, self.ranges = structure.with_plates([structure.substituted(d, self.arrays) for d in declared])
         self.sizes = shapes.sizes(declared)
-        self.ranges = {base: plate for d in declared for _, e in d.distribution.parameters for base, plate in ranges_in(e)} | self.ranges
+        self.ranges = {
+            base: plate for d in declared for _, e in d.distribution.parameters for base, plate in ranges_in(e)
+        } | self.ranges
         squared = [*squares, *[d.symbol.args[0] for d in declared if d.symbol.is_Pow]]
         self.roots = {s: sqrt(sp.Symbol(f"{s.name}^2")) for s in squared}
         self.symbols.theirs |= {r.args[0]: sp.Pow(self.symbols.theirs.get(s, s), 2) for s, r in self.roots.items()}
@@ -94,7 +109,11 @@ class Joint:
 
     def lower(self, e: Expr) -> Expr:
         """A user's expression, with squares as variables and each indexed name under its own index."""
-        members = {s: s.args[0][self.ranges[s.args[0]].i] for s in free(e) if s.is_Indexed and s.args[0] in self.ranges and s.args[1].is_Symbol}
+        members = {
+            s: s.args[0][self.ranges[s.args[0]].i]
+            for s in free(e)
+            if s.is_Indexed and s.args[0] in self.ranges and s.args[1].is_Symbol
+        }
         return subs(subs(e, self.arrays), self.roots | members)
 
     def _assumed(self, more: Iterable[Relation]) -> Facts:
@@ -105,7 +124,9 @@ class Joint:
         relations = [Relation(self.lower(r.expr), r.sign) for r in (*source.relations, *flagged, *more)]
         integers = [*source.integers, *[s for s in source.symbols.integers if s not in variables]]
         self._pending = [r for r in relations if depends(r.expr, names)]
-        self.facts = Facts().given([Relation(root.args[0]) for root in self.roots.values() if root.args[0] not in names], integers)
+        self.facts = Facts().given(
+            [Relation(root.args[0]) for root in self.roots.values() if root.args[0] not in names], integers
+        )
         self.facts = self.facts.given([], self.sizes)
         self._state([less(ONE, n, False) for n in self.sizes])
         for plate in dict.fromkeys(self.ranges.values()):
@@ -170,7 +191,9 @@ class Joint:
             if name in family.counts.split() and value not in INFINITE:
                 self._count(d, name, value)
         for name, relation in (*shapes.requirements(d, self.facts), *distribution.requirements()):
-            self._require(d, relation, f"its {name} " + ("are out of order" if " " in name else "is out of range"), spans)
+            self._require(
+                d, relation, f"its {name} " + ("are out of order" if " " in name else "is out of range"), spans
+            )
         span = Span(x, *distribution.support(), family.discrete)
         try:
             density = distribution.density(x)
@@ -204,7 +227,9 @@ class Joint:
                 self.facts = self.facts.given([], [s for s in free(part.args[0]) & free(hi) if s.is_Symbol])
         constant, varying = separate(v.density, [x])
         if self.facts.nonnegative(varying) and not self.facts.positive(constant):
-            self._require(d, Relation(constant, NONNEGATIVE if discrete else POSITIVE), "the formula must be positive", spans)
+            self._require(
+                d, Relation(constant, NONNEGATIVE if discrete else POSITIVE), "the formula must be positive", spans
+            )
         elif not self.facts.nonnegative(v.density):
             self._require(d, Relation(v.density, NONNEGATIVE), "the formula must not be negative", [*spans, v.span])
         problem = Problem(v.density, x, lo, hi, self.facts, discrete)
@@ -223,7 +248,9 @@ class Joint:
             space = Space(self.facts, (*self.constants, *[u.name for u in self.variables], v.name), self.ranges)
             verdict = check([Step(value, ONE)], space)[0]
             if verdict.values:
-                total = words(say("{}", value)) if area else f"{float(verdict.values[0]):.6g} at {verdict.counterexample}"
+                total = (
+                    words(say("{}", value)) if area else f"{float(verdict.values[0]):.6g} at {verdict.counterexample}"
+                )
                 raise d.error(f"{d.distribution} {verb} to {total}, not to 1; divide by that, or write {fix}(...)")
         return Solved(ONE, ())
 
@@ -234,7 +261,15 @@ class Joint:
         hidden = {stem(d.symbol) for d in self._declared} | {plate.i for plate in self.ranges.values()}
         sizes = frozenset().union(*[free(plate.hi) for plate in self.ranges.values()])
         names = [s for s in found if not s.is_Indexed and s not in hidden]
-        return sorted(names, key=lambda s: (s not in sizes and s not in self.sizes, s in self.ranges, s not in self.facts.integers, order(s)))
+        return sorted(
+            names,
+            key=lambda s: (
+                s not in sizes and s not in self.sizes,
+                s in self.ranges,
+                s not in self.facts.integers,
+                order(s),
+            ),
+        )
 
     def observing(self, data: list[Variable], among: list[Variable] | None = None) -> Joint:
         twin = copy.copy(self)
@@ -249,4 +284,11 @@ class Joint:
         return Space(facts, (*self.constants, *[v.name for v in self.variables]), self.ranges, tuple(small))
 
     def variable(self, e: Expr) -> Variable | None:
-        return next((v for v in self.variables if e in (v.symbol, v.name) or (isinstance(e, sp.IndexedBase) and e.name == v.name.name)), None)
+        return next(
+            (
+                v
+                for v in self.variables
+                if e in (v.symbol, v.name) or (isinstance(e, sp.IndexedBase) and e.name == v.name.name)
+            ),
+            None,
+        )

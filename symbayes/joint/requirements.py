@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, base_exponent, depends, factors, free, neg, walk
+from symbayes.algebra.build import INFINITE, base_exponent, factors, free, neg, walk
 from symbayes.algebra.facts import NONNEGATIVE, NONZERO, POSITIVE, Facts, Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import linear
@@ -20,7 +20,9 @@ class Impossible(Exception):
     """No value of the constants makes the requirement hold for every value of the variables."""
 
 
-def on_constants(relation: Relation, facts: Facts, spans: Sequence[Span], is_even: Callable[[Expr], bool]) -> list[Relation]:
+def on_constants(
+    relation: Relation, facts: Facts, spans: Sequence[Span], is_even: Callable[[Expr], bool]
+) -> list[Relation]:
     """What the constants must meet for the relation to hold whatever the variables are."""
     verdict = facts.decide(relation)
     if verdict is None:
@@ -39,7 +41,9 @@ def on_constants(relation: Relation, facts: Facts, spans: Sequence[Span], is_eve
     found: list[Relation] = []
     for end, side in ((span.lo, 1), (span.hi, -1)):
         line = linear(relation.expr, span.variable) if end in INFINITE else None
-        value = (line[0] if side < 0 else neg(line[0])) if line else limit(relation.expr, span.variable, end, side, facts)
+        value = (
+            (line[0] if side < 0 else neg(line[0])) if line else limit(relation.expr, span.variable, end, side, facts)
+        )
         if value is not None and value != sp.oo:
             sign = relation.sign if span.discrete and end not in INFINITE else NONNEGATIVE
             found += on_constants(Relation(value, sign), facts.given(found), spans, is_even)

@@ -6,12 +6,23 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, add, free, mul, node, subs
-from symbayes.algebra.facts import NULL, POSITIVE, Facts, Relation
+from symbayes.algebra.build import ONE, ZERO, add, free, mul, node, sub, subs
+from symbayes.algebra.facts import NULL, Facts, Relation
 from symbayes.algebra.matrices import (
-    ANY, Array, Det, Entries, Inverse, Least, Ones, definiteness, described, entry_sign, rows, scalar_part, shape, total,
+    ANY,
+    Array,
+    Det,
+    Entries,
+    Inverse,
+    Least,
+    Ones,
+    definiteness,
+    described,
+    rows,
+    scalar_part,
+    shape,
+    total,
 )  # fmt: skip
-from symbayes.algebra.build import sub
 from symbayes.algebra.nodes import Expr
 from symbayes.distributions.scalar import UNNORMALISED
 from symbayes.distributions.vector import VectorFamily
@@ -29,8 +40,12 @@ def shaped(declared: list[Declared]) -> tuple[list[Declared], dict[Expr, Expr]]:
             if name not in kinds and shape(value):
                 raise d.error(f"{family.name}: its {name} must be a number, not {described(value)}")
         if not isinstance(family, VectorFamily):
-            if shape(d.symbol) and (family not in UNNORMALISED or family.discrete or (given["lo"], given["hi"]) != (-sp.oo, sp.oo)):
-                raise d.error(f"`{d.symbol}` is {described(d.symbol)}; give it Flat() or a family such as MultivariateNormal")
+            if shape(d.symbol) and (
+                family not in UNNORMALISED or family.discrete or (given["lo"], given["hi"]) != (-sp.oo, sp.oo)
+            ):
+                raise d.error(
+                    f"`{d.symbol}` is {described(d.symbol)}; give it Flat() or a family such as MultivariateNormal"
+                )
             result.append(d)
             continue
         size = next((rows(e) for e in (*[given.get(name, ZERO) for name in kinds], d.symbol) if shape(e)), None)
@@ -41,7 +56,9 @@ def shaped(declared: list[Declared]) -> tuple[list[Declared], dict[Expr, Expr]]:
                 given[name] = _parameter(d, name, given[name], kind, size, values)
         wanted = (size, size if family.values == "definite" else ONE) if family.values else None
         if shape(d.symbol) not in (None, wanted):
-            raise d.error(f"shapes do not fit: `{d.symbol}` is {described(d.symbol)}, and its distribution is of size {size}")
+            raise d.error(
+                f"shapes do not fit: `{d.symbol}` is {described(d.symbol)}, and its distribution is of size {size}"
+            )
         if wanted and d.symbol.is_Indexed:
             if wanted[1] is not ONE:
                 raise d.error("a sample of matrices is not supported")
@@ -63,8 +80,14 @@ def _parameter(d: Declared, name: str, value: Expr, kind: str, size: Expr, value
         values[symbol] = Array(symbol.name, wanted, kind)
         return mul(scale, values[symbol])
     if shape(value) != wanted:
-        hint = f"; for a multiple of the identity write v*eye({size})" if kind == "definite" else "; declare each vector first, as in `vector b[k]`"
-        raise d.error(f"shapes do not fit: the {name} is {described(value)}, where {described(Array('', wanted))} is needed{hint}")
+        hint = (
+            f"; for a multiple of the identity write v*eye({size})"
+            if kind == "definite"
+            else "; declare each vector first, as in `vector b[k]`"
+        )
+        raise d.error(
+            f"shapes do not fit: the {name} is {described(value)}, where {described(Array('', wanted))} is needed{hint}"
+        )
     return value
 
 
@@ -79,7 +102,9 @@ def requirements(d: Declared, facts: Facts) -> list[tuple[str, Relation]]:
                 matrix = matrix.args[0]
             signs = [Relation(scalar_part(term)[0]) for term in (matrix.args if matrix.is_Add else ())]
             if definiteness(matrix, facts.given(signs)) == ANY:
-                raise d.error(f"{d.distribution.family.name}: its {name} is not plainly symmetric and positive definite")
+                raise d.error(
+                    f"{d.distribution.family.name}: its {name} is not plainly symmetric and positive definite"
+                )
             found += [(name, r) for r in (Relation(scale), *signs, Relation(node(Det, matrix)))]
         elif kind != "real" and not value.is_Symbol:
             scale, vector = scalar_part(value)
@@ -92,5 +117,7 @@ def requirements(d: Declared, facts: Facts) -> list[tuple[str, Relation]]:
 
 def sizes(declared: list[Declared]) -> list[Expr]:
     """The symbols that are dimensions."""
-    arrays = [s for d in declared for e in (d.symbol, *dict(d.distribution.parameters).values()) for s in free(e) if shape(s)]
+    arrays = [
+        s for d in declared for e in (d.symbol, *dict(d.distribution.parameters).values()) for s in free(e) if shape(s)
+    ]
     return sorted({s for a in arrays for n in shape(a) or () for s in free(n)}, key=lambda s: s.name)

@@ -14,8 +14,8 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols
 from symbayes.distributions.family import Distribution
-from symbayes.distributions.vector import FAMILIES
 from symbayes.distributions.sympy_stats import from_sympy
+from symbayes.distributions.vector import FAMILIES
 from symbayes.errors import ModelError
 from symbayes.syntax.expressions import read, suggestion
 from symbayes.syntax.letters import spelled
@@ -109,8 +109,16 @@ def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
             declared.append(Declared(variable, value))
             continue
         declared.append(Declared(variable, _distribution(value, key).map(symbols.take)))
-    arrays = [s for d in declared for e in (d.symbol, *dict(d.distribution.parameters).values()) for s in free(e) if s.is_Symbol and shape(s)]
-    source = Source(declared, [], relations, integers, symbols, {spelled(s.name): s for s in (*symbols.theirs, *arrays)})
+    arrays = [
+        s
+        for d in declared
+        for e in (d.symbol, *dict(d.distribution.parameters).values())
+        for s in free(e)
+        if s.is_Symbol and shape(s)
+    ]
+    source = Source(
+        declared, [], relations, integers, symbols, {spelled(s.name): s for s in (*symbols.theirs, *arrays)}
+    )
     for item in _several(assume):
         if isinstance(item, str):
             found = StatementParser("assume " + item, known=source.known).statements()
@@ -133,9 +141,19 @@ def one_variable(given: Any, variable: Expr | None = None) -> Source:
         return from_text(given if "~" in given else f"{variable or 'x'} ~ {given}")
     if isinstance(given, Distribution) and variable is None:
         symbols = {s for _, value in given.parameters for s in sp.sympify(value, strict=True).free_symbols}
-        own = sorted(sp.sympify(given["expression"], strict=True).free_symbols, key=str) if "expression" in dict(given.parameters) else []
+        own = (
+            sorted(sp.sympify(given["expression"], strict=True).free_symbols, key=str)
+            if "expression" in dict(given.parameters)
+            else []
+        )
         named_x = [s for s in own if s.name == "x"]
-        variable = own[0] if len(own) == 1 else named_x[0] if named_x else sp.Symbol("x" if "x" not in map(str, symbols) else "theta")
+        variable = (
+            own[0]
+            if len(own) == 1
+            else named_x[0]
+            if named_x
+            else sp.Symbol("x" if "x" not in map(str, symbols) else "theta")
+        )
     return from_mapping({variable or sp.Symbol("x"): given}, None, None)
 
 

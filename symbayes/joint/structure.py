@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.build import free, subs, walk
+from symbayes.algebra.build import free, subs
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.sample import Plate
 from symbayes.distributions.scalar import UNNORMALISED, WRITTEN
@@ -34,7 +34,9 @@ def ordered(declared: list[Declared]) -> list[Declared]:
         if stem(d.symbol) in by_stem:
             raise d.error(f"`{stem(d.symbol)}` is given a distribution twice; keep one of the statements")
         by_stem[stem(d.symbol)] = d
-        own = d.distribution.parameters[d.distribution.family in (*WRITTEN, *UNNORMALISED) and "expression" in dict(d.distribution.parameters) :]
+        own = d.distribution.parameters[
+            d.distribution.family in (*WRITTEN, *UNNORMALISED) and "expression" in dict(d.distribution.parameters) :
+        ]
         if any(stem(d.symbol) in free(value) for _, value in own):
             raise d.error(f"the distribution of `{d.symbol}` depends on `{stem(d.symbol)}` itself")
     parents = {name: [s for s in by_stem if s in used(d)] for name, d in by_stem.items()}
@@ -45,7 +47,9 @@ def ordered(declared: list[Declared]) -> list[Declared]:
         raise by_stem[cycle.args[1][0]].error(f"these depend on each other in a circle: {names}") from None
     result: dict[Expr, Declared] = {}
     while len(result) < len(by_stem):
-        result |= {name: d for name, d in by_stem.items() if name not in result and all(p in result for p in parents[name])}
+        result |= {
+            name: d for name, d in by_stem.items() if name not in result and all(p in result for p in parents[name])
+        }
     return list(result.values())
 
 
@@ -56,7 +60,9 @@ def with_plates(declared: list[Declared]) -> tuple[list[Declared], dict[Expr, Pl
     taken = {s.name for d in declared for s in used(d) | free(d.symbol) if not s.is_Indexed}
     for d in declared:
         limits = d.distribution.plate
-        members = [s for s in (d.symbol, *sorted(used(d), key=lambda s: s.name if s.is_Indexed else "")) if s.is_Indexed]
+        members = [
+            s for s in (d.symbol, *sorted(used(d), key=lambda s: s.name if s.is_Indexed else "")) if s.is_Indexed
+        ]
         if limits is None and members:
             raise d.error(f"`{members[0]}` needs a range: add `for i in 1..n` (in Python, `.over((i, 1, n))`)")
         if limits is not None:

@@ -21,7 +21,10 @@ def is_about_matrices(trees: list[Node], mentioned: bool) -> bool:
             return True
         inverted = part.kind == "power" and part.args[1].kind == "minus" and part.args[1].args[0].text == "1"
         if mentioned and (inverted or (part.kind, part.text) == ("function", "abs")):
-            if any(s.kind in ("symbol", "member") and s.text[0].isupper() and s.text not in _COUNTS for s in subtrees(part.args[0])):
+            if any(
+                s.kind in ("symbol", "member") and s.text[0].isupper() and s.text not in _COUNTS
+                for s in subtrees(part.args[0])
+            ):
                 return True
     return False
 
@@ -29,7 +32,17 @@ def is_about_matrices(trees: list[Node], mentioned: bool) -> bool:
 def _letters(tree: Node) -> list[str]:
     if tree.kind in ("symbol", "member"):
         return [tree.text]
-    return [name for part in (tree.args[:1] if tree.kind == "power" and tree.args[0].text != "e" else tree.args[2:] if tree.kind == "call" else tree.args) for name in _letters(part)]
+    return [
+        name
+        for part in (
+            tree.args[:1]
+            if tree.kind == "power" and tree.args[0].text != "e"
+            else tree.args[2:]
+            if tree.kind == "call"
+            else tree.args
+        )
+        for name in _letters(part)
+    ]
 
 
 def _transposed(tree: Node) -> list[str]:
@@ -46,8 +59,12 @@ def arrays(trees: list[Node], reading: Reading, known: frozenset[str] = frozense
     A matrix is general or, in another reading, positive definite; `known` are vectors elsewhere in the document.
     """
     every = [part for tree in trees for part in subtrees(tree)]
-    vectors = known | {name for part in every if part.kind == "transpose" or part.text == "norm" for name in _transposed(part.args[0])}
-    limits = {name for part in every if part.kind in ("sum", "product") for end in part.args[1:] for name in _letters(end)}
+    vectors = known | {
+        name for part in every if part.kind == "transpose" or part.text == "norm" for name in _transposed(part.args[0])
+    }
+    limits = {
+        name for part in every if part.kind in ("sum", "product") for end in part.args[1:] for name in _letters(end)
+    }
     found: dict[str, Expr] = {}
     for name in dict.fromkeys(name for tree in trees for name in _letters(tree)):
         if name in limits or (name in _COUNTS and name not in vectors):
@@ -57,10 +74,19 @@ def arrays(trees: list[Node], reading: Reading, known: frozenset[str] = frozense
         elif name[0].isupper() and not (name in vectors and reading.choose(("a vector", name), 2)):
             symmetric = not re.match("X|Z|Phi", name) and not reading.choose("general matrices", 2)
             found[name] = m.Array(name, (SIZE, SIZE), "definite" if symmetric else "real")
-        elif name in vectors or (not _USUALLY_NUMBERS.fullmatch(name) and bool(reading.choose(("a vector", name), 2)) == (name[0] in "acs")):
+        elif name in vectors or (
+            not _USUALLY_NUMBERS.fullmatch(name) and bool(reading.choose(("a vector", name), 2)) == (name[0] in "acs")
+        ):
             found[name] = m.Array(name, (SIZE, ONE))
     return found
 
 
 def vectors_in(trees: list[Node]) -> frozenset[str]:
-    return frozenset(name for tree in trees for part in subtrees(tree) if part.kind == "transpose" for name in _transposed(part.args[0]) if name[0].islower())
+    return frozenset(
+        name
+        for tree in trees
+        for part in subtrees(tree)
+        if part.kind == "transpose"
+        for name in _transposed(part.args[0])
+        if name[0].islower()
+    )

@@ -40,7 +40,16 @@ def _verdict(link: Link) -> Verdict:
     try:
         verdict = judge(link)
         density = judge_density(link) if verdict.status != "wrong" else None
-    except (Unevaluable, ArithmeticError, RecursionError, MemoryError, ValueError, TypeError, LookupError, AttributeError) as error:
+    except (
+        Unevaluable,
+        ArithmeticError,
+        RecursionError,
+        MemoryError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+    ) as error:
         if os.environ.get("SYMBAYES_DEBUG"):
             raise
         return unchecked(f"it could not be evaluated ({type(error).__name__})")  # no formula may stop the run
@@ -58,7 +67,23 @@ def check_file(path: Path, preamble: list[Path] | None = None) -> list[Finding]:
                 with np.errstate(all="ignore"):
                     outcome = within(SECONDS, lambda: _verdict(Link(context, statement, k)))  # noqa: B023
                 verdict = unchecked(f"it takes more than {SECONDS:g} seconds") if outcome is None else outcome
-            lhs, rhs = (text_of(side).replace(r"\word", r"\mathrm").replace(r"\env", r"\begin") for side in statement.chain.sides[k : k + 2])
+            lhs, rhs = (
+                text_of(side).replace(r"\word", r"\mathrm").replace(r"\env", r"\begin")
+                for side in statement.chain.sides[k : k + 2]
+            )
             source = "".join(notes.lines.get(sign.file, [])[sign.line - 1 : sign.line]).strip()
-            found.append(Finding(sign.file, sign.line, lhs, sign.text, rhs, verdict.status, verdict.reason, verdict.counterexample, repr(verdict), source))
+            found.append(
+                Finding(
+                    sign.file,
+                    sign.line,
+                    lhs,
+                    sign.text,
+                    rhs,
+                    verdict.status,
+                    verdict.reason,
+                    verdict.counterexample,
+                    repr(verdict),
+                    source,
+                )
+            )
     return found

@@ -5,8 +5,8 @@ from __future__ import annotations
 import bisect
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
@@ -18,7 +18,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import compare
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import vectors_in
-from symbayes.notes.meaning import DENSITIES, Meaning, Reading, indexed_names, subtrees
+from symbayes.notes.meaning import DENSITIES, Meaning, Reading, subtrees
 from symbayes.notes.sources import Formula, Notes
 from symbayes.steps.step import Span
 from symbayes.syntax.chains import Chain, Side, chains, split
@@ -59,7 +59,9 @@ def bare(tree: Node) -> Node:
 
 
 def is_number(tree: Node) -> bool:
-    return not any(part.kind in ("symbol", "member", "call") and part.text not in ("e", "pi") for part in subtrees(tree))
+    return not any(
+        part.kind in ("symbol", "member", "call") and part.text not in ("e", "pi") for part in subtrees(tree)
+    )
 
 
 def _pattern(name: Node) -> str:
@@ -72,7 +74,9 @@ def _solved(tree: Node) -> Iterator[tuple[Node, Any]]:
     tree = bare(tree)
     if tree.kind in ("symbol", "member", "call"):
         yield tree, lambda y: y
-    for k, part in enumerate(tree.args if tree.kind in ("add", "multiply", "divide", "power") or tree.text == "log" else ()):
+    for k, part in enumerate(
+        tree.args if tree.kind in ("add", "multiply", "divide", "power") or tree.text == "log" else ()
+    ):
         others = (*tree.args[:k], *tree.args[k + 1 :])
         undo = {
             "add": lambda y, o=others: Node("add", (y, *[Node("minus", (x,)) for x in o])),
@@ -90,10 +94,18 @@ def renamed(tree: Node, values: dict[str, Node]) -> Node:
         return Node("group", (values[tree.text],))
     if tree.kind == "member":
         index = bare(renamed(tree.args[1], values))
-        return tree._replace(args=(tree.args[0], index), text=f"{tree.args[0].text}_{index.text}" if index != tree.args[1] else tree.text)
-    inner = {k: v for k, v in values.items() if not (tree.kind in BINDING and k == tree.text or tree.kind == "integral" and k == tree.args[1].text)}
+        return tree._replace(
+            args=(tree.args[0], index), text=f"{tree.args[0].text}_{index.text}" if index != tree.args[1] else tree.text
+        )
+    inner = {
+        k: v
+        for k, v in values.items()
+        if not (tree.kind in BINDING and k == tree.text or tree.kind == "integral" and k == tree.args[1].text)
+    }
     found = tree._replace(args=tuple(part if part.kind == "head" else renamed(part, inner) for part in tree.args))
-    return found._replace(text=f"{tree.text}{sorted(inner.items())}") if tree.kind == "call" and found != tree else found
+    return (
+        found._replace(text=f"{tree.text}{sorted(inner.items())}") if tree.kind == "call" and found != tree else found
+    )
 
 
 def conventional(tree: Node, meaning: Meaning) -> Node | None:
@@ -101,7 +113,11 @@ def conventional(tree: Node, meaning: Meaning) -> Node | None:
     name = tree.args[0].text if tree.kind == "member" else tree.text
     if tree.kind == "call" or not name.endswith("_bar") or name[:-4] not in meaning.series:
         return None
-    count = tree.args[1] if tree.kind == "member" and tree.args[1].kind != "label" else symbol(meaning.sizes[meaning.choose("size of the sample", len(meaning.sizes))])
+    count = (
+        tree.args[1]
+        if tree.kind == "member" and tree.args[1].kind != "label"
+        else symbol(meaning.sizes[meaning.choose("size of the sample", len(meaning.sizes))])
+    )
     member = Node("member", (symbol(name[:-4]), symbol("i'")), name[:-4] + "_i'")
     return Node("divide", (Node("sum", (member, number("1"), count), "i'"), count))
 
@@ -120,18 +136,32 @@ class Context:
                     self.statements.append(Statement(chain, formula, len(self.statements)))
         words = " ".join(f.before for f in notes.formulas).lower() + notes.prose.lower()
         self.says = lambda pattern: re.search(pattern, words) is not None
-        self.special = {key: kind for word, table in _SPECIAL_IF_SAID.items() if word in words for key, kind in table.items()}
-        self.about_matrices, self.about_bases = self.says("matri|vector"), self.says(r"\bbits?\b|base[ -](2|10|two|ten)")
+        self.special = {
+            key: kind for word, table in _SPECIAL_IF_SAID.items() if word in words for key, kind in table.items()
+        }
+        self.about_matrices, self.about_bases = (
+            self.says("matri|vector"),
+            self.says(r"\bbits?\b|base[ -](2|10|two|ten)"),
+        )
         self.functions: set[str] = set()
-        heads = [tree for s in self.statements if s.chain.signs[0].text in ("=", ":=") and (tree := self.first_reading(s.chain.sides[0]))]
-        self.functions, self._trees = {tree.args[0].text for tree in heads if tree.kind == "call" and tree.args[0].text not in _GENERIC}, {}
+        heads = [
+            tree
+            for s in self.statements
+            if s.chain.signs[0].text in ("=", ":=") and (tree := self.first_reading(s.chain.sides[0]))
+        ]
+        self.functions, self._trees = (
+            {tree.args[0].text for tree in heads if tree.kind == "call" and tree.args[0].text not in _GENERIC},
+            {},
+        )
         self._candidates: dict[tuple[Node, int], tuple[list[Any], bool]] = {}
         self.definitions: dict[str, list[Definition]] = {}
         self.totals: dict[str, list[tuple[Statement, Node]]] = {}
         for statement in self.statements:
             self._learn(statement)
         self._facts = [self.facts_in([s.chain], self) for s in self.statements]
-        self.vectors = vectors_in([tree for s in self.statements for side in s.chain.sides if (tree := self.first_reading(side))])
+        self.vectors = vectors_in(
+            [tree for s in self.statements for side in s.chain.sides if (tree := self.first_reading(side))]
+        )
         self.places: dict[str, set[int]] = {}  # the formulas in which each token stands
         for formula in notes.formulas:
             for token in formula.tokens:
@@ -151,7 +181,10 @@ class Context:
         """Each side is parsed once for each set of answers that matter to it."""
         known = self._trees.setdefault(side, [])
         for asked, found in known:
-            if all(min(reading.answers.get(question, 0), count - 1) == answer for question, (count, answer) in asked.items()):
+            if all(
+                min(reading.answers.get(question, 0), count - 1) == answer
+                for question, (count, answer) in asked.items()
+            ):
                 break
         else:
             own = Reading(reading.answers)
@@ -180,22 +213,38 @@ class Context:
             tree, others = self.first_reading(sides[own]), [side for k, side in enumerate(sides) if k != own]
             if tree is None or (own and tree.kind not in ("symbol", "member")):
                 continue
-            explicit = [s for s in others if (t := self.first_reading(s)) and not any(p.kind == "call" and p.args[0].text in _GENERIC for p in subtrees(t))]
+            explicit = [
+                s
+                for s in others
+                if (t := self.first_reading(s))
+                and not any(p.kind == "call" and p.args[0].text in _GENERIC for p in subtrees(t))
+            ]
             chosen = list(dict.fromkeys([*explicit[:1], *explicit[1:][-1:]])) or others[-1:]
             if tree.kind == "sum" and bare(tree.args[0]).kind == "member" and (value := self.first_reading(others[-1])):
-                self.totals.setdefault(bare(tree.args[0]).args[0].text, []).append((statement, Node("pair", (tree, value))))
+                self.totals.setdefault(bare(tree.args[0]).args[0].text, []).append(
+                    (statement, Node("pair", (tree, value)))
+                )
             solved = list(_solved(tree)) if sum(1 for _ in subtrees(tree)) <= 11 or tree.kind == "call" else []
             for name, wrap in solved:
                 if name.kind != "call" or name is tree or tree.text == "log":
                     general = name.kind == "call" or (name.kind == "member" and name.args[1].text in tuple("ijkt"))
                     for key in (name.text, _pattern(name)) if general else (name.text,):
-                        self.definitions.setdefault(key, []).append(Definition(statement, name, chosen, None if name is tree else wrap, len(solved) > 1))
+                        self.definitions.setdefault(key, []).append(
+                            Definition(statement, name, chosen, None if name is tree else wrap, len(solved) > 1)
+                        )
 
     def is_explained(self, name: Node, statement: Statement) -> bool:
         """Whether a name, or its square, has a meaning apart from this statement."""
         name = bare(bare(name).args[0]) if bare(name).kind == "power" else bare(name)
-        known = name.kind == "call" and (name.args[0].args[0].text in ("Gamma", "gamma", "B", "psi", "Phi", "zeta", "I") or name.args[0].args[0].text.lower() in DENSITIES)
-        inside = any(part.text == name.text for side in statement.chain.sides[1:2] for part in subtrees(self.first_reading(side) or Node("none")))
+        known = name.kind == "call" and (
+            name.args[0].args[0].text in ("Gamma", "gamma", "B", "psi", "Phi", "zeta", "I")
+            or name.args[0].args[0].text.lower() in DENSITIES
+        )
+        inside = any(
+            part.text == name.text
+            for side in statement.chain.sides[1:2]
+            for part in subtrees(self.first_reading(side) or Node("none"))
+        )
         return known or inside or "_bar" in name.text or any(self._look_up(name, statement)[0])
 
     def is_generic(self, call: Node) -> bool:
@@ -210,9 +259,15 @@ class Context:
 
         def distance(d: Definition) -> tuple[bool, bool, float]:
             gap = d.statement.place - statement.place
-            return d.statement.formula.section != statement.formula.section, d.wrap is not None, -gap if gap < 0 else 3.0 * gap
+            return (
+                d.statement.formula.section != statement.formula.section,
+                d.wrap is not None,
+                -gap if gap < 0 else 3.0 * gap,
+            )
 
-        return sorted((d for d in found[max(0, middle - 12) : middle + 6] if d.statement is not statement), key=distance)
+        return sorted(
+            (d for d in found[max(0, middle - 12) : middle + 6] if d.statement is not statement), key=distance
+        )
 
     def define(self, tree: Node, meaning: Meaning, statement: Statement, doubts: list[str]) -> Node | None:
         """What the name stands for in this reading. `doubts` gets the names whose definitions cannot be read."""
@@ -232,7 +287,9 @@ class Context:
         own, doubtful = {tuple(t.text for t in side) for side in statement.chain.sides}, False
 
         chain = statement.chain
-        equated = [side for k, sign in enumerate(chain.signs) if sign.text not in ORDERS for side in chain.sides[k : k + 2]]
+        equated = [
+            side for k, sign in enumerate(chain.signs) if sign.text not in ORDERS for side in chain.sides[k : k + 2]
+        ]
         sides = list(filter(None, map(self.first_reading, equated)))
         numerical = any(map(is_number, sides))
         throughout = all(any(part.text == tree.text for part in subtrees(side)) for side in sides[-2:])
@@ -264,7 +321,10 @@ class Context:
         """What is said about ranges nearby, the nearest first."""
         sign = statement.chain.signs[0]
         lo = max(0, statement.place - NEAR)
-        near = sorted(range(lo, min(len(self.statements), statement.place + NEAR // 4)), key=lambda k: abs(k - statement.place - 0.5))
+        near = sorted(
+            range(lo, min(len(self.statements), statement.place + NEAR // 4)),
+            key=lambda k: abs(k - statement.place - 0.5),
+        )
         stated = [self._facts[k] for k in near if self._facts[k].relations or self._facts[k].integers]
         return [*[facts for file, line, facts in self.assumed[::-1] if file != sign.file or line <= sign.line], *stated]
 
@@ -280,7 +340,11 @@ class Context:
                         integers += [span.variable, *free(span.hi)] if span.discrete else []
                     elif all(sign.text in ORDERS for sign in chain.signs):
                         values = list(map(plainly, sides))
-                        relations += [compare(a, ORDERS[s.text], b) for a, s, b in zip(values, chain.signs, values[1:]) if not {a, b} & INFINITE]
+                        relations += [
+                            compare(a, ORDERS[s.text], b)
+                            for a, s, b in zip(values, chain.signs, values[1:])
+                            if not {a, b} & INFINITE
+                        ]
                 except FAULTS:
                     continue
         return Facts().given([r for r in relations if free(r.expr)], integers)
@@ -300,7 +364,11 @@ def span_of(chain: Chain) -> Span | None:
     text = text_of(last).replace(" ", "")
     if len(signs) == 2 and set(signs) <= {"<", r"\le"}:
         lo, t, hi = map(plainly, chain.sides)
-        return Span(t, lo, hi, False) if t.is_Symbol and "\\le" not in signs or t.is_Symbol and not (free(hi) | free(lo)) else None
+        return (
+            Span(t, lo, hi, False)
+            if t.is_Symbol and "\\le" not in signs or t.is_Symbol and not (free(hi) | free(lo))
+            else None
+        )
     if len(signs) > 1 or signs[0] not in ("=", r"\in") or not last:
         return None
     if signs[0] == r"\in" and (match := re.fullmatch(r"\\mathbb\{?([NRZ])\}?([_^]\{?(\+|>0|0)\}?)?", text)):
@@ -324,10 +392,20 @@ def _applied(definition: Definition, use: Node, value: Node) -> Node | None:
     if name.text == use.text:
         return value
     if use.kind == "member":
-        return renamed(value, {name.args[1].text: use.args[1]}) if use.args[1].kind in ("symbol", "number", "add") and use.args[1].text not in ("n", "0") else None
+        return (
+            renamed(value, {name.args[1].text: use.args[1]})
+            if use.args[1].kind in ("symbol", "number", "add") and use.args[1].text not in ("n", "0")
+            else None
+        )
     (head, marks, *parameters), (_, used, *args) = name.args, use.args
     order = int(use.args[0].args[2].text) - int(head.args[2].text)
-    if not args or len(args) != len(parameters) or marks != used or order < 0 or any(p.kind not in ("symbol", "member") for p in map(bare, parameters)):
+    if (
+        not args
+        or len(args) != len(parameters)
+        or marks != used
+        or order < 0
+        or any(p.kind not in ("symbol", "member") for p in map(bare, parameters))
+    ):
         return None
     if (head.text in _GENERIC or (head.text == "f" and marks.text)) and not order:
         indexed = all(a == p or (a.kind == "member" and a.args[0] == p) for a, p in zip(args, parameters))

@@ -8,7 +8,7 @@ from dataclasses import replace
 import sympy as sp
 
 from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free
-from symbayes.notes.context import FAULTS, plainly, bare, span_of
+from symbayes.notes.context import FAULTS, plainly, span_of
 from symbayes.notes.judge import refuted, unchecked
 from symbayes.notes.link import Claim, Link
 from symbayes.notes.meaning import readings
@@ -19,7 +19,9 @@ from symbayes.syntax.chains import Chain, Side, chains, split
 from symbayes.syntax.tex import text_of
 
 _PRESENTED = re.compile(r"densit|\bp\.?[dm]\.?f|mass function|probability function|distribut|prior|posterior")
-_UNNORMALISED = re.compile(r"improper|unnormali|kernel|up to|proportional|cumulative|survival|hazard|generating|\bwrong|incorrect|mistake|whether|not a ")
+_UNNORMALISED = re.compile(
+    r"improper|unnormali|kernel|up to|proportional|cumulative|survival|hazard|generating|\bwrong|incorrect|mistake|whether|not a "
+)
 _LETTERS = ("f", "p", "g", "h", "q", "pi", "phi", "varphi", "P", "Pr", "m")
 
 
@@ -39,9 +41,17 @@ def _piece_and_range(link: Link, name: str) -> tuple[Side, Span, bool] | None:
     if len(side) > 3 and side[1].text == r"\env{cases}" and len(split(side, "{")) == 1:
         rows = [split(row, "&") for row in split(side[2:-1], "\\\\") if row]
         pieces = [row for row in rows if text_of(row[0]).strip(",.;") != "0"]
-        found = chains([t for t in pieces[0][1] if not t.text.startswith(r"\text")]) if len(pieces) == 1 and len(pieces[0]) == 2 else []
+        found = (
+            chains([t for t in pieces[0][1] if not t.text.startswith(r"\text")])
+            if len(pieces) == 1 and len(pieces[0]) == 2
+            else []
+        )
         span = _span(found[0], name) if len(found) == 1 else None
-        return (tuple(t for t in pieces[0][0][:-1]) + tuple(t for t in pieces[0][0][-1:] if t.text != ","), span, True) if span else None
+        return (
+            (tuple(t for t in pieces[0][0][:-1]) + tuple(t for t in pieces[0][0][-1:] if t.text != ","), span, True)
+            if span
+            else None
+        )
     for after in link.context.statements[statement.place + 1 : statement.place + 4]:
         together = after.formula is statement.formula
         if not together and not re.fullmatch(r"[\s,]*(for( all)?|where|on|if|with|when)?\s*", after.formula.before):
@@ -55,15 +65,35 @@ def judge_density(link: Link) -> Verdict | None:
     """None if the link does not present a density."""
     chain, words = link.statement.chain, link.words
     head = link.context.first_reading(chain.sides[0])
-    if head is None or head.kind != "call" or head.args[0].args[0].text not in _LETTERS or "'" in head.text or any(s.text != "=" for s in chain.signs):
+    if (
+        head is None
+        or head.kind != "call"
+        or head.args[0].args[0].text not in _LETTERS
+        or "'" in head.text
+        or any(s.text != "=" for s in chain.signs)
+    ):
         return None
     event = re.fullmatch(r"(?:P|Pr)\w*\([A-Z]\w*=(\w+)(?:[|;].*)?\)", head.text)
-    name = event[1] if event else link.variables[0] if len(link.variables) == 1 and "^" not in head.text.split("|")[0] else None
-    if name is None or link.k != len(chain.signs) - 1 or not (event or _PRESENTED.search(words)) or _UNNORMALISED.search(words):
+    name = (
+        event[1]
+        if event
+        else link.variables[0]
+        if len(link.variables) == 1 and "^" not in head.text.split("|")[0]
+        else None
+    )
+    if (
+        name is None
+        or link.k != len(chain.signs) - 1
+        or not (event or _PRESENTED.search(words))
+        or _UNNORMALISED.search(words)
+    ):
         return None
     try:
         found = _piece_and_range(link, name)
-        if found is None or sum(abs(d.statement.place - link.statement.place) < 4 and d.statement.formula is link.statement.formula for d in link.context.nearest(head.text, link.statement)):
+        if found is None or sum(
+            abs(d.statement.place - link.statement.place) < 4 and d.statement.formula is link.statement.formula
+            for d in link.context.nearest(head.text, link.statement)
+        ):
             return None
         side, span, together = found
         claims = []
@@ -72,7 +102,10 @@ def judge_density(link: Link) -> Verdict | None:
             meaning = link.meaning(reading, (tree,), True, doubts)
             meaning.bound, meaning.under = {name: span.variable}, 1
             density = meaning(tree)
-            counted = span.discrete or any(type(part) in (sp.factorial, sp.binomial) and span.variable in free(part) for part, _ in map(base_exponent, factors(density)))
+            counted = span.discrete or any(
+                type(part) in (sp.factorial, sp.binomial) and span.variable in free(part)
+                for part, _ in map(base_exponent, factors(density))
+            )
             if counted != span.discrete or (event and not counted) or doubts or meaning.arrays is not None:
                 return None
             area = total(density, *span)
@@ -84,12 +117,25 @@ def judge_density(link: Link) -> Verdict | None:
     parts = factors(claims[0].sides[0].args[0])
     for s in free(claims[0].sides[0]):
         holders = [base_exponent(f) for f in parts if s in free(f)]
-        if s.name[0] in "cCkKZAN" and len(holders) == 1 and holders[0][0] == s and holders[0][1].is_Number and s.name not in head.text:
+        if (
+            s.name[0] in "cCkKZAN"
+            and len(holders) == 1
+            and holders[0][0] == s
+            and holders[0][1].is_Number
+            and s.name not in head.text
+        ):
             return unchecked(f"`{s}` may be the normalising constant")
     verdict = refuted(claims[0], [(True, None, claim) for claim in claims])  # type: ignore[misc]
     if verdict.values is None:
         return verdict
     area = float(verdict.values[0])
-    if area == float("inf") and not re.search("densit|pdf", words) or (not together and area < 1 and INFINITE & {span.lo, span.hi} and abs(area - 0.5) < 1e-6):
+    if (
+        area == float("inf")
+        and not re.search("densit|pdf", words)
+        or (not together and area < 1 and INFINITE & {span.lo, span.hi} and abs(area - 0.5) < 1e-6)
+    ):
         return unchecked("it may be improper, or one part of a density")
-    return replace(verdict, reason=f"as a {'mass function it sums' if span.discrete else 'density it integrates'} to {area:.6g}, not to 1")
+    return replace(
+        verdict,
+        reason=f"as a {'mass function it sums' if span.discrete else 'density it integrates'} to {area:.6g}, not to 1",
+    )

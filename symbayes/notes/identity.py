@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import INFINITE, ONE, ZERO, free, order, unfold, walk
-from symbayes.algebra.facts import Facts, Relation, less
+from symbayes.algebra.facts import Facts, less
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, SampleExtreme
 from symbayes.algebra.sample import Plate
@@ -30,26 +30,45 @@ def space_for(expressions: Iterable[Expr], facts: Facts) -> Space:
     parts = [part for e in expressions for part in walk(e)]
     unbound = frozenset().union(*map(free, expressions))
     sums = [part for part in parts if isinstance(part, (sp.Sum, sp.Product, SampleExtreme))]
-    counts = {s for part in sums for end in part.args[1][1:] for s in free(end)} | {s for part in parts if part.is_Indexed for s in free(part.args[1])}
+    counts = {s for part in sums for end in part.args[1][1:] for s in free(end)} | {
+        s for part in parts if part.is_Indexed for s in free(part.args[1])
+    }
     sizes = {s for part in parts if part.is_Symbol for n in shape(part) or () for s in free(n)}
     uses: dict[Expr, set[Any]] = {part.args[0]: set() for part in parts if part.is_Indexed}
     for part in sums:
         for member in (s for s in walk(part.args[0]) if s.is_Indexed and part.args[1][0] in free(s.args[1])):
-            uses[member.args[0]].add(Plate(_ANY_INDEX, *part.args[1][1:]) if member.args[1] == part.args[1][0] else None)
+            uses[member.args[0]].add(
+                Plate(_ANY_INDEX, *part.args[1][1:]) if member.args[1] == part.args[1][0] else None
+            )
     ranges = {}
     for base, plates in uses.items():
         plate = next(iter(plates)) if len(plates) == 1 else None
-        loose = any(s.is_Indexed and s.args[0] == base for s in unbound) or any(s.is_Indexed and s.args[0] == base and not free(s.args[1]) for s in parts)
+        loose = any(s.is_Indexed and s.args[0] == base for s in unbound) or any(
+            s.is_Indexed and s.args[0] == base and not free(s.args[1]) for s in parts
+        )
         simple = plate and not loose and plate.lo.is_Integer and plate.hi not in INFINITE and free(plate.hi) <= unbound
-        ranges[base] = Plate(_ANY_INDEX, *plate[1:]) if simple and plate else Plate(_ANY_INDEX, ZERO, sp.Integer(LONGEST))
-    ranges = {base: plate._replace(i=sp.Symbol(f"i'{list(dict.fromkeys(ranges.values())).index(plate)}")) for base, plate in ranges.items()}
+        ranges[base] = (
+            Plate(_ANY_INDEX, *plate[1:]) if simple and plate else Plate(_ANY_INDEX, ZERO, sp.Integer(LONGEST))
+        )
+    ranges = {
+        base: plate._replace(i=sp.Symbol(f"i'{list(dict.fromkeys(ranges.values())).index(plate)}"))
+        for base, plate in ranges.items()
+    }
     whole = sorted((s for s in (counts & unbound) | sizes if s.is_Symbol), key=order)
     relations = []
     for r in facts.relations:
-        members = {s: s.args[0][ranges[s.args[0]].i] for s in free(r.expr) if s.is_Indexed and s.args[0] in ranges and s.args[1].is_Symbol}
+        members = {
+            s: s.args[0][ranges[s.args[0]].i]
+            for s in free(r.expr)
+            if s.is_Indexed and s.args[0] in ranges and s.args[1].is_Symbol
+        }
         relations.append(r.map(members))
     known = Facts().given(relations, [*facts.integers, *whole])
-    lower = [less(part.args[1][1], part.args[1][2], False) for part in sums if not INFINITE & {*part.args[1]} and free(part.args[1]) - {part.args[1][0]} <= unbound]
+    lower = [
+        less(part.args[1][1], part.args[1][2], False)
+        for part in sums
+        if not INFINITE & {*part.args[1]} and free(part.args[1]) - {part.args[1][0]} <= unbound
+    ]
     for relation in (*lower, *[less(ONE if s in sizes else ZERO, s, False) for s in whole if not known.bounds(s)]):
         known = known.given([relation]) if known.decide(relation) is None else known
     return Space(known, tuple(whole), ranges, tuple(sizes)).covering(expressions)
@@ -65,8 +84,16 @@ def diverges(e: Expr, point: Point) -> bool:
     try:
         span = Range(floats.value(lo), floats.value(hi))
         for side in (-1, 1):
-            sign, size = span.sample(lambda x, _: floats.along(t, x).log(body), side * np.array([8.0, 12.0, 16.0, 20.0, 60.0, 200.0]))
-            if np.ndim(size) == 1 and np.all((np.diff(size[:4]) > -1e-9)) and np.all(size[4:] >= size[3] - 1e-6) and size[3] > -np.inf and np.ptp(sign) == 0:
+            sign, size = span.sample(
+                lambda x, _: floats.along(t, x).log(body), side * np.array([8.0, 12.0, 16.0, 20.0, 60.0, 200.0])
+            )
+            if (
+                np.ndim(size) == 1
+                and np.all(np.diff(size[:4]) > -1e-9)
+                and np.all(size[4:] >= size[3] - 1e-6)
+                and size[3] > -np.inf
+                and np.ptp(sign) == 0
+            ):
                 return True
     except Unevaluable:
         pass
@@ -75,7 +102,11 @@ def diverges(e: Expr, point: Point) -> bool:
 
 def pattern(mismatches: list[Mismatch]) -> str:
     """What the mismatches have in common, if anything: a sign, a factor or a difference."""
-    pairs = [(a, b) for a, b in mismatches if np.ndim(a) == np.ndim(b) == 0 and 0 < abs(b) < float("inf") and abs(a) < float("inf")]
+    pairs = [
+        (a, b)
+        for a, b in mismatches
+        if np.ndim(a) == np.ndim(b) == 0 and 0 < abs(b) < float("inf") and abs(a) < float("inf")
+    ]
     if len(pairs) < len(mismatches) or not pairs:
         return ""
     ratios, gaps = [float(a / b) for a, b in pairs], [float(a - b) for a, b in pairs]
@@ -85,7 +116,11 @@ def pattern(mismatches: list[Mismatch]) -> str:
             return "the sides differ by a sign"
         if varied or len(pairs) == 1 and "." not in _neat(ratios[0]):
             return f"the left side is {_neat(ratios[0])} times the right, a constant factor"
-    return f"the left side is the right plus the constant {_neat(gaps[0])}" if varied and np.allclose(gaps, gaps[0], rtol=1e-6, atol=0) else ""
+    return (
+        f"the left side is the right plus the constant {_neat(gaps[0])}"
+        if varied and np.allclose(gaps, gaps[0], rtol=1e-6, atol=0)
+        else ""
+    )
 
 
 def _neat(x: float) -> str:

@@ -4,17 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import (
-    INFINITE, MINUS_ONE, ONE, ZERO, add, base_exponent, bind, call, div, exp, factors, free, mul, node, order, sub, subs, terms, walk,
+    INFINITE,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    base_exponent,
+    exp,
+    factors,
+    free,
+    order,
+    sub,
+    subs,
+    terms,
+    walk,
 )  # fmt: skip
-from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Facts, Relation, less
+from symbayes.algebra.facts import NONNEGATIVE, Facts, Relation, less
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, BetaI, Expr, PhiInverse
 from symbayes.algebra.tidy import reduce_relation
@@ -53,19 +64,42 @@ class Claim:
         symbols = free(self.step.left) | free(self.step.right)
         parts = [part for e in self.sides for part in walk(e)]
         members = {s.args[0]: s for s in parts if s.is_Indexed and s.args[1].is_Symbol}
-        named = {sp.Symbol(f"{s.args[0].name}_{s.args[1]}"): s for s in members.values()} | {sp.Symbol(b.name + "_i"): s for b, s in members.items()}
+        named = {sp.Symbol(f"{s.args[0].name}_{s.args[1]}"): s for s in members.values()} | {
+            sp.Symbol(b.name + "_i"): s for b, s in members.items()
+        }
         allowed = symbols | {x for s in members.values() for x in free(s)}
-        integers = [s for part in parts if type(part) in (sp.factorial, sp.binomial) for a in part.args[type(part) is sp.binomial and part.args[0].is_Add :] for s in terms(a) if s.is_Symbol]
+        integers = [
+            s
+            for part in parts
+            if type(part) in (sp.factorial, sp.binomial)
+            for a in part.args[type(part) is sp.binomial and part.args[0].is_Add :]
+            for s in terms(a)
+            if s.is_Symbol
+        ]
         integers += [s for part in parts if part.is_Pow and part.args[0] is MINUS_ONE for s in free(part.args[1])]
         integers += [named.get(s, s) for facts in self.facts for s in facts.integers]
         integers = [s.args[0] if s.is_Indexed else s for s in integers] + list(members) * self.binary
         facts = Facts().given([], integers)
         wanted = [r.map(named) for stated in self.facts for r in stated.relations]
-        wanted = [*[r for s in members.values() for r in (less(ZERO, s, False), less(s, ONE, False))] * self.binary, *wanted]
-        defaults = [Relation(s) for s in (*sorted(symbols, key=order), *members.values()) if (s.is_Symbol or s.is_Indexed) and not shape(s)]
+        wanted = [
+            *[r for s in members.values() for r in (less(ZERO, s, False), less(s, ONE, False))] * self.binary,
+            *wanted,
+        ]
+        defaults = [
+            Relation(s)
+            for s in (*sorted(symbols, key=order), *members.values())
+            if (s.is_Symbol or s.is_Indexed) and not shape(s)
+        ]
         for relation in (*wanted, *defaults, *_real(parts if self.both_real else list(walk(self.sides[0])))):
-            if free(relation.expr) and free(relation.expr) <= allowed and not (self.binary and relation in defaults and relation.expr.is_Indexed):
-                if not any(isinstance(part, BINDERS) for part in walk(relation.expr)) or type(relation.expr) is not sp.Integral:
+            if (
+                free(relation.expr)
+                and free(relation.expr) <= allowed
+                and not (self.binary and relation in defaults and relation.expr.is_Indexed)
+            ):
+                if (
+                    not any(isinstance(part, BINDERS) for part in walk(relation.expr))
+                    or type(relation.expr) is not sp.Integral
+                ):
                     relation = reduce_relation(relation, facts)
                     facts = facts.given([relation]) if facts.decide(relation) is None else facts
         return space_for([self.step.left, self.step.right], facts)
@@ -84,7 +118,10 @@ class Claim:
         try:
             if surely or any(type(part) is Limit for side in self.sides for part in walk(side)):
                 return trial.mismatch(self.step)
-            return next((found for left, right in trial.equations(self.step) if (found := roughly(left, right, trial.floats))), None)
+            return next(
+                (found for left, right in trial.equations(self.step) if (found := roughly(left, right, trial.floats))),
+                None,
+            )
         except Unevaluable:
             if type(self.step) is Step and self.step.right is ONE and diverges(self.step.left, point):
                 return Mismatch(np.inf, 1.0)
@@ -98,7 +135,9 @@ class Claim:
         for point in self.points(6):
             try:
                 if found := self.at(point, False):
-                    near = np.ndim(found.left) == 0 and abs(found.left - found.right) < 1e-3 * max(abs(found.left), abs(found.right), 1e-3)
+                    near = np.ndim(found.left) == 0 and abs(found.left - found.right) < 1e-3 * max(
+                        abs(found.left), abs(found.right), 1e-3
+                    )
                     if not near or self.at(point, True):
                         return False
                 agreed += 1
@@ -118,7 +157,11 @@ def _real(parts: list[Expr]) -> Iterator[Relation]:
         elif type(part) in (sp.factorial, sp.binomial):
             yield Relation(part.args[0] if type(part) is sp.factorial else sub(*part.args), NONNEGATIVE)
         elif type(part) is sp.Sum and part.args[1][2] == sp.oo:  # a power series converges for small numbers
-            yield from (less(b, ONE) for b, k in map(base_exponent, factors(part.args[0])) if part.args[1][0] in free(k) and not part.has(sp.factorial))
+            yield from (
+                less(b, ONE)
+                for b, k in map(base_exponent, factors(part.args[0]))
+                if part.args[1][0] in free(k) and not part.has(sp.factorial)
+            )
         elif type(part) is sp.Integral and not INFINITE & {*part.args[1]}:
             yield less(part.args[1][1], part.args[1][2])
         elif type(part) in (BetaI, PhiInverse):
@@ -154,15 +197,32 @@ class Link:
             return []
         count = len(re.split(r"[;|]", call.args[1].text)[0]) + 1
         args = call.args[2:][:count]
-        return [part.text for a in args for part in [bare(a).args[0] if bare(a).kind == "power" else bare(a)] if part.kind in ("symbol", "member")]
+        return [
+            part.text
+            for a in args
+            for part in [bare(a).args[0] if bare(a).kind == "power" else bare(a)]
+            if part.kind in ("symbol", "member")
+        ]
 
     @cached_property
     def sizes(self) -> tuple[str, ...]:
         """The letters that may be the size of a sample whose sum has no limits."""
         near = self.context.statements[max(0, self.statement.place - 6) : self.statement.place + 4]
-        trees = [tree for s in (self.statement, *near) for side in s.chain.sides if (tree := self.context.first_reading(side))]
-        used = [part.args[2].text for tree in trees for part in subtrees(tree) if part.kind in ("sum", "product") and part.args[2].kind == "symbol"]
-        own = [t.text for side in self.statement.chain.sides for t in side if t.text in ("n", "N", "m", "M", "K", "T", "R")]
+        trees = [
+            tree
+            for s in (self.statement, *near)
+            for side in s.chain.sides
+            if (tree := self.context.first_reading(side))
+        ]
+        used = [
+            part.args[2].text
+            for tree in trees
+            for part in subtrees(tree)
+            if part.kind in ("sum", "product") and part.args[2].kind == "symbol"
+        ]
+        own = [
+            t.text for side in self.statement.chain.sides for t in side if t.text in ("n", "N", "m", "M", "K", "T", "R")
+        ]
         return tuple(dict.fromkeys([*used[:1], *own, *used, "n"]))[:3]
 
     def meaning(self, reading: Reading, trees: tuple[Node, ...], unfold: bool, doubts: list[str]) -> Meaning:
@@ -170,7 +230,9 @@ class Link:
         meaning = Meaning(reading, sizes=self.sizes)
         meaning.special, meaning.bases = context.special, context.about_bases
         meaning.kept = set(self.variables) if self.sign == r"\propto" else set()
-        if re.search(r"1-\\pi(?![a-z_(])", "".join(t.text for side in self.statement.chain.sides for t in side)) and not (unfold and context.nearest("pi", self.statement)):
+        if re.search(
+            r"1-\\pi(?![a-z_(])", "".join(t.text for side in self.statement.chain.sides for t in side)
+        ) and not (unfold and context.nearest("pi", self.statement)):
             meaning.kept.add("pi")
         every = list(trees)
         if unfold:
@@ -183,9 +245,15 @@ class Link:
                         every += [found] if (found := meaning.define(part, meaning)) else []
         meaning.series = indexed_names(every)
         for base in sorted(meaning.series) if unfold else ():
-            totals = [pair for statement, pair in context.totals.get(base, [])[:2] if statement is not self.statement and pair.args[1].kind in ("number", "symbol")]
+            totals = [
+                pair
+                for statement, pair in context.totals.get(base, [])[:2]
+                if statement is not self.statement and pair.args[1].kind in ("number", "symbol")
+            ]
             if not totals and base[0] in "pqwt" and context.says(_WEIGHTS):
-                whole = next(p for tree in every for p in subtrees(tree) if p.kind in BINDING and base in indexed_names([p]))
+                whole = next(
+                    p for tree in every for p in subtrees(tree) if p.kind in BINDING and base in indexed_names([p])
+                )
                 member = Node("member", (symbol(base), symbol(whole.text)), f"{base}_{whole.text}")
                 totals = [Node("pair", (Node("sum", (member, *whole.args[1:]), whole.text), number("1")))]
             if totals and not reading.choose(("total of", base), 2):
@@ -197,8 +265,14 @@ class Link:
     def claim(self, reading: Reading, unfold: bool, trees: tuple[Node, Node] | None = None) -> Claim:
         trees, doubts = trees or self.trees(reading), list[str]()
         meaning = self.meaning(reading, trees, unfold, doubts)
-        indefinite = [k for k, tree in enumerate(trees) if bare(tree).kind == "integral" and bare(tree).args[2].kind == "none"]
-        if len(indefinite) == 1 and any(p.text == bare(trees[indefinite[0]]).args[1].text for p in subtrees(trees[1 - indefinite[0]])) and not any(p.kind == "integral" for p in subtrees(trees[1 - indefinite[0]])):
+        indefinite = [
+            k for k, tree in enumerate(trees) if bare(tree).kind == "integral" and bare(tree).args[2].kind == "none"
+        ]
+        if (
+            len(indefinite) == 1
+            and any(p.text == bare(trees[indefinite[0]]).args[1].text for p in subtrees(trees[1 - indefinite[0]]))
+            and not any(p.kind == "integral" for p in subtrees(trees[1 - indefinite[0]]))
+        ):
             body, variable, *_ = bare(trees[indefinite[0]]).args  # an antiderivative: differentiate both sides
             trees = body, Node("derivative", (trees[1 - indefinite[0]], variable))
         left, right = sides = meaning(trees[0]), meaning(trees[1])
@@ -206,17 +280,34 @@ class Link:
             raise Unreadable("the shapes of the sides do not agree")
         symbols = free(left) | free(right)
         variables = tuple(s for s in sorted(symbols, key=order) if s.is_Symbol and s.name in self.variables)
-        constants = {s: ZERO for side, other in (sides, sides[::-1]) for s in terms(side) if s.is_Symbol and s.name in _CONSTANTS and (s.name == "const" or s not in free(other)) and side.is_Add}
+        constants = {
+            s: ZERO
+            for side, other in (sides, sides[::-1])
+            for s in terms(side)
+            if s.is_Symbol and s.name in _CONSTANTS and (s.name == "const" or s not in free(other)) and side.is_Add
+        }
         head = self.context.first_reading(self.statement.chain.sides[0])
-        on_log_scale = head is not None and (head.text == "log" or head.kind == "call" and head.args[0].args[0].text in ("ell", "l", "LL"))
+        on_log_scale = head is not None and (
+            head.text == "log" or head.kind == "call" and head.args[0].args[0].text in ("ell", "l", "LL")
+        )
         if (constants and (variables or sp.Symbol("const") in constants)) or (self.sign == r"\propto" and on_log_scale):
             left, right = exp(subs(left, constants)), exp(subs(right, constants))
         elif self.sign != r"\propto":
-            binary = bool(meaning.series or any("_i" in s.name for s in symbols if s.is_Symbol)) and self.context.says(_BINARY) and bool(reading.choose("binary data", 2))
+            binary = (
+                bool(meaning.series or any("_i" in s.name for s in symbols if s.is_Symbol))
+                and self.context.says(_BINARY)
+                and bool(reading.choose("binary data", 2))
+            )
             return Claim(Step(left, right), sides, meaning, self.context.facts(self.statement), doubts, binary)
         if not variables:
             shared = [s for s in sorted(free(left) & free(right), key=order) if s.is_Symbol]
             if self.variables or not shared:
                 raise Unreadable("it is not said in which variable the sides are proportional")
             variables, meaning.guessed = (shared[reading.choose("the variable", len(shared))],), True
-        return Claim(Proportion(left, right, variables=variables, positive=False), sides, meaning, self.context.facts(self.statement), doubts)
+        return Claim(
+            Proportion(left, right, variables=variables, positive=False),
+            sides,
+            meaning,
+            self.context.facts(self.statement),
+            doubts,
+        )

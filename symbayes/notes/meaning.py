@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -13,7 +12,21 @@ import sympy as sp
 from symbayes.algebra import matrices as m
 from symbayes.algebra import nodes
 from symbayes.algebra.build import (
-    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, bind, call, div, exp, free, log, mul, neg, node, power, size, sqrt, sub, subs,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    bind,
+    call,
+    div,
+    exp,
+    free,
+    mul,
+    neg,
+    node,
+    power,
+    size,
+    sqrt,
+    sub,
 )  # fmt: skip
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import compare, indicator
@@ -77,7 +90,12 @@ def subtrees(tree: Node) -> Iterator[Node]:
 class Meaning:
     """`define` gives the tree that a symbol or a call stands for, or None to leave it."""
 
-    def __init__(self, reading: Reading, define: Callable[[Node, Meaning], Node | None] = lambda *_: None, sizes: tuple[str, ...] = ("n",)) -> None:
+    def __init__(
+        self,
+        reading: Reading,
+        define: Callable[[Node, Meaning], Node | None] = lambda *_: None,
+        sizes: tuple[str, ...] = ("n",),
+    ) -> None:
         self.reading, self.choose, self.define, self.sizes = reading, reading.choose, define, sizes
         self.bound: dict[str, Expr] = {}
         self.kept: set[str] = set()  # never replaced by a definition
@@ -91,7 +109,11 @@ class Meaning:
 
     def __call__(self, tree: Node) -> Expr:
         found = getattr(self, "_" + tree.kind, self._unknown)(tree)
-        if size(found) > MOST_SIZE or found in (sp.nan, sp.zoo) or (found.is_Mul and found.args[0].is_Number and not found.args[0].is_Rational):
+        if (
+            size(found) > MOST_SIZE
+            or found in (sp.nan, sp.zoo)
+            or (found.is_Mul and found.args[0].is_Number and not found.args[0].is_Rational)
+        ):
             raise Unreadable("it is too large, or undefined")
         return found
 
@@ -186,7 +208,10 @@ class Meaning:
             return self.bound[tree.text]
         if (found := self._defined(tree)) is not None:
             return found
-        counted = any(self.bound.get(letter, ZERO).is_Integer or letter in self.series_indices for letter in letters & self.bound.keys())
+        counted = any(
+            self.bound.get(letter, ZERO).is_Integer or letter in self.series_indices
+            for letter in letters & self.bound.keys()
+        )
         if not counted and (base.text not in self.series or index.kind in ("label", "multiply")):
             if index.kind == "label" and any(letter in self.series_indices for letter in index.text):
                 raise Unreadable(f"the index of `{tree.text}` is not understood")
@@ -194,7 +219,13 @@ class Meaning:
         if index.kind == "multiply" and index.args[0].kind != "number":
             raise Unreadable(f"`{tree.text}` has two indices")
         place = self(index)
-        if self.arrays and base.text in self.arrays and place.is_Integer and m.shape(vector := self._symbol(base)) == (SIZE, ONE) and 0 < place <= SIZE:
+        if (
+            self.arrays
+            and base.text in self.arrays
+            and place.is_Integer
+            and m.shape(vector := self._symbol(base)) == (SIZE, ONE)
+            and 0 < place <= SIZE
+        ):
             return node(m.Entry, vector, place - 1, ZERO)
         member = node(sp.Indexed, sp.IndexedBase(base.text), place)
         if base.text in self.scaled and base.text not in self.unfolding:
@@ -275,8 +306,14 @@ class Meaning:
 
     def _between(self, tree: Node) -> Expr:
         body, lo, hi = tree.args
-        letters = list(dict.fromkeys(part.text for part in subtrees(body) if part.kind == "symbol" and part.text not in ("e", "pi")))
-        letters = [tree.text] if tree.text else sorted(letters, key=lambda name: name not in ("x", "t", "u", "y", "z"))[:4]
+        letters = list(
+            dict.fromkeys(
+                part.text for part in subtrees(body) if part.kind == "symbol" and part.text not in ("e", "pi")
+            )
+        )
+        letters = (
+            [tree.text] if tree.text else sorted(letters, key=lambda name: name not in ("x", "t", "u", "y", "z"))[:4]
+        )
         if not letters:
             raise Unreadable("the variable of the evaluation is not known")
         t = sp.Symbol(letters[self.choose("variable between limits", len(letters))])
@@ -294,7 +331,9 @@ class Meaning:
         if name == "hyper":
             return call(nodes.Hyper, *args)
         counts, make = FUNCTIONS[name]
-        if len(args) not in counts or any(a.is_Number and abs(a) > MOST_FACTORIAL for a in args if name in ("factorial", "binomial")):
+        if len(args) not in counts or any(
+            a.is_Number and abs(a) > MOST_FACTORIAL for a in args if name in ("factorial", "binomial")
+        ):
             raise Unreadable(f"this use of `{name}` is not understood")
         if name == "log" and len(args) == 1 and self.bases and (k := self.choose("base of the logarithm", 3)):
             return make(args[0], sp.Integer((2, 10)[k - 1]))
@@ -307,7 +346,14 @@ class Meaning:
         name, below, primes = head.args[0].text, head.args[1], int(head.args[2].text)
         if (found := self._defined(tree)) is not None:
             return found
-        if args and marks.text[:1] in (";", "|") and not marks.text[1:].strip(",") and name.lower() in DENSITIES and name not in ("n", "beta", "gamma") and below.kind == "none":
+        if (
+            args
+            and marks.text[:1] in (";", "|")
+            and not marks.text[1:].strip(",")
+            and name.lower() in DENSITIES
+            and name not in ("n", "beta", "gamma")
+            and below.kind == "none"
+        ):
             return self._density(name.lower(), list(map(self, args)))
         key = name + "^-1" * head.text.endswith("^-1"), below.kind != "none", len(args)
         if not marks.text.strip(",") and args:
@@ -319,7 +365,9 @@ class Meaning:
             if key == ("psi", False, 1) or (key == ("psi", True, 1) and below.kind == "number"):
                 return call(sp.polygamma, sp.Integer(primes + int(below.text or 0)), self(args[0]))
             if key in self.special:
-                return call(self.special[key], *(map(self, (below, args[0]) if key[0] in "IK" else (args[0], below, *args[1:]))))
+                return call(
+                    self.special[key], *(map(self, (below, args[0]) if key[0] in "IK" else (args[0], below, *args[1:])))
+                )
         return self._unknown_function(tree)
 
     special: dict[tuple[str, bool, int], Any] = {}  # letters that the document's words make special functions
@@ -327,7 +375,13 @@ class Meaning:
     def _unknown_function(self, tree: Node) -> Expr:
         if self.under:
             raise Unreadable(f"`{tree.text}` is not defined by a formula")
-        index = [i for i in self.series_indices if any(part.kind == "symbol" and part.text == i for a in tree.args for part in subtrees(a)) or f"_{i}" in tree.text or f"={i}" in tree.text]
+        index = [
+            i
+            for i in self.series_indices
+            if any(part.kind == "symbol" and part.text == i for a in tree.args for part in subtrees(a))
+            or f"_{i}" in tree.text
+            or f"={i}" in tree.text
+        ]
         if len(index) > 1:
             raise Unreadable(f"`{tree.text}` has two indices")
         found = node(sp.Indexed, sp.IndexedBase(tree.text), self.bound[index[0]]) if index else sp.Symbol(tree.text)

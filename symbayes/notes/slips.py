@@ -31,7 +31,10 @@ def _changes(tree: Node, letters: list[Node]) -> Iterator[Node]:
     if kind in ("power", "function") and args:
         yield from (tree._replace(args=(*args[:-1], scaled)) for scaled in _scaled(args[-1]))
     if kind == "power":
-        yield from (tree._replace(args=(args[0], Node("add", (args[1], one)))) for one in (number("1"), Node("minus", (number("1"),))))
+        yield from (
+            tree._replace(args=(args[0], Node("add", (args[1], one))))
+            for one in (number("1"), Node("minus", (number("1"),)))
+        )
 
 
 def _scaled(tree: Node) -> Iterator[Node]:
@@ -47,8 +50,22 @@ def _within(tree: Node, letters: list[Node]) -> Iterator[Node]:
 
 def repairs(left: Node, right: Node) -> Iterator[tuple[Node, Node]]:
     """The two sides with one small change to either."""
-    inside = {id(part) for side in (left, right) for tree in subtrees(side) if tree.kind in ("member", "head") for a in tree.args for part in subtrees(a)}
-    letters = list(dict.fromkeys(part for side in (left, right) for part in subtrees(side) if part.kind in ("symbol", "member") and id(part) not in inside))
+    inside = {
+        id(part)
+        for side in (left, right)
+        for tree in subtrees(side)
+        if tree.kind in ("member", "head")
+        for a in tree.args
+        for part in subtrees(a)
+    }
+    letters = list(
+        dict.fromkeys(
+            part
+            for side in (left, right)
+            for part in subtrees(side)
+            if part.kind in ("symbol", "member") and id(part) not in inside
+        )
+    )
     for changed in (*_scaled(right), *_within(right, letters)):
         yield left, changed
     for changed in _within(left, letters):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -105,7 +104,9 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
         return tokens(_TEX_HIDDEN.sub(_blank, re.sub(r"(?m)^(?=[ \t]*%)", r"\\relax", text)), 1, str(file))
 
     def include(token: Token, name: str) -> list[Token]:
-        names = [folder / (name + ending) for folder in (path.parent, Path(token.file).parent) for ending in (".tex", "")]
+        names = [
+            folder / (name + ending) for folder in (path.parent, Path(token.file).parent) for ending in (".tex", "")
+        ]
         return next((load(file) for file in names if "\0" not in name and len(name) < 200 and file.is_file()), [])
 
     macros = Macros()
@@ -154,13 +155,20 @@ def _without_code(text: str) -> str:
 
     text = re.sub(r"\A---\n.*?\n(---|\.\.\.)\n", _blank, text, count=1, flags=re.DOTALL)
     lines, inside = text.split("\n"), False
-    within_display = [(inside := inside ^ (line.count("$$") % 2 == 1)) or "$$" in line or "\\" in line for line in lines]
+    within_display = [
+        (inside := inside ^ (line.count("$$") % 2 == 1)) or "$$" in line or "\\" in line for line in lines
+    ]
     for block in MarkdownIt("commonmark").disable("inline").parse(text):
         if block.map and block.type == "fence" and block.info.strip() in ("math", "{math}"):
             lines[block.map[0]] = lines[block.map[1] - 1] = "$$"
-        elif block.map and (block.type == "fence" or block.type == "code_block" and not any(within_display[slice(*block.map)])):
+        elif block.map and (
+            block.type == "fence" or block.type == "code_block" and not any(within_display[slice(*block.map)])
+        ):
             lines[slice(*block.map)] = [""] * (block.map[1] - block.map[0])
-    return "\n".join(re.sub(r"^ {0,3}(> ?)+(?=.*[$\\])|^ {0,3}> ?$", "", line) if line.count(">") and "$" in line else line for line in lines)
+    return "\n".join(
+        re.sub(r"^ {0,3}(> ?)+(?=.*[$\\])|^ {0,3}> ?$", "", line) if line.count(">") and "$" in line else line
+        for line in lines
+    )
 
 
 def _read_markdown(notes: Notes, text: str, name: str, macros: Macros, line: int = 1) -> None:
@@ -172,7 +180,10 @@ def _read_markdown(notes: Notes, text: str, name: str, macros: Macros, line: int
         line, done = line + prose.count("\n"), match.end()
         kind = next((k for k in ("display", "bracket", "environment", "round", "inline", "spaced") if match[k]), None)
         if kind:
-            notes.add(list(macros.expand(tokens(re.sub(r"(?<!\\)%[^\n]*|<!--.*?-->", "", match[kind]), line, name))), kind in ("display", "bracket", "environment"))
+            notes.add(
+                list(macros.expand(tokens(re.sub(r"(?<!\\)%[^\n]*|<!--.*?-->", "", match[kind]), line, name))),
+                kind in ("display", "bracket", "environment"),
+            )
         notes.section += bool(match["heading"])
         line += match[0].count("\n")
     notes.prose += text[done:]
@@ -185,7 +196,11 @@ def _read_notebook(notes: Notes, path: Path) -> None:
         cells = [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(raw)["cells"]]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise ModelError(f"{path} is not a Jupyter notebook") from None
-    places, lines, number = [match.end() for match in re.finditer(r'(?<!\\)"source":\s*\[?\s*', raw)], raw.split("\n"), 1
+    places, lines, number = (
+        [match.end() for match in re.finditer(r'(?<!\\)"source":\s*\[?\s*', raw)],
+        raw.split("\n"),
+        1,
+    )
     for k, (kind, source) in enumerate(cells):
         if k < len(places):
             number, at = number + raw.count("\n", at, places[k]), places[k]

@@ -11,11 +11,10 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, subs, walk
-from symbayes.algebra.build import replace as replaced
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.matrices import Array, shape
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.plain import Symbols, compare
+from symbayes.algebra.plain import Symbols
 from symbayes.algebra.timing import within
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import arrays, is_about_matrices
@@ -31,7 +30,7 @@ from symbayes.numeric.search import smallest
 from symbayes.numeric.space import Space
 from symbayes.steps.shown import Limit, Slope, at
 from symbayes.steps.step import Proportion, Step
-from symbayes.syntax.chains import Chain, chains, cleaned
+from symbayes.syntax.chains import chains, cleaned
 from symbayes.syntax.expressions import FUNCTIONS, read
 from symbayes.syntax.letters import key_of
 from symbayes.syntax.mathematics import Unreadable, parse
@@ -73,8 +72,16 @@ def same_names(e: Expr, known: Sequence[Expr]) -> Expr:
         return key_of(s).replace("_", "")
 
     table = {key(s): s for s in known}
-    values = {s: table[key(s)] for s in free(e) if s.is_Symbol and key(s) in table and not isinstance(table[key(s)], sp.IndexedBase)}
-    squares = {s: sp.Pow(table[key(s) + "^2"], sp.S.Half) for s in free(e) if s.is_Symbol and key(s) + "^2" in table and s not in values}
+    values = {
+        s: table[key(s)]
+        for s in free(e)
+        if s.is_Symbol and key(s) in table and not isinstance(table[key(s)], sp.IndexedBase)
+    }
+    squares = {
+        s: sp.Pow(table[key(s) + "^2"], sp.S.Half)
+        for s in free(e)
+        if s.is_Symbol and key(s) + "^2" in table and s not in values
+    }
     return subs(e, values | squares)
 
 
@@ -84,7 +91,14 @@ def _side(text: str) -> list[Any]:
 
 def meanings(sides: Sequence[Any], symbols: Symbols) -> list[list[Expr]]:
     """The sides as expressions, under each reading of any LaTeX among them."""
-    taken = [read(s) if isinstance(s, str) and "\\" not in s and _PLAIN_TEXT.search(s) else s if isinstance(s, (str, tuple)) else symbols.take(s) for s in sides]
+    taken = [
+        read(s)
+        if isinstance(s, str) and "\\" not in s and _PLAIN_TEXT.search(s)
+        else s
+        if isinstance(s, (str, tuple))
+        else symbols.take(s)
+        for s in sides
+    ]
     written = [_side(s) if isinstance(s, str) else s for s in taken]
     found, problem = [], None
     for reading in readings(12):
@@ -92,12 +106,18 @@ def meanings(sides: Sequence[Any], symbols: Symbols) -> list[list[Expr]]:
             trees = [parse(s, reading.choose) if isinstance(s, (list, tuple)) else None for s in written]
             parsed = [tree for tree in trees if tree]
             meaning = Meaning(reading, conventional)
-            meaning.series = indexed_names(parsed) | {s.name for e in written if isinstance(e, Expr) for s in free(e) if isinstance(s, sp.IndexedBase)}
+            meaning.series = indexed_names(parsed) | {
+                s.name for e in written if isinstance(e, Expr) for s in free(e) if isinstance(s, sp.IndexedBase)
+            }
             meaning.arrays = arrays(parsed, reading) if is_about_matrices(parsed, False) else None
             own = [s for e in written if isinstance(e, Expr) for s in free(e) if s.is_Symbol]
             expressions = [same_names(meaning(tree), own) if tree else e for tree, e in zip(trees, written)]
             if meaning.opaque or meaning.guessed:
-                raise Unreadable(f"`{min(map(str, meaning.opaque))}` is not defined by a formula" if meaning.opaque else "an integral has no limits")
+                raise Unreadable(
+                    f"`{min(map(str, meaning.opaque))}` is not defined by a formula"
+                    if meaning.opaque
+                    else "an integral has no limits"
+                )
             found += [expressions] * (expressions not in found)
         except (Unreadable, ZeroDivisionError) as error:
             problem = problem or error
@@ -117,22 +137,33 @@ def assumptions(assume: Any, symbols: Symbols, known: Sequence[Expr]) -> tuple[F
         if isinstance(item, str) and "\\" in item:
             facts = Context.facts_in(chains(tokens(item.strip("$"))))
             if not (facts.relations or facts.integers):
-                raise ModelError(f"the assumption `{item}` is not understood; write one such as `a > 0` or `integer(n)`")
+                raise ModelError(
+                    f"the assumption `{item}` is not understood; write one such as `a > 0` or `integer(n)`"
+                )
             relations, integers = [*relations, *facts.relations], [*integers, *facts.integers]
         elif isinstance(item, str):
-            found = StatementParser("assume " + re.sub(r"\b(\w+), *(?=(?:\w+, *)*\w+ *([<>]=? *[\w.]+))", r"\1 \2, ", item) if re.match(r" *\w+,", item) else "assume " + item).statements()
+            found = StatementParser(
+                "assume " + re.sub(r"\b(\w+), *(?=(?:\w+, *)*\w+ *([<>]=? *[\w.]+))", r"\1 \2, ", item)
+                if re.match(r" *\w+,", item)
+                else "assume " + item
+            ).statements()
             relations, integers = [*relations, *found.relations], [*integers, *found.integers]
         elif isinstance(item, sp.AppliedPredicate) and item.function in (sp.Q.positive_definite, sp.Q.symmetric):
             definite.append(item.arguments[0].name)
         else:
             relations += symbols.take_condition(item)
     relations = [Relation(same_names(r.expr, known), r.sign) for r in (*symbols.relations, *relations)]
-    return Facts().given(relations, [same_names(s, known) if s.is_Symbol else s for s in (*symbols.integers, *integers)]), definite
+    return Facts().given(
+        relations, [same_names(s, known) if s.is_Symbol else s for s in (*symbols.integers, *integers)]
+    ), definite
 
 
 def decide(step: Step, space: Space) -> Verdict:
     """Seeded points at several scales, then Hypothesis, which also shrinks a counterexample."""
-    exact = type(step) is Step and not any(nesting(e) or shape(e) or not is_exact(e) or any(type(part) is Limit for part in walk(e)) for e in (step.left, step.right))
+    exact = type(step) is Step and not any(
+        nesting(e) or shape(e) or not is_exact(e) or any(type(part) is Limit for part in walk(e))
+        for e in (step.left, step.right)
+    )
     reasons: list[str] = []
 
     def mismatch(point: Point, deep: bool = False) -> Mismatch | None:
@@ -141,7 +172,11 @@ def decide(step: Step, space: Space) -> Verdict:
         except Unevaluable as error:
             for side, other in ((step.left, step.right), (step.right, step.left)) if type(step) is Step else ():
                 value = _value(other, point)
-                if value is not None and abs(value) < float("inf") and (diverges(side, point) or (isinstance(error, NotReal) and exact)):
+                if (
+                    value is not None
+                    and abs(value) < float("inf")
+                    and (diverges(side, point) or (isinstance(error, NotReal) and exact))
+                ):
                     lost = np.nan if isinstance(error, NotReal) else np.inf
                     return Mismatch(*((lost, value) if side is step.left else (value, lost)))
             raise
@@ -163,12 +198,22 @@ def decide(step: Step, space: Space) -> Verdict:
                     reasons += [str(error)] * (scale == 1)
         if not failed and (passed < (3 if space.symbols else 1) or len(reasons) > 4):
             return Verdict("unchecked", reasons[0] if reasons else "no values were found that meet the assumptions")
-        small = smallest(space, fails, 100 if failed else 30) if space.symbols and (failed or nesting(step.left) + nesting(step.right) < 2) else None
+        small = (
+            smallest(space, fails, 100 if failed else 30)
+            if space.symbols and (failed or nesting(step.left) + nesting(step.right) < 2)
+            else None
+        )
         if small is None and not failed:
             return HOLDS
         point, found = (small, mismatch(small, deep=bool(failed))) if small is not None else failed[0]
     assert found is not None
-    note = pattern([f for _, f in failed]) if not passed and type(step) is Step else "the ratio of the sides is not constant" if type(step) is Proportion else ""
+    note = (
+        pattern([f for _, f in failed])
+        if not passed and type(step) is Step
+        else "the ratio of the sides is not constant"
+        if type(step) is Proportion
+        else ""
+    )
     if np.ndim(found.left) == 0 and not all(abs(side) < float("inf") for side in found):
         note = "one side diverges or is not real there"
     return replace(wrong(step, point, found), reason=note)
@@ -207,8 +252,18 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
         left, right = subs(left, arrays), subs(right, arrays)
         if shape(left) != shape(right) and ZERO not in (left, right):
             return Verdict("wrong", "the sides have different shapes", {})
-        listed = re.split(r"[,\s]+", proportional.strip()) if isinstance(proportional, str) else proportional if isinstance(proportional, (list, tuple, set)) else [proportional]
-        variables = [same_names(sp.Symbol(key_of(v).lstrip("\\").removesuffix("^2")), known) for v in listed] if proportional is not None else []
+        listed = (
+            re.split(r"[,\s]+", proportional.strip())
+            if isinstance(proportional, str)
+            else proportional
+            if isinstance(proportional, (list, tuple, set))
+            else [proportional]
+        )
+        variables = (
+            [same_names(sp.Symbol(key_of(v).lstrip("\\").removesuffix("^2")), known) for v in listed]
+            if proportional is not None
+            else []
+        )
         if odd := [v for v in variables if v not in known]:
             raise ModelError(f"`{odd[0]}` is in neither side, so they cannot be proportional in it")
         step = Proportion(left, right, variables=tuple(variables), positive=False) if variables else Step(left, right)
@@ -228,7 +283,9 @@ def _relation(given: Any, proportional: Any) -> tuple[Any, Any, Any]:
         return *given.split("="), proportional  # type: ignore[return-value]
     found = chains(list(Macros().expand(tokens(given.strip().strip("$"))))) if isinstance(given, str) else []
     if len(found) != 1 or [sign.text for sign in found[0].signs] not in (["="], [r"\propto"]):
-        raise ModelError("give two sides, or one formula with a single `=` or `\\propto`; for a chain, use `symbayes check`")
+        raise ModelError(
+            "give two sides, or one formula with a single `=` or `\\propto`; for a chain, use `symbayes check`"
+        )
     if found[0].signs[0].text != "=" and proportional is None:
         raise ModelError("say in which variables the sides are proportional, with `proportional`")
     return *found[0].sides, proportional  # type: ignore[return-value]

@@ -120,7 +120,10 @@ class Trial:
         """No allowed point on a line through the estimate, near or far, may do better."""
         best = {t: self.floats.given(name) for t, name in step.estimates}
         there = self.floats.inner(best)
-        top, slack = there.value(step.left), 1e-9 * (1 + max(np.abs(getattr(x, "values", x)).max() for x in best.values()))
+        top, slack = (
+            there.value(step.left),
+            1e-9 * (1 + max(np.abs(getattr(x, "values", x)).max() for x in best.values())),
+        )
         if any(there.value(r.expr) < -slack for r in step.constraints):
             return Mismatch(-np.inf, top)
         if np.isnan(top):
@@ -129,7 +132,9 @@ class Trial:
             if shape(t):  # towards another allowed value
                 other = self.space.moved(self.point, [t], 0) or self.point
                 shares = there.column(np.logspace(-4, 0, 24))[..., None, None]
-                scope = there.along(sp.Symbol("share'"), shares[..., 0, 0]).inner({t: Block(centre.values + shares * (other[t].values - centre.values))})
+                scope = there.along(sp.Symbol("share'"), shares[..., 0, 0]).inner(
+                    {t: Block(centre.values + shares * (other[t].values - centre.values))}
+                )
                 if np.any((values := scope.value(step.left)) > top + 1e-10 * (1 + abs(top))):
                     return Mismatch(top, np.nanmax(values))
                 continue
@@ -138,7 +143,9 @@ class Trial:
             scope = there.along(t, nodes)
             values = there.spanning(scope.value(step.left), len(nodes))
             for relation in step.constraints:
-                values = np.where(scope.value(relation.expr) > (-1e-9 if t in self.space.facts.integers else 0), values, np.nan)
+                values = np.where(
+                    scope.value(relation.expr) > (-1e-9 if t in self.space.facts.integers else 0), values, np.nan
+                )
             if np.any(values > top + 1e-10 * (1 + abs(top))) or top == -np.inf:
                 return Mismatch(top, np.nanmax(np.append(values, -np.inf)))
         return None
@@ -161,7 +168,11 @@ def check(steps: Sequence[Step], space: Space, count: int = POINTS) -> list[Verd
         for k, step in enumerate(steps):
             depth = max(nesting(step.left), nesting(step.right))
             due = max(1 + bool(space.sizes), count // POINTS) if depth > 1 else count
-            if verdicts[k].status == "wrong" or (verdicts[k] and number >= due) or (depth > 2 + bool(space.sizes) and number > due):
+            if (
+                verdicts[k].status == "wrong"
+                or (verdicts[k] and number >= due)
+                or (depth > 2 + bool(space.sizes) and number > due)
+            ):
                 continue
             try:
                 found = trial.mismatch(step)

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symbayes.algebra.matrices import shape
-from symbayes.numeric.linear import dense, matrix
-from symbayes.algebra.nodes import Expr
 from symbayes.algebra.build import unfold, walk
+from symbayes.algebra.matrices import shape
+from symbayes.algebra.nodes import Expr
 from symbayes.numeric import logs
-from symbayes.steps.shown import Slope
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
+from symbayes.numeric.linear import dense, matrix
 from symbayes.numeric.logs import Signed
 from symbayes.numeric.precise import Precise, is_exact
 from symbayes.numeric.scope import Point, Unevaluable
+from symbayes.steps.shown import Slope
 
 TOLERANCES = (1e-8, 1e-6, 1e-5, 1e-3)  # relative, by the number of nested integrals
 DIGITS = (40, 100, 500)
@@ -63,7 +63,13 @@ def roughly(left: Expr, right: Expr, floats: Floats) -> Mismatch | None:
 def exactly(left: Expr, right: Expr, point: Point, deep: bool) -> Mismatch | None:
     """For formulas with no integral or series. With `deep`, a difference in the 200th digit counts."""
     a, b = _both(left, right, Precise(point, 260 if deep else 40))
-    if a and b and abs(a - b) <= abs(b) * (1e-200 if deep and not _differences(left, right) else 1e-9 if _differences(left, right) else 1e-25) < float("inf"):
+    if (
+        a
+        and b
+        and abs(a - b)
+        <= abs(b) * (1e-200 if deep and not _differences(left, right) else 1e-9 if _differences(left, right) else 1e-25)
+        < float("inf")
+    ):
         return None
     return precisely(left, right, point, 0.0)
 

@@ -54,7 +54,9 @@ class Floats(Scope):
 
     def __init__(self, values: Point, careful: bool = False, noise: float = 0.0) -> None:
         super().__init__({s: np.float64(v) if isinstance(v, (int, float)) else v for s, v in values.items()})
-        self.ndim = max((np.ndim(v) for s, v in values.items() if s.is_Symbol and not isinstance(v, (Series, Block))), default=0)
+        self.ndim = max(
+            (np.ndim(v) for s, v in values.items() if s.is_Symbol and not isinstance(v, (Series, Block))), default=0
+        )
         self.careful, self.noise, self.entries, self.depth = careful, noise, 1, 0
         self.weight: Any = None  # of this scope's values in the integral around it, as a logarithm
         self.most_nested = 2  # for an integral over a vector
@@ -117,7 +119,11 @@ class Floats(Scope):
         if kind is sp.Product:
             scope, count, inside = self.counting(args[1])
             sign, size = scope.log(args[0])
-            sign = sign if isinstance(sign, float) and sign > 0 else self.spanning(np.where(inside, sign, 1), count).prod(0)
+            sign = (
+                sign
+                if isinstance(sign, float) and sign > 0
+                else self.spanning(np.where(inside, sign, 1), count).prod(0)
+            )
             return sign, self.spanning(size if inside is True else np.where(inside, size, 0.0), count).sum(axis=0)
         if kind in (sp.Sum, sp.Integral):
             constant, rest = hoisted(e)

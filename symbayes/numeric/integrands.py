@@ -75,6 +75,10 @@ def nesting(e: Expr, t: Expr | None = None) -> int:
         return nesting(e.value, t)
     if type(e) is sp.Integral or (type(e) is sp.Sum and e.args[1][2] == sp.oo):
         constant, rest = hoisted(e)
-        own = 1 + bool(shape(rest.args[1][0]) and t is None) + nesting(rest.args[0], rest.args[1][0]) if t is None or t in free(rest) else 0
+        own = (
+            1 + bool(shape(rest.args[1][0]) and t is None) + nesting(rest.args[0], rest.args[1][0])
+            if t is None or t in free(rest)
+            else 0
+        )
         return max(nesting(constant, t), own, nesting(rest.args[0], t))
     return max((nesting(argument, t) for argument in e.args), default=0)

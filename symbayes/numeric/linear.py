@@ -45,7 +45,9 @@ def _times(a: Any, b: Any) -> Any:
 
 
 def _plus(a: Any, b: Any) -> Any:
-    return Scaled(a.factor + b.factor, a.size) if isinstance(a, Scaled) and isinstance(b, Scaled) else dense(a) + dense(b)
+    return (
+        Scaled(a.factor + b.factor, a.size) if isinstance(a, Scaled) and isinstance(b, Scaled) else dense(a) + dense(b)
+    )
 
 
 def _flip(a: Any) -> Any:
@@ -236,7 +238,10 @@ def by_entries(e: Expr, size: int) -> tuple[Expr, int]:
         lower = dict(zip(places, z))
         limits = [(ZERO if j == k else -sp.oo, sp.oo) for j, k in places]
         stretch = [2 * lower[j, j] ** (size - j) for j in range(size)]
-        cells = [[plus(*[times(lower[j, c], lower[k, c]) for c in range(min(j, k) + 1)]) for k in range(size)] for j in range(size)]
+        cells = [
+            [plus(*[times(lower[j, c], lower[k, c]) for c in range(min(j, k) + 1)]) for k in range(size)]
+            for j in range(size)
+        ]
     f = times(*stretch, at(body, {t: node(m.Entries, *[node(sp.Tuple, *row) for row in cells])}))
     for entry, (lo, hi) in zip(z[::-1], limits[::-1]):
         f = bind(sp.Integral, f, entry, lo, hi)

@@ -68,7 +68,13 @@ class Precise(Scope):
     def number(self, value: Any) -> Any:
         if isinstance(value, Fraction):
             return self.mp.mpf(value.numerator) / value.denominator
-        return self.mp.mpf(repr(float(value))) if isinstance(value, float) else self.mp.mpf(value) if isinstance(value, int) else value
+        return (
+            self.mp.mpf(repr(float(value)))
+            if isinstance(value, float)
+            else self.mp.mpf(value)
+            if isinstance(value, int)
+            else value
+        )
 
     def floats(self) -> Floats:
         values = {s: float(v) if isinstance(v, self.mp.mpf) else v for s, v in self.values.items()}
@@ -116,7 +122,9 @@ class Precise(Scope):
             if kind in _FORMULAS:
                 return _FORMULAS[kind](mp, *args)
         rounded = [np.float64(a) for a in args]
-        return self.signed(special.IN_LOGS[kind](*rounded) if kind in special.IN_LOGS else logs.of(special.plain(kind, *rounded)))
+        return self.signed(
+            special.IN_LOGS[kind](*rounded) if kind in special.IN_LOGS else logs.of(special.plain(kind, *rounded))
+        )
 
     def _add(self, e: Expr) -> Any:
         return self.mp.fsum(map(self.value, e.args))
@@ -157,7 +165,11 @@ class Precise(Scope):
             if type(e) is not sp.Sum or hi != sp.oo or lo == -sp.oo:
                 raise
             term = functools.partial(self._at, body, index)
-            if not term(self.mp.mpf(1000)) * term(self.mp.mpf(1001)) < 0 < abs(term(self.mp.mpf(1000))) * 0.999 - abs(term(self.mp.mpf(4000))):
+            if (
+                not term(self.mp.mpf(1000)) * term(self.mp.mpf(1001))
+                < 0
+                < abs(term(self.mp.mpf(1000))) * 0.999 - abs(term(self.mp.mpf(4000)))
+            ):
                 raise
             with self.mp.workdps(20):
                 return self.mp.nsum(term, [self.value(lo), self.mp.inf], method="alternating")
@@ -202,7 +214,12 @@ class Precise(Scope):
             return self.signed(logs.of(self.floats().value(e)))
         mp, x, k = self.mp, self.value(t), int(k)
         h = mp.mpf(10) ** (-mp.dps // (k + 3))
-        return mp.fsum((-1) ** j * mp.binomial(k, j) * self._at(body, t, x + (mp.mpf(k) / 2 - j) * h) for j in range(k + 1)) / h**k
+        return (
+            mp.fsum(
+                (-1) ** j * mp.binomial(k, j) * self._at(body, t, x + (mp.mpf(k) / 2 - j) * h) for j in range(k + 1)
+            )
+            / h**k
+        )
 
     def _limit(self, e: Expr) -> Any:
         """The value very near the point, if coming nearer still no longer changes it."""
@@ -232,4 +249,6 @@ def is_exact(e: Expr) -> bool:
         return is_exact(e.value)
     if isinstance(e, (sp.Sum, sp.Product)) and e.args[1][2].is_Number and e.args[1][2] >= MOST_TERMS:
         return False
-    return not isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile, Linear)) and all(map(is_exact, e.args))
+    return not isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile, Linear)) and all(
+        map(is_exact, e.args)
+    )

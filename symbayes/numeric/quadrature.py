@@ -151,7 +151,9 @@ def _take(u: Any, index: Any) -> Any:
 def _around(u: Any, chosen: Any) -> tuple[Any, Any]:
     """The nodes just outside the chosen ones."""
     last = len(u) - 1
-    return _take(u, np.maximum(chosen.argmax(axis=0) - 1, 0)), _take(u, np.minimum(last + 1 - chosen[::-1].argmax(axis=0), last))
+    return _take(u, np.maximum(chosen.argmax(axis=0) - 1, 0)), _take(
+        u, np.minimum(last + 1 - chosen[::-1].argmax(axis=0), last)
+    )
 
 
 def roots(g: Callable[[Any], Any], lo: Any, hi: Any, ndim: int) -> list[Any]:

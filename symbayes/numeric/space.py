@@ -14,8 +14,8 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import free, order, sub, terms
-from symbayes.algebra.matrices import domain, shape, total
 from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation
+from symbayes.algebra.matrices import domain, shape, total
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import linear
 from symbayes.algebra.sample import Plate, ranges_in
@@ -98,7 +98,10 @@ class Space:
             root = -intercept / slope
             equal = relation.sign == NULL
             gap = 1e-9 * (relation.sign == POSITIVE and s in self.facts.integers)
-            below, above = np.where((slope > 0) | equal, root + gap, -np.inf), np.where((slope < 0) | equal, root - gap, np.inf)
+            below, above = (
+                np.where((slope > 0) | equal, root + gap, -np.inf),
+                np.where((slope < 0) | equal, root - gap, np.inf),
+            )
             if s not in self.ranges:
                 below, above = below.max(), above.min()
             lo, hi = np.maximum(lo, below), np.minimum(hi, above)
@@ -125,8 +128,23 @@ class Space:
         integer = s in self.facts.integers
         if shape(member := s[self.ranges[s].i] if s in self.ranges else s):
             count = int(self.at(point, self.ranges[s].count)) if s in self.ranges else 1
-            amount = next((self.at(point, sub(total(member), r.expr)) for r in relations if r.sign == NULL and total(member) in terms(r.expr)), None)
-            drawn = [_array(pick, [int(self.at(point, n)) for n in shape(member) or ()], "counts" if integer else domain(member), amount) for _ in range(count)]
+            amount = next(
+                (
+                    self.at(point, sub(total(member), r.expr))
+                    for r in relations
+                    if r.sign == NULL and total(member) in terms(r.expr)
+                ),
+                None,
+            )
+            drawn = [
+                _array(
+                    pick,
+                    [int(self.at(point, n)) for n in shape(member) or ()],
+                    "counts" if integer else domain(member),
+                    amount,
+                )
+                for _ in range(count)
+            ]
             point[s] = Series(np.array(drawn)[..., 0], int(self.ranges[s].lo)) if s in self.ranges else Block(drawn[0])
             return all(self.holds(point, relation, 1e-12) for relation in relations)
         lo, hi = self.limits(point, s, relations)
@@ -152,7 +170,10 @@ class Space:
         extras = itertools.cycle((1, 0, 2))
         extra = next(extras)
         while count and failures < tries:
-            point = self.draw(_picker(generator, scale if failures < 30 else generator.choice((0.1, 1, 4, 30))), extra if failures < 100 else None)
+            point = self.draw(
+                _picker(generator, scale if failures < 30 else generator.choice((0.1, 1, 4, 30))),
+                extra if failures < 100 else None,
+            )
             if point is None:
                 failures += 1
             else:
@@ -219,11 +240,15 @@ def _picker(generator: random.Random, scale: float) -> Pick:
             if math.isinf(lo):
                 lo = min(-3, hi - 6)
             reach = min(hi - lo, math.ceil(5 * scale), 40)
-            return lo + (generator.randint(0, int(reach)) or (generator.randint(0, int(reach)) if math.isinf(hi) else 0))
+            return lo + (
+                generator.randint(0, int(reach)) or (generator.randint(0, int(reach)) if math.isinf(hi) else 0)
+            )
         if math.isfinite(hi - lo):
             return lo + (hi - lo) * generator.uniform(*((0.15, 0.85) if scale == 1 else (0.02, 0.98)))
         if math.isfinite(lo) or math.isfinite(hi):
-            return lo + scale * generator.uniform(0.6, 3) if math.isfinite(lo) else hi - scale * generator.uniform(0.6, 3)
+            return (
+                lo + scale * generator.uniform(0.6, 3) if math.isfinite(lo) else hi - scale * generator.uniform(0.6, 3)
+            )
         return scale * generator.choice((-1, 1)) * generator.uniform(0.2, 2)
 
     return pick

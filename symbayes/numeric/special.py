@@ -99,9 +99,9 @@ IN_LOGS: dict[Any, Callable[..., Signed]] = {
     nodes.Phi: lambda z: (1.0, scipy("log_ndtr")(z)),
 }
 PLAIN: dict[Any, Callable[..., Any]] = {
-    **{getattr(sp, name): getattr(np, name) for name in "sin cos tan sinh tanh sign floor".split()},
-    **{getattr(sp, "a" + name): getattr(np, "arc" + name) for name in "sin cos tan sinh cosh tanh".split()},
-    **{getattr(sp, name): scipy(name) for name in "erf erfinv loggamma".split()},
+    **{getattr(sp, name): getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "tanh", "sign", "floor"]},
+    **{getattr(sp, "a" + name): getattr(np, "arc" + name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
+    **{getattr(sp, name): scipy(name) for name in ["erf", "erfinv", "loggamma"]},
     **{kind: kind.numbers for kind in nodes.ScipyQuantile.__subclasses__()},
     sp.Abs: np.abs,
     sp.atan2: np.arctan2,
@@ -115,7 +115,9 @@ PLAIN: dict[Any, Callable[..., Any]] = {
     nodes.BetaI: lambda x, a, b: scipy("betainc")(a, b, x),
     nodes.StudentCdf: lambda t, df: scipy("stdtr")(df, t),
     nodes.Hyper: _hyper,
-    sp.appellf1: lambda *args: _mend(blank := np.full(np.broadcast(*args).shape, np.nan), blank != 0, mpmath.appellf1, *args),
+    sp.appellf1: lambda *args: _mend(
+        blank := np.full(np.broadcast(*args).shape, np.nan), blank != 0, mpmath.appellf1, *args
+    ),
     nodes.HyperU: lambda *args: _mend(u := scipy("hyperu")(*args), ~np.isfinite(u), mpmath.hyperu, *args),
 }
 

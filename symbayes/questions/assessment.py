@@ -33,7 +33,12 @@ from symbayes.steps.step import Definition, Law, Pair, say
 
 
 def assess(
-    family: Any, *, mean: Any = None, variance: Any = None, quantiles: Mapping[Any, Any] | None = None, check: bool = True
+    family: Any,
+    *,
+    mean: Any = None,
+    variance: Any = None,
+    quantiles: Mapping[Any, Any] | None = None,
+    check: bool = True,
 ) -> Derivation:
     """The member of a family with this mean and variance (symbolic), or these quantiles, `{0.05: x, 0.95: y}`.
 
@@ -42,13 +47,24 @@ def assess(
     family = FAMILIES.get(family, family) if isinstance(family, str) else family
     if isinstance(family, Family):
         chosen = [names[0] for names, _, _ in family.slots]
-        letters = {"mean": "mu", "loc": "mu", "sd": "sigma", "shape": "a", "rate": "b", "scale": "s", "df": "nu", "minimum": "c"}
+        letters = {
+            "mean": "mu",
+            "loc": "mu",
+            "sd": "sigma",
+            "shape": "a",
+            "rate": "b",
+            "scale": "s",
+            "df": "nu",
+            "minimum": "c",
+        }
         family = family(**{name: sp.Symbol(letters.get(name, name) + "_0") for name in chosen})
     work = Work(Joint(one_variable(family, sp.Symbol("theta"))), "Hyperparameters", check)
     stated = {name: work.take(x) for name, x in (("mean", mean), ("variance", variance)) if x is not None}
     unknowns = [s for s in work.joint.constants if not any(s in free(e) for e in stated.values())]
     if bool(stated) == bool(quantiles) or len(stated or quantiles or ()) != len(unknowns):
-        raise ModelError(f"give a mean and variance, or else quantiles: one statement for each of {', '.join(map(str, unknowns))}")
+        raise ModelError(
+            f"give a mean and variance, or else quantiles: one statement for each of {', '.join(map(str, unknowns))}"
+        )
     return answered(work, _by_moments if stated else _by_quantiles, unknowns, stated or quantiles)
 
 
@@ -100,9 +116,20 @@ def _by_quantiles(work: Work, unknowns: list[Expr], quantiles: Mapping[Any, Any]
 
     state_model(work)
     (v,) = work.joint.data
-    pairs = sorted((work.take(q), work.take(x)) for q, x in quantiles.items()) if all(work.take(e).is_Number for pair in quantiles.items() for e in pair) else []
-    if not pairs or v.span.discrete or not all(0 < q < 1 for q, _ in pairs) or any(a[1] >= b[1] for a, b in zip(pairs, pairs[1:])):
-        raise ModelError("quantiles map probabilities between 0 and 1 to numbers that rise with them, for a continuous family")
+    pairs = (
+        sorted((work.take(q), work.take(x)) for q, x in quantiles.items())
+        if all(work.take(e).is_Number for pair in quantiles.items() for e in pair)
+        else []
+    )
+    if (
+        not pairs
+        or v.span.discrete
+        or not all(0 < q < 1 for q, _ in pairs)
+        or any(a[1] >= b[1] for a, b in zip(pairs, pairs[1:]))
+    ):
+        raise ModelError(
+            "quantiles map probabilities between 0 and 1 to numbers that rise with them, for a continuous family"
+        )
     below = [total(v.density, v.symbol, v.span.lo, x, False) for _, x in pairs]
     positive = np.array([work.facts.positive(s) for s in unknowns])
 
@@ -119,7 +146,10 @@ def _by_quantiles(work: Work, unknowns: list[Expr], quantiles: Mapping[Any, Any]
     starts = [np.where(positive, [a, b, a][: len(unknowns)], np.mean(xs)) for a in sizes for b in sizes]
     with np.errstate(all="ignore"):
         starts.sort(key=lambda z: float(np.abs(gaps(z)).sum()))
-        runs = (optimize.least_squares(gaps, z, xtol=1e-14, ftol=1e-14, gtol=1e-14, diff_step=1e-6, max_nfev=200) for z in starts[:6])
+        runs = (
+            optimize.least_squares(gaps, z, xtol=1e-14, ftol=1e-14, gtol=1e-14, diff_step=1e-6, max_nfev=200)
+            for z in starts[:6]
+        )
         found = next((run.x for run in runs if np.abs(run.fun).max() < 1e-8), None)
     if found is None:
         raise Stuck(say("a member of this family with these quantiles; the numerical search found none"))

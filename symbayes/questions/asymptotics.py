@@ -7,13 +7,29 @@ from itertools import combinations_with_replacement
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, MINUS_ONE, ONE, TWO, ZERO, add, depends, div, exp, mul, neg, node, power, size, sqrt, sub, subs, terms, unfold,
+    HALF,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    add,
+    depends,
+    div,
+    exp,
+    mul,
+    neg,
+    power,
+    size,
+    sqrt,
+    sub,
+    subs,
+    terms,
+    unfold,
 )  # fmt: skip
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Name
-from symbayes.algebra.polynomial import is_zero
-from symbayes.algebra.tidy import spread, tidy
+from symbayes.algebra.tidy import tidy
 from symbayes.calculus.problem import Diverges, undecided
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
@@ -22,7 +38,7 @@ from symbayes.questions.information import Matrix, determinant, information, sho
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Work, scalars_only
 from symbayes.steps.shown import Term, at, plus, slope, term, times
-from symbayes.steps.step import Approximation, Distributed, Law, Pair
+from symbayes.steps.step import Approximation, Distributed, Law
 
 
 def _inserted(work: Work, e: Expr, best: dict[Expr, Name]) -> Expr:
@@ -31,7 +47,10 @@ def _inserted(work: Work, e: Expr, best: dict[Expr, Name]) -> Expr:
     opened = unfold(named, ("estimate",))
     if size(opened) > 90:
         return named
-    return min((tidy(add(*[tidy(t, work.facts) for t in terms(opened)]), work.facts), named), key=lambda e: size(e) + 6 * (e is named))
+    return min(
+        (tidy(add(*[tidy(t, work.facts) for t in terms(opened)]), work.facts), named),
+        key=lambda e: size(e) + 6 * (e is named),
+    )
 
 
 def _at_best(objective: Objective, best: dict[Expr, Name], *by: Expr) -> Expr:
@@ -53,7 +72,11 @@ def _curvature(work: Work, objective: Objective, best: dict[Expr, Name]) -> dict
 
 def _quadratic(entries: dict[tuple[Expr, Expr], Expr], best: dict[Expr, Name]) -> list[tuple[Expr, Expr]]:
     """The terms of ½ (θ - θ̂)ᵀ H (θ - θ̂), each as an entry of H and what multiplies it."""
-    return [(h, mul(HALF if s == t else ONE, sub(s, best[s]), sub(t, best[t]))) for (s, t), h in entries.items() if h is not ZERO]
+    return [
+        (h, mul(HALF if s == t else ONE, sub(s, best[s]), sub(t, best[t])))
+        for (s, t), h in entries.items()
+        if h is not ZERO
+    ]
 
 
 def expansion(work: Work, variables: list[Expr]) -> Answer:
@@ -68,7 +91,17 @@ def expansion(work: Work, variables: list[Expr]) -> Answer:
     curvature = _curvature(work, objective, best)
     work.say("Taylor's theorem, to second order, gives")
     named = _quadratic({pair: _at_best(objective, best, *pair) for pair in curvature}, best)
-    first = plus(_at_best(objective, best), *[times(e.args[0] if e.is_Mul and e.args[0] is HALF else ONE, h, mul(TWO, e) if e.is_Mul and e.args[0] is HALF else e) for h, e in named])
+    first = plus(
+        _at_best(objective, best),
+        *[
+            times(
+                e.args[0] if e.is_Mul and e.args[0] is HALF else ONE,
+                h,
+                mul(TWO, e) if e.is_Mul and e.args[0] is HALF else e,
+            )
+            for h, e in named
+        ],
+    )
     work.items.append(Approximation(objective.head, first, centre=tuple(best.items())))
     quadratic = [mul(h, e) for h, e in _quadratic(curvature, best)]
     chain = work.chain(first)
@@ -89,7 +122,9 @@ def normal_approximation(work: Work, variables: list[Expr], information_kind: st
         work.heading("Normal approximation")
         rows = [[_inserted(work, e, best) for e in row] for row in rows]
         meaning = [[at(e, dict(best)) for e in row] for row in (head.value.args if len(best) > 1 else [[head]])]
-        work.chain(Term(head.label._replace(args=tuple(best.values())), shown(meaning), "term")).equals(shown(rows), "insert {}", list(best.values()))
+        work.chain(Term(head.label._replace(args=tuple(best.values())), shown(meaning), "term")).equals(
+            shown(rows), "insert {}", list(best.values())
+        )
     else:
         work.heading("Normal approximation")
         work.say("The observed information is minus the curvature at the maximum.")
@@ -102,12 +137,19 @@ def normal_approximation(work: Work, variables: list[Expr], information_kind: st
         work.refuse("there is no normal approximation: the information at the maximum is singular")
     work.assume(needs)
     if centre == "mle":
-        work.say("For a large sample, and a prior that is continuous and positive near the estimate, the posterior is close to the exponential of the log-likelihood's second-order expansion.")
-    work.aside("So the posterior is approximately normal, centred at the estimate, with the inverse of this information as its " + ("variance:" if len(best) == 1 else "covariance matrix:"))
+        work.say(
+            "For a large sample, and a prior that is continuous and positive near the estimate, the posterior is close to the exponential of the log-likelihood's second-order expansion."
+        )
+    work.aside(
+        "So the posterior is approximately normal, centred at the estimate, with the inverse of this information as its "
+        + ("variance:" if len(best) == 1 else "covariance matrix:")
+    )
     head = term("posterior", variables, work.data, _normal(meaning, determinant(meaning), best))
     if len(best) == 1:
         ((t, estimate),) = best.items()
-        law = Normal(estimate.value if size(estimate.value) < 6 else estimate, var=tidy(div(ONE, rows[0][0]), work.facts))
+        law = Normal(
+            estimate.value if size(estimate.value) < 6 else estimate, var=tidy(div(ONE, rows[0][0]), work.facts)
+        )
         work.items.append(Distributed(head, law.density(t), final=True, law=Law(t, work.data, law), approximate=True))
         return Answer(law.density(t), (t,), (), law)
     density = _normal(rows, volume, best)

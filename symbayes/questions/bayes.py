@@ -5,15 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import sympy as sp
-
-from symbayes.algebra.build import INFINITE, ONE, div, free, mul
-from symbayes.algebra.facts import Relation, between
+from symbayes.algebra.build import INFINITE, ONE, div, mul
+from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.calculus.eliminate import eliminate
 from symbayes.joint.joint import Variable
 from symbayes.questions.likelihood import (
-    Unit, likelihood, nested, normalised, normalised_meaning, run, stuck_at, units,
+    Unit,
+    likelihood,
+    nested,
+    normalised,
+    normalised_meaning,
+    run,
+    stuck_at,
+    units,
 )  # fmt: skip
 from symbayes.questions.statement import density_term
 from symbayes.questions.work import Work
@@ -54,17 +59,31 @@ class Part:
         self.units = units(self.work, self.variables)
         self.priors = [v for v in self.variables if v in self.work.joint.unknowns and not v.plate]
         self.locals = [(unit, v) for unit in self.units for v in unit.latent if v.symbol in self.wanted]
-        self.unknowns = [*self.priors, *[v for unit in self.units if any(u is unit for u, _ in self.locals) for v in unit.latent]]
+        self.unknowns = [
+            *self.priors,
+            *[v for unit in self.units if any(u is unit for u, _ in self.locals) for v in unit.latent],
+        ]
 
     def terms(self, exact: bool = False) -> list[Expr]:
         """The likelihoods, then the priors. With `exact`, a proper prior has its constant."""
         work = self.work
         priors = [
-            density_term(work, v, over(v.density, nested(v.density, [v.span])) if exact and v.unnormalised and not v.improper else normalised_meaning(v))
+            density_term(
+                work,
+                v,
+                over(v.density, nested(v.density, [v.span]))
+                if exact and v.unnormalised and not v.improper
+                else normalised_meaning(v),
+            )
             for v in reversed(self.priors)
         ]
         local = [
-            term("posterior", [v.symbol for v in u.latent], (*u.given(work), *[v.symbol for v in u.data]), over(u.joint(work), u.one(work)))
+            term(
+                "posterior",
+                [v.symbol for v in u.latent],
+                (*u.given(work), *[v.symbol for v in u.data]),
+                over(u.joint(work), u.one(work)),
+            )
             for u in self._local_units()
         ]
         return [*local, *[unit.whole(work) for unit in self.units if unit.data], *priors]
@@ -82,7 +101,18 @@ class Part:
         for unit in self._local_units():
             product = mul(*[normalised(work, v) for v in unit.variables])
             own = [r for v in unit.variables for r in v.constraints]
-            stages = run(work, eliminate(product, own, [[v.symbol for v in unit.latent[::-1]]], work.facts, work.name_centres, [v.symbol for v in self.priors]), "the posterior is improper")
+            stages = run(
+                work,
+                eliminate(
+                    product,
+                    own,
+                    [[v.symbol for v in unit.latent[::-1]]],
+                    work.facts,
+                    work.name_centres,
+                    [v.symbol for v in self.priors],
+                ),
+                "the posterior is improper",
+            )
             if stages[-1].outcome is None:
                 raise stuck_at(stages[-1])
             found.append(div(product, stages[-1].product) if self.priors else product)

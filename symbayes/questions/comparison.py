@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
-from symbayes.algebra.build import ONE, ZERO, div, free, mul
+from symbayes.algebra.build import ONE, div, mul
 from symbayes.algebra.facts import Relation
-from symbayes.algebra.nodes import Expr
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
 from symbayes.questions.marginal import evidence
 from symbayes.questions.work import Work
-from symbayes.steps.shown import Term, over, term, times
+from symbayes.steps.shown import over, term, times
 from symbayes.steps.step import Heading
 
 
@@ -28,7 +26,10 @@ def bayes_factor(work: Work, other: Joint, prior_odds: Any) -> Answer:
     values, heads, items = [], [], []
     for k, w in enumerate(works, 1):
         if improper := [v.symbol for v in w.joint.variables if v.improper]:
-            work.refuse("the Bayes factor does not exist: the prior of {} is improper, so its arbitrary constant would multiply the answer", improper[0])
+            work.refuse(
+                "the Bayes factor does not exist: the prior of {} is improper, so its arbitrary constant would multiply the answer",
+                improper[0],
+            )
         values.append(evidence(w))
         heads.append(term("marginal", w.data, (), values[-1].formula, below=k))
         items += [Heading(f"{item.title} {k}") if isinstance(item, Heading) else item for item in w.items]
@@ -41,7 +42,11 @@ def bayes_factor(work: Work, other: Joint, prior_odds: Any) -> Answer:
     work.symbols.theirs = other.symbols.theirs | work.symbols.theirs
     work.heading("Bayes factor")
     factor = term("B", (), (), over(*heads), below=12)
-    chain = work.chain(factor).equals(over(*heads), "ratio of the marginals").equals(over(*[v.formula for v in values]), "insert")
+    chain = (
+        work.chain(factor)
+        .equals(over(*heads), "ratio of the marginals")
+        .equals(over(*[v.formula for v in values]), "insert")
+    )
     value = chain.conclude(chain.tidy(div(values[0].formula, values[1].formula)))
     if prior_odds is None:
         return Answer(value)

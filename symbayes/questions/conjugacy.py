@@ -7,13 +7,25 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import (
-    ONE, ZERO, add, bind, depends, div, exp, free, log, mul, names, neg, replace, separate, size, sub, subs, unfold, walk,
+    ONE,
+    ZERO,
+    add,
+    depends,
+    div,
+    exp,
+    free,
+    mul,
+    neg,
+    replace,
+    sub,
+    unfold,
+    walk,
 )  # fmt: skip
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import NEGATIVE, POSITIVE, Relation
+from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name
-from symbayes.algebra.polynomial import collect, factor, is_zero, same
-from symbayes.algebra.tidy import gather_logs, log_of, orient, spread, tidy
+from symbayes.algebra.polynomial import collect, factor, is_zero
+from symbayes.algebra.tidy import log_of, orient, tidy
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.form import split
 from symbayes.calculus.integrate import integrate, recognise
@@ -27,7 +39,7 @@ from symbayes.questions.posterior import conditionals, kernel_of
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import plus, term, times
-from symbayes.steps.step import Definition, Law, Pair, Span, say
+from symbayes.steps.step import Definition, Law, Pair, say
 
 
 def _only_unit(work: Work) -> Unit:
@@ -67,7 +79,10 @@ def exponential_family(work: Work, variables: list[Expr]) -> Answer:
     data, marks = [v.symbol for v in unit.data], [None] if len(natural) == 1 else range(1, len(natural) + 1)
     parts = {"h": term("h", data, (), tidy(exp(base), work.facts))}
     for k, (statistic, eta) in zip(marks, natural.items()):
-        parts |= {f"T{k or ''}": term("T", data, (), statistic, below=k), f"eta{k or ''}": term("eta", variables, (), eta, below=k)}
+        parts |= {
+            f"T{k or ''}": term("T", data, (), statistic, below=k),
+            f"eta{k or ''}": term("eta", variables, (), eta, below=k),
+        }
     parts["A"] = term("A", variables, (), partition)
     exponent = plus(*[times(parts[f"eta{k or ''}"], parts[f"T{k or ''}"]) for k in marks], times(-ONE, parts["A"]))
     work.heading("Exponential family")
@@ -89,23 +104,43 @@ def _kernel(work: Work, variables: list[Expr]) -> tuple[Unit, Expr, list[Relatio
     shown = [part for e in (kernel, *[r.expr for r in constraints]) for part in walk(e) if depends(part, data)]
     if any(isinstance(part, BINDERS) and depends(part, variables) for part in shown):
         raise Stuck(say("a statistic that is sufficient and shorter than the sample itself"))
-    return unit, kernel, constraints, list(dict.fromkeys(part for part in shown if isinstance(part, Name) or part in data))
+    return (
+        unit,
+        kernel,
+        constraints,
+        list(dict.fromkeys(part for part in shown if isinstance(part, Name) or part in data)),
+    )
 
 
 def sufficient_statistics(work: Work, variables: list[Expr]) -> Answer:
     unit, kernel, constraints, statistics = _kernel(work, variables)
     work.heading("Sufficient statistics")
-    work.chain(unit.whole(work)).proportional(variables, kernel, say("for {}", constraints) if constraints else "drop the constant factors")
+    work.chain(unit.whole(work)).proportional(
+        variables, kernel, say("for {}", constraints) if constraints else "drop the constant factors"
+    )
     work.mark_result()
-    work.aside("This depends on the data only through {}: by the factorisation theorem, that is sufficient for {}.", statistics, variables)
+    work.aside(
+        "This depends on the data only through {}: by the factorisation theorem, that is sufficient for {}.",
+        statistics,
+        variables,
+    )
     return Answer(tuple(statistics))
 
 
 def conjugate_prior(work: Work, variables: list[Expr]) -> Answer:
     """The likelihood of an imagined earlier sample, whose size and statistics are the hyperparameters."""
     unit, kernel, constraints, statistics = _kernel(work, variables)
-    sizes = [s for s in work.joint.constants if s in work.facts.integers and (unit.plate and s in free(unit.plate.hi) or s in free(unit.data[0].span.hi) and not unit.plate)]
-    others = [name for name in dict.fromkeys(part for part in walk(kernel) if isinstance(part, Name)) if name not in statistics]
+    sizes = [
+        s
+        for s in work.joint.constants
+        if s in work.facts.integers
+        and (unit.plate and s in free(unit.plate.hi) or s in free(unit.data[0].span.hi) and not unit.plate)
+    ]
+    others = [
+        name
+        for name in dict.fromkeys(part for part in walk(kernel) if isinstance(part, Name))
+        if name not in statistics
+    ]
     values = {}
     for old in (*sizes, *statistics, *others):
         label = old.label if isinstance(old, Name) else old.name
@@ -113,24 +148,39 @@ def conjugate_prior(work: Work, variables: list[Expr]) -> Answer:
         work.extra.append(values[old])
     signs = [Relation(new) for old, new in values.items() if work.facts.nonnegative(old)]
     prior, limits = replace(kernel, values), [Relation(replace(r.expr, values), r.sign) for r in constraints]
-    domain = [r for r in work.facts.relations if depends(r.expr, variables) and not depends(r.expr, work.data) and not any(s.is_Indexed for s in free(r.expr))]
+    domain = [
+        r
+        for r in work.facts.relations
+        if depends(r.expr, variables) and not depends(r.expr, work.data) and not any(s.is_Indexed for s in free(r.expr))
+    ]
     work.heading("Conjugate prior")
-    work.aside("Take the kernel of the likelihood, with {} in place of {}: those of an imagined earlier sample.", list(values.values()), list(values))
+    work.aside(
+        "Take the kernel of the likelihood, with {} in place of {}: those of an imagined earlier sample.",
+        list(values.values()),
+        list(values),
+    )
     work.assume(signs, "Take {}.")
     work.facts = work.facts.given(limits)
     head = term("prior", variables, (), prior)
-    work.items.append(Definition(head, prior, say("for {}", limits) if limits else say(""), final=True, proportional=True))
+    work.items.append(
+        Definition(head, prior, say("for {}", limits) if limits else say(""), final=True, proportional=True)
+    )
     work.say("Multiplying by the likelihood keeps the form:")
     posterior = term("posterior", variables, work.data, times(unit.whole(work), head))
     product = mul(prior, kernel)
-    work.chain(posterior).proportional(variables, split(product, variables[0], work.facts).kernel if len(variables) == 1 else product, "Bayes' rule")
+    work.chain(posterior).proportional(
+        variables, split(product, variables[0], work.facts).kernel if len(variables) == 1 else product, "Bayes' rule"
+    )
     law = None
     if len(variables) == 1:
         lo, hi, _, unsolved = region(variables[0], [*domain, *limits], work.facts, False)
         solved = None if unsolved else integrate(Problem(prior, variables[0], lo, hi, work.facts))
         if isinstance(solved, Solved) and solved.law:
             work.assume(solved.conditions, "The prior is proper if {}.")
-            work.aside(f"The prior is {solved.law.family.spoken} distribution, {{}}.", Law(solved.of or variables[0], (), solved.law))
+            work.aside(
+                f"The prior is {solved.law.family.spoken} distribution, {{}}.",
+                Law(solved.of or variables[0], (), solved.law),
+            )
             law = None if solved.of else solved.law
     return Answer(prior, tuple(variables), (*domain, *limits), law, proportional=True)
 
@@ -140,7 +190,9 @@ def conjugacy(work: Work, given: Any) -> Answer:
     t = quantity(work, given)
     prior, unit = work.joint.variable(t), _only_unit(work)
     if prior is None or len(work.joint.unknowns) > 1:
-        raise ModelError("`conjugacy` is about a model with one unknown; for several, look at `gibbs` or the joint posterior")
+        raise ModelError(
+            "`conjugacy` is about a model with one unknown; for several, look at `gibbs` or the joint posterior"
+        )
     state_model(work)
     before = recognise(Problem(prior.density, t, prior.span.lo, prior.span.hi, work.facts, prior.span.discrete))
     try:
@@ -153,16 +205,25 @@ def conjugacy(work: Work, given: Any) -> Answer:
     if pair is None and worth is None:
         if natural_form(work, unit, [t]) is None and after is None:
             raise Stuck(say("the posterior, so it is not known whether the prior is conjugate"))
-        work.aside("The likelihood brings in a function of {} that the prior's family lacks, so this prior is not conjugate.", t)
+        work.aside(
+            "The likelihood brings in a function of {} that the prior's family lacks, so this prior is not conjugate.",
+            t,
+        )
         return Answer({"conjugate": sp.false})
     result = {"conjugate": sp.true}
-    work.aside("The posterior has the form of the prior, so the prior is conjugate." + (" Its parameters change as follows." if pair else ""))
+    work.aside(
+        "The posterior has the form of the prior, so the prior is conjugate."
+        + (" Its parameters change as follows." if pair else "")
+    )
     for (name, old), (_, new) in zip(*[law.parameters for law in pair]) if pair else ():
         result[name] = unfold(new, ("parameter",))
         work.aside("The {} goes from {} to {}.", name if len(name) > 1 else f"parameter {name}", old, result[name])
     if worth is not None:
         result["sample_size"] = worth
-        work.aside("On the scale of the natural parameter the prior is the likelihood of {} observations.", Pair(Name("n_0", worth), "=", worth))
+        work.aside(
+            "On the scale of the natural parameter the prior is the likelihood of {} observations.",
+            Pair(Name("n_0", worth), "=", worth),
+        )
     return Answer(result)
 
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import sympy as sp
-
 from symbayes.algebra.build import ONE, depends, free, separate, subs, unfold
 from symbayes.calculus.eliminate import region
 from symbayes.distributions.scalar import Jeffreys, LaplacePrior, Proportional
@@ -23,7 +21,9 @@ def resolved(source: Source) -> Source:
     names = [stem(d.symbol) for d in pending]
     children = [d for d in source.declared if any(depends(e, names) for _, e in d.distribution.parameters)]
     for d in pending:
-        if d.symbol.is_Indexed or not any(depends(e, [stem(d.symbol)]) for c in children for _, e in c.distribution.parameters):
+        if d.symbol.is_Indexed or not any(
+            depends(e, [stem(d.symbol)]) for c in children for _, e in c.distribution.parameters
+        ):
             raise d.error(f"{d.distribution} is for a parameter, with no index, on which the data depend")
     rest = replace(source, declared=children, observed=[])
     joint = Joint(rest, squares=[stem(d.symbol) for d in pending if d.symbol.is_Pow])
@@ -33,7 +33,11 @@ def resolved(source: Source) -> Source:
     work = Work(joint, "Jeffreys' prior", True)
     work.unknowns = frozenset(variables.values())
     kernel = answered(work, jeffreys, informed).answer.formula if informed else ONE
-    domain = [r for r in joint.facts.relations if not depends(r.expr, work.data) and not any(s.is_Indexed for s in free(r.expr))]
+    domain = [
+        r
+        for r in joint.facts.relations
+        if not depends(r.expr, work.data) and not any(s.is_Indexed for s in free(r.expr))
+    ]
     priors = {}
     for d, t in variables.items():
         lo, hi, _, unsolved = region(t, domain, joint.facts, False)

@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import sympy as sp
 
 from symbayes.algebra.build import (
-    ONE, TWO, ZERO, add, call, coefficient, depends, div, free, mul, neg, node, power, sub, terms, unfold,
+    ONE,
+    ZERO,
+    depends,
+    div,
+    mul,
+    sub,
+    unfold,
 )  # fmt: skip
-from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, Relation, between
-from symbayes.algebra.invert import bound_on
-from symbayes.algebra.nodes import Expr, Indicator
-from symbayes.algebra.plain import indicator, sides
-from symbayes.algebra.polynomial import collect, expand
-from symbayes.algebra.tidy import tidy
+from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.tidy import shortest
 from symbayes.derivation.answer import Answer
+from symbayes.distributions.scalar import Normal
 from symbayes.errors import ModelError
-from symbayes.questions.expectation import average, in_some_order, meaning_of, unknowns_in
+from symbayes.questions.expectation import in_some_order, meaning_of, unknowns_in
 from symbayes.questions.posterior import Conditional, conditionals
 from symbayes.questions.statement import state_model
 from symbayes.questions.transform import transformed
 from symbayes.questions.work import Work, scalars_only
 from symbayes.steps.shown import plus, term, times
-from symbayes.distributions.scalar import Normal
-from symbayes.algebra.nodes import Name
-from symbayes.algebra.tidy import shortest
-from symbayes.syntax.expressions import suggestion
 
 
 def quantity(work: Work, given: Any, variable: bool = False) -> Expr:
@@ -41,7 +39,13 @@ def quantity(work: Work, given: Any, variable: bool = False) -> Expr:
         raise ModelError(f"say which quantity is meant; the unknowns are {choices}")
     g = work.take(given)
     if not depends(g, unknowns):
-        state = "is observed" if work.joint.variable(g) else "is a constant, with no prior" if g in work.joint.constants else "holds no unknown of the model"
+        state = (
+            "is observed"
+            if work.joint.variable(g)
+            else "is a constant, with no prior"
+            if g in work.joint.constants
+            else "holds no unknown of the model"
+        )
         raise ModelError(f"`{given}` {state}; the unknowns are {choices}")
     return g
 
@@ -58,13 +62,23 @@ def posterior_of(work: Work, g: Expr, u: Expr) -> Conditional:
 def _weighted_average(work: Work, found: Conditional) -> None:
     """A normal posterior's mean lies between the normal prior's and what the data say."""
     prior = work.joint.variable(found.span.variable)
-    if prior and found.law and prior.distribution.family is found.law.family is Normal and isinstance(found.law["mean"], Name):
+    if (
+        prior
+        and found.law
+        and prior.distribution.family is found.law.family is Normal
+        and isinstance(found.law["mean"], Name)
+    ):
         before, after = prior.distribution, found.law.map(lambda e: unfold(e, ("parameter",)))
         share = shortest(sub(ONE, div(after["var"], before["var"])), work.facts)
         if work.facts.positive(share):
-            w, data = Name("w", share), shortest(div(sub(after["mean"], mul(sub(ONE, share), before["mean"])), share), work.facts)
+            w, data = (
+                Name("w", share),
+                shortest(div(sub(after["mean"], mul(sub(ONE, share), before["mean"])), share), work.facts),
+            )
             work.say("The mean is a weighted average of what the data and the prior say:")
-            work.chain(found.law["mean"]).equals(plus(times(w, data), times(sub(ONE, w), before["mean"]) if before["mean"] is not ZERO else ZERO))
+            work.chain(found.law["mean"]).equals(
+                plus(times(w, data), times(sub(ONE, w), before["mean"]) if before["mean"] is not ZERO else ZERO)
+            )
 
 
 def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
@@ -76,12 +90,23 @@ def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
     wanted = unknowns_in(work, *asked)
     meaning = meaning_of(work, wanted)
     if all(g in wanted for g in asked):
-        ranges = tuple(r for v in work.joint.unknowns if v.symbol in wanted for r in v.constraints if not depends(r.expr, work.unknowns - {*wanted}))
+        ranges = tuple(
+            r
+            for v in work.joint.unknowns
+            if v.symbol in wanted
+            for r in v.constraints
+            if not depends(r.expr, work.unknowns - {*wanted})
+        )
         work.numerically = Answer(meaning.posterior(asked), tuple(asked), ranges, numerical=True)
         found = conditionals(work, wanted)
     elif len(asked) == 1:
         u = work.fresh([name])
-        if asked[0].is_Pow and asked[0].args[0].is_Symbol and asked[0].args[0].name.endswith("^2") and asked[0].args[1] == sp.S.Half:
+        if (
+            asked[0].is_Pow
+            and asked[0].args[0].is_Symbol
+            and asked[0].args[0].name.endswith("^2")
+            and asked[0].args[1] == sp.S.Half
+        ):
             u = sp.Symbol(asked[0].args[0].name.removesuffix("^2"))
         found, asked = [posterior_of(work, asked[0], u)], [u]
     else:
@@ -90,11 +115,15 @@ def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
         _weighted_average(work, found[0])
     if len(found) > 1:
         work.heading("Joint posterior")
-        head = meaning.posterior(asked) if len(meaning.spans) < 4 else term("posterior", asked, meaning.data, times(*[c.head for c in found]))
-        chain = work.chain(head).equals(times(*[c.head for c in found]), "product rule" if any(c.given for c in found) else "independence")
+        head = (
+            meaning.posterior(asked)
+            if len(meaning.spans) < 4
+            else term("posterior", asked, meaning.data, times(*[c.head for c in found]))
+        )
+        chain = work.chain(head).equals(
+            times(*[c.head for c in found]), "product rule" if any(c.given for c in found) else "independence"
+        )
         chain.equals(times(*[c.density for c in found]), "insert")
         work.mark_result()
     support = tuple(r for c in found for r in c.constraints)
     return Answer(mul(*[c.density for c in found]), tuple(asked), support, found[0].law if len(found) == 1 else None)
-
-

@@ -8,16 +8,28 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import (
-    MINUS_ONE, ONE, ZERO, add, depends, div, exp, free, log, mul, neg, separate, sub, subs,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    add,
+    div,
+    exp,
+    free,
+    log,
+    mul,
+    neg,
+    separate,
+    sub,
+    subs,
 )  # fmt: skip
-from symbayes.algebra.facts import Facts, Relation, between, less
+from symbayes.algebra.facts import Facts, between, less
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols
 from symbayes.algebra.tidy import gather_logs, log_of, tidy
 from symbayes.calculus.form import pieces
 from symbayes.calculus.integrate import integrate, recognise
 from symbayes.calculus.maximise import maximise
-from symbayes.calculus.problem import Diverges, Problem, Solved
+from symbayes.calculus.problem import Diverges, Problem
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError
@@ -37,7 +49,11 @@ def average_over(work: Work, e: Expr, head: Expr, shown: Expr) -> Expr:
     averages = Expectations(work, [(Unit([v], []), normalised(work, v, True))], "this average is infinite")
     split = [separate(piece, [v.symbol]) for piece in pieces(e, v.symbol)]
     values = {s: averages.value(s) if s is not ONE else ONE for _, s in split}
-    chain = work.chain(head).equals(averages.term(shown), "definition").equals(plus(*[mul(c, values[s]) for c, s in split]), "linearity")
+    chain = (
+        work.chain(head)
+        .equals(averages.term(shown), "definition")
+        .equals(plus(*[mul(c, values[s]) for c, s in split]), "linearity")
+    )
     return chain.conclude(gather_logs(chain.tidy(add(*[mul(c, values[s]) for c, s in split]))))
 
 
@@ -75,30 +91,41 @@ def kl_divergence(first: Any, second: Any, *, check: bool = True) -> Derivation:
             raise ModelError("one distribution is discrete and the other is not")
         f, g = _proper(work), _proper(other)
         work.symbols.theirs = other.symbols.theirs | work.symbols.theirs
-        work.facts = work.facts.given([r for r in other.facts.relations if v.symbol not in free(r.expr)], other.facts.integers)
+        work.facts = work.facts.given(
+            [r for r in other.facts.relations if v.symbol not in free(r.expr)], other.facts.integers
+        )
         work.stated += other.stated + other.conditions
         work.heading("Divergence")
         work.items.append(Definition(top := term("g", [v.symbol], (), g), g, say("{}", w.span)))
         for inner, outer in ((w.span.lo, v.span.lo), (v.span.hi, w.span.hi)):
             if not work.facts.at_most(inner, outer):
                 if {inner, outer} & {sp.oo, -sp.oo} or work.facts.decide(less(inner, outer, False)) is False:
-                    work.refuse("the divergence is infinite: the first distribution reaches where the second has no mass")
+                    work.refuse(
+                        "the divergence is infinite: the first distribution reaches where the second has no mass"
+                    )
                 work.assume([less(inner, outer, False)])
         ratio = log(over(term("likelihood", [v.symbol], (), f), top))
-        head = term("KL", [Pair(term("likelihood", (), (), f), "‖", term("g", (), (), g))], (), total(times(ratio, f), *v.span))
+        head = term(
+            "KL", [Pair(term("likelihood", (), (), f), "‖", term("g", (), (), g))], (), total(times(ratio, f), *v.span)
+        )
         work.numerically = Answer(head, numerical=True)
         return Answer(average_over(work, sub(log_of(f, work.facts), log_of(g, work.facts)), head, ratio))
 
     return answered(Work(Joint(source), "Kullback-Leibler divergence", check), question)
 
 
-def max_entropy(x: Any, lo: Any, hi: Any, moments: Mapping[Any, Any] | None = None, *, discrete: bool = False, check: bool = True) -> Derivation:
+def max_entropy(
+    x: Any, lo: Any, hi: Any, moments: Mapping[Any, Any] | None = None, *, discrete: bool = False, check: bool = True
+) -> Derivation:
     """The density on lo..hi of greatest entropy among those with these moments, such as `{x: m, x**2: s}`."""
     sheet = Sheet("Distribution of greatest entropy", Facts(), Symbols(), check)
     t, lo, hi = (sheet.source.expression(e, sheet.symbols) for e in (x, lo, hi))
     if not t.is_Symbol or not isinstance(moments or {}, Mapping):
         raise ModelError("write max_entropy(x, lo, hi, moments={x: m})")
-    wanted = {sheet.source.expression(k, sheet.symbols): sheet.source.expression(v, sheet.symbols) for k, v in (moments or {}).items()}
+    wanted = {
+        sheet.source.expression(k, sheet.symbols): sheet.source.expression(v, sheet.symbols)
+        for k, v in (moments or {}).items()
+    }
     if any(t not in free(statistic) or t in free(value) for statistic, value in wanted.items()):
         raise ModelError(f"each moment maps a function of {t} to a constant")
     discrete = discrete or t in sheet.symbols.integers
@@ -120,18 +147,31 @@ def _lagrange(sheet: Sheet, span: Span, wanted: dict[Expr, Expr]) -> Answer:
     sheet.assume([less(lo, hi, not discrete)] if not {lo, hi} & {sp.oo, -sp.oo} else [], "Take {}.")
     sheet.facts = sheet.facts.given(between(lo, t, hi, not discrete))
     constraints = [Pair(term("E", [s], (), ZERO), "=", m) for s, m in wanted.items()]
-    sheet.aside("Maximise the entropy of a distribution on {}" + (", subject to {}." if wanted else "."), span, *[constraints] * bool(wanted))
+    sheet.aside(
+        "Maximise the entropy of a distribution on {}" + (", subject to {}." if wanted else "."),
+        span,
+        *[constraints] * bool(wanted),
+    )
     f = term("likelihood", [t], (), kernel)
-    sheet.say("The entropy is concave. At its maximum the derivative of the Lagrangian in each {} vanishes, so that {} is a constant, and", f, plus(log(f), *map(mul, multipliers, wanted)))
+    sheet.say(
+        "The entropy is concave. At its maximum the derivative of the Lagrangian in each {} vanishes, so that {} is a constant, and",
+        f,
+        plus(log(f), *map(mul, multipliers, wanted)),
+    )
     sheet.items.append(Definition(f, kernel, proportional=True))
     problem = Problem(kernel, t, lo, hi, sheet.facts, discrete)
     solved = integrate(problem)
     if isinstance(solved, Diverges):
-        sheet.refuse("the entropy has no maximum under these constraints: no density of the form {} has a finite total", kernel)
+        sheet.refuse(
+            "the entropy has no maximum under these constraints: no density of the form {} has a finite total", kernel
+        )
     if solved is None:
         raise Stuck(say("{}", problem.shown()))
     constants, sheet.facts = sheet.facts, sheet.facts.given(solved.conditions)
-    sheet.say("Its total" + (", for {}, is" if solved.conditions else " is"), *[list(solved.conditions)] * bool(solved.conditions))
+    sheet.say(
+        "Its total" + (", for {}, is" if solved.conditions else " is"),
+        *[list(solved.conditions)] * bool(solved.conditions),
+    )
     partition = term("Z", multipliers, (), problem.shown())
     area = sheet.chain(partition).equals(problem.shown()).follow(solved).tidy(solved.value)
     values: dict[Expr, Expr] = {}
@@ -145,7 +185,9 @@ def _lagrange(sheet: Sheet, span: Span, wanted: dict[Expr, Expr]) -> Answer:
         for peak in reversed(peaks):
             values[peak.t] = tidy(subs(peak.estimate, values), sheet.facts.given(peak.conditions))
         sheet.assume([c for peak in peaks for c in peak.conditions])
-        equations = [Pair(times(MINUS_ONE, slope(log(partition), s)), "=", m) for s, m in zip(multipliers, wanted.values())]
+        equations = [
+            Pair(times(MINUS_ONE, slope(log(partition), s)), "=", m) for s, m in zip(multipliers, wanted.values())
+        ]
         sheet.aside("The constraints read {}. They give {}.", equations, [Pair(s, "=", values[s]) for s in multipliers])
     density = tidy(subs(div(kernel, area), values), sheet.facts)
     law = recognise(Problem(subs(kernel, values) if not discrete else density, t, lo, hi, sheet.facts, discrete))

@@ -8,12 +8,27 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import HALF, ONE, ZERO, add, bind, depends, free, log, mul, neg, separate, size, sub, subs, unfold
-from symbayes.algebra.differentiate import NotDifferentiable, diff
-from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Relation, between
+from symbayes.algebra.build import (
+    HALF,
+    ZERO,
+    add,
+    bind,
+    depends,
+    free,
+    log,
+    mul,
+    neg,
+    separate,
+    size,
+    sub,
+    subs,
+    unfold,
+)
+from symbayes.algebra.differentiate import diff
+from symbayes.algebra.facts import Relation, between
 from symbayes.algebra.matrices import quad, shape
 from symbayes.algebra.nodes import Expr, Name
-from symbayes.algebra.tidy import gather_logs, log_of, shortest, spread, tidy
+from symbayes.algebra.tidy import gather_logs, log_of
 from symbayes.calculus.form import pieces
 from symbayes.calculus.maximise import Peak, maximise
 from symbayes.derivation.answer import Answer
@@ -22,7 +37,7 @@ from symbayes.joint.joint import Joint
 from symbayes.joint.source import stem
 from symbayes.numeric.optimise import ArgMax
 from symbayes.questions.bayes import parts, together
-from symbayes.questions.likelihood import normalised, observation, sample_of, state_identities, support, units
+from symbayes.questions.likelihood import observation, sample_of, state_identities, support, units
 from symbayes.questions.posterior import conditionals
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Stuck, Work
@@ -30,13 +45,19 @@ from symbayes.steps.shown import Term, at, plus, slope, term, times
 from symbayes.steps.step import Maximum, Pair, say
 
 
-def without_priors(joint: Joint, given: Sequence[Any], title: str, check: bool, ranges: bool = False) -> tuple[Work, list[Expr]]:
+def without_priors(
+    joint: Joint, given: Sequence[Any], title: str, check: bool, ranges: bool = False
+) -> tuple[Work, list[Expr]]:
     """The model of the data alone, and the parameters asked about. With `ranges` they keep their priors' supports."""
     symbols, source = joint.symbols.copy(), joint.source
     written = {stem(d.symbol): d.symbol for d in source.declared}
     kept = [v for v in joint.variables if v in joint.data or v.plate]
     roots = {root.args[0]: s for s, root in joint.roots.items()}
-    used = [roots.get(s, s) for s in (*joint.constants, *[v.symbol for v in joint.unknowns]) if s.is_Symbol and any(s in free(v.density) | free(v.span.lo) | free(v.span.hi) for v in kept)]
+    used = [
+        roots.get(s, s)
+        for s in (*joint.constants, *[v.symbol for v in joint.unknowns])
+        if s.is_Symbol and any(s in free(v.density) | free(v.span.lo) | free(v.span.hi) for v in kept)
+    ]
     by_name = {s.name: s for s in used}
     asked = [source.expression(g, symbols) for g in given] or [e for s, e in written.items() if s.name in by_name]
     choices = ", ".join(map(str, used)) or "none"
@@ -50,7 +71,13 @@ def without_priors(joint: Joint, given: Sequence[Any], title: str, check: bool, 
     back = {square: sp.Pow(s, 2) for square, s in roots.items()}
     assumed = [r.map(back) for v in joint.unknowns if ranges and not v.plate for r in v.constraints]
     assumed += [Relation(stem(e)) for e in written.values() if e.is_Pow]
-    plain = Joint(source, [roots.get(v.name, v.name) for v in kept], [stem(e) for e in asked if e.is_Pow], [roots.get(v.name, v.name) for v in joint.data], assumed)
+    plain = Joint(
+        source,
+        [roots.get(v.name, v.name) for v in kept],
+        [stem(e) for e in asked if e.is_Pow],
+        [roots.get(v.name, v.name) for v in joint.data],
+        assumed,
+    )
     work = Work(plain, title, check)
     parameters = [plain.lower(e) for e in asked]
     work.unknowns |= frozenset(parameters)
@@ -93,7 +120,12 @@ def log_likelihood(work: Work, variables: list[Expr]) -> Objective:
     chain = work.chain(head).equals(plus(*shown), "independence" if samples or len(found) > 1 else "take logarithms")
     chain.equals(add(*reduced), "collect the terms")
     domain = [r for r in work.facts.relations if depends(r.expr, variables) and not depends(r.expr, work.data)]
-    domain = [sample_of(work, plate).for_all(r) if (plate := next((p for p in work.joint.ranges.values() if p.i in free(r.expr)), None)) else r for r in domain]
+    domain = [
+        sample_of(work, plate).for_all(r)
+        if (plate := next((p for p in work.joint.ranges.values() if p.i in free(r.expr)), None))
+        else r
+        for r in domain
+    ]
     work.stated = [r for r in work.stated if not depends(r.expr, variables)]
     return Objective(head, add(*reduced), variables, [*domain, *constraints], "likelihood")
 
@@ -108,7 +140,11 @@ def log_posterior(work: Work, variables: list[Expr]) -> Objective:
         density = times(*[c.head for c in marginals])
     else:
         pairs = [part.factors() for part in found]
-        factors, constraints, density = [f for fs, _ in pairs for f in fs], [r for _, rs in pairs for r in rs], meaning.density
+        factors, constraints, density = (
+            [f for fs, _ in pairs for f in fs],
+            [r for _, rs in pairs for r in rs],
+            meaning.density,
+        )
     head = term("g", variables, (), log(density))
     formula = add(*[log_of(f, work.facts) for f in factors])
     found_pieces = pieces(formula, *variables)
@@ -116,7 +152,11 @@ def log_posterior(work: Work, variables: list[Expr]) -> Objective:
     constant = add(*[piece for piece in found_pieces if not depends(piece, variables)])
     constant = Name("C", constant, "estimate") if size(constant) > 1 else constant
     work.heading("Log-posterior")
-    work.say("Maximise the logarithm of the posterior density, up to a constant" + ("; {} is free of {}." if isinstance(constant, Name) else "."), *([constant, variables] if isinstance(constant, Name) else []))
+    work.say(
+        "Maximise the logarithm of the posterior density, up to a constant"
+        + ("; {} is free of {}." if isinstance(constant, Name) else "."),
+        *([constant, variables] if isinstance(constant, Name) else []),
+    )
     work.chain(head).equals(log(density), "Bayes' rule").equals(plus(varying, constant), "take logarithms")
     return Objective(head, varying, variables, constraints, "posterior density")
 
@@ -141,7 +181,13 @@ def _short(t: Expr, value: Expr, below: str) -> Expr:
 def _lateness(work: Work, t: Expr, constraints: list[Relation]) -> int:
     """Parameters that the data bound go first, then locations, then scales."""
     own = [r for r in constraints if t in free(r.expr)]
-    return 0 if any(depends(r.expr, work.data) for r in own) else 1 if shape(t) and t.domain == "real" or not (own or shape(t)) else 2
+    return (
+        0
+        if any(depends(r.expr, work.data) for r in own)
+        else 1
+        if shape(t) and t.domain == "real" or not (own or shape(t))
+        else 2
+    )
 
 
 def estimates(work: Work, objective: Objective, interior: bool = False, below: str = "") -> dict[Expr, Name]:
@@ -150,18 +196,30 @@ def estimates(work: Work, objective: Objective, interior: bool = False, below: s
     if not any(facts.is_integer(t) or shape(t) for t in variables):
         work.numerically = Answer(ArgMax(head, variables, objective.constraints), numerical=True)
     ordered = sorted(variables, key=lambda t: _lateness(work, t, objective.constraints))
-    peaks = maximise(objective.formula, ordered, objective.constraints, facts, lambda t, e: _short(t, e, below), interior)
+    peaks = maximise(
+        objective.formula, ordered, objective.constraints, facts, lambda t, e: _short(t, e, below), interior
+    )
     if peaks[-1].missing:
         work.refuse(f"the {objective.what} has no maximum: {{}}", peaks[-1].missing)
     if interior and any(peak.kind == "end" for peak in peaks):
         peak = next(peak for peak in peaks if peak.kind == "end")
-        work.refuse(f"the {objective.what} is largest at the end {{}} of the range, so it has no expansion about an interior maximum", Pair(peak.t, "=", peak.estimate))
+        work.refuse(
+            f"the {objective.what} is largest at the end {{}} of the range, so it has no expansion about an interior maximum",
+            Pair(peak.t, "=", peak.estimate),
+        )
     if interior and any(peak.kind == "integer" for peak in peaks):
         work.refuse("an integer parameter has no derivative")
     work.heading("Maximum")
     fixed: dict[Expr, Expr] = {}
     for k, peak in enumerate(peaks):
-        _narrate(work, objective, peak, fixed, [p.t for p in peaks[k + 1 :]] or [t for t in variables if t not in fixed and t != peak.t], below)
+        _narrate(
+            work,
+            objective,
+            peak,
+            fixed,
+            [p.t for p in peaks[k + 1 :]] or [t for t in variables if t not in fixed and t != peak.t],
+            below,
+        )
         fixed[peak.t] = peak.estimate if depends(peak.estimate, variables) else _short(peak.t, peak.estimate, below)
     found: dict[Expr, Name] = {}
     for peak in reversed(peaks):
@@ -173,7 +231,9 @@ def estimates(work: Work, objective: Objective, interior: bool = False, below: s
     return dict(pairs)
 
 
-def _narrate(work: Work, objective: Objective, peak: Peak, fixed: dict[Expr, Expr], later: list[Expr], below: str) -> None:
+def _narrate(
+    work: Work, objective: Objective, peak: Peak, fixed: dict[Expr, Expr], later: list[Expr], below: str
+) -> None:
     t, head = peak.t, objective.head
     if fixed and any(depends(e, [t, *later]) for e in fixed.values()):
         work.say("Insert this, and go on with what is left.")
@@ -186,25 +246,46 @@ def _narrate(work: Work, objective: Objective, peak: Peak, fixed: dict[Expr, Exp
     elif fixed:
         work.say("Now take {}, with {}.", t, [Pair(s, "=", e) for s, e in fixed.items()])
         head = at(head, fixed)
-        objective = Objective(term(objective.head.label.head, [fixed.get(s, s) for s in objective.variables], (), head), peak.objective, objective.variables, [], "")
+        objective = Objective(
+            term(objective.head.label.head, [fixed.get(s, s) for s in objective.variables], (), head),
+            peak.objective,
+            objective.variables,
+            [],
+            "",
+        )
     work.assume([c for c in peak.conditions], "Suppose that {}.")
     reason = peak.reason
     if peak.completed:
         name = hat(t, peak.completed[1], below)
         work.aside("Put {}, and complete the square.", Pair(name, "=", name.value))
-        work.chain(peak.objective).equals(plus(subs(peak.objective, {t: name}), mul(-HALF, quad(sub(t, name), peak.completed[0]))))
+        work.chain(peak.objective).equals(
+            plus(subs(peak.objective, {t: name}), mul(-HALF, quad(sub(t, name), peak.completed[0])))
+        )
     if peak.score is not None:
         work.chain(objective.derivative(t)).equals(peak.score, "differentiate")
         if peak.kind == "root" and peak.estimate is not None:
             curvature = diff(peak.score, t)
             if work.facts.given(between(peak.lo, t, peak.hi)).nonnegative(neg(curvature)):
                 work.chain(objective.derivative(t, t)).equals(curvature, "differentiate again")
-                reason = say("The second derivative is nowhere positive, so the root of the first is the global maximum.")
+                reason = say(
+                    "The second derivative is nowhere positive, so the root of the first is the global maximum."
+                )
     if peak.estimate is None:
-        raise Stuck(say("the solution of {}", Pair(peak.score, "=", ZERO)) if peak.score is not None else say("the maximum in {}", t))
+        raise Stuck(
+            say("the solution of {}", Pair(peak.score, "=", ZERO))
+            if peak.score is not None
+            else say("the maximum in {}", t)
+        )
     work.aside(reason)
     if later:
-        work.aside("So, for given {}, the best {} is {}.", later, t, peak.estimate if depends(peak.estimate, later) or size(peak.estimate) == 1 else Pair(hat(t, peak.estimate, below), "=", peak.estimate))
+        work.aside(
+            "So, for given {}, the best {} is {}.",
+            later,
+            t,
+            peak.estimate
+            if depends(peak.estimate, later) or size(peak.estimate) == 1
+            else Pair(hat(t, peak.estimate, below), "=", peak.estimate),
+        )
 
 
 def _answer(found: dict[Expr, Name]) -> Answer:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice, permutations
 from typing import TypeVar
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, call, depends, free, mul, power, sqrt, subs
+from symbayes.algebra.build import ONE, ZERO, depends, free, mul, power, sqrt
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Indicator
-from symbayes.algebra.plain import indicator
 from symbayes.algebra.polynomial import degrees
 from symbayes.calculus.eliminate import region, stage
 from symbayes.distributions.scalar import Normal
@@ -19,7 +18,7 @@ from symbayes.questions.bayes import Meaning, parts, together
 from symbayes.questions.likelihood import integrate_out, run
 from symbayes.questions.posterior import Conditional, conditionals
 from symbayes.questions.work import Stuck, Work
-from symbayes.steps.shown import Label, Term, times, total
+from symbayes.steps.shown import Term, times, total
 from symbayes.steps.step import say
 
 T = TypeVar("T")
@@ -34,7 +33,9 @@ def meaning_of(work: Work, wanted: Sequence[Expr]) -> Meaning:
     return together([p.meaning() for p in parts(work, wanted) if any(v.symbol in wanted for v in p.unknowns)])
 
 
-def in_some_order(work: Work, wanted: Sequence[Expr], use: Callable[[Work, list[Conditional]], T], jointly: bool = False) -> T:
+def in_some_order(
+    work: Work, wanted: Sequence[Expr], use: Callable[[Work, list[Conditional]], T], jointly: bool = False
+) -> T:
     """`use` the posterior of the wanted variables; if that gets stuck, try the joint posterior in other orders.
 
     With `jointly`, the other unknowns are kept from the start.
@@ -83,7 +84,9 @@ def average(
             step = stage(mul(g, c.density), [*c.constraints, *constraints], t, facts, work.name_centres, later, True)
         run(work, [step], what)
         own = region(t, c.constraints, facts, c.span.discrete).rest
-        constraints = [r for r in step.constraints if r not in own and (depends(r.expr, later) or not work.facts.decide(r))]
+        constraints = [
+            r for r in step.constraints if r not in own and (depends(r.expr, later) or not work.facts.decide(r))
+        ]
         if any(work.facts.decide(r) is False for r in constraints):
             work.last_chain = work.chain(head).equals(ZERO, "the event is impossible")
             return ZERO, []
@@ -91,7 +94,13 @@ def average(
         first = total(times(shown, c.head), t, step.problem.lo, step.problem.hi, c.span.discrete)
         if c.span.discrete and step.problem.f.has(Indicator):
             first = step.problem.shown(times(step.outside, step.problem.f))
-        left = [s for s in later if any(s in free(e) for e in (g, c.density, step.problem.lo, step.problem.hi, *[r.expr for r in constraints]))]
+        left = [
+            s
+            for s in later
+            if any(
+                s in free(e) for e in (g, c.density, step.problem.lo, step.problem.hi, *[r.expr for r in constraints])
+            )
+        ]
         line = Term(head.label._replace(given=(*left, *head.label.given)), first, "term") if left else head
         g = integrate_out(work, line, first, step, reason)
         shown, reason = Term(line.label, g, "term"), "average again"

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from symbayes.algebra.build import ONE, ZERO, add, div, free, mul, sub
-from symbayes.algebra.facts import NONNEGATIVE, NULL, Facts, Relation, less
+from symbayes.algebra.facts import NONNEGATIVE, NULL, Facts, Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols
 from symbayes.algebra.polynomial import expand, factor, is_zero
-from symbayes.algebra.tidy import orient, reduce_relation, shortest, tidy
+from symbayes.algebra.tidy import orient, reduce_relation, shortest
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError
@@ -83,28 +82,46 @@ class Table(Sheet):
             self.refuse("the evidence is impossible under every hypothesis, so there is no posterior")
         head = term("P", [evidence], self.history, plus(*products.values()))
         self.say("The evidence has the total probability")
-        self.chain(head).equals(plus(*products.values())).equals(plus(*[times(chances[h], p) for h, p in self.belief.items()]), "insert").equals(total, "simplify")
+        self.chain(head).equals(plus(*products.values())).equals(
+            plus(*[times(chances[h], p) for h, p in self.belief.items()]), "insert"
+        ).equals(total, "simplify")
         self.assume([reduce_relation(Relation(total), self.facts)])
         self.say("Each hypothesis gets its share of it.")
         after = {h: self.short(div(mul(chances[h], p), total)) for h, p in self.belief.items()}
         for h, p in after.items():
-            self.chain(self.named(h, over(products[h], plus(*products.values())), evidence)).equals(over(products[h], head), "Bayes' rule").equals(p, "insert")
+            self.chain(self.named(h, over(products[h], plus(*products.values())), evidence)).equals(
+                over(products[h], head), "Bayes' rule"
+            ).equals(p, "insert")
             self.mark_result()
         self.belief, self.history = after, (*self.history, evidence)
 
     def act(self, transition: Any, action: str) -> None:
         if not isinstance(transition, Mapping) or set(map(str, transition)) != self.belief.keys():
             raise ModelError("an action gives, for each state, a dict of the probabilities of the next one")
-        rows = {str(h): self.entries({**dict.fromkeys(self.belief, 0), **row} if isinstance(row, Mapping) else row, f"the move from `{h}`", self.belief.keys()) for h, row in transition.items()}
+        rows = {
+            str(h): self.entries(
+                {**dict.fromkeys(self.belief, 0), **row} if isinstance(row, Mapping) else row,
+                f"the move from `{h}`",
+                self.belief.keys(),
+            )
+            for h, row in transition.items()
+        }
         for h, row in rows.items():
             self.total_one(row, f"the probabilities of the moves from `{h}`".replace("{", "").replace("}", ""))
         self.heading(f"Predict after {action}")
         after = {}
         for new in self.belief:
-            moves = plus(*[times(term("P", [new], (old, action), rows[old][new]), self.named(old, p)) for old, p in self.belief.items()])
+            moves = plus(
+                *[
+                    times(term("P", [new], (old, action), rows[old][new]), self.named(old, p))
+                    for old, p in self.belief.items()
+                ]
+            )
             after[new] = self.short(add(*[mul(rows[old][new], p) for old, p in self.belief.items()]))
             chain = self.chain(self.named(new, moves, action)).equals(moves, "total probability")
-            chain.equals(plus(*[times(rows[old][new], p) for old, p in self.belief.items()]), "insert").equals(after[new], "simplify")
+            chain.equals(plus(*[times(rows[old][new], p) for old, p in self.belief.items()]), "insert").equals(
+                after[new], "simplify"
+            )
             self.mark_result()
         self.belief, self.history = after, (*self.history, action)
 
@@ -120,8 +137,14 @@ def bayes_filter(prior: Any, steps: Sequence[Any], *, check: bool = True) -> Der
     """The belief after each step in turn. A step is `{name: table}`: a reading's likelihood in each state, or for
     an action a dict from each state to the probabilities of the next."""
     table = Table("Belief", prior, check)
-    if isinstance(steps, (str, Mapping)) or not steps or not all(isinstance(step, Mapping) and len(step) == 1 for step in steps):
-        raise ModelError('the steps are a list such as [{"sense": {"open": 0.6, "shut": 0.2}}, {"push": {"open": {"open": 1}, ...}}]')
+    if (
+        isinstance(steps, (str, Mapping))
+        or not steps
+        or not all(isinstance(step, Mapping) and len(step) == 1 for step in steps)
+    ):
+        raise ModelError(
+            'the steps are a list such as [{"sense": {"open": 0.6, "shut": 0.2}}, {"push": {"open": {"open": 1}, ...}}]'
+        )
     for ((name, entries),) in (step.items() for step in steps):
         moves = isinstance(entries, Mapping) and any(isinstance(row, Mapping) for row in entries.values())
         (table.act if moves else table.observe)(entries, str(name))

@@ -7,27 +7,40 @@ from itertools import combinations_with_replacement
 import sympy as sp
 
 from symbayes.algebra.build import (
-    ONE, ZERO, add, bind, depends, free, log, mul, neg, separate, size, sqrt, unfold, walk,
+    ONE,
+    ZERO,
+    add,
+    bind,
+    depends,
+    free,
+    log,
+    mul,
+    neg,
+    separate,
+    size,
+    sqrt,
+    unfold,
+    walk,
 )  # fmt: skip
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import NONNEGATIVE, Relation
 from symbayes.algebra.matrices import shape
-from symbayes.questions import vectors
-from symbayes.questions.estimate import log_likelihood
-from symbayes.errors import ModelError
 from symbayes.algebra.nodes import Expr, Indicator
-from symbayes.algebra.polynomial import expand, factor, is_zero
-from symbayes.algebra.tidy import gather_logs, log_of, orient, spread, tidy
+from symbayes.algebra.polynomial import factor, is_zero
+from symbayes.algebra.tidy import gather_logs, log_of, orient, tidy
 from symbayes.calculus.eliminate import eliminate
 from symbayes.calculus.form import pieces
 from symbayes.calculus.problem import unnamed
 from symbayes.derivation.answer import Answer
+from symbayes.errors import ModelError
+from symbayes.questions import vectors
+from symbayes.questions.estimate import log_likelihood
 from symbayes.questions.likelihood import Unit, nested, observation, run, sample_of, stuck_at, units
 from symbayes.questions.posterior import kernel_of
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import Term, grid, plus, slope, term, times
-from symbayes.steps.step import Pair, say
+from symbayes.steps.step import say
 
 Matrix = list[list[Expr]]
 
@@ -50,7 +63,9 @@ def symmetric(variables: list[Expr], entries: dict[tuple[Expr, Expr], Expr]) -> 
 class Expectations:
     """Averages over the data, for given parameters."""
 
-    def __init__(self, work: Work, found: list[tuple[Unit, Expr]], infinite: str = "the information is infinite") -> None:
+    def __init__(
+        self, work: Work, found: list[tuple[Unit, Expr]], infinite: str = "the information is infinite"
+    ) -> None:
         self.work, self.found, self.infinite = work, found, infinite
         self.known: dict[Expr, Expr] = {}
         self.data = [v.symbol for unit, _ in found for v in unit.data]
@@ -66,7 +81,10 @@ class Expectations:
 
     def meaning(self, e: Expr) -> Expr:
         needed = self._needed(e)
-        return nested(times(e, *[unit.one(self.work) for unit, _ in needed]), [v.span for unit, _ in needed[::-1] for v in unit.data])
+        return nested(
+            times(e, *[unit.one(self.work) for unit, _ in needed]),
+            [v.span for unit, _ in needed[::-1] for v in unit.data],
+        )
 
     def term(self, e: Expr) -> Term:
         return term("E", [e], (), self.meaning(e))
@@ -76,13 +94,22 @@ class Expectations:
             work, needed = self.work, self._needed(statistic)
             variables = [v for unit, _ in needed for v in unit.data[::-1]]
             product = mul(statistic, *[density for _, density in needed])
-            stages = eliminate(product, [r for v in variables for r in v.constraints], [[v.symbol] for v in variables], work.facts, unnamed)
+            stages = eliminate(
+                product,
+                [r for v in variables for r in v.constraints],
+                [[v.symbol] for v in variables],
+                work.facts,
+                unnamed,
+            )
             if run(work, stages, self.infinite)[-1].outcome is None:
                 raise stuck_at(stages[-1])
             work.assume([c for stage in stages for c in stage.solved.conditions])
             self.known[statistic] = tidy(stages[-1].product, work.facts)
             reason = stages[-1].solved.links[-1].reason if stages[-1].solved.links else say("")
-            work.chain(self.term(statistic)).equals(self.known[statistic], say(reason.words.split(",")[0].split(" {")[0]) if not reason.words.startswith("one term") else say(""))
+            work.chain(self.term(statistic)).equals(
+                self.known[statistic],
+                say(reason.words.split(",")[0].split(" {")[0]) if not reason.words.startswith("one term") else say(""),
+            )
         return self.known[statistic]
 
 
@@ -96,7 +123,11 @@ def _interior(work: Work, variables: list[Expr]) -> None:
             raise ModelError(f"`{t}` is a vector or a matrix; for one, there are `mle`, `map` and `fisher`")
         if work.facts.is_integer(t):
             work.refuse("the Fisher information does not exist: {} is an integer, so there is no derivative in it", t)
-    closed = [r for r in work.facts.relations if r.sign == NONNEGATIVE and depends(r.expr, variables) and not depends(r.expr, work.data)]
+    closed = [
+        r
+        for r in work.facts.relations
+        if r.sign == NONNEGATIVE and depends(r.expr, variables) and not depends(r.expr, work.data)
+    ]
     work.assume([Relation(r.expr) for r in closed], "Take {}, inside the range.")
 
 
@@ -110,7 +141,10 @@ def information(work: Work, variables: list[Expr], numerical: bool = False) -> t
     found = [unit for unit in found if depends(unit.one(work), variables)]
     scores = [{t: slope(log(unit.one(work)), t) for t in variables} for unit in found]
     meanings = [{(s, t): averages.meaning(times(score[s], score[t])) for s, t in pairs} for score in scores]
-    whole = {pair: plus(*[bind(sp.Sum, m[pair], *u.plate) if u.plate else m[pair] for u, m in zip(found, meanings)]) for pair in pairs}
+    whole = {
+        pair: plus(*[bind(sp.Sum, m[pair], *u.plate) if u.plate else m[pair] for u, m in zip(found, meanings)])
+        for pair in pairs
+    }
     count = next((unit.plate.hi for unit in found if unit.plate), None) if len(found) == 1 else None
     head = term("I", variables, (), shown(symmetric(variables, whole)), below=count)
     work.numerically = Answer(head, numerical=True) if numerical else None
@@ -120,12 +154,22 @@ def information(work: Work, variables: list[Expr], numerical: bool = False) -> t
     totals: dict[tuple[Expr, Expr], list[Expr]] = {pair: [] for pair in pairs}
     for unit, meaning in zip(found, meanings):
         density = next(density for other, density in averages.found if other.data == unit.data)
-        below = None if count is None and len(found) == 1 else unit.data[0].name if len(found) > 1 else unit.plate.i if unit.plate and _has_covariates(unit, density) else 1
+        below = (
+            None
+            if count is None and len(found) == 1
+            else unit.data[0].name
+            if len(found) > 1
+            else unit.plate.i
+            if unit.plate and _has_covariates(unit, density)
+            else 1
+        )
         for pair, value in _of_one(work, averages, unit, density, variables, meaning, below).items():
             totals[pair].append(sample_of(work, unit.plate).total(value) if unit.plate else value)
     rows = symmetric(variables, {pair: unfold(add(*values), ("sum",)) for pair, values in totals.items()})
     if len(found) > 1 or found[0].plate or len(variables) > 1:
-        work.say("Information adds up over independent observations." if len(found) > 1 or found[0].plate else "As a matrix,")
+        work.say(
+            "Information adds up over independent observations." if len(found) > 1 or found[0].plate else "As a matrix,"
+        )
         work.chain(head).equals(shown(rows))
     return head, rows
 
@@ -141,12 +185,20 @@ def _of_one(
     one = gather_logs(log_of(density, work.facts))
     ell = term("ell", variables, (), log(unit.one(work)), below=below)
     corners = [e for e in walk(one) if isinstance(e, (sp.Abs, sp.Max, sp.Min, Indicator)) and depends(e, variables)]
-    smooth = "The support is free of {}, and the log-density is smooth." if not corners else "The support is free of {}. The log-density has a corner, so use the variance of the score."
+    smooth = (
+        "The support is free of {}, and the log-density is smooth."
+        if not corners
+        else "The support is free of {}. The log-density has a corner, so use the variance of the score."
+    )
     work.say(smooth + (" For one observation," if unit.plate else ""), variables)
     work.chain(ell).equals(one)
 
     def derivative(*by: Expr) -> Expr:
-        return Term(ell.label._replace(primes=len(by)), slope(ell, *by), "term") if len(variables) == 1 else slope(ell, *by)
+        return (
+            Term(ell.label._replace(primes=len(by)), slope(ell, *by), "term")
+            if len(variables) == 1
+            else slope(ell, *by)
+        )
 
     try:
         scores = {t: diff(one, t) for t in variables}
@@ -171,7 +223,10 @@ def _of_one(
         if not k:
             work.say("Hence")
         inner = times(*map(derivative, pair)) if corners else derivative(*pair)
-        chain.equals(times(ONE if corners else -ONE, averages.term(inner)), "variance of the score" if corners else "expected curvature")
+        chain.equals(
+            times(ONE if corners else -ONE, averages.term(inner)),
+            "variance of the score" if corners else "expected curvature",
+        )
         chain.equals(plus(*[mul(c, values[s]) for c, s in parts]), "linearity")
         found[pair] = chain.tidy(add(*[mul(c, values[s]) for c, s in parts]))
     return found
@@ -197,7 +252,9 @@ def jeffreys(work: Work, variables: list[Expr]) -> Answer:
 def root_of_information(work: Work, variables: list[Expr], head: Term, rows: Matrix) -> Answer:
     volume = tidy(determinant(rows), work.facts)
     if is_zero(volume):
-        work.refuse("Jeffreys' prior does not exist: the information is singular, for the data cannot tell {} apart", variables)
+        work.refuse(
+            "Jeffreys' prior does not exist: the information is singular, for the data cannot tell {} apart", variables
+        )
     work.heading("Jeffreys' prior")
     entries = [list(row) for row in head.value.args] if len(variables) > 1 else [[head]]
     root = sqrt(head if len(variables) == 1 else term("det", [head], (), determinant(entries)))
@@ -206,7 +263,11 @@ def root_of_information(work: Work, variables: list[Expr], head: Term, rows: Mat
     kernel = kernel_of(sqrt(orient(factor(volume), work.facts)) if size(volume) < 40 else sqrt(volume), variables, work)
     chain.proportional(variables, kernel, "drop the constant factors")
     work.mark_result()
-    support = tuple(r for r in work.facts.relations if depends(r.expr, variables) and not depends(r.expr, work.data) and not any(s.is_Indexed for s in free(r.expr)))
+    support = tuple(
+        r
+        for r in work.facts.relations
+        if depends(r.expr, variables) and not depends(r.expr, work.data) and not any(s.is_Indexed for s in free(r.expr))
+    )
     answer = Answer(kernel, tuple(variables), support, proportional=True)
     if (proper := answer.is_proper(work.facts)) is not None:
         work.aside("This prior is proper." if proper else "This prior is improper: its integral diverges.")

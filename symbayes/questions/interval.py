@@ -7,25 +7,22 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import HALF, ONE, TWO, ZERO, add, call, mul, neg, node, sub, subs, unfold, walk
-from symbayes.algebra.build import replace
+from symbayes.algebra.build import HALF, ONE, ZERO, add, call, mul, neg, node, replace, sub, subs, walk
+from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, between, less
 from symbayes.algebra.invert import invert
 from symbayes.algebra.nodes import Expr, Indicator, Name, PhiInverse, Quantile, StudentQuantile
 from symbayes.algebra.tidy import log_of, spread
-from symbayes.algebra.differentiate import diff
 from symbayes.calculus.maximise import maximise
-from symbayes.calculus.problem import Problem
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
+from symbayes.questions.density import posterior_of, quantity
 from symbayes.questions.expectation import average, meaning_of, unknowns_in
 from symbayes.questions.posterior import Conditional, kernel_of
 from symbayes.questions.statement import state_model
-from symbayes.questions.density import posterior_of, quantity
-from symbayes.questions.transform import transformed
 from symbayes.questions.work import Stuck, Work, scalars_only
 from symbayes.steps.shown import Term, at, plus, term, times
-from symbayes.steps.step import Bracket, Definition, Pair, Span, say
+from symbayes.steps.step import Bracket, Pair, Span, say
 
 SYMMETRIC = ("Normal", "StudentT", "Cauchy", "Laplace")
 
@@ -42,7 +39,9 @@ def quantile(cdf: Expr, c: Expr, lo: Expr, hi: Expr, q: Expr, discrete: bool) ->
     return node(Quantile, cdf, node(sp.Tuple, c, lo, hi), q, sp.Integer(discrete))
 
 
-def _distribution_function(work: Work, g: Expr, level: Expr, shares: tuple[Expr, ...] = ()) -> tuple[Conditional, Term, Expr, Expr]:
+def _distribution_function(
+    work: Work, g: Expr, level: Expr, shares: tuple[Expr, ...] = ()
+) -> tuple[Conditional, Term, Expr, Expr]:
     """The posterior of `g`; the name and the formula of P(g ≤ c); and c."""
     scalars_only(g)
     work.assume(between(ZERO, level, ONE), "Take {}.")
@@ -56,7 +55,9 @@ def _distribution_function(work: Work, g: Expr, level: Expr, shares: tuple[Expr,
     work.heading("Credible interval")
     work.extra.append(c)
     work.facts = work.facts.given(between(lo, c, hi, not discrete), [c] if discrete else [])
-    cdf, _ = average(work, [one], ONE, below, "the interval does not exist", [less(t, c, False)], reason="total over the event")
+    cdf, _ = average(
+        work, [one], ONE, below, "the interval does not exist", [less(t, c, False)], reason="total over the event"
+    )
     return one, below, cdf, c
 
 
@@ -66,7 +67,12 @@ def _inverse(work: Work, cdf: Expr, c: Expr, lo: Expr, hi: Expr) -> Callable[[Ex
     found = None if discrete else invert(cdf, c, q, work.facts)
     if found is None:
         verb = "first reaches" if discrete else "equals"
-        work.aside(f"Write {{}} for the {{}} at which this {verb} {{}}.", quantile(cdf, c, lo, hi, sp.Symbol("q"), discrete), c, sp.Symbol("q"))
+        work.aside(
+            f"Write {{}} for the {{}} at which this {verb} {{}}.",
+            quantile(cdf, c, lo, hi, sp.Symbol("q"), discrete),
+            c,
+            sp.Symbol("q"),
+        )
         return lambda share: quantile(cdf, c, lo, hi, share, discrete)
     return lambda share: _symmetric(spread(subs(found.value, {q: share}), work.facts))
 
@@ -86,7 +92,9 @@ def interval(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
 
 def _symmetric(e: Expr) -> Expr:
     """A lower quantile of a symmetric distribution is minus the upper one."""
-    lower = [f for f in walk(e) if type(f) in (PhiInverse, StudentQuantile) and f.args[0].is_Number and f.args[0] < HALF]
+    lower = [
+        f for f in walk(e) if type(f) in (PhiInverse, StudentQuantile) and f.args[0].is_Number and f.args[0] < HALF
+    ]
     return replace(e, {f: neg(call(type(f), sub(ONE, f.args[0]), *f.args[1:])) for f in lower})
 
 
@@ -107,15 +115,26 @@ def hdi(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
     if one.law and one.law.family.name in SYMMETRIC:
         work.aside("The density is symmetric with one peak, so the shortest interval has equal tails.")
         lower = tail
-    elif (falls := work.facts.given(between(lo, t, hi)).sign(diff(log_of(one.density, work.facts), t))) in (POSITIVE, NEGATIVE):
+    elif (falls := work.facts.given(between(lo, t, hi)).sign(diff(log_of(one.density, work.facts), t))) in (
+        POSITIVE,
+        NEGATIVE,
+    ):
         work.aside("The density is monotone, so the shortest interval reaches the end where it is highest.")
         lower = ZERO if falls == NEGATIVE else sub(ONE, level)
     elif peak.estimate is None:
         work.refuse("the density has no peak, so the region of highest density is no interval")
     else:
-        gap = sub(*[subs(log_of(kernel_of(one.density, [t], work), work.facts), {t: inverse(q)}) for q in (share, add(share, level))])
+        gap = sub(
+            *[
+                subs(log_of(kernel_of(one.density, [t], work), work.facts), {t: inverse(q)})
+                for q in (share, add(share, level))
+            ]
+        )
         lower = Name(share.name + "_0", quantile(gap, share, ZERO, sub(ONE, level), ZERO, False), "described")
-        work.aside("Let {} be the probability below the interval: the one that makes the density equal at both ends. It has no formula, and is found by bisection.", lower)
+        work.aside(
+            "Let {} be the probability below the interval: the one that makes the density equal at both ends. It has no formula, and is found by bisection.",
+            lower,
+        )
     ends = [lo if lower is ZERO else inverse(lower), hi if add(lower, level) is ONE else inverse(add(lower, level))]
     between_ends = plus(*[times(side, at(below, {c: end})) for side, end in zip((ONE, -ONE), ends[::-1]) if end != lo])
     work.chain(term("P", [Span(g, *ends, False)], below.label.given, between_ends)).equals(level)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, bind, call, depends, div, free, mul, names
+from symbayes.algebra.build import ONE, bind, call, depends, div, mul, names
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.sample import Plate, Sample
 from symbayes.calculus.eliminate import Stage, eliminate
 from symbayes.calculus.problem import Diverges, Solved, in_front
 from symbayes.joint.joint import Variable
-from symbayes.questions.statement import density_term, givens, indicators
+from symbayes.questions.statement import density_term, givens
 from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import Term, over, term, times, total
 from symbayes.steps.step import Span, say
@@ -134,12 +134,19 @@ def observation(work: Work, unit: Unit) -> tuple[Expr, list[Relation]]:
         return ONE, []
     for k, v in enumerate(unit.latent[::-1]):
         others = [*(work.unknowns - {v.symbol})]
-        (stage,) = run(work, eliminate(density, constraints, [[v.symbol]], work.facts, work.name_centres, others), "the likelihood is infinite")
+        (stage,) = run(
+            work,
+            eliminate(density, constraints, [[v.symbol]], work.facts, work.name_centres, others),
+            "the likelihood is infinite",
+        )
         work.heading("One observation")
         left = unit.latent[: len(unit.latent) - k - 1]
         meaning = nested(unit.joint(work), [u.span for u in unit.latent[len(left) :]])
         head = term("likelihood", [u.symbol for u in (*unit.data, *left)], unit.given(work), meaning)
-        first = total(unit.joint(work) if not k else density, *(v.span if not k else (v.symbol, stage.problem.lo, stage.problem.hi, v.span.discrete)))
+        first = total(
+            unit.joint(work) if not k else density,
+            *(v.span if not k else (v.symbol, stage.problem.lo, stage.problem.hi, v.span.discrete)),
+        )
         density, constraints = integrate_out(work, head, first, stage, "total probability"), list(stage.constraints)
     return density, constraints
 

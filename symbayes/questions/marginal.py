@@ -5,7 +5,6 @@ from __future__ import annotations
 from symbayes.algebra.build import ONE, depends, mul
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.tidy import tidy
 from symbayes.calculus.eliminate import eliminate
 from symbayes.calculus.problem import Solved
 from symbayes.derivation.answer import Answer
@@ -62,7 +61,11 @@ def _of_part(work: Work, part: Part, head: Expr) -> tuple[Expr, list[Relation]]:
         work.say("Sum over {}." if problem.discrete else "Integrate {} out.", t)
         gone = [v.symbol for v in part.priors if v.symbol not in left]
         first = total(previous, t, problem.lo, problem.hi, problem.discrete)
-        line = head if not left else term("marginal", (*meaning.data, *left), (), meaning.integral(gone) if len(gone) < 3 else first)
+        line = (
+            head
+            if not left
+            else term("marginal", (*meaning.data, *left), (), meaning.integral(gone) if len(gone) < 3 else first)
+        )
         product, constraints = integrate_out(work, line, first, stage, "total probability"), list(stage.constraints)
         previous = term("marginal", (*meaning.data, *left), (), product)
     return product, [r for r in constraints if not depends(r.expr, work.unknowns)]

@@ -8,13 +8,25 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import (
-    MINUS_ONE, ONE, TWO, ZERO, add, depends, factors, mul, neg, node, power, separate, sub, terms,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    add,
+    depends,
+    factors,
+    mul,
+    neg,
+    node,
+    power,
+    separate,
+    sub,
+    terms,
 )  # fmt: skip
 from symbayes.algebra.matrices import shape
-from symbayes.questions import vectors
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand, is_expandable
 from symbayes.derivation.answer import Answer
+from symbayes.questions import vectors
 from symbayes.questions.bayes import parts
 from symbayes.questions.density import quantity
 from symbayes.questions.expectation import average, in_some_order, meaning_of, unknowns_in
@@ -45,11 +57,18 @@ class Moments:
     def head(self, kind: str, g: Expr) -> Term:
         meaning = meaning_of(self.work, unknowns_in(self.work, g))
         if kind == "Var":
-            return term(kind, [g], meaning.data, meaning.average(node(sp.Pow, plus(g, times(MINUS_ONE, self.head("E", g))), TWO)))
+            return term(
+                kind,
+                [g],
+                meaning.data,
+                meaning.average(node(sp.Pow, plus(g, times(MINUS_ONE, self.head("E", g))), TWO)),
+            )
         return term(kind, [g], meaning.data, meaning.average(g))
 
     def combine(self, kind: str, g: Expr, shown: Expr, values: Expr, value: Expr, reason: str) -> Expr:
-        self.work.last_chain = chain = self.work.chain(self.head(kind, g)).starts(shown, reason).equals(values, "insert")
+        self.work.last_chain = chain = (
+            self.work.chain(self.head(kind, g)).starts(shown, reason).equals(values, "insert")
+        )
         return value if kind == "Var" and len(self.touched(g)) > 1 else chain.tidy(value)
 
     def mean(self, g: Expr) -> Expr:
@@ -71,11 +90,20 @@ class Moments:
             if g.is_Add or is_expandable(g) or any(f.is_Add and len(self.touched(f)) > 1 for f in factors(g)):
                 pairs = [separate(t, self.work.unknowns) for t in terms(g if g.is_Add else expand(g))]
                 values = [mul(c, self.mean(e)) for c, e in pairs]
-                return self.combine("E", g, plus(*[times(c, self._named(e)) for c, e in pairs]), plus(*values), add(*values), "linearity")
+                return self.combine(
+                    "E",
+                    g,
+                    plus(*[times(c, self._named(e)) for c, e in pairs]),
+                    plus(*values),
+                    add(*values),
+                    "linearity",
+                )
             split = [sp.exp(t, evaluate=False) for t in terms(g.args[0])] if type(g) is sp.exp else factors(g)
             if pieces := self.apart(split, mul):
                 values = list(map(self.mean, pieces))
-                return self.combine("E", g, times(*map(self._named, pieces)), times(*values), mul(*values), "independence")
+                return self.combine(
+                    "E", g, times(*map(self._named, pieces)), times(*values), mul(*values), "independence"
+                )
         return average(self.work, self.found, g, self.head("E", g), self.what)[0]
 
     def variance(self, g: Expr) -> Expr:

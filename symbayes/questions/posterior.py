@@ -8,11 +8,10 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, add, call, depends, div, factors, free, mul, separate, size, terms
+from symbayes.algebra.build import add, call, depends, div, factors, free, mul, separate, size
 from symbayes.algebra.facts import NONNEGATIVE, Relation, between
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Indicator, Name
-from symbayes.algebra.polynomial import together
 from symbayes.algebra.tidy import gathered, spread, tidy
 from symbayes.calculus.eliminate import Stage, eliminate
 from symbayes.calculus.form import pieces
@@ -20,9 +19,9 @@ from symbayes.calculus.problem import Solved
 from symbayes.distributions.family import Distribution
 from symbayes.questions.bayes import Meaning, Part, parts
 from symbayes.questions.likelihood import run, stuck_at
-from symbayes.questions.work import Chain, Stuck, Work
+from symbayes.questions.work import Chain, Work
 from symbayes.steps.shown import over, plus, term, times
-from symbayes.steps.step import Distributed, Law, Pair, Span, Step, say
+from symbayes.steps.step import Distributed, Law, Pair, Span, say
 
 IMPROPER = "the posterior is improper"
 
@@ -74,7 +73,15 @@ def conditionals(work: Work, wanted: Sequence[Expr], order: Sequence[Expr] | Non
         groups = [part.order(v for v in part.unknowns if v not in targets), part.order(targets)]
         if order is not None:
             groups = [[t] for t in order if t in variables]
-        found += from_kernel(work, chain, kernel_of(mul(*kernels), variables, work), constraints, groups, meaning, variables if order else wanted)
+        found += from_kernel(
+            work,
+            chain,
+            kernel_of(mul(*kernels), variables, work),
+            constraints,
+            groups,
+            meaning,
+            variables if order else wanted,
+        )
     return found
 
 
@@ -83,11 +90,15 @@ def _check_proper(scratch: Work, part: Part, work: Work) -> None:
     if any(v.unnormalised and not (isinstance(v.area, Solved) and not v.area.conditions) for v in part.unknowns):
         part.work = scratch
         factors, constraints = part.factors()
-        stages = run(work, eliminate(mul(*factors), constraints, [part.order(part.unknowns)], work.facts, work.name), IMPROPER)
+        stages = run(
+            work, eliminate(mul(*factors), constraints, [part.order(part.unknowns)], work.facts, work.name), IMPROPER
+        )
         if stages[-1].outcome is None:
             work.aside("The posterior of {} is taken to be proper.", [v.symbol for v in part.unknowns])
         else:
-            work.assume([c for stage in stages for c in stage.solved.conditions], "The rest of the posterior is proper if {}.")
+            work.assume(
+                [c for stage in stages for c in stage.solved.conditions], "The rest of the posterior is proper if {}."
+            )
 
 
 def from_kernel(
@@ -110,10 +121,18 @@ def from_kernel(
         if t in wanted:
             local = len(meaning.spans) > 2
             head = meaning.posterior([t], left)
-            head = term("posterior", [t], (*given, *meaning.data), over(problem.f, problem.shown()) if local else head.value)
-            limits = tuple(Relation(f.args[0], NONNEGATIVE) for f in factors(problem.f) if type(f) is Indicator and problem.discrete)
+            head = term(
+                "posterior", [t], (*given, *meaning.data), over(problem.f, problem.shown()) if local else head.value
+            )
+            limits = tuple(
+                Relation(f.args[0], NONNEGATIVE)
+                for f in factors(problem.f)
+                if type(f) is Indicator and problem.discrete
+            )
             density, law = normalise(work, chain, stage, head, (*given, *meaning.data))
-            found.append(Conditional(Span(t, problem.lo, problem.hi, problem.discrete), head, density, law, given, limits))
+            found.append(
+                Conditional(Span(t, problem.lo, problem.hi, problem.discrete), head, density, law, given, limits)
+            )
         if left:
             chain = _marginalise(work, stage, left, meaning, t in wanted)
     return found
@@ -135,7 +154,9 @@ def _marginalise(work: Work, stage: Stage, left: list[Expr], meaning: Meaning, a
     return chain.proportional(left, kernel_of(tidy(stage.product, work.facts), left, work), "drop the constant factors")
 
 
-def normalise(work: Work, chain: Chain, stage: Stage, head: Expr, given: tuple[Any, ...]) -> tuple[Expr, Distribution | None]:
+def normalise(
+    work: Work, chain: Chain, stage: Stage, head: Expr, given: tuple[Any, ...]
+) -> tuple[Expr, Distribution | None]:
     """From a kernel to the density, and its family if it has one."""
     problem, solved, t = stage.problem, stage.solved, stage.problem.t
     if solved.kernel and solved.of is None and not (solved.law and solved.law.family.name == "LogNormal"):
@@ -148,9 +169,15 @@ def normalise(work: Work, chain: Chain, stage: Stage, head: Expr, given: tuple[A
         work.say(f"This is the kernel of {solved.law.family.spoken} distribution:")
         work.items.append(Distributed(head, density, final=True, law=Law(t, given, solved.law)))
         work.say("Its density is" if not problem.discrete else "Its mass function is")
-        work.chain(head).equals(density, say("") if shape(t) else say("{}", Span(t, problem.lo, problem.hi, problem.discrete)))
+        work.chain(head).equals(
+            density, say("") if shape(t) else say("{}", Span(t, problem.lo, problem.hi, problem.discrete))
+        )
         return density, solved.law
-    f, value = (solved.kernel.formula, solved.mass) if solved.kernel and solved.of is None and len(solved.links) == 2 else (problem.f, solved.value)
+    f, value = (
+        (solved.kernel.formula, solved.mass)
+        if solved.kernel and solved.of is None and len(solved.links) == 2
+        else (problem.f, solved.value)
+    )
     work.say("Its " + ("sum" if problem.discrete else "integral") + " is the normalising constant.")
     for note in solved.notes:
         work.say(note)
@@ -159,9 +186,16 @@ def normalise(work: Work, chain: Chain, stage: Stage, head: Expr, given: tuple[A
     value = (lines.follow(solved) if f is problem.f else lines.equals(value, solved.links[-1].reason)).tidy(value)
     if density := _mixture(work, solved, head, t):
         return density, None
-    constant = Name("Z", value) if size(value) > 10 and any(part.is_Add for part in factors(value)) and not depends(value, work.unknowns) else value
+    constant = (
+        Name("Z", value)
+        if size(value) > 10 and any(part.is_Add for part in factors(value)) and not depends(value, work.unknowns)
+        else value
+    )
     work.say("Divide by it. For {},", Span(t, problem.lo, problem.hi, problem.discrete))
-    density = tidy(div(solved.kernel.formula, solved.mass) if solved.kernel and solved.of is not None else div(f, constant), work.facts)
+    density = tidy(
+        div(solved.kernel.formula, solved.mass) if solved.kernel and solved.of is not None else div(f, constant),
+        work.facts,
+    )
     work.chain(head).equals(density)
     work.mark_result()
     if solved.law and solved.of is not None:
@@ -171,7 +205,9 @@ def normalise(work: Work, chain: Chain, stage: Stage, head: Expr, given: tuple[A
 
 def _mixture(work: Work, solved: Solved, head: Expr, t: Expr) -> Expr | None:
     """A sum of named kernels is a mixture, whose weights are their shares of the total."""
-    if not 1 < len(solved.parts) < 6 or not all(p.law and p.of is None and work.facts.nonnegative(p.value) for p in solved.parts):
+    if not 1 < len(solved.parts) < 6 or not all(
+        p.law and p.of is None and work.facts.nonnegative(p.value) for p in solved.parts
+    ):
         return None
     if depends(solved.value, work.unknowns):
         return None

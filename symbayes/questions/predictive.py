@@ -49,14 +49,18 @@ def _renaming(work: Work, chosen: list[Variable], changes: dict[str, Any]) -> di
         for s in (v.symbol, *sorted(members, key=lambda s: s.name)):
             new = work.fresh([(s.args[0] if s.is_Indexed else s).name + "_new"])
             if size := shape(s):
-                new = Array(new.name, (subs(size[0], values), subs(size[1], values)), "counts" if v.span.discrete else domain(s))
+                new = Array(
+                    new.name, (subs(size[0], values), subs(size[1], values)), "counts" if v.span.discrete else domain(s)
+                )
             values.setdefault(s, new)
         if v.plate:
             values[v.plate.i] = add(v.plate.hi, ONE)
     constants = {spelled(s.name): s for s in joint.constants}
     for name, value in changes.items():
         if spelled(name) not in constants:
-            raise ModelError(f"`{name}` is not a constant of the model; its constants are {', '.join(map(str, joint.constants))}")
+            raise ModelError(
+                f"`{name}` is not a constant of the model; its constants are {', '.join(map(str, joint.constants))}"
+            )
         s = constants[spelled(name)]
         values[s[joint.ranges[s].i] if s in joint.ranges else s] = work.take(value)
     return values
@@ -76,19 +80,42 @@ def new_observation(work: Work, given: tuple[Any, ...], changes: dict[str, Any])
     seen = [v for v in chosen if v in data]
     constraints = [r for v in seen for r in between(spans[v].lo, spans[v].variable, spans[v].hi, not v.span.discrete)]
     moving = [r for r in constraints if depends(r.expr, work.unknowns)]
-    needs = [r.map(values) for r in joint.stated if depends(r.expr, values) and not depends(r.expr, [v.symbol for v in chosen])]
-    needs += [r.map(values) for v in chosen for _, r in v.distribution.requirements() if not depends(r.expr, work.unknowns)]
+    needs = [
+        r.map(values)
+        for r in joint.stated
+        if depends(r.expr, values) and not depends(r.expr, [v.symbol for v in chosen])
+    ]
+    needs += [
+        r.map(values) for v in chosen for _, r in v.distribution.requirements() if not depends(r.expr, work.unknowns)
+    ]
     if any(work.facts.decide(r) is False for r in needs):
         raise ModelError(f"the new observation cannot have {', '.join(f'{k} = {v}' for k, v in changes.items())}")
     work.stated += [r for r in dict.fromkeys(needs) if not work.facts.decide(r)]
     drawn = [s.variable for s in spans.values()]
     known = (*work.space().symbols, *drawn)
-    work.extra += [*sorted({s for e in values.values() for s in free(e) if s not in known}, key=lambda s: (bool(shape(s)), s.name)), *drawn]
-    own = [r.map(values) for r in joint.facts.relations if depends(r.expr, [s for s in values if s.is_Indexed or joint.variable(s)])]
+    work.extra += [
+        *sorted(
+            {s for e in values.values() for s in free(e) if s not in known}, key=lambda s: (bool(shape(s)), s.name)
+        ),
+        *drawn,
+    ]
+    own = [
+        r.map(values)
+        for r in joint.facts.relations
+        if depends(r.expr, [s for s in values if s.is_Indexed or joint.variable(s)])
+    ]
     integers = [s for old, e in values.items() if work.facts.is_integer(old) for s in free(e)]
-    work.facts = work.facts.given([*needs, *[r for r in own if r not in moving and work.facts.tighten(r) not in moving]], integers)
+    work.facts = work.facts.given(
+        [*needs, *[r for r in own if r not in moving and work.facts.tighten(r) not in moving]], integers
+    )
     hidden = [
-        Conditional(spans[v], term("prior", [spans[v].variable], unknowns_in(work, v.density), densities[v]), densities[v], None, ())
+        Conditional(
+            spans[v],
+            term("prior", [spans[v].variable], unknowns_in(work, v.density), densities[v]),
+            densities[v],
+            None,
+            (),
+        )
         for v in reversed(latent)
     ]
     density, new = mul(*[densities[v] for v in seen]), [spans[v].variable for v in seen]

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import sympy as sp
-
-from symbayes.algebra.build import ONE, ZERO, base_exponent, depends, free, log, mul, power, sqrt, subs, TWO
-from symbayes.algebra.facts import between
+from symbayes.algebra.build import ONE, TWO, base_exponent, mul, power, sqrt, subs
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import tidy
 from symbayes.calculus.eliminate import region
@@ -23,9 +20,9 @@ from symbayes.questions.likelihood import normalised
 from symbayes.questions.marginal import marginal
 from symbayes.questions.posterior import kernel_of
 from symbayes.questions.statement import density_term, state_model
-from symbayes.questions.work import Stuck, Work
-from symbayes.steps.shown import at, slope, term, times, total
-from symbayes.steps.step import Definition, Distributed, Law, Pair, Span, say
+from symbayes.questions.work import Work
+from symbayes.steps.shown import at, term, times, total
+from symbayes.steps.step import Definition, Distributed, Law, Pair
 
 
 def before_the_data(joint: Joint, given: Any) -> Joint:
@@ -53,9 +50,15 @@ def prior(work: Work) -> Answer:
         return Answer(density, (v.symbol,), tuple(v.constraints), law, proportional=not known)
     answer = marginal(work)
     lo, hi, _, unsolved = region(v.symbol, answer.support, work.facts, v.span.discrete)
-    law = None if unsolved or v.plate else recognise(Problem(answer.formula, v.symbol, lo, hi, work.facts, v.span.discrete))
+    law = (
+        None
+        if unsolved or v.plate
+        else recognise(Problem(answer.formula, v.symbol, lo, hi, work.facts, v.span.discrete))
+    )
     if law is None or any(u.improper for u in work.joint.variables):
-        return Answer(answer.formula, answer.variables, answer.support, proportional=any(u.improper for u in work.joint.variables))
+        return Answer(
+            answer.formula, answer.variables, answer.support, proportional=any(u.improper for u in work.joint.variables)
+        )
     work.say(f"This is {law.family.spoken} distribution:")
     work.items.append(Distributed(work.last_chain.head, law.density(v.symbol), final=True, law=Law(v.symbol, (), law)))
     return Answer(law.density(v.symbol), (v.symbol,), answer.support, law)
@@ -73,7 +76,11 @@ def invariance(work: Work, variables: list[Expr], given: Any, name: str) -> Answ
     work.extra.append(u)
     work.unknowns |= {u}
     work.heading("Invariance")
-    work.say("By the chain rule, the score in {} is the score in {} times the Jacobian, and the information is its variance.", u, t)
+    work.say(
+        "By the chain rule, the score in {} is the score in {} times the Jacobian, and the information is its variance.",
+        u,
+        t,
+    )
     moved = times(at(known, {t: change.inverse}), power(change.jacobian, TWO))
     value = tidy(mul(subs(rows[0][0], {t: change.inverse}), power(change.jacobian, TWO)), work.facts)
     head = term("I", [u], (), moved)
@@ -82,9 +89,16 @@ def invariance(work: Work, variables: list[Expr], given: Any, name: str) -> Answ
     work.mark_result()
     flat = kernel_of(change.jacobian, [u], work)
     if flat is ONE:
-        work.aside("So Jeffreys' rule gives the same prior in both parameters. The change is linear, so a flat prior stays flat too.")
+        work.aside(
+            "So Jeffreys' rule gives the same prior in both parameters. The change is linear, so a flat prior stays flat too."
+        )
     else:
-        work.aside("So Jeffreys' rule gives the same prior in both parameters. A prior that is flat in {} becomes {} in {}, which is not flat.", t, flat, u)
+        work.aside(
+            "So Jeffreys' rule gives the same prior in both parameters. A prior that is flat in {} becomes {} in {}, which is not flat.",
+            t,
+            flat,
+            u,
+        )
     return change.answer
 
 
@@ -92,12 +106,20 @@ def prior_moments(work: Work) -> Answer:
     """Where the largest outcome has probability θⁿ, its marginal probability is the prior's nth moment."""
     work.need_unknowns()
     (v, *others), (u, *more) = work.joint.data, work.joint.unknowns
-    top = None if others or more or v.plate or not v.span.discrete else tidy(subs(v.density, {v.symbol: v.span.hi}), work.facts)
+    top = (
+        None
+        if others or more or v.plate or not v.span.discrete
+        else tidy(subs(v.density, {v.symbol: v.span.hi}), work.facts)
+    )
     if top is None or base_exponent(top)[0] != u.symbol or not base_exponent(top)[1].is_Symbol:
-        raise ModelError("`prior_moments` needs one count whose largest value has probability p^n, as Binomial(n, p) has")
+        raise ModelError(
+            "`prior_moments` needs one count whose largest value has probability p^n, as Binomial(n, p) has"
+        )
     n, answer, head = base_exponent(top)[1], marginal(work), work.last_chain.head
     work.heading("Moments")
-    work.aside("At {} the likelihood is {}, so the marginal is a moment of the prior:", Pair(v.symbol, "=", v.span.hi), top)
+    work.aside(
+        "At {} the likelihood is {}, so the marginal is a moment of the prior:", Pair(v.symbol, "=", v.span.hi), top
+    )
     moment = term("E", [top], (), total(times(top, normalised(work, u, True)), *u.span))
     chain = work.chain(moment).equals(term("marginal", [v.span.hi], (), at(head, {v.symbol: v.span.hi})))
     value = chain.conclude(chain.tidy(subs(answer.formula, {v.symbol: v.span.hi})))

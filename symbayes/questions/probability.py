@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import sympy as sp
 
 from symbayes.algebra.build import (
-    ONE, TWO, ZERO, add, call, coefficient, depends, div, free, mul, neg, node, power, separate, sub, terms, unfold,
+    ONE,
+    ZERO,
+    add,
+    call,
+    depends,
+    div,
+    free,
+    mul,
+    neg,
+    power,
+    separate,
+    sub,
+    terms,
+    unfold,
 )  # fmt: skip
 from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.plain import indicator, sides
-from symbayes.algebra.polynomial import collect, expand
-from symbayes.algebra.tidy import tidy
+from symbayes.algebra.polynomial import collect
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.questions.expectation import average, in_some_order, meaning_of, unknowns_in
-from symbayes.questions.posterior import Conditional, conditionals
+from symbayes.questions.posterior import Conditional
 from symbayes.questions.statement import state_model
 from symbayes.questions.transform import transformed
 from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import plus, term, times
-from symbayes.syntax.expressions import suggestion
 
 
 def probability(work: Work, condition: Any) -> Answer:
@@ -32,7 +42,9 @@ def probability(work: Work, condition: Any) -> Answer:
     stated = [Relation(work.joint.lower(r.expr), r.sign) for r in work.joint.source.condition(condition, work.symbols)]
     wanted = unknowns_in(work, *[r.expr for r in stated])
     if not wanted:
-        raise ModelError(f"`{condition}` is about no unknown; the unknowns are {', '.join(str(v.symbol) for v in work.joint.unknowns)}")
+        raise ModelError(
+            f"`{condition}` is about no unknown; the unknowns are {', '.join(str(v.symbol) for v in work.joint.unknowns)}"
+        )
     state_model(work)
     fresh = {s for r in stated for s in free(r.expr) if s.is_Symbol} - {*work.space().symbols, *work.space().plates}
     if all(work.facts.is_integer(t) for t in wanted):
@@ -58,7 +70,9 @@ def probability(work: Work, condition: Any) -> Answer:
         work.heading("Probability")
         _assume_inside(work, found, constraints, fresh)
         inner = term("P", [tuple(inner_event)], meaning.data, plus(ONE, times(-ONE, head))) if negated else head
-        value, left = average(work, found, ONE, inner, "the probability does not exist", constraints, reason="total over the event")
+        value, left = average(
+            work, found, ONE, inner, "the probability does not exist", constraints, reason="total over the event"
+        )
         open_ends = [r for r in left if depends(r.expr, fresh) and not depends(unfold(r.expr), work.data)]
         work.assume(open_ends)
         if left := [r for r in left if r not in open_ends]:
@@ -72,7 +86,11 @@ def probability(work: Work, condition: Any) -> Answer:
 
 
 def _opposite(relation: Relation) -> Relation:
-    return Relation(relation.expr, NULL) if relation.sign == NONZERO else Relation(neg(relation.expr), relation.sign ^ NULL)
+    return (
+        Relation(relation.expr, NULL)
+        if relation.sign == NONZERO
+        else Relation(neg(relation.expr), relation.sign ^ NULL)
+    )
 
 
 def _two_sided(work: Work, relation: Relation, wanted: list[Expr]) -> list[Relation]:
@@ -101,7 +119,9 @@ def _assume_inside(work: Work, found: list[Conditional], constraints: list[Relat
     for c in found:
         t, lo, hi, _ = c.span
         limits = [b[0] for r in constraints if t in free(r.expr) and (b := bound_on(r, t, work.facts))]
-        inside = [r for e in limits if depends(e, fresh) and not depends(e, work.unknowns) for r in between(lo, e, hi, False)]
+        inside = [
+            r for e in limits if depends(e, fresh) and not depends(e, work.unknowns) for r in between(lo, e, hi, False)
+        ]
         work.assume([r for r in inside if not depends(r.expr, [*work.data, *work.unknowns])], "Take {}.")
 
 

@@ -10,7 +10,6 @@ import sympy as sp
 
 from symbayes.algebra.build import add, bind, free, mul
 from symbayes.algebra.differentiate import NotDifferentiable, diff
-from symbayes.algebra.facts import NULL
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import log_of
 from symbayes.derivation.answer import Answer
@@ -19,12 +18,11 @@ from symbayes.errors import ModelError, NoClosedForm
 from symbayes.joint.joint import Joint
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Point, Series
-from symbayes.questions.bayes import parts
 from symbayes.questions.density import posterior
 from symbayes.questions.likelihood import normalised, sample_of
 from symbayes.questions.work import Stuck, Work, scalars_only
 from symbayes.steps.shown import Times
-from symbayes.steps.step import Proportion, Step
+from symbayes.steps.step import Proportion
 
 
 def given_the_rest(joint: Joint, variable: Any) -> tuple[Joint, Expr]:
@@ -47,7 +45,12 @@ def conditional(work: Work, t: Expr) -> Answer:
             raise
     work.mark_result()
     work.aside("This is the kernel of no known family, so it needs a Metropolis or slice step.")
-    return Answer(mul(*kernel.right.args) if type(kernel.right) is Times else kernel.right, (t,), work.numerically.support, proportional=True)
+    return Answer(
+        mul(*kernel.right.args) if type(kernel.right) is Times else kernel.right,
+        (t,),
+        work.numerically.support,
+        proportional=True,
+    )
 
 
 class LogPosterior:
@@ -92,7 +95,9 @@ class LogPosterior:
         if theta.shape != (len(self.names),):
             raise ModelError(f"give one vector of {len(self.names)} numbers: {', '.join(self.names[:8])}")
         blocks = np.split(theta, np.cumsum(self._sizes)[:-1])
-        values: Point = {v.name: Series(b, int(v.plate.lo)) if v.plate else b[0] for v, b in zip(self._unknowns, blocks)}
+        values: Point = {
+            v.name: Series(b, int(v.plate.lo)) if v.plate else b[0] for v, b in zip(self._unknowns, blocks)
+        }
         whole = all(np.all(b % 1 == 0) for v, b in zip(self._unknowns, blocks) if v.span.discrete)
         inside = whole and all(self._space.holds(self._point | values, r) for r in self._constraints)
         return self._root.inner(values) if inside else None
@@ -112,7 +117,9 @@ class LogPosterior:
                 return np.zeros(len(self.names))
             try:
                 slopes = [
-                    scope.counting(v.plate)[0].value(diff(self._each, v.symbol)) if v.plate else scope.value(diff(self._total, v.symbol))
+                    scope.counting(v.plate)[0].value(diff(self._each, v.symbol))
+                    if v.plate
+                    else scope.value(diff(self._total, v.symbol))
                     for v in self._unknowns
                 ]
             except NotDifferentiable:

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from symbayes.algebra.build import call, depends, div, free
-from symbayes.algebra.matrices import domain, rows, shape
+from symbayes.algebra.build import call, depends, free
 from symbayes.algebra.facts import essential
+from symbayes.algebra.matrices import domain, rows, shape
 from symbayes.algebra.nodes import Expr, Indicator
-from symbayes.calculus.problem import Solved
 from symbayes.distributions.scalar import UNNORMALISED, WRITTEN
 from symbayes.joint.joint import Variable
 from symbayes.questions.work import Work
 from symbayes.steps.shown import Term, term, times
 from symbayes.steps.step import Definition, Law, Pair, Span, Text, say
-
 
 _KINDS = {
     "real": "{}", "definite": "{}, positive definite", "positive": "{}, with positive entries",
@@ -38,7 +36,9 @@ def indicators(work: Work, v: Variable) -> Expr:
 
 def density_term(work: Work, v: Variable, density: Expr | None = None) -> Term:
     role = "likelihood" if v in work.joint.observed else "prior"
-    return term(role, [v.symbol], givens(work, v), times(v.density if density is None else density, indicators(work, v)))
+    return term(
+        role, [v.symbol], givens(work, v), times(v.density if density is None else density, indicators(work, v))
+    )
 
 
 def _declaration(work: Work, v: Variable) -> Text:
@@ -57,10 +57,22 @@ def state_model(work: Work, variables: Iterable[Variable] | None = None) -> None
     variables = list(joint.variables if variables is None else variables)
     work.heading("Model")
     declarations = [_declaration(work, v) for v in variables]
-    work.aside("Let " + (" and " if len(variables) == 2 and not variables[0].plate else "; let ").join(["{}"] * len(variables)) + ".", *declarations)
+    work.aside(
+        "Let "
+        + (" and " if len(variables) == 2 and not variables[0].plate else "; let ").join(["{}"] * len(variables))
+        + ".",
+        *declarations,
+    )
     for v in variables:
         proportional = v.unnormalised
-        work.items.append(Definition(density_term(work, v), v.density, say("" if shape(v.symbol) else "{}", *[v.span] * (not shape(v.symbol))), proportional=proportional))
+        work.items.append(
+            Definition(
+                density_term(work, v),
+                v.density,
+                say("" if shape(v.symbol) else "{}", *[v.span] * (not shape(v.symbol))),
+                proportional=proportional,
+            )
+        )
     for root, square in joint.roots.items():
         if joint.variable(square.args[0]):
             work.say("The density is in {}, not in {}.", square.args[0], root)
@@ -71,7 +83,9 @@ def state_model(work: Work, variables: Iterable[Variable] | None = None) -> None
     facts = [*counts, *[say("{}", others)] * bool(others)]
     arrays = [s for s in (*joint.constants, *[v.symbol for v in variables]) if shape(s)]
     if arrays:
-        work.say("The shapes: {}.", [say("{} is " + _KINDS[domain(s)], s, Pair(rows(s), "×", shape(s)[1])) for s in arrays])  # type: ignore[index]
+        work.say(
+            "The shapes: {}.", [say("{} is " + _KINDS[domain(s)], s, Pair(rows(s), "×", shape(s)[1])) for s in arrays]
+        )  # type: ignore[index]
     if facts:
         work.say("Here " + ", and ".join(["{}"] * len(facts)) + ".", *facts)
     if joint.source.observed and len(joint.variables) > 2:

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symbayes.algebra.build import ONE, call, free, mul, node, subs
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import NEGATIVE, POSITIVE, Relation, between
+from symbayes.algebra.facts import Relation, between
 from symbayes.algebra.invert import invert
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import linear
@@ -29,7 +29,11 @@ def transformed(work: Work, found: Sequence[Conditional], g: Expr, u: Expr) -> C
         t, facts = chosen.span.variable, work.facts
         inverse = invert(g, t, u, facts) if t in free(g) else None
         shift = linear(g, t) if chosen.span.discrete else None
-        if inverse and inverse.rising is not None and (not chosen.span.discrete or shift and abs(shift[0]) == 1 and facts.is_integer(g)):
+        if (
+            inverse
+            and inverse.rising is not None
+            and (not chosen.span.discrete or shift and abs(shift[0]) == 1 and facts.is_integer(g))
+        ):
             break
     else:
         raise Stuck(say("the distribution of {}, which is not monotone in any unknown", g))
@@ -46,9 +50,14 @@ def transformed(work: Work, found: Sequence[Conditional], g: Expr, u: Expr) -> C
     constraints = [r for r in (reduce_relation(r, facts) for r in constraints) if free(r.expr)]
     constraints += [r for c in found if c is not chosen for r in c.constraints if t not in free(r.expr)] + signs
     work.facts = facts = facts.given(constraints)
-    jacobian = ONE if chosen.span.discrete else tidy(mul(ONE if inverse.rising else -ONE, diff(inverse.value, u)), facts)
+    jacobian = (
+        ONE if chosen.span.discrete else tidy(mul(ONE if inverse.rising else -ONE, diff(inverse.value, u)), facts)
+    )
     density = mul(subs(mul(*[c.density for c in found]), {t: inverse.value}), jacobian)
-    variables, data = [u, *others], tuple(s for s in dict.fromkeys(x for c in found for x in c.head.label.given) if s in work.data)
+    variables, data = (
+        [u, *others],
+        tuple(s for s in dict.fromkeys(x for c in found for x in c.head.label.given) if s in work.data),
+    )
     inside = [call(Indicator, r.expr) for c in found for r in c.constraints if t in free(r.expr)]
     lo, hi, *_ = region(u, signs, facts, False)
     spans = [Span(u, lo, hi, chosen.span.discrete), *[c.span for c in reversed(found) if c is not chosen]]

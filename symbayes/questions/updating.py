@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
-import sympy as sp
-
-from symbayes.algebra.build import ONE, add, call, depends, div, free, mul, neg, size, sub, subs, unfold
+from symbayes.algebra.build import ONE, free, mul, size, sub, subs
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.nodes import Expr, Indicator, Name
+from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.polynomial import linear
-from symbayes.algebra.tidy import shortest, tidy
+from symbayes.algebra.tidy import shortest
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
 from symbayes.errors import ModelError
-from symbayes.joint.joint import Joint
 from symbayes.questions.bayes import Meaning
 from symbayes.questions.density import quantity
 from symbayes.questions.expectation import meaning_of
@@ -30,7 +26,12 @@ from symbayes.steps.step import Heading
 
 def _answer(found: list[Conditional]) -> Answer:
     support = tuple(r for c in found for r in c.constraints)
-    return Answer(mul(*[c.density for c in found]), tuple(c.span.variable for c in found), support, found[0].law if len(found) == 1 else None)
+    return Answer(
+        mul(*[c.density for c in found]),
+        tuple(c.span.variable for c in found),
+        support,
+        found[0].law if len(found) == 1 else None,
+    )
 
 
 def _short_names(work: Work) -> None:
@@ -70,7 +71,9 @@ def filter_step(work: Work, given: Any) -> Answer:
     t = quantity(work, sensed[0].name.name if given is None and len(sensed) == 1 else given)
     state = joint.variable(t)
     if sensed != [state] or state is None or state.plate or any(d.plate for d in joint.data):
-        raise ModelError("a filter needs one state on which the single observations depend, and the earlier states behind it")
+        raise ModelError(
+            "a filter needs one state on which the single observations depend, and the earlier states behind it"
+        )
     state_model(work)
     ahead = Work(before_the_data(joint, t.name), "", False)
     ahead.facts = work.facts
@@ -91,7 +94,13 @@ def filter_step(work: Work, given: Any) -> Answer:
     chain.proportional([t], times(*kernels), "insert the densities")
     constraints = [*predicted.support, *[r for d in joint.data for r in d.constraints if t in free(r.expr)]]
     (after,) = from_kernel(work, chain, mul(*kernels), constraints, [[t]], meaning, [t])
-    if law and after.law and law.family is after.law.family is Normal and len(joint.data) == 1 and joint.data[0].distribution.family is Normal:
+    if (
+        law
+        and after.law
+        and law.family is after.law.family is Normal
+        and len(joint.data) == 1
+        and joint.data[0].distribution.family is Normal
+    ):
         _gain(work, law, after.law, joint.data[0], t)
     return _answer([after])
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import HALF, MINUS_ONE, ZERO, add, exp, free, mul, node, sub
-from symbayes.algebra.matrices import Hessian, affine, dot, flip, inverse, outer, rows, shape
+from symbayes.algebra.build import MINUS_ONE, add, exp, free, node, sub
+from symbayes.algebra.matrices import Hessian, affine, dot, flip, inverse, outer, shape
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.polynomial import is_zero
 from symbayes.calculus import vectors
 from symbayes.calculus.problem import Diverges, Problem, undecided
 from symbayes.derivation.answer import Answer

@@ -11,7 +11,18 @@ from typing import Any, NoReturn
 import sympy as sp
 
 from symbayes.algebra.build import (
-    MINUS_ONE, ONE, base_exponent, coefficient, depends, div, factors, free, mul, names, separate, size, terms, unfold,
+    ONE,
+    base_exponent,
+    depends,
+    div,
+    factors,
+    free,
+    mul,
+    names,
+    separate,
+    size,
+    terms,
+    unfold,
 )  # fmt: skip
 from symbayes.algebra.differentiate import NotDifferentiable
 from symbayes.algebra.facts import Facts, Relation
@@ -67,7 +78,9 @@ class Chain:
         parts = [f for part in self.last.args for f in factors(part)] if type(self.last) is Times else []
         if len(parts) == len(factors(formula)) and set(parts) == set(factors(formula)):
             return self  # the same factors in another order
-        return self._add(Proportion(self.last, formula, _text(reason, values), self.started, variables=tuple(variables)))
+        return self._add(
+            Proportion(self.last, formula, _text(reason, values), self.started, variables=tuple(variables))
+        )
 
     def follow(self, solved: Solved, outside: Expr = ONE) -> Chain:
         """The lines of an integral that is multiplied by `outside`."""
@@ -84,7 +97,13 @@ class Chain:
             if size(opened) < 30 and any(type(base_exponent(f)[0]) in (sp.beta, sp.binomial) for f in factors(value)):
                 self.equals(opened, "write as factorials" if opened.has(sp.factorial) else "write as gamma functions")
             self.equals(short, "cancel" if not opened.has(sp.gamma) else say("use {}", GAMMA_RULE))
-        elif self.started and type(self.last) is Times and mul(*self.last.args) == short and size(short) >= size(self.last) - 1 and getattr(self.work.items[-1], "right", None) == self.last:
+        elif (
+            self.started
+            and type(self.last) is Times
+            and mul(*self.last.args) == short
+            and size(short) >= size(self.last) - 1
+            and getattr(self.work.items[-1], "right", None) == self.last
+        ):
             self.work.items[-1], self.last = replace(self.work.items[-1], right=short), short  # type: ignore[type-var]
         else:
             self.equals(short, "simplify")
@@ -100,7 +119,11 @@ class Chain:
         """Write the names out where the result stays short, and mark the last line as the result."""
         for kinds in (("parameter",), ("parameter", "sum")):
             opened = unfold(value, kinds)
-            if opened != value and size(opened) <= 2 * SHORT_RESULT and size(short := tidy(opened, self.work.facts)) <= SHORT_RESULT:
+            if (
+                opened != value
+                and size(opened) <= 2 * SHORT_RESULT
+                and size(short := tidy(opened, self.work.facts)) <= SHORT_RESULT
+            ):
                 used = [name for name in dict.fromkeys(names(value)) if name.kind in kinds]
                 self.equals(short, "insert {}", used)
                 value = short
@@ -160,7 +183,9 @@ class Sheet:
 
     def finish(self, answer: Answer) -> Derivation:
         conditions = (*self.stated, *self.conditions)
-        setting = Setting(self.space(), self.facts, conditions, self.symbols, self.unknowns, frozenset(self.data), self.source)
+        setting = Setting(
+            self.space(), self.facts, conditions, self.symbols, self.unknowns, frozenset(self.data), self.source
+        )
         return Derivation(self.title, self.items, answer, setting, self.check)
 
     def refuse(self, text: str | Text, *values: Any) -> NoReturn:
@@ -211,8 +236,13 @@ class Work(Sheet):
 
     def fresh(self, wishes: Sequence[str]) -> Expr:
         """A symbol that the model does not use."""
-        taken = {s.name for s in (*self.joint.space(self.facts).symbols, *self.extra, *[p.i for p in self.joint.ranges.values()])}
-        return sp.Symbol(next(name for k in range(len(taken) + 1) for wish in wishes if (name := wish + "'" * k) not in taken))
+        taken = {
+            s.name
+            for s in (*self.joint.space(self.facts).symbols, *self.extra, *[p.i for p in self.joint.ranges.values()])
+        }
+        return sp.Symbol(
+            next(name for k in range(len(taken) + 1) for wish in wishes if (name := wish + "'" * k) not in taken)
+        )
 
     def name(self, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
         """Short names for a kernel's parameters, if any of them is long: aₙ for what was a in the prior."""
@@ -222,12 +252,22 @@ class Work(Sheet):
 
     def _named(self, t: Expr, role: str, value: Expr) -> Expr:
         sizes = [v.plate.hi for v in self.joint.data if v.plate]
-        mark = "'" if not sizes and not self.joint.sizes else f"_{sizes[0]}" if len(set(sizes)) == 1 and sizes[0].is_Symbol else "_n"
+        mark = (
+            "'"
+            if not sizes and not self.joint.sizes
+            else f"_{sizes[0]}"
+            if len(set(sizes)) == 1 and sizes[0].is_Symbol
+            else "_n"
+        )
         if role == "var":
             constant, unknown = separate(together(value), self.unknowns)
             if unknown is not ONE:
                 below = div(ONE, constant)
-                return div(unknown, Name("k" + mark, below)) if below.is_Add and size(unknown) < 3 else shortest(value, self.facts)
+                return (
+                    div(unknown, Name("k" + mark, below))
+                    if below.is_Add and size(unknown) < 3
+                    else shortest(value, self.facts)
+                )
             value = shortest(value, self.facts)
         if size(value) < 2 or depends(value, self.unknowns) or (role == "var" and not _is_long(value)):
             return value
@@ -252,7 +292,9 @@ class Work(Sheet):
             return letters
         short = {"mean": "m", "var": "v"}
         return {
-            role: Name(short[role], shortest(value, self.facts)) if role in short and _is_long(value) and not depends(value, self.unknowns) else value
+            role: Name(short[role], shortest(value, self.facts))
+            if role in short and _is_long(value) and not depends(value, self.unknowns)
+            else value
             for role, value in letters.items()
         }
 
@@ -282,4 +324,6 @@ def answered(sheet: Any, question: Callable[..., Answer], *args: Any, **options:
 def _is_long(e: Expr) -> bool:
     if type(e) in (sp.Max, sp.Min) or (shape(e) and size(e) > 2):
         return True
-    return size(e) > 3 + (len(free(e)) == 1) or any(size(term) > 1 and next(names(term), None) is not None for term in terms(e) if e.is_Add)
+    return size(e) > 3 + (len(free(e)) == 1) or any(
+        size(term) > 1 and next(names(term), None) is not None for term in terms(e) if e.is_Add
+    )

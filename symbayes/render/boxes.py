@@ -98,7 +98,23 @@ def plain(text: str) -> Glyph:
 
 def word(name: str, text: str = "") -> Glyph:
     """An upright operator such as log or Var."""
-    known = name in ("log", "exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "max", "min", "det", "lim", "arcsin", "arccos", "arctan")
+    known = name in (
+        "log",
+        "exp",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "max",
+        "min",
+        "det",
+        "lim",
+        "arcsin",
+        "arccos",
+        "arctan",
+    )
     return Glyph(rf"\{name}" if known else rf"\operatorname{{{name}}}", text or name, text_width(name) + 0.17, "word")
 
 

@@ -5,8 +5,23 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from symbayes.render.boxes import (
-    BESIDE, CROSS, NEGATIVE, THIN, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height, joined, plain, row,
-    text_width, width,
+    CROSS,
+    NEGATIVE,
+    THIN,
+    Box,
+    Fence,
+    Fraction,
+    Glyph,
+    Root,
+    Row,
+    Scripts,
+    Table,
+    height,
+    joined,
+    plain,
+    row,
+    text_width,
+    width,
 )  # fmt: skip
 from symbayes.render.page import Display, Inline, Line
 
@@ -48,7 +63,13 @@ def _opened(box: Box, room: float, depth: int) -> list[tuple[Box, int]]:
             *pieces, (last, _) = _opened(base, min(room - width(box) + width(base), width(base) - 0.1), depth)
             return [*pieces, (Scripts(last, below, above), depth)]
         case Scripts(base, None, above) if above is not None:
-            return _opened(row(Glyph(r"\exp", "exp", 1.7), Fence(row(Fence(above), THIN, Glyph(r"\log", "log", 1.5), Fence(base)))), room, depth)
+            return _opened(
+                row(
+                    Glyph(r"\exp", "exp", 1.7), Fence(row(Fence(above), THIN, Glyph(r"\log", "log", 1.5), Fence(base)))
+                ),
+                room,
+                depth,
+            )
         case Fraction(top, bottom) if width(bottom) <= room:
             return _opened(row(Fraction(plain("1"), bottom), CROSS, _grouped(top)), room, depth)
         case Fraction(top, bottom):
@@ -62,7 +83,11 @@ def _opened(box: Box, room: float, depth: int) -> list[tuple[Box, int]]:
 
 
 def _grouped(box: Box) -> Box:
-    return Fence(box, "[", "]") if isinstance(box, Row) and any(getattr(item, "role", "") == "sign" or item is NEGATIVE for item in box.items) else box
+    return (
+        Fence(box, "[", "]")
+        if isinstance(box, Row) and any(getattr(item, "role", "") == "sign" or item is NEGATIVE for item in box.items)
+        else box
+    )
 
 
 def broken(box: Box, room: float) -> list[Box]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from symbayes.algebra.build import add, depends, factors, free, mul, names, neg, size, sub, terms, walk
+from symbayes.algebra.build import add, names, sub, terms, walk
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.distributions.family import Distribution
@@ -17,7 +17,19 @@ from symbayes.render.layout import Layout
 from symbayes.render.page import Block, Display, Inline, Line, Paragraph, Title
 from symbayes.steps.shown import Term
 from symbayes.steps.step import (
-    Aside, Bracket, Definition, Distributed, Heading, Item, Listing, Maximum, Pair, Span, Step, Text, say,
+    Aside,
+    Bracket,
+    Definition,
+    Distributed,
+    Heading,
+    Item,
+    Listing,
+    Maximum,
+    Pair,
+    Span,
+    Step,
+    Text,
+    say,
 )  # fmt: skip
 
 WIDEST_INLINE = 0.55  # of the line; anything wider is displayed
@@ -132,18 +144,34 @@ class Composer:
             if isinstance(item, Heading):
                 kept.append(item)
             elif not isinstance(item, list):
-                waiting += [] if key in before and (isinstance(item, Aside) or getattr(item, "words", "").startswith("The ")) else [item]
+                waiting += (
+                    []
+                    if key in before and (isinstance(item, Aside) or getattr(item, "words", "").startswith("The "))
+                    else [item]
+                )
             else:
-                kept += [*waiting, item] if key not in before else [w for w in waiting if isinstance(w, Aside) and not isinstance(item[0], Definition)]
+                kept += (
+                    [*waiting, item]
+                    if key not in before
+                    else [w for w in waiting if isinstance(w, Aside) and not isinstance(item[0], Definition)]
+                )
                 waiting = []
-        news = any(not isinstance(item, Heading) for item in kept) or any(isinstance(item, (Aside, Bracket)) for item in waiting)
+        news = any(not isinstance(item, Heading) for item in kept) or any(
+            isinstance(item, (Aside, Bracket)) for item in waiting
+        )
         return [*kept, *waiting] if news or not any(isinstance(item, list) for item in items) else []
 
     def _section(self, items: list[Item | list[Step]], detail: str, last: bool) -> None:
         if detail == "result":
-            items = _only_results(items) if last else items[1:2] + [i for i in items if isinstance(i, list) and getattr(i[0], "proportional", False)]
+            items = (
+                _only_results(items)
+                if last
+                else items[1:2] + [i for i in items if isinstance(i, list) and getattr(i[0], "proportional", False)]
+            )
         for item, after in zip(items, [*items[1:], None]):
-            text = item.text if isinstance(item, Aside) else item if isinstance(item, Text) and detail == "full" else None
+            text = (
+                item.text if isinstance(item, Aside) else item if isinstance(item, Text) and detail == "full" else None
+            )
             if isinstance(item, Heading):
                 self.blocks.append(Title(item.title))
             elif text is not None:
@@ -159,7 +187,11 @@ class Composer:
     def _new(self, x: Any) -> tuple[list[Name], list[tuple[Expr, str]]]:
         """The names, and the less common functions, that `x` is about to use for the first time."""
         shown = list(formulas(x))
-        new = [name for name in dict.fromkeys(n for e in shown for n in names(e)) if name not in self.defined and name.kind != "described"]
+        new = [
+            name
+            for name in dict.fromkeys(n for e in shown for n in names(e))
+            if name not in self.defined and name.kind != "described"
+        ]
         entries = (functions.GLOSSARY.get(type(part)) for e in (*shown, *[n.value for n in new]) for part in walk(e))
         return new, [entry for entry in dict.fromkeys(entries) if entry and entry not in self.defined]
 
@@ -167,12 +199,20 @@ class Composer:
         new, entries = self._new(x)
         self.defined.update(new, entries)
         if entries:
-            self._append(sentence(self.layout, say("Write {}.", [say("{} for " + meaning, e) for e, meaning in entries])))
+            self._append(
+                sentence(self.layout, say("Write {}.", [say("{} for " + meaning, e) for e, meaning in entries]))
+            )
         boxes = [functions.value(self.layout, Pair(name, "=", name.value)) for name in new]
         last = self.blocks[-1] if self.blocks else None
         if len(new) == 1 and isinstance(last, Display) and last.lines[-1].right == self.layout(new[0].value):
             self._append(sentence(self.layout, say("Denote this by {}.", new[0])))
-        elif any(width(box) > 13 or (height(box) > 1 and name.kind == "parameter") or height(box) > 2.5 for name, box in zip(new, boxes)) or len(new) > 3:
+        elif (
+            any(
+                width(box) > 13 or (height(box) > 1 and name.kind == "parameter") or height(box) > 2.5
+                for name, box in zip(new, boxes)
+            )
+            or len(new) > 3
+        ):
             self._append(("Write",))
             self._side_by_side(new, False)
         elif new:
@@ -184,7 +224,11 @@ class Composer:
     def _side_by_side(self, defined: Sequence[Name], boxed: bool) -> None:
         lines = [Line(self.layout(name), SIGNS["="], self.layout(name.value), boxed=boxed) for name in defined]
         together = joined([row(line.left, line.sign, line.right) for line in lines], APART)
-        self.blocks.append(Display((Line(None, None, together, boxed=boxed),) if width(together) < self.style.ems - 7 else tuple(lines)))
+        self.blocks.append(
+            Display(
+                (Line(None, None, together, boxed=boxed),) if width(together) < self.style.ems - 7 else tuple(lines)
+            )
+        )
 
     def _append(self, words: Inline) -> None:
         """Sentences run on in one paragraph."""
@@ -207,7 +251,10 @@ class Composer:
                 continue
             if words:
                 self._append(tuple(words))
-            words, mark = [], pending[0][0] if pending and isinstance(pending[0], str) and pending[0][0] in ".,;:" else ""
+            words, mark = (
+                [],
+                pending[0][0] if pending and isinstance(pending[0], str) and pending[0][0] in ".,;:" else "",
+            )
             self.blocks.append(Display((Line(None, None, row(part, Glyph(mark, mark, 0.3) if mark else None)),)))
             if pending and isinstance(pending[0], str):
                 rest = pending.pop(0)[len(mark) :].lstrip()  # type: ignore[index,union-attr]
@@ -218,7 +265,11 @@ class Composer:
     def _bracket(self, item: Bracket) -> None:
         layout = self.layout
         self._introduce((item.lo, item.hi))
-        self._paragraph(say("With posterior probability {}, the quantity {} lies in", item.level, item.quantity) if not item.at_least else say("With posterior probability at least {}, the quantity {} lies in", item.level, item.quantity))
+        self._paragraph(
+            say("With posterior probability {}, the quantity {} lies in", item.level, item.quantity)
+            if not item.at_least
+            else say("With posterior probability at least {}, the quantity {} lies in", item.level, item.quantity)
+        )
         centre = add(*[t for t in terms(item.lo) if t in terms(item.hi)])
         reach = sub(item.hi, centre)
         if sub(centre, item.lo) == reach and centre != 0 and not reach.is_Add:
@@ -236,10 +287,20 @@ class Composer:
         elif isinstance(first, Distributed) and first.law:
             self._introduce(first)
             left, right = functions.law_sides(layout, first.law)
-            self.blocks.append(Display((Line(None, None, row(left, SIGNS["≈∼" if first.approximate else "∼"], right), boxed=True),)))
+            self.blocks.append(
+                Display((Line(None, None, row(left, SIGNS["≈∼" if first.approximate else "∼"], right), boxed=True),))
+            )
         else:
             last = len(steps) - 1
-            self._lines(steps, range(last + 1) if detail == "full" else [last] if detail == "result" else sorted({0, min(1, last), last - (last > 4), last}), detail)
+            self._lines(
+                steps,
+                range(last + 1)
+                if detail == "full"
+                else [last]
+                if detail == "result"
+                else sorted({0, min(1, last), last - (last > 4), last}),
+                detail,
+            )
 
     def _lines(self, steps: list[Step], kept: Sequence[int], detail: str) -> None:
         """Statistics are defined before the chain. A parameter is defined where the chain reaches it, which then starts afresh."""
@@ -247,11 +308,22 @@ class Composer:
         shown = [head, *[steps[k].right for k in kept]]
         self._introduce(head)
         (self._introduce if detail == "slide" else self._introduce_statistics)(shown)
-        self._introduce([part for e in formulas(shown) for part in walk(e) if type(part) in functions.GLOSSARY and not self._new(part)[0]])
+        self._introduce(
+            [
+                part
+                for e in formulas(shown)
+                for part in walk(e)
+                if type(part) in functions.GLOSSARY and not self._new(part)[0]
+            ]
+        )
         lines, done, previous = list[Line](), 0, layout(head)
         for k in kept:
             step = steps[k]
-            reason = step.reason if k == done and ((self.style.reasons and detail != "result") or _is_range(step.reason)) else say("")
+            reason = (
+                step.reason
+                if k == done and ((self.style.reasons and detail != "result") or _is_range(step.reason))
+                else say("")
+            )
             if any(self._new((step.right, reason))):
                 self._display(lines)
                 self._introduce((step.right, reason))
@@ -263,7 +335,9 @@ class Composer:
                 lines[-1] = replace(lines[-1], boxed=lines[-1].boxed or step.final)
             elif box != previous or step.final:
                 sign = "≈" if isinstance(step, Distributed) else _sign(steps[done if lines else 0 : k + 1])
-                lines.append(Line(None if lines else layout(head), SIGNS[sign], box, sentence(layout, reason), step.final))
+                lines.append(
+                    Line(None if lines else layout(head), SIGNS[sign], box, sentence(layout, reason), step.final)
+                )
             done, previous = k + 1, box
         self._display(lines)
 
@@ -272,7 +346,9 @@ class Composer:
         last, display = self.blocks[-1] if self.blocks else None, Display(tuple(lines))
         if lines and isinstance(last, Display) and last.lines[0].left:
             both = Display(last.lines + display.lines)
-            apart, together = ([len(fit(d, self.style.ems, False)[0]) for d in group] for group in ((last, display), (both,)))
+            apart, together = (
+                [len(fit(d, self.style.ems, False)[0]) for d in group] for group in ((last, display), (both,))
+            )
             if together[0] <= sum(apart):
                 self.blocks[-1] = both
                 return

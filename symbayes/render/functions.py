@@ -7,15 +7,32 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from symbayes.algebra import nodes
-from symbayes.algebra.build import INFINITE, ONE, add, free, neg, node, size, sub, walk
+from symbayes.algebra.build import INFINITE, ONE, add, free, node, size, sub, walk
 from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import sides
 from symbayes.distributions.family import Distribution
 from symbayes.render.boxes import (
-    BIG, COMMA, GIVEN, MINUS, NEGATIVE, PLUS, SIGNS, THIN, Box, Fence, Fraction, Glyph, Row, Scripts, Table, height,
-    joined, plain, row, text_width, word,
+    BIG,
+    GIVEN,
+    MINUS,
+    NEGATIVE,
+    PLUS,
+    SIGNS,
+    THIN,
+    Box,
+    Fence,
+    Fraction,
+    Glyph,
+    Row,
+    Scripts,
+    Table,
+    joined,
+    plain,
+    row,
+    text_width,
+    word,
 )  # fmt: skip
 from symbayes.render.latex import escaped
 from symbayes.render.notation import letter
@@ -73,11 +90,18 @@ def lay_out(layout: Layout, e: Expr) -> Box:
         return _term(layout, e)
     if kind is sp.exp:
         exponent = layout.small(args[0])
-        simple = size(args[0]) < 7 and not any(p.is_Function or isinstance(p, (*nodes.BINDERS, Linear)) or (p.is_Pow and p.args[0].is_Add) for p in walk(args[0]))
+        simple = size(args[0]) < 7 and not any(
+            p.is_Function or isinstance(p, (*nodes.BINDERS, Linear)) or (p.is_Pow and p.args[0].is_Add)
+            for p in walk(args[0])
+        )
         if args[0] is ONE or (simple and sum(p.is_Pow for p in walk(args[0])) < 2):
             return letter("e") if args[0] is ONE else Scripts(layout.notation.head("e"), None, exponent)
         return row(word("exp"), Fence(layout(args[0])))
-    if kind in (sp.log, sp.sin, sp.cos, sp.tan) and ((args[0].is_Atom and not (args[0].is_Rational and args[0].q > 1)) or type(args[0]) in (sp.gamma, sp.beta, sp.binomial) or isinstance(args[0], Term)):
+    if kind in (sp.log, sp.sin, sp.cos, sp.tan) and (
+        (args[0].is_Atom and not (args[0].is_Rational and args[0].q > 1))
+        or type(args[0]) in (sp.gamma, sp.beta, sp.binomial)
+        or isinstance(args[0], Term)
+    ):
         return row(word(kind.__name__), Glyph(" ", " ", 0.17), layout(args[0]))
     if kind is sp.factorial:
         return row(layout(args[0]) if args[0].is_Atom else Fence(layout(args[0])), plain("!"))
@@ -91,15 +115,41 @@ def lay_out(layout: Layout, e: Expr) -> Box:
         return row(Glyph(r"\mathbf{1}", "𝟙", 0.58), Fence(relation(layout, Relation(args[0], NONNEGATIVE)), "{", "}"))
     if kind is nodes.Hyper:
         p, q = int(args[0]), len(args) - 2 - int(args[0])
-        groups = [joined(map(layout.small, group)) if group else Glyph(r"\,", "") for group in (args[1 : p + 1], args[p + 1 : -1], args[-1:])]
-        return row(Scripts(Glyph("{}", "", 0), plain(str(p))), Scripts(letter("F"), plain(str(q))), Fence(joined(groups, _SEMICOLON)))
+        groups = [
+            joined(map(layout.small, group)) if group else Glyph(r"\,", "")
+            for group in (args[1 : p + 1], args[p + 1 : -1], args[-1:])
+        ]
+        return row(
+            Scripts(Glyph("{}", "", 0), plain(str(p))),
+            Scripts(letter("F"), plain(str(q))),
+            Fence(joined(groups, _SEMICOLON)),
+        )
     if kind is sp.polygamma:
-        above = None if args[0] == 0 else row(*[Glyph(r"\prime ", "′", 0.3)] * int(args[0])) if args[0] < 3 else Fence(layout(args[0]))
+        above = (
+            None
+            if args[0] == 0
+            else row(*[Glyph(r"\prime ", "′", 0.3)] * int(args[0]))
+            if args[0] < 3
+            else Fence(layout(args[0]))
+        )
         return row(Scripts(letter("psi"), None, above) if above else letter("psi"), Fence(layout(args[1])))
     if kind in _LETTERS:
         name, below, above = _LETTERS[kind]
-        head = name if below is None and not above else Scripts(name, None if below is None else layout.small(args[below]), above)
-        return row(head, Fence(joined((layout.small if kind in (sp.gamma, sp.beta) else layout)(a) for k, a in enumerate(args) if k != below)))
+        head = (
+            name
+            if below is None and not above
+            else Scripts(name, None if below is None else layout.small(args[below]), above)
+        )
+        return row(
+            head,
+            Fence(
+                joined(
+                    (layout.small if kind in (sp.gamma, sp.beta) else layout)(a)
+                    for k, a in enumerate(args)
+                    if k != below
+                )
+            ),
+        )
     if isinstance(e, (*nodes.BINDERS, Slope)):
         return _operator(layout, e)
     return row(word(_WORDS.get(kind.__name__, kind.__name__)), Fence(joined(map(layout, args))))
@@ -107,7 +157,11 @@ def lay_out(layout: Layout, e: Expr) -> Box:
 
 def _operand(layout: Layout, e: Expr) -> Box:
     box = layout(e)
-    return Fence(box) if isinstance(box, Row) and (box.items[0] is NEGATIVE or PLUS in box.items or MINUS in box.items) else box
+    return (
+        Fence(box)
+        if isinstance(box, Row) and (box.items[0] is NEGATIVE or PLUS in box.items or MINUS in box.items)
+        else box
+    )
 
 
 def _operator(layout: Layout, e: Expr) -> Box:
@@ -117,33 +171,65 @@ def _operator(layout: Layout, e: Expr) -> Box:
         while type(body) is Slope:
             by, body = [body.args[1:], *by], body.args[0]
         count = sum(k for _, k in by)
-        below = [row(_PARTIAL, layout(t) if k == 1 else layout._power(t, k) if "^" not in t.name else Scripts(Fence(layout(t)), None, layout(k))) for t, k in by]
+        below = [
+            row(
+                _PARTIAL,
+                layout(t)
+                if k == 1
+                else layout._power(t, k)
+                if "^" not in t.name
+                else Scripts(Fence(layout(t)), None, layout(k)),
+            )
+            for t, k in by
+        ]
         top = _PARTIAL if count == 1 else Scripts(_PARTIAL, None, layout(count))
         if isinstance(body, Term):
-            return Fraction(row(top, layout.notation.head(body.label.head) if not body.label.below else _head(layout, body)), joined(below, THIN))
+            return Fraction(
+                row(top, layout.notation.head(body.label.head) if not body.label.below else _head(layout, body)),
+                joined(below, THIN),
+            )
         return row(Fraction(top, joined(below, THIN)), Fence(layout(body), "[", "]"))
     t, *limits = e.args[1]
     if kind is At:
         values = [row(layout(t), plain("="), layout.small(limits[0]))]
         while type(body) is At:
-            values, body = [row(layout(body.args[1][0]), plain("="), layout.small(body.args[1][1])), *values], body.args[0]
+            values, body = (
+                [row(layout(body.args[1][0]), plain("="), layout.small(body.args[1][1])), *values],
+                body.args[0],
+            )
         return Scripts(Fence(layout(body), ".", "|"), joined(values))
     if kind is Limit:
-        return row(Scripts(word("lim"), row(layout(t), SIGNS["→"], layout.small(limits[0]))), THIN, _operand(layout, body))
+        return row(
+            Scripts(word("lim"), row(layout(t), SIGNS["→"], layout.small(limits[0]))), THIN, _operand(layout, body)
+        )
     if kind is nodes.Quantile:
         return row(Scripts(letter("F"), None, _INVERSE), Fence(layout(e.args[2])))
     if kind not in _OPERATORS:
         return row(Scripts(word("max" if kind is nodes.SampleMax else "min"), layout(t)), THIN, _operand(layout, body))
     lo, hi = map(layout.small, limits)
     if kind is sp.Integral:
-        return row(BIG["integral"] if shape(t) else Scripts(BIG["integral"], lo, hi), Glyph(" ", " ", 0), None if body is ONE else _operand(layout, body), Glyph(r"\, d", " d", 0.7), layout(t))
-    return row(Scripts(BIG[_OPERATORS[kind]], row(layout(t), plain("="), lo), hi), Glyph(" ", " ", 0), _operand(layout, body))
+        return row(
+            BIG["integral"] if shape(t) else Scripts(BIG["integral"], lo, hi),
+            Glyph(" ", " ", 0),
+            None if body is ONE else _operand(layout, body),
+            Glyph(r"\, d", " d", 0.7),
+            layout(t),
+        )
+    return row(
+        Scripts(BIG[_OPERATORS[kind]], row(layout(t), plain("="), lo), hi), Glyph(" ", " ", 0), _operand(layout, body)
+    )
 
 
 def _head(layout: Layout, e: Term) -> Box:
     label = e.label
     head = word(label.head) if label.head in ("E", "Var", "det", "KL", "tr") else layout.notation.head(label.head)
-    below = None if label.below is None else layout.small(label.below) if isinstance(label.below, sp.Basic) else letter(str(label.below), upright=True)
+    below = (
+        None
+        if label.below is None
+        else layout.small(label.below)
+        if isinstance(label.below, sp.Basic)
+        else letter(str(label.below), upright=True)
+    )
     primes = row(*[Glyph(r"\prime ", "′", 0.3)] * label.primes) if label.primes else None
     return Scripts(head, below, primes) if below or primes else head
 
@@ -169,7 +255,9 @@ def _sides(layout: Layout, r: Relation) -> tuple[Expr, str, Expr]:
     def weight(e: Expr) -> tuple[int, bool]:
         return layout.rank(e), bool(free(e))
 
-    return (right, _RELATIONS[r.sign][1], left) if weight(right) > weight(left) else (left, _RELATIONS[r.sign][0], right)
+    return (
+        (right, _RELATIONS[r.sign][1], left) if weight(right) > weight(left) else (left, _RELATIONS[r.sign][0], right)
+    )
 
 
 def relation(layout: Layout, r: Relation) -> Box:
@@ -182,13 +270,17 @@ def relations(layout: Layout, given: list[Relation]) -> list[Box]:
     found, rest = [], [_sides(layout, r) for r in dict.fromkeys(given)]
     while rest:
         left, sign, right = first = rest.pop(0)
-        other = next((r for r in rest if r[0] == left and (r[1] in "<≤") != (sign in "<≤") and {r[1], sign} <= set("<≤>≥")), None)
+        other = next(
+            (r for r in rest if r[0] == left and (r[1] in "<≤") != (sign in "<≤") and {r[1], sign} <= set("<≤>≥")), None
+        )
         if other is None:
             found.append(row(layout(left), SIGNS[sign], layout(right)))
             continue
         rest.remove(other)
         low, high = (first, other) if sign in ">≥" else (other, first)
-        found.append(row(layout(low[2]), SIGNS["<" if low[1] == ">" else "≤"], layout(left), SIGNS[high[1]], layout(high[2])))
+        found.append(
+            row(layout(low[2]), SIGNS["<" if low[1] == ">" else "≤"], layout(left), SIGNS[high[1]], layout(high[2]))
+        )
     return found
 
 
@@ -212,7 +304,10 @@ def distribution(layout: Layout, d: Distribution) -> Box:
     name = d.family.name
     if name in ("Normal", "MultivariateNormal"):
         letters = d.letters()
-        return row(Glyph(r"\mathcal{N}", "N", 0.97), Fence(joined([layout(letters["mean"]), layout(letters.get("var") or letters["cov"])])))
+        return row(
+            Glyph(r"\mathcal{N}", "N", 0.97),
+            Fence(joined([layout(letters["mean"]), layout(letters.get("var") or letters["cov"])])),
+        )
     cells = []
     for (key, e), (_, named, _) in zip(d.parameters, d.family.slots):
         cells.append(row(Glyph(rf"\text{{{key} }}", key + " ", text_width(key + " ")) if named else None, layout(e)))
@@ -236,7 +331,12 @@ def value(layout: Layout, x: Any) -> Box:
     if isinstance(x, Distribution):
         return distribution(layout, x)
     if isinstance(x, Pair):
-        return row(*[side if isinstance(side, Glyph) or side is None else value(layout, side) for side in (x.left, SIGNS[x.sign], x.right)])
+        return row(
+            *[
+                side if isinstance(side, Glyph) or side is None else value(layout, side)
+                for side in (x.left, SIGNS[x.sign], x.right)
+            ]
+        )
     if isinstance(x, str):
         return Glyph(rf"\text{{{escaped(x)}}}", x, text_width(x))
     if isinstance(x, tuple):

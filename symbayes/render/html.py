@@ -6,7 +6,7 @@ import html
 from collections.abc import Callable, Iterable
 from xml.etree import ElementTree
 
-from symbayes.render.boxes import APART, Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height, row
+from symbayes.render.boxes import APART, Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height
 from symbayes.render.breaking import fit
 from symbayes.render.page import Block, Display, Inline, Paragraph, Title
 
@@ -79,10 +79,15 @@ def _mathml(box: Box) -> str:
         case Root(body):
             return f"<msqrt>{_mathml(body)}</msqrt>"
         case Fence(body, left, right):
-            ends = [f'<mo stretchy="{str(height(body) > 1).lower()}" lspace="0" rspace="0">{c.strip(".")}</mo>' for c in (left, right)]
+            ends = [
+                f'<mo stretchy="{str(height(body) > 1).lower()}" lspace="0" rspace="0">{c.strip(".")}</mo>'
+                for c in (left, right)
+            ]
             return f"<mrow>{ends[0]}{_mathml(body)}{ends[1]}</mrow>"
         case Accent("bar", base):  # a rule, for some fonts give the macron no width
-            return f'<mrow style="border-top: 0.05em solid; padding-top: 0.12em; margin: 0 0.04em">{_mathml(base)}</mrow>'
+            return (
+                f'<mrow style="border-top: 0.05em solid; padding-top: 0.12em; margin: 0 0.04em">{_mathml(base)}</mrow>'
+            )
         case Accent(name, base):
             return f'<mover accent="true">{_group(base)}<mo stretchy="false">{_ACCENTS[name]}</mo></mover>'
         case Table(rows, True):
@@ -95,7 +100,11 @@ def _mathml(box: Box) -> str:
 
 def _group(box: Box) -> str:
     inside = _mathml(box)
-    return inside if isinstance(box, Glyph) and inside.count("</") == 1 and "mspace" not in inside else f"<mrow>{inside}</mrow>"
+    return (
+        inside
+        if isinstance(box, Glyph) and inside.count("</") == 1 and "mspace" not in inside
+        else f"<mrow>{inside}</mrow>"
+    )
 
 
 def math(box: Box | None, display: bool = False) -> str:
@@ -124,6 +133,11 @@ def fragment(blocks: Iterable[Block], room: float, number: Callable[[], str] | N
                     tag = f'<span class="why">({number()})</span>' if number and line.result else ""
                     right = math(line.right, True) + framed + ("</td><td>" if column else "") + why
                     cells.append(f"<tr><td>{math(line.left, True)}</td><td>{right}{tag}</td></tr>")
-                parts.append(f"<p>{title}</p>" * bool(title) + '<div class="display"><table>\n' + "\n".join(cells) + "\n</table></div>")
+                parts.append(
+                    f"<p>{title}</p>" * bool(title)
+                    + '<div class="display"><table>\n'
+                    + "\n".join(cells)
+                    + "\n</table></div>"
+                )
         title = ""
     return "\n".join(parts) + "\n"

@@ -57,13 +57,21 @@ def _write(box: Box) -> str:
             inside = _write(body).replace(r"\mid ", r"\Bigm| ") if isinstance(body, Row) else _write(body)
             return rf"\left{delimiter(left)}{inside}\right{delimiter(right)}"
         case Fence(body, left, right):
-            return rf"\lvert {_write(body)}\rvert " if left == "|" else delimiter(left) + _write(body) + delimiter(right)
+            return (
+                rf"\lvert {_write(body)}\rvert " if left == "|" else delimiter(left) + _write(body) + delimiter(right)
+            )
         case Accent(name, base):
             return rf"\{name}{{{_write(base)}}}"
         case Table(rows, True):
             return rf"\binom{{{_write(rows[0][0])}}}{{{_write(rows[1][0])}}}"
         case Table(rows):
-            return r"\begin{pmatrix} " + r" \\[4pt] ".join(" & ".join(r"\displaystyle " * (height(c) > 1) + _write(c) for c in cells) for cells in rows) + r" \end{pmatrix}"
+            return (
+                r"\begin{pmatrix} "
+                + r" \\[4pt] ".join(
+                    " & ".join(r"\displaystyle " * (height(c) > 1) + _write(c) for c in cells) for cells in rows
+                )
+                + r" \end{pmatrix}"
+            )
     raise TypeError(box)
 
 
@@ -110,7 +118,17 @@ def fragment(blocks: Iterable[Block], room: float, label: Callable[[], str] | No
             case Display():
                 found = rows(block, room, label is not None, _small)
                 numbered = label is not None and any(result for _, result in found)
-                lines = [line + (rf" \label{{{label()}}}" if result and label else r" \notag" * numbered) for line, result in found]
+                lines = [
+                    line + (rf" \label{{{label()}}}" if result and label else r" \notag" * numbered)
+                    for line, result in found
+                ]
                 environment = "align" if numbered else "align*"
-                text += rf"\begin{{{environment}}}" + "\n  " + " \\\\\n  ".join(lines) + "\n" + rf"\end{{{environment}}}" + "\n"
+                text += (
+                    rf"\begin{{{environment}}}"
+                    + "\n  "
+                    + " \\\\\n  ".join(lines)
+                    + "\n"
+                    + rf"\end{{{environment}}}"
+                    + "\n"
+                )
     return "\\begingroup\\allowdisplaybreaks\\sloppy\\emergencystretch=12em\\relax\n" + text + "\\par\\endgroup\n"

@@ -9,15 +9,48 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import (
-    HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO, add, base_exponent, coefficient, depends, div, factors, free,
-    looks_negative, mul, neg, node, order, power, size, terms, walk,
+    HALF,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    add,
+    base_exponent,
+    coefficient,
+    depends,
+    div,
+    factors,
+    free,
+    looks_negative,
+    mul,
+    neg,
+    node,
+    order,
+    power,
+    size,
+    walk,
 )  # fmt: skip
+from symbayes.algebra.matrices import Linear, Monomial, Quad, Total, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name
 from symbayes.render import functions, matrices
-from symbayes.algebra.matrices import Linear, Monomial, Quad, Total, shape
 from symbayes.render.boxes import (
-    BESIDE, CROSS, DOT, MINUS, NEGATIVE, PLUS, SLASH, THIN, Box, Fence, Fraction, Glyph, Root, Row, Scripts, height,
-    plain, row, word,
+    BESIDE,
+    CROSS,
+    DOT,
+    MINUS,
+    NEGATIVE,
+    PLUS,
+    SLASH,
+    THIN,
+    Box,
+    Fence,
+    Fraction,
+    Glyph,
+    Root,
+    Row,
+    Scripts,
+    height,
+    plain,
+    row,
 )  # fmt: skip
 from symbayes.render.notation import Notation, letter
 from symbayes.steps.shown import At, Limit, Over, Plus, Slope, Term, Times
@@ -32,14 +65,23 @@ _OPEN_ENDED = (sp.Sum, sp.Product, sp.Integral, sp.log, sp.sin, sp.cos, sp.tan) 
 
 def is_square(e: Expr) -> bool:
     """A symbol or name such as σ², whose root is written σ."""
-    return bool(e.label if isinstance(e, Name) else e.name if e.is_Symbol else "") and (e.label if isinstance(e, Name) else e.name).endswith("^2")
+    return bool(e.label if isinstance(e, Name) else e.name if e.is_Symbol else "") and (
+        e.label if isinstance(e, Name) else e.name
+    ).endswith("^2")
 
 
 class Layout:
     """`unknowns` and `data` decide the order of factors; `figures` are numbers to show in place of symbols."""
 
-    def __init__(self, notation: Notation, unknowns: Iterable[Expr] = (), data: Iterable[Expr] = (), counts: Iterable[Expr] = ()) -> None:
-        self.notation, self.unknowns, self.data, self.counts = notation, frozenset(unknowns), frozenset(data), frozenset(counts)
+    def __init__(
+        self, notation: Notation, unknowns: Iterable[Expr] = (), data: Iterable[Expr] = (), counts: Iterable[Expr] = ()
+    ) -> None:
+        self.notation, self.unknowns, self.data, self.counts = (
+            notation,
+            frozenset(unknowns),
+            frozenset(data),
+            frozenset(counts),
+        )
         self.figures: dict[Expr, Expr] = {}
         self.entry: Box | None = None  # the index with which each vector is shown, if any
         self.flat = False  # in an exponent or a sentence, fractions are written with a slash
@@ -61,7 +103,9 @@ class Layout:
         if e.is_Rational and (e.q == 1 or (e.q % 5 == 0 and 10**12 % e.q == 0)):
             return decimal(e)
         if isinstance(e, (Name, sp.IndexedBase)) or e.is_Symbol or e.is_Indexed:
-            box = self.notation.name(e) if isinstance(e, Name) else self.notation.symbol(e.args[0] if e.is_Indexed else e)
+            box = (
+                self.notation.name(e) if isinstance(e, Name) else self.notation.symbol(e.args[0] if e.is_Indexed else e)
+            )
             box = scripted(box, self.small(e.args[1])) if e.is_Indexed else box
             return scripted(box, self.entry) if self.entry and shape(e) else box
         if isinstance(e, Linear):
@@ -90,23 +134,51 @@ class Layout:
         denominator = numbers[0].q
         if denominator > 1 and all(c.q == denominator for c in numbers) and not any(map(_has_bar, e.args)):
             sign = MINUS_ONE if looks_negative(e) else ONE
-            return row(NEGATIVE if sign is MINUS_ONE else None, self.fraction(self(mul(sign * denominator, e)), plain(str(denominator))))
+            return row(
+                NEGATIVE if sign is MINUS_ONE else None,
+                self.fraction(self(mul(sign * denominator, e)), plain(str(denominator))),
+            )
         halves = [term for term, c in zip(e.args, numbers) if c.q == denominator and c.p * numbers[0].p > 0]
-        if self.flat and denominator > 1 and e.args[0].is_Number and 1 < len(halves) < len(e.args) and not any(map(_has_bar, halves)):
+        if (
+            self.flat
+            and denominator > 1
+            and e.args[0].is_Number
+            and 1 < len(halves) < len(e.args)
+            and not any(map(_has_bar, halves))
+        ):
             return self._signed([self(add(*[term for term in e.args if term not in halves])), self(add(*halves))])
         logs = any(type(f) is sp.log for term in e.args for f in factors(term))
 
         def place(term: Expr) -> tuple[Any, ...]:
             c, rest = coefficient(term)
             late = logs and len(e.args) > 2 and self.rank(term) < 4
-            return late, rest is ONE, c.p < 0, size(rest) > 1 and size(rest), self.rank(term), rest in self.counts, _label(rest), order(rest)
+            return (
+                late,
+                rest is ONE,
+                c.p < 0,
+                size(rest) > 1 and size(rest),
+                self.rank(term),
+                rest in self.counts,
+                _label(rest),
+                order(rest),
+            )
 
         ordered = sorted(e.args, key=place)
         number = e.args[0]
         if number.is_Rational and number.p > 0:
             first = coefficient(ordered[0])
             simple = size(first[1]) == 1 and (self.rank(first[1]) < 4 or first[1] in self.counts)
-            if first[0].p < 0 or (number is ONE and not simple and not self.flat and self.rank(e) > 2 and not any(isinstance(f, Name) for f in factors(first[1]))) or (number is ONE and type(first[1]) is sp.exp):
+            if (
+                first[0].p < 0
+                or (
+                    number is ONE
+                    and not simple
+                    and not self.flat
+                    and self.rank(e) > 2
+                    and not any(isinstance(f, Name) for f in factors(first[1]))
+                )
+                or (number is ONE and type(first[1]) is sp.exp)
+            ):
                 ordered = [number, *[term for term in ordered if term is not number]]
         return self._signed([self(term) for term in ordered])
 
@@ -135,7 +207,12 @@ class Layout:
             reaches = _reaches(part) and k + 1 < len(parts)
             box = Fence(box) if is_sum(box) or reaches or (found and _first(box) is NEGATIVE) else box
             quiet = isinstance(part, (Term, Indicator, Slope, At, *BINDERS)) or (k and isinstance(parts[k - 1], Term))
-            quiet = quiet or (len(factors(part)) == 1 and (part.is_Function or part.is_Add) and not _starts_with_digit(box) and not isinstance(_first(box), Fraction))
+            quiet = quiet or (
+                len(factors(part)) == 1
+                and (part.is_Function or part.is_Add)
+                and not _starts_with_digit(box)
+                and not isinstance(_first(box), Fraction)
+            )
             found += [THIN if quiet and not _starts_with_digit(box) else DOT, box] if found else [box]
         return row(NEGATIVE if sign else None, *found)
 
@@ -149,13 +226,21 @@ class Layout:
                 spare = sp.multiplicity(base, abs(c))
                 wanted = of_pi if of_pi is not None and add(of_pi, neg(k)).is_Integer else add(k, sp.Integer(spare))
                 shift = add(wanted, neg(k))
-                if (wanted is of_pi and min(spare, 0) <= shift <= max(spare, 0)) or (spare < 0 and k is HALF) or not k.is_Number:
+                if (
+                    (wanted is of_pi and min(spare, 0) <= shift <= max(spare, 0))
+                    or (spare < 0 and k is HALF)
+                    or not k.is_Number
+                ):
                     shift = MINUS_ONE if k is HALF and wanted is not of_pi else shift
                     c, found[position] = c / base**shift, (base, add(k, shift))
             elif base.is_Add and k.is_Integer and (looks_negative(base) or (k.is_even and self._reads_backwards(base))):
                 c, found[position] = c * (-1) ** k, (neg(base), k)
         if of_pi is not None and not of_pi.is_Number:
-            shared = [(b, k) for b, k in found if not b.is_Add and (k == of_pi or (k == mul(TWO, of_pi) and b.is_Symbol and self.rank(b) != 3))]
+            shared = [
+                (b, k)
+                for b, k in found
+                if not b.is_Add and (k == of_pi or (k == mul(TWO, of_pi) and b.is_Symbol and self.rank(b) != 3))
+            ]
             if len(shared) > 1:
                 base = mul(*[b if k == of_pi else node(sp.Pow, b, TWO) for b, k in shared])
                 found = [(base, of_pi), *[p for p in found if p not in shared]]
@@ -169,7 +254,12 @@ class Layout:
             return False
         if any(self.rank(t) == 3 and neg(t).is_Atom for t in negative):
             return True
-        return len(negative) == 1 and any(map(free, positive)) and self.rank(negative[0]) > max(map(self.rank, positive)) and size(negative[0]) == 1
+        return (
+            len(negative) == 1
+            and any(map(free, positive))
+            and self.rank(negative[0]) > max(map(self.rank, positive))
+            and size(negative[0]) == 1
+        )
 
     def _place(self, p: Power) -> tuple[Any, ...]:
         base, k = p
@@ -183,9 +273,17 @@ class Layout:
     def _is_loose(self, p: Power) -> bool:
         """The part of a density that is written after its constant."""
         base, k = p
-        if type(base) is sp.exp or shape(base) or (isinstance(base, (*BINDERS, Indicator, Monomial, Quad)) and k is ONE):
+        if (
+            type(base) is sp.exp
+            or shape(base)
+            or (isinstance(base, (*BINDERS, Indicator, Monomial, Quad)) and k is ONE)
+        ):
             return True
-        return not k.is_Number and (self.rank(base) == 4 or base.is_Mul or (self.rank(base) == 3 and not (base.is_Add and self.unknowns) and not base.is_Function))
+        return not k.is_Number and (
+            self.rank(base) == 4
+            or base.is_Mul
+            or (self.rank(base) == 3 and not (base.is_Add and self.unknowns) and not base.is_Function)
+        )
 
     def _product(self, e: Expr) -> Box:
         c, found = self._powers(e)
@@ -195,16 +293,45 @@ class Layout:
         above = [(b, k) for b, k in found if (b, k) not in loose and not looks_negative(k)]
         sign, top, bottom = NEGATIVE if c.p < 0 else None, abs(c.p), c.q
         if (below or bottom != 1) and above and type(above[0][0]) is sp.binomial and not self.flat:
-            return row(sign, self._side(1, above[:1]), THIN, self._product(div(mul(ONE if sign is None else MINUS_ONE, e), power(*above[0]))))
+            return row(
+                sign,
+                self._side(1, above[:1]),
+                THIN,
+                self._product(div(mul(ONE if sign is None else MINUS_ONE, e), power(*above[0]))),
+            )
         if not below and bottom == 1:
             return row(sign, self._side(top, [*above, *loose], bool(sign)))
         after = self._side(1, loose, True) if loose else None
-        if after and (self.flat or (not above and top == 1 and height(after) == 1 and len(loose) < 4 and not any(looks_negative(k) for _, k in loose) and not any(type(b) in (Indicator, Quad) or shape(b) for b, _ in loose))):
+        if after and (
+            self.flat
+            or (
+                not above
+                and top == 1
+                and height(after) == 1
+                and len(loose) < 4
+                and not any(looks_negative(k) for _, k in loose)
+                and not any(type(b) in (Indicator, Quad) or shape(b) for b, _ in loose)
+            )
+        ):
             above, after = [*above, *loose], None
-        elif not self.flat and len(above) and (tall := [p for p in above if height(self._side(1, [p])) > 1 or type(p[0]) is sp.log and not below]):
+        elif (
+            not self.flat
+            and len(above)
+            and (tall := [p for p in above if height(self._side(1, [p])) > 1 or type(p[0]) is sp.log and not below])
+        ):
             above, after = [p for p in above if p not in tall], self._side(1, [*tall, *loose], True)
-        if top == 1 and bottom <= 3 and above and below and all(k is HALF for _, k in (*above, *below)) and bottom == 1 and not self.flat:
-            body: Box = Root(Fraction(self._side(1, [(b, ONE) for b, _ in above]), self._side(1, [(b, ONE) for b, _ in below])))
+        if (
+            top == 1
+            and bottom <= 3
+            and above
+            and below
+            and all(k is HALF for _, k in (*above, *below))
+            and bottom == 1
+            and not self.flat
+        ):
+            body: Box = Root(
+                Fraction(self._side(1, [(b, ONE) for b, _ in above]), self._side(1, [(b, ONE) for b, _ in below]))
+            )
         else:
             body = self.fraction(self._side(top, above), self._side(bottom, below))
         return row(sign, body, THIN if after else None, after)
@@ -220,7 +347,10 @@ class Layout:
         early = sum(self._place(p)[0] < 4 for p in rest)
         for position, (base, k) in enumerate([*rest[:early], *([(None, HALF)] if rooted else []), *rest[early:]], 1):
             if base is None:
-                was, self.flat = self.flat, self.flat or any(map(_has_bar, rooted)) and not any(b.is_Add for b in rooted)
+                was, self.flat = (
+                    self.flat,
+                    self.flat or any(map(_has_bar, rooted)) and not any(b.is_Add for b in rooted),
+                )
                 boxes.append(Root(self._side(1, [(b, ONE) for b in rooted])))
                 self.flat = was
                 continue
@@ -245,7 +375,12 @@ class Layout:
         simple = base.is_Atom and not (base.is_Rational and (base.q > 1 or base.p < 0)) and not isinstance(box, Row)
         if isinstance(box, Scripts) and box.above is None and simple:
             return Scripts(box.base, box.below, self.small(k))
-        closed = isinstance(box, Fence) or (isinstance(box, Row) and isinstance(box.items[-1], Fence) and type(base) not in (*_OPEN_ENDED, sp.exp) and (base.is_Function or isinstance(base, Term)))
+        closed = isinstance(box, Fence) or (
+            isinstance(box, Row)
+            and isinstance(box.items[-1], Fence)
+            and type(base) not in (*_OPEN_ENDED, sp.exp)
+            and (base.is_Function or isinstance(base, Term))
+        )
         return Scripts(box if closed or (simple and not isinstance(box, Scripts)) else Fence(box), None, self.small(k))
 
 
@@ -267,7 +402,14 @@ def decimal(number: Expr) -> Box:
 
 
 def _label(e: Expr) -> str:
-    return next((part.label if isinstance(part, Name) else part.name for part in walk(e) if isinstance(part, Name) or part.is_Symbol or part.is_Indexed), "")
+    return next(
+        (
+            part.label if isinstance(part, Name) else part.name
+            for part in walk(e)
+            if isinstance(part, Name) or part.is_Symbol or part.is_Indexed
+        ),
+        "",
+    )
 
 
 def _has_bar(e: Expr) -> bool:
@@ -276,7 +418,11 @@ def _has_bar(e: Expr) -> bool:
 
 def _reaches(e: Expr) -> bool:
     """Whether what follows would be read as part of it."""
-    return any(isinstance(f, (sp.Sum, sp.Product, Limit, Monomial, Total)) or (type(f) in _OPEN_ENDED[3:] and f.args[0].is_Atom) for f in (e.args if e.is_Mul else (e,)))
+    return any(
+        isinstance(f, (sp.Sum, sp.Product, Limit, Monomial, Total))
+        or (type(f) in _OPEN_ENDED[3:] and f.args[0].is_Atom)
+        for f in (e.args if e.is_Mul else (e,))
+    )
 
 
 def is_sum(box: Box) -> bool:

@@ -11,7 +11,9 @@ from symbayes.render.page import Block, Display, Paragraph, Title
 
 def escaped(text: str) -> str:
     """Text that stays text."""
-    return re.sub(r"([\\`*_\[\]#$|~@{}])", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return (
+        re.sub(r"([\\`*_\[\]#$|~@{}])", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    )
 
 
 def fragment(blocks: Iterable[Block], room: float, number: Callable[[], str] | None) -> str:

@@ -5,10 +5,22 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from symbayes.algebra import matrices as m
-from symbayes.algebra.build import ONE, ZERO, replace, walk
+from symbayes.algebra.build import ONE, replace, walk
 from symbayes.algebra.nodes import Expr
 from symbayes.render.boxes import (
-    BESIDE, BIG, NEGATIVE, THIN, Box, Fence, Glyph, Row, Scripts, Table, joined, plain, row, word,
+    BESIDE,
+    BIG,
+    NEGATIVE,
+    Box,
+    Fence,
+    Glyph,
+    Row,
+    Scripts,
+    Table,
+    joined,
+    plain,
+    row,
+    word,
 )  # fmt: skip
 from symbayes.render.notation import letter
 
@@ -47,9 +59,17 @@ def lay_out(layout: Layout, e: Expr) -> Box:
     if kind in (m.Eye, m.Ones):
         return letter("I") if kind is m.Eye else _ONE
     if kind is m.OneHot:
-        return row(_ONE, Fence(row(layout(args[0]), plain("="), _J), "{", "}")) if layout.entry else Scripts(letter("e"), layout.small(args[0]))
+        return (
+            row(_ONE, Fence(row(layout(args[0]), plain("="), _J), "{", "}"))
+            if layout.entry
+            else Scripts(letter("e"), layout.small(args[0]))
+        )
     if kind is m.Entries:
-        table = Table(tuple(tuple(map(layout, cells)) for cells in args)) if len(args[0]) > 1 else Fence(joined(layout(cells[0]) for cells in args))
+        table = (
+            Table(tuple(tuple(map(layout, cells)) for cells in args))
+            if len(args[0]) > 1
+            else Fence(joined(layout(cells[0]) for cells in args))
+        )
         return Scripts(table, layout.entry) if layout.entry else table
     if kind is m.Hessian:
         return row(Scripts(Glyph(r"\nabla ", "∇", 0.83), None, plain("2")), layout(args[0]))
@@ -67,10 +87,18 @@ def lay_out(layout: Layout, e: Expr) -> Box:
     if kind is m.Least:
         return row(Scripts(word("min"), _J), Fence(_entries(layout, args[0])))
     each = _entries(layout, args[0])
-    over = Scripts(BIG["sum" if kind is m.Total else "product"], row(_J, plain("="), plain("1")), layout.small(m.rows(args[0])))
+    over = Scripts(
+        BIG["sum" if kind is m.Total else "product"], row(_J, plain("="), plain("1")), layout.small(m.rows(args[0]))
+    )
     if kind is m.Total:
         return row(over, _SPACE, Fence(each) if args[0].is_Add else each)
     if kind is m.Arrangements:
         return layout.fraction(row(Fence(layout(m.total(args[0]))), plain("!")), row(over, _SPACE, each, plain("!")))
     power = _entries(layout, args[1])
-    return row(over, _SPACE, Scripts(each.base, each.below, power) if isinstance(each, Scripts) and not each.above else Scripts(Fence(each), None, power))
+    return row(
+        over,
+        _SPACE,
+        Scripts(each.base, each.below, power)
+        if isinstance(each, Scripts) and not each.above
+        else Scripts(Fence(each), None, power),
+    )

@@ -83,7 +83,12 @@ class Notation:
         if key in self.latex or stem in self.latex:
             latex = self.latex.get(key) or self.latex[stem]
             text = re.sub(r"\\([A-Za-z]+)|[{}]", lambda m: GREEK.get(m[1] or "", ""), latex)
-            glyph = Glyph(latex + " " if re.fullmatch(r"\\?[A-Za-z]+", latex) else f"{{{latex}}}", text, 0.62 * len(re.sub(r"[_^ ]", "", text)), "raw")
+            glyph = Glyph(
+                latex + " " if re.fullmatch(r"\\?[A-Za-z]+", latex) else f"{{{latex}}}",
+                text,
+                0.62 * len(re.sub(r"[_^ ]", "", text)),
+                "raw",
+            )
             return glyph if key in self.latex else Scripts(glyph, None, plain("2"))
         if key in self.renamed or stem in self.renamed:
             return from_name(self.renamed.get(key) or self.renamed[stem] + "^2")

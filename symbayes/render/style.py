@@ -48,7 +48,11 @@ class Style:
 
     @property
     def letters(self) -> Mapping[str, str]:
-        return dict.fromkeys(ROLES if self.density else (), self.density) if isinstance(self.density, str) else self.density
+        return (
+            dict.fromkeys(ROLES if self.density else (), self.density)
+            if isinstance(self.density, str)
+            else self.density
+        )
 
     @property
     def ems(self) -> float:

@@ -7,7 +7,16 @@ import unicodedata
 from collections.abc import Iterable
 
 from symbayes.render.boxes import (
-    BESIDE, MINUS, PLUS, Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table,
+    BESIDE,
+    Accent,
+    Box,
+    Fence,
+    Fraction,
+    Glyph,
+    Root,
+    Row,
+    Scripts,
+    Table,
 )  # fmt: skip
 from symbayes.render.compose import sentence
 from symbayes.render.layout import Layout, is_sum
@@ -36,7 +45,9 @@ def _script(box: Box | None, table: dict[str, str], mark: str) -> str:
 
 def _unit(box: Box) -> str:
     """In brackets, unless it is plainly one thing."""
-    call = isinstance(box, Row) and len(box.items) == 2 and (isinstance(box.items[1], Fence) or text(box.items[1]) == "!")
+    call = (
+        isinstance(box, Row) and len(box.items) == 2 and (isinstance(box.items[1], Fence) or text(box.items[1]) == "!")
+    )
     return f"({text(box)})" if isinstance(box, (Row, Fraction)) and not call else text(box)
 
 
@@ -53,7 +64,7 @@ def text(box: Box) -> str:
         case Root(body):
             return "√" + (text(body) if isinstance(body, Glyph) else f"({text(body)})")
         case Fence(body, left, right):
-            return ("[" + text(body) + "]" if left == "." else left + text(body) + right)
+            return "[" + text(body) + "]" if left == "." else left + text(body) + right
         case Accent(name, base):
             return text(base) + _ACCENTS[name]
         case Table(rows, choose):
@@ -66,7 +77,15 @@ def _in_row(items: tuple[Box, ...], k: int) -> str:
     item, after = items[k], items[k + 1] if k + 1 < len(items) else None
     if item is BESIDE:
         before = text(items[k - 1])
-        return "" if length(before) == 1 and length(text(after)) < 3 or before.isdigit() or isinstance(after, Fence) and before.endswith(")") else " "  # type: ignore[arg-type]
+        return (
+            ""
+            if length(before) == 1
+            and length(text(after)) < 3
+            or before.isdigit()
+            or isinstance(after, Fence)
+            and before.endswith(")")
+            else " "
+        )  # type: ignore[arg-type]
     if isinstance(item, Fraction) and getattr(after, "role", "") in ("gap", "times"):
         return f"({text(item)})"
     return text(item)
@@ -91,7 +110,9 @@ def _display(display: Display, mark: str) -> list[str]:
     for line, left, right in zip(display.lines, lefts, rights):
         start = ("  ▶ " if line.boxed else "    ") + " " * (indent - length(left)) + left
         if line.reason:
-            right += " " * max(4, column - length(right)) + (prose(line.reason) if any(isinstance(p, str) for p in line.reason) else "for " + prose(line.reason))
+            right += " " * max(4, column - length(right)) + (
+                prose(line.reason) if any(isinstance(p, str) for p in line.reason) else "for " + prose(line.reason)
+            )
         found.append(start + right)
     return found
 
@@ -104,7 +125,14 @@ def page(blocks: Iterable[Block]) -> str:
                 lines += ["", title]
             case Paragraph(parts):
                 joined = "".join(p if isinstance(p, str) else text(p).replace(" ", "\u00a0") for p in parts)
-                wrapped = textwrap.wrap(joined, COLUMNS, initial_indent="  ", subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+                wrapped = textwrap.wrap(
+                    joined,
+                    COLUMNS,
+                    initial_indent="  ",
+                    subsequent_indent="  ",
+                    break_long_words=False,
+                    break_on_hyphens=False,
+                )
                 lines += [line.replace("\u00a0", " ") for line in wrapped]
             case Display():
                 lines += _display(block, "")

@@ -8,13 +8,94 @@ from dataclasses import dataclass, field
 from symbayes.syntax.tex import Stream, Token, text_of
 
 _DROPPED = set(
-    r"\left \right \middle \big \Big \bigg \Bigg \bigl \bigr \Bigl \Bigr \biggl \biggr \Biggl \Biggr \bigm \Bigm \, \; \: \! ~ "
-    r"\displaystyle \textstyle \scriptstyle \limits \nolimits \nonumber \notag \small \footnotesize \pause \thinspace \rm \bf "
-    r"\it \cal \allowbreak \qedhere \mathstrut \relax \enspace \hfill \> \hline".split()
+    [
+        r"\left",
+        r"\right",
+        r"\middle",
+        r"\big",
+        r"\Big",
+        r"\bigg",
+        r"\Bigg",
+        r"\bigl",
+        r"\bigr",
+        r"\Bigl",
+        r"\Bigr",
+        r"\biggl",
+        r"\biggr",
+        r"\Biggl",
+        r"\Biggr",
+        r"\bigm",
+        r"\Bigm",
+        r"\,",
+        r"\;",
+        r"\:",
+        r"\!",
+        r"~",
+        r"\displaystyle",
+        r"\textstyle",
+        r"\scriptstyle",
+        r"\limits",
+        r"\nolimits",
+        r"\nonumber",
+        r"\notag",
+        r"\small",
+        r"\footnotesize",
+        r"\pause",
+        r"\thinspace",
+        r"\rm",
+        r"\bf",
+        r"\it",
+        r"\cal",
+        r"\allowbreak",
+        r"\qedhere",
+        r"\mathstrut",
+        r"\relax",
+        r"\enspace",
+        r"\hfill",
+        r"\>",
+        r"\hline",
+    ]
 ) | {" ", "\\ ", "\n\n", "\\\n"}
-_WITH_ARGUMENT = set(r"\label \tag \hspace \vspace \phantom \hphantom \vphantom \color \eqref \ref".split())
-_WRAPPERS = set(r"\boxed \alert \only \uncover \onslide \visible \ensuremath \mathrel \mathop \mathbin \smash \mathclap \lefteqn \structure \mathnormal".split())
-_TEXTS = set(r"\text \textrm \mbox \hbox \textit \textbf \textnormal \textsf \mathrm \operatorname \mathsf \mathit \intertext \shortintertext".split())
+_WITH_ARGUMENT = set(
+    [r"\label", r"\tag", r"\hspace", r"\vspace", r"\phantom", r"\hphantom", r"\vphantom", r"\color", r"\eqref", r"\ref"]
+)
+_WRAPPERS = set(
+    [
+        r"\boxed",
+        r"\alert",
+        r"\only",
+        r"\uncover",
+        r"\onslide",
+        r"\visible",
+        r"\ensuremath",
+        r"\mathrel",
+        r"\mathop",
+        r"\mathbin",
+        r"\smash",
+        r"\mathclap",
+        r"\lefteqn",
+        r"\structure",
+        r"\mathnormal",
+    ]
+)
+_TEXTS = set(
+    [
+        r"\text",
+        r"\textrm",
+        r"\mbox",
+        r"\hbox",
+        r"\textit",
+        r"\textbf",
+        r"\textnormal",
+        r"\textsf",
+        r"\mathrm",
+        r"\operatorname",
+        r"\mathsf",
+        r"\mathit",
+        r"\intertext",
+        r"\shortintertext",
+    ]
+)
 _SAME = {
     r"\lbrace": r"\{", r"\rbrace": r"\}", r"\lbrack": "[", r"\rbrack": "]", r"\vert": "|", r"\dfrac": r"\frac", r"\tfrac": r"\frac",
     r"\cfrac": r"\frac", r"\dbinom": r"\binom", r"\tbinom": r"\binom", r"\leq": r"\le", r"\geq": r"\ge", r"\neq": r"\ne",
@@ -26,8 +107,25 @@ _SAME = {
 }  # fmt: skip
 _ALIGNMENTS = re.compile(r"(align(ed)?(at)?|split|gather(ed)?|eqnarray|multline|equation|flalign|array|displaymath)\*?")
 RELATIONS = ("=", ":=", r"\propto", r"\approx", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\in")
-IMPLIES = set(r"\Rightarrow \Leftrightarrow \implies \iff \Longrightarrow \Longleftrightarrow \Leftarrow \therefore \forall \wedge \land".split())
-OPEN, CLOSE = ("(", "[", "{", r"\{", r"\lvert", r"\lfloor", r"\lceil", r"\langle"), (")", "]", "}", r"\}", r"\rvert", r"\rfloor", r"\rceil", r"\rangle")
+IMPLIES = set(
+    [
+        r"\Rightarrow",
+        r"\Leftrightarrow",
+        r"\implies",
+        r"\iff",
+        r"\Longrightarrow",
+        r"\Longleftrightarrow",
+        r"\Leftarrow",
+        r"\therefore",
+        r"\forall",
+        r"\wedge",
+        r"\land",
+    ]
+)
+OPEN, CLOSE = (
+    ("(", "[", "{", r"\{", r"\lvert", r"\lfloor", r"\lceil", r"\langle"),
+    (")", "]", "}", r"\}", r"\rvert", r"\rfloor", r"\rceil", r"\rangle"),
+)
 _OPERATORS = ("+", "-", r"\cdot", "*", "/")
 _NAMED = re.compile(r"(?i)const(ant)?s?\.?|cst|d|e|T|tr|trace|det|var|cov|log|ln|exp|erfc?|logit|sgn|sign|max|min")
 Side = tuple[Token, ...]
@@ -42,7 +140,11 @@ def cleaned(items: list[Token]) -> list[Token]:
         if text in _DROPPED:
             if text[1:] in ("left", "right") and stream.skip_spaces() == ".":
                 stream.stack.pop()
-            elif text[1:] in ("left", "right") and stream.peek() in ("|", r"\vert") and not (text == r"\right" and _evaluated(stream)):
+            elif (
+                text[1:] in ("left", "right")
+                and stream.peek() in ("|", r"\vert")
+                and not (text == r"\right" and _evaluated(stream))
+            ):
                 found.append(stream.stack.pop()._replace(text=rf"\{text[1]}vert"))
         elif text in _WITH_ARGUMENT:
             stream.star()
@@ -58,8 +160,16 @@ def cleaned(items: list[Token]) -> list[Token]:
             stream.stack += inside[::-1]
         elif text in (r"\overset", r"\stackrel", r"\underset"):
             note, inside = text_of(stream.argument()), stream.argument()
-            special = text_of(inside) == "=" and re.fullmatch(r"[!?dD]|.*(def|set|approx|Delta|dist|a\.s).*|\\\w+\{d\}", note)
-            stream.stack += [token._replace(text=":=")] if special else inside[::-1] if text_of(inside) in RELATIONS else [token._replace(text=r"\unknown")]
+            special = text_of(inside) == "=" and re.fullmatch(
+                r"[!?dD]|.*(def|set|approx|Delta|dist|a\.s).*|\\\w+\{d\}", note
+            )
+            stream.stack += (
+                [token._replace(text=":=")]
+                if special
+                else inside[::-1]
+                if text_of(inside) in RELATIONS
+                else [token._replace(text=r"\unknown")]
+            )
         elif text in _TEXTS:
             stream.star()
             inside = stream.argument()
@@ -72,11 +182,19 @@ def cleaned(items: list[Token]) -> list[Token]:
         elif text in (r"\begin", r"\end"):
             name = text_of(stream.argument())
             if not _ALIGNMENTS.fullmatch(name) or name == "array" and found and found[-1].text in OPEN:
-                found += [token._replace(text="{"), token._replace(text=rf"\env{{{name}}}")] if text == r"\begin" else [token._replace(text="}")]
+                found += (
+                    [token._replace(text="{"), token._replace(text=rf"\env{{{name}}}")]
+                    if text == r"\begin"
+                    else [token._replace(text="}")]
+                )
             elif text == r"\begin" and name.rstrip("*") in ("array", "alignat", "alignedat"):
                 stream.argument()
         elif text == "\\\\":
-            if stream.peek() == "[" and any(t.text.isalpha() for t in stream.stack[-6:]) and stream.stack[-2].text in "0123456789.-":
+            if (
+                stream.peek() == "["
+                and any(t.text.isalpha() for t in stream.stack[-6:])
+                and stream.stack[-2].text in "0123456789.-"
+            ):
                 stream.optional()
             found.append(token._replace(text=text))
         elif text == "=" and found and found[-1].text == ":" or text == ":" and found and found[-1].text == "=":
@@ -100,9 +218,16 @@ def _evaluated(stream: Stream) -> bool:
 def _word(command: str, inside: list[Token]) -> str:
     raw = "".join(t.text for t in inside if t.text not in (r"\small", r"\,"))
     word = raw.strip()
-    if len(word) == 1 and word.isalnum() and (command.startswith((r"\math", r"\op")) or raw == word) or word in (r"\top", r"\intercal"):
+    if (
+        len(word) == 1
+        and word.isalnum()
+        and (command.startswith((r"\math", r"\op")) or raw == word)
+        or word in (r"\top", r"\intercal")
+    ):
         return _SAME.get(word, word)
-    is_name = re.fullmatch(r"[A-Za-z][\w.]*", raw) and (command.startswith((r"\math", r"\op")) or raw[0].isupper() or _NAMED.fullmatch(raw))
+    is_name = re.fullmatch(r"[A-Za-z][\w.]*", raw) and (
+        command.startswith((r"\math", r"\op")) or raw[0].isupper() or _NAMED.fullmatch(raw)
+    )
     return rf"\word{{{word}}}" if is_name or _NAMED.fullmatch(word) else rf"\text{{{raw}}}"
 
 
@@ -138,11 +263,31 @@ def _statements(row: list[Token]) -> list[list[Token]]:
         text, piece = token.text, found[-1]
         depth += (text in OPEN) - (text in CLOSE)
         after = next((t.text for t in row[k + 1 :] if t.text not in ("&", r"\quad")), "")
-        joins = not piece or after in (*RELATIONS, *_OPERATORS) and not (text == "&" and _has_relation(piece) and after in _OPERATORS) or piece[-1].text in (*RELATIONS, *_OPERATORS)
-        thousands = text == "," and piece and piece[-1].text.isdigit() and re.match(r"\d{3}(\D|$)", "".join(t.text for t in row[k + 1 : k + 5]))
-        if text in ("&", r"\quad") and (joins or depth > 0 and not any(t.text.startswith(r"\env") for t in piece)) or thousands and depth <= 0:
+        joins = (
+            not piece
+            or after in (*RELATIONS, *_OPERATORS)
+            and not (text == "&" and _has_relation(piece) and after in _OPERATORS)
+            or piece[-1].text in (*RELATIONS, *_OPERATORS)
+        )
+        thousands = (
+            text == ","
+            and piece
+            and piece[-1].text.isdigit()
+            and re.match(r"\d{3}(\D|$)", "".join(t.text for t in row[k + 1 : k + 5]))
+        )
+        if (
+            text in ("&", r"\quad")
+            and (joins or depth > 0 and not any(t.text.startswith(r"\env") for t in piece))
+            or thousands
+            and depth <= 0
+        ):
             continue
-        if depth <= 0 and (text in ("&", r"\quad", ",", ";", ":") or text in IMPLIES or text.startswith(r"\text{") and not (piece and piece[-1].text in "_^")):
+        if depth <= 0 and (
+            text in ("&", r"\quad", ",", ";", ":")
+            or text in IMPLIES
+            or text.startswith(r"\text{")
+            and not (piece and piece[-1].text in "_^")
+        ):
             found.append([token] if text in (",", ";") or text in IMPLIES else [])
         else:
             piece.append(token)
@@ -163,7 +308,9 @@ def chains(items: list[Token]) -> list[Chain]:
         first, *rest = _statements([Token("(", 0)] * max(open_brackets, 0) + row)
         first = first[max(open_brackets, 0) :]
         own_left = first and first[0].text not in RELATIONS and _has_relation(first)
-        unfinished = main and (open_brackets > 0 or main[-1].text in (*RELATIONS, *_OPERATORS) or not _has_relation(main))
+        unfinished = main and (
+            open_brackets > 0 or main[-1].text in (*RELATIONS, *_OPERATORS) or not _has_relation(main)
+        )
         aligned = row and row[0].text == "&" and first and first[0].text in _OPERATORS
         if main and first and (unfinished or not own_left or aligned):
             repeated = main[-1].text == first[0].text and first[0].text in (*RELATIONS, *_OPERATORS)
@@ -173,7 +320,11 @@ def chains(items: list[Token]) -> list[Chain]:
         for piece in rest:
             implied = piece and piece[0].text in IMPLIES
             pieces.append(piece := piece[1:] if implied else piece)
-            main = piece if implied or (not first and _has_relation(piece) and not any(t.text.startswith(r"\text") for t in row)) else main
+            main = (
+                piece
+                if implied or (not first and _has_relation(piece) and not any(t.text.startswith(r"\text") for t in row))
+                else main
+            )
     return _gathered(pieces)
 
 
@@ -193,7 +344,14 @@ def _gathered(pieces: list[list[Token]]) -> list[Chain]:
             places = [sum(len(side) + 1 for side in sides[: k + 1]) - 1 for k in range(len(sides) - 1)]
             found.append(Chain(sides, [piece[k] for k in places], bare if listed else []))
             bare = []
-        elif piece and listed and found and not bare and found[-1].signs[-1].text == "=" and _continues_list(found[-1].sides[-1], piece):
+        elif (
+            piece
+            and listed
+            and found
+            and not bare
+            and found[-1].signs[-1].text == "="
+            and _continues_list(found[-1].sides[-1], piece)
+        ):
             found[-1].sides[-1] += (piece[0]._replace(text=","), *piece)
         elif piece:
             bare = [*(bare if listed else []), tuple(piece)]
@@ -202,4 +360,9 @@ def _gathered(pieces: list[list[Token]]) -> list[Chain]:
 
 def _continues_list(side: Side, piece: list[Token]) -> bool:
     """`x = 0, 1, \\dots, n`."""
-    return piece[0].text == r"\dots" or piece[0].text.isdigit() or any(t.text == "," for t in side[-2:]) or (len(side) < 4 and len(piece) < 4 and side[:1] == tuple(piece[:1]))
+    return (
+        piece[0].text == r"\dots"
+        or piece[0].text.isdigit()
+        or any(t.text == "," for t in side[-2:])
+        or (len(side) < 4 and len(piece) < 4 and side[:1] == tuple(piece[:1]))
+    )

@@ -12,7 +12,22 @@ import sympy as sp
 
 from symbayes.algebra import matrices, nodes
 from symbayes.algebra.build import (
-    MOST_BITS, ONE, add, call, div, free, log, mul, neg, node, power, size, sqrt, sub, subs, terms,
+    MOST_BITS,
+    ONE,
+    add,
+    call,
+    div,
+    free,
+    log,
+    mul,
+    neg,
+    node,
+    power,
+    size,
+    sqrt,
+    sub,
+    subs,
+    terms,
 )  # fmt: skip
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
@@ -63,7 +78,14 @@ MATRIX_FUNCTIONS: dict[str, Callable[..., Expr]] = {
 FUNCTIONS |= {name: ((1,), make) for name, make in MATRIX_FUNCTIONS.items()}
 FUNCTIONS |= {
     alias: FUNCTIONS[name]
-    for alias, name in {"abs": "Abs", "ln": "log", "max": "Max", "min": "Min", "arctan": "atan", "arcsin": "asin"}.items()
+    for alias, name in {
+        "abs": "Abs",
+        "ln": "log",
+        "max": "Max",
+        "min": "Min",
+        "arctan": "atan",
+        "arcsin": "asin",
+    }.items()
 }
 
 
@@ -109,7 +131,9 @@ class Parser:
             parts.append(self.built(token, _power, self.unary(), -ONE) if sign == "/" else self.unary())
         after = self.tokens.peek()
         if after.text == "(" or (after.kind in ("name", "number") and after.text not in ("for", "and", "or", "in")):
-            raise self.tokens.error(f"an operator is missing before `{after.text}`; write `*` for a product", after.start)
+            raise self.tokens.error(
+                f"an operator is missing before `{after.text}`; write `*` for a product", after.start
+            )
         return parts[0] if len(parts) == 1 else self.built(start, matrices.dot, *parts)
 
     def unary(self) -> Expr:
@@ -151,7 +175,9 @@ class Parser:
     def literal(self) -> Expr:
         """`[1, 2]` is a column; `[[1, 0], [0, 1]]` is a matrix, row by row."""
         start = self.tokens.next().start
-        rows = [[r[0] for r in e.args] if type(e) is matrices.Entries else [e] for e in self.listed(self.expression, "]")]
+        rows = [
+            [r[0] for r in e.args] if type(e) is matrices.Entries else [e] for e in self.listed(self.expression, "]")
+        ]
         if len({len(row) for row in rows}) != 1 or any(matrices.shape(e) for row in rows for e in row):
             raise self.tokens.error("the rows of a matrix hold numbers, the same count in each", start)
         return node(matrices.Entries, *[node(sp.Tuple, *row) for row in rows])
@@ -160,7 +186,11 @@ class Parser:
         digits, _, exponent = token.text.lower().partition("e")
         if len(digits) > 1000 or len(exponent) > 5 or abs(int(exponent or 0)) > 2000:
             raise self.tokens.error("this number is too large to work with", token.start)
-        return sp.Integer(int(token.text)) if token.text.isdigit() else sp.Rational(*Fraction(token.text).as_integer_ratio())
+        return (
+            sp.Integer(int(token.text))
+            if token.text.isdigit()
+            else sp.Rational(*Fraction(token.text).as_integer_ratio())
+        )
 
     def symbol(self, token: Token) -> Expr:
         key = spelled(token.text)

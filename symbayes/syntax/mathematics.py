@@ -16,16 +16,96 @@ from symbayes.syntax.tex import RUNAWAY, Token
 MOST_NESTING, MOST_TOKENS = 40, 4_000
 Choose = Callable[[Any, int], int]  # a question, and how many answers it has
 _FUNCTIONS = {
-    **{name: name for name in "log exp sin cos tan sinh cosh tanh erf erfc det tr max min logit".split()},
-    **{"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "trace": "tr", "Tr": "tr", "sgn": "sign", "sign": "sign"},
+    **{
+        name: name
+        for name in [
+            "log",
+            "exp",
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "erf",
+            "erfc",
+            "det",
+            "tr",
+            "max",
+            "min",
+            "logit",
+        ]
+    },
+    **{
+        "ln": "log",
+        "arcsin": "asin",
+        "arccos": "acos",
+        "arctan": "atan",
+        "trace": "tr",
+        "Tr": "tr",
+        "sgn": "sign",
+        "sign": "sign",
+    },
 }
 _ACCENTS = {r"\bar": "bar", r"\hat": "hat", r"\tilde": "tilde"}
-_FONTS = (r"\mathbf", r"\boldsymbol", r"\bm", r"\vec", r"\pmb", r"\mathcal", r"\mathbb", r"\mathscr", r"\mathds", r"\mathbbm")
-_BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "{": "}", r"\lvert": r"\rvert", r"\lfloor": r"\rfloor", r"\lceil": r"\rceil"}
+_FONTS = (
+    r"\mathbf",
+    r"\boldsymbol",
+    r"\bm",
+    r"\vec",
+    r"\pmb",
+    r"\mathcal",
+    r"\mathbb",
+    r"\mathscr",
+    r"\mathds",
+    r"\mathbbm",
+)
+_BRACKETS = {
+    "(": ")",
+    "[": "]",
+    r"\{": r"\}",
+    "{": "}",
+    r"\lvert": r"\rvert",
+    r"\lfloor": r"\rfloor",
+    r"\lceil": r"\rceil",
+}
 _BIG = (r"\sum", r"\prod", r"\int", r"\lim")
 _OVER_AN_INDEX = {r"\sum": "sum", r"\prod": "product", r"\max": "largest", r"\min": "smallest"}
 BINDING = tuple(_OVER_AN_INDEX.values())
-_USUALLY_FUNCTIONS = set("f g h p q F G H P E V L M I J ell pi phi Phi varphi Pr l u w T Q R S K U".split())
+_USUALLY_FUNCTIONS = set(
+    [
+        "f",
+        "g",
+        "h",
+        "p",
+        "q",
+        "F",
+        "G",
+        "H",
+        "P",
+        "E",
+        "V",
+        "L",
+        "M",
+        "I",
+        "J",
+        "ell",
+        "pi",
+        "phi",
+        "Phi",
+        "varphi",
+        "Pr",
+        "l",
+        "u",
+        "w",
+        "T",
+        "Q",
+        "R",
+        "S",
+        "K",
+        "U",
+    ]
+)
 
 
 class Unreadable(Exception):
@@ -61,10 +141,18 @@ def parse(side: Sequence[Token], choose: Choose, functions: Collection[str] = ()
 
 
 class _Parser:
-    def __init__(self, items: list[str], choose: Choose, functions: Collection[str], everything: list[str], depth: int) -> None:
+    def __init__(
+        self, items: list[str], choose: Choose, functions: Collection[str], everything: list[str], depth: int
+    ) -> None:
         if depth > MOST_NESTING:
             raise Unreadable(f"it is nested more than {MOST_NESTING} deep")
-        self.items, self.choose, self.functions, self.everything, self.depth = items, choose, functions, everything, depth
+        self.items, self.choose, self.functions, self.everything, self.depth = (
+            items,
+            choose,
+            functions,
+            everything,
+            depth,
+        )
         self.at = self.integrals = self.bars = 0
 
     def peek(self, ahead: int = 0) -> str:
@@ -82,7 +170,11 @@ class _Parser:
     def whole(self) -> Node:
         for word, kind in ((r"\choose", "binomial"), (r"\over", "divide")):
             if word in self.items and len(parts := _split(self.items, word)) == 2:
-                return Node("function", tuple(map(self.sub, parts)), kind) if kind == "binomial" else Node(kind, tuple(map(self.sub, parts)))
+                return (
+                    Node("function", tuple(map(self.sub, parts)), kind)
+                    if kind == "binomial"
+                    else Node(kind, tuple(map(self.sub, parts)))
+                )
         node = self.sum()
         if self.peek():
             raise Unreadable(f"`{self.peek()}` is not understood")
@@ -93,7 +185,9 @@ class _Parser:
         while self.peek() in ("+", "-"):
             terms.append(self.signed())
             last = terms[-2].args[0] if terms[-2].kind == "minus" else terms[-2]
-            if last.kind == "sum" and terms[-2].kind != "minus" and _mentions(terms[-1], last.text, free_only=True):  # Σ xᵢ - yᵢ
+            if (
+                last.kind == "sum" and terms[-2].kind != "minus" and _mentions(terms[-1], last.text, free_only=True)
+            ):  # Σ xᵢ - yᵢ
                 terms[-2:] = [last._replace(args=(Node("add", (last.args[0], terms[-1])), *last.args[1:]))]
         return terms[0] if len(terms) == 1 else Node("add", tuple(terms))
 
@@ -111,17 +205,33 @@ class _Parser:
         return text != "|" or not (self.bars or self.peek(1) == "_")
 
     def at_differential(self) -> bool:
-        return bool(self.integrals) and self.peek() == "d" and (self.peek(1).isalpha() or self.peek(1)[1:] in GREEK or self.peek(1) in _FONTS)
+        return (
+            bool(self.integrals)
+            and self.peek() == "d"
+            and (self.peek(1).isalpha() or self.peek(1)[1:] in GREEK or self.peek(1) in _FONTS)
+        )
 
     def factors(self) -> list[Node]:
         """A term's factors; an explicit dot is kept as a marker, for it may end the reach of a product."""
         found = self.factor()
         while True:
             if self.accept(r"\cdot", "*"):
-                found += [] if self.at_differential() else [Node("dot"), *([Node("minus", (_product(self.factor()),))] if self.accept("-") else self.factor())]
+                found += (
+                    []
+                    if self.at_differential()
+                    else [
+                        Node("dot"),
+                        *([Node("minus", (_product(self.factor()),))] if self.accept("-") else self.factor()),
+                    ]
+                )
             elif self.accept("/", r"\div"):
                 below = self.factor()
-                if self.starts_factor() and self.peek() not in (*_BIG, r"\frac") and not _function_name(self.peek()) and self.choose("a/bc", 2):
+                if (
+                    self.starts_factor()
+                    and self.peek() not in (*_BIG, r"\frac")
+                    and not _function_name(self.peek())
+                    and self.choose("a/bc", 2)
+                ):
                     while self.starts_factor():
                         below += self.factor()
                 found[-1:] = [Node("divide", (found[-1], _product(below)))]
@@ -184,7 +294,9 @@ class _Parser:
         if self.depth > MOST_NESTING:
             raise Unreadable(f"it is nested more than {MOST_NESTING} deep")
         text = self.peek()
-        if text in _OVER_AN_INDEX and (text in _BIG or (self.peek(1) == "_" and self.peek(2 + (self.peek(2) == "{")) in tuple("ijk"))):
+        if text in _OVER_AN_INDEX and (
+            text in _BIG or (self.peek(1) == "_" and self.peek(2 + (self.peek(2) == "{")) in tuple("ijk"))
+        ):
             found = self.big_operator()
         elif text == r"\int":
             found = [self.integral()]
@@ -215,18 +327,27 @@ class _Parser:
     def raised(self, node: Node, above: list[str]) -> Node:
         while above[:1] == ["{"] and above[-1:] == ["}"] and len(above) == 3:
             above = above[1:-1]
-        if above in ([r"\top"], [r"\prime"]) or (above == ["T"] and (self.everything.count("T") == _count(self.everything, "^", "T") or self.choose("^T", 2))):
+        if above in ([r"\top"], [r"\prime"]) or (
+            above == ["T"] and (self.everything.count("T") == _count(self.everything, "^", "T") or self.choose("^T", 2))
+        ):
             return Node("transpose", (node,))
         return Node("power", (node, self.sub(above)))
 
     def atom(self) -> Node:
         text = self.peek()
         if text.isdigit() and text.isascii() or (text == "." and self.peek(1).isdigit()):
-            digits = re.match(r"\d*\.\d+|\d+", "".join(t if len(t) == 1 else " " for t in self.items[self.at : self.at + 402]))
+            digits = re.match(
+                r"\d*\.\d+|\d+", "".join(t if len(t) == 1 else " " for t in self.items[self.at : self.at + 402])
+            )
             if digits is None or len(digits[0]) > 400:
                 raise Unreadable("a number is too long")
             self.at += len(digits[0])
-            if self.peek() == r"\frac" and all(t.isdigit() or t in "{}" for t in self.items[self.at + 1 : self.at + 7]) and "." not in digits[0] and self.choose("mixed number", 2):
+            if (
+                self.peek() == r"\frac"
+                and all(t.isdigit() or t in "{}" for t in self.items[self.at + 1 : self.at + 7])
+                and "." not in digits[0]
+                and self.choose("mixed number", 2)
+            ):
                 return Node("add", (number(digits[0]), self.atom()))
             return number(digits[0])
         if self.items[self.at : self.at + 3] == ["{", "}", "_"]:
@@ -280,7 +401,10 @@ class _Parser:
     def hypergeometric(self) -> Node:
         self.at += 3
         self.argument()
-        if not (self.accept("F") and self.accept("_") and self.argument() and self.peek() == "(") or len(groups := _split(self.group(), ";")) != 3:
+        if (
+            not (self.accept("F") and self.accept("_") and self.argument() and self.peek() == "(")
+            or len(groups := _split(self.group(), ";")) != 3
+        ):
             raise Unreadable("this function is not understood")
         above, below, z = ([self.sub(part) for part in _split(group, ",") if part] for group in groups)
         return Node("function", (number(str(len(above))), *above, *below, *z), "hyper")
@@ -295,7 +419,13 @@ class _Parser:
                 self.items = [*self.items[: self.at], *inner.items[inner.at :], *self.items[self.at :]]
             elif inner.peek():
                 raise Unreadable(f"what stands under `{text}` is not understood")
-            return f"{name}_{_ACCENTS[text]}" if text in _ACCENTS else name if text in _FONTS[:5] or name in "EPVN1" else f"{name}_cal"
+            return (
+                f"{name}_{_ACCENTS[text]}"
+                if text in _ACCENTS
+                else name
+                if text in _FONTS[:5] or name in "EPVN1"
+                else f"{name}_cal"
+            )
         if text.startswith(r"\word{"):
             return text[6:-1]
         if (len(text) == 1 and text.isalpha()) or text[1:] in GREEK or text == r"\Pr":
@@ -313,19 +443,42 @@ class _Parser:
             elif mark != "_" and script[:1] == [r"\prime"]:
                 primes, rest = primes + script.count(r"\prime"), [t for t in script if t != r"\prime"]
                 above = rest or above
-            elif mark == "^" and (script in (["*"], [r"\star"]) or (script[:1] == ["("] and script[-1:] == [")"] and len(script) < 4) or script[0:1] and script[0].startswith((r"\word", r"\text"))):
+            elif mark == "^" and (
+                script in (["*"], [r"\star"])
+                or (script[:1] == ["("] and script[-1:] == [")"] and len(script) < 4)
+                or script[0:1]
+                and script[0].startswith((r"\word", r"\text"))
+            ):
                 name += "^" + _plain(script)
             elif mark == "^" and above is None:
                 above = script
             else:
                 raise Unreadable("a double script is not understood")
-        node = symbol(name + "'" * primes) if below is None else Node("member", (symbol(name + "'" * primes), self.index(below)), f"{name + chr(39) * primes}_{_plain(below)}")
+        node = (
+            symbol(name + "'" * primes)
+            if below is None
+            else Node(
+                "member", (symbol(name + "'" * primes), self.index(below)), f"{name + chr(39) * primes}_{_plain(below)}"
+            )
+        )
         if self.peek() in ("(", "[", r"\{") and (call := self.call(name, below, primes, above, start)):
             return call
-        if name == "1" or (len(name) > 1 and self.items[start].startswith(r"\word") and name[0].isupper() and name in ("Var", "Cov", "Pr")):
+        if name == "1" or (
+            len(name) > 1
+            and self.items[start].startswith(r"\word")
+            and name[0].isupper()
+            and name in ("Var", "Cov", "Pr")
+        ):
             raise Unreadable(f"`{name}` without brackets is not understood")
         if primes == 1 and self.choose("prime is transpose", 2):
-            node = Node("transpose", (symbol(name) if below is None else node._replace(args=(symbol(name), node.args[1]), text=node.text.replace("'", "")),))
+            node = Node(
+                "transpose",
+                (
+                    symbol(name)
+                    if below is None
+                    else node._replace(args=(symbol(name), node.args[1]), text=node.text.replace("'", "")),
+                ),
+            )
         return node if above is None else self.raised(node, above)
 
     def index(self, below: list[str]) -> Node:
@@ -339,15 +492,42 @@ class _Parser:
         before, opening, inside = self.at, self.peek(), self.group()
         head = name + (f"_{_plain(below)}" if below else "")
         groups = _split(inside, ",", ";", r"\mid", *["|"] * (inside.count("|") % 2))
-        relational = len(_split(inside, "=", "<", ">", r"\le", r"\ge", r"\in", r"\ne", r"\cap", r"\cup", r"\parallel", r"\|")) > 1
+        relational = (
+            len(_split(inside, "=", "<", ">", r"\le", r"\ge", r"\in", r"\ne", r"\cap", r"\cup", r"\parallel", r"\|"))
+            > 1
+        )
         if name == "1" and relational:
-            return Node("indicator", tuple(Node("side", (self.sub(part),), sign) for part, sign in _relation_parts(inside)))
-        certain = len(groups) > 1 or relational or name in ("Gamma", "E", "Var", "Cov", "Pr") or self.items[start].startswith(r"\word")
-        certain = certain or (name in ("psi", "Phi", "zeta") or (primes and name in _USUALLY_FUNCTIONS)) and opening == "(" and not self._is_also_plain(start)
+            return Node(
+                "indicator", tuple(Node("side", (self.sub(part),), sign) for part, sign in _relation_parts(inside))
+            )
+        certain = (
+            len(groups) > 1
+            or relational
+            or name in ("Gamma", "E", "Var", "Cov", "Pr")
+            or self.items[start].startswith(r"\word")
+        )
+        certain = (
+            certain
+            or (name in ("psi", "Phi", "zeta") or (primes and name in _USUALLY_FUNCTIONS))
+            and opening == "("
+            and not self._is_also_plain(start)
+        )
         if not certain:
-            simple = len(inside) == 1 or not any(t in ("+", "-", r"\frac", "/", r"\cdot") for t in inside) and len(_split(inside, "^")) < 3 and name in _USUALLY_FUNCTIONS
-            likely = head in self.functions or (not self._is_also_plain(start) and (simple or name in _USUALLY_FUNCTIONS))
-            if opening != "(" or (above and above != ["-", "1"]) or not (likely or head in self.functions) or self.choose(f"{head}(", 2):
+            simple = (
+                len(inside) == 1
+                or not any(t in ("+", "-", r"\frac", "/", r"\cdot") for t in inside)
+                and len(_split(inside, "^")) < 3
+                and name in _USUALLY_FUNCTIONS
+            )
+            likely = head in self.functions or (
+                not self._is_also_plain(start) and (simple or name in _USUALLY_FUNCTIONS)
+            )
+            if (
+                opening != "("
+                or (above and above != ["-", "1"])
+                or not (likely or head in self.functions)
+                or self.choose(f"{head}(", 2)
+            ):
                 self.at = before
                 return None
         label = f"{head}{chr(39) * primes}({_plain(inside)})"
@@ -357,7 +537,19 @@ class _Parser:
             args = ()
         marks = "".join(t for t in _separators(inside, groups)).replace(r"\mid", "|")
         inverse = above == ["-", "1"]
-        node = Node("call", (Node("head", (symbol(name), self.index(below) if below else Node("none"), number(str(primes))), head + "^-1" * inverse), Node("marks", (), marks), *args), label.replace("(", "^-1(", inverse))
+        node = Node(
+            "call",
+            (
+                Node(
+                    "head",
+                    (symbol(name), self.index(below) if below else Node("none"), number(str(primes))),
+                    head + "^-1" * inverse,
+                ),
+                Node("marks", (), marks),
+                *args,
+            ),
+            label.replace("(", "^-1(", inverse),
+        )
         return node if above is None or inverse else Node("power", (node, self.sub(above)))
 
     def _is_also_plain(self, start: int) -> bool:
@@ -394,13 +586,30 @@ class _Parser:
         if below and (len(parts) > 2 or len(parts[0]) != 1):
             raise Unreadable(f"the range of a {kind} is not understood")
         found = self.factors()
-        index = parts[0][0].lstrip("\\") if below else next((i for i in "ijktl" if any(_mentions(f, i, subscript=True) for f in found)), None)
+        index = (
+            parts[0][0].lstrip("\\")
+            if below
+            else next((i for i in "ijktl" if any(_mentions(f, i, subscript=True) for f in found)), None)
+        )
         if index is None:
             raise Unreadable(f"a {kind} has no index")
-        stop = next((k for k, f in enumerate(found) if k and f.kind in ("sum", "product") and not _mentions(f, index, free_only=True)), len(found))
+        stop = next(
+            (
+                k
+                for k, f in enumerate(found)
+                if k and f.kind in ("sum", "product") and not _mentions(f, index, free_only=True)
+            ),
+            len(found),
+        )
         least = max((k + 1 for k in range(stop) if _mentions(found[k], index, free_only=True)), default=1)
         dot = next((k for k in range(least, stop) if found[k].kind == "dot"), stop)
-        cuts = (dot, least, stop) if kind == "product" else (least, least, least) if _mentions(found[least - 1], index) else (dot,) * 3
+        cuts = (
+            (dot, least, stop)
+            if kind == "product"
+            else (least, least, least)
+            if _mentions(found[least - 1], index)
+            else (dot,) * 3
+        )
         cut = cuts[self.choose("reach of a product", 3)] if len(set(cuts)) > 1 else cuts[0]
         lo = self.sub(parts[1]) if len(parts) == 2 else Node("none")
         hi = self.sub(above) if above else Node("infinity") if r"\ge" in (below or ()) else Node("none")
@@ -411,8 +620,14 @@ class _Parser:
         below, above = self.scripts()
         ends = [self.sub(_split(end, "=")[-1]) for end in (below, above)] if below and above else [Node("none")] * 2
         if below and not above:
-            ends = [Node("minus", (Node("infinity"),)), Node("infinity")] if _plain(below) == "R" else [Node("label", (), _plain(below))] * 2
-        if self.items[self.at : self.at + 3] == [r"\frac", "{", "d"] and self.peek(4) == "}" and self.peek(6) != "d":  # ∫ dx/x
+            ends = (
+                [Node("minus", (Node("infinity"),)), Node("infinity")]
+                if _plain(below) == "R"
+                else [Node("label", (), _plain(below))] * 2
+            )
+        if (
+            self.items[self.at : self.at + 3] == [r"\frac", "{", "d"] and self.peek(4) == "}" and self.peek(6) != "d"
+        ):  # ∫ dx/x
             variable, self.at = self.sub([self.peek(3)]), self.at + 5
             return Node("integral", (Node("divide", (number("1"), self.sub(self.argument()))), variable, *ends))
         self.integrals += 1
@@ -425,7 +640,11 @@ class _Parser:
     def variable(self) -> Node:
         name = self.name()
         below, above = self.scripts()
-        node = symbol(name) if below is None else Node("member", (symbol(name), self.index(below)), f"{name}_{_plain(below)}")
+        node = (
+            symbol(name)
+            if below is None
+            else Node("member", (symbol(name), self.index(below)), f"{name}_{_plain(below)}")
+        )
         return node if above is None else Node("power", (node, self.sub(above)))
 
     def limit(self) -> Node:
@@ -434,13 +653,23 @@ class _Parser:
         if len(parts) != 2:
             raise Unreadable("a limit is not understood")
         side = next((t for t in parts[1][1:] if t in "+-"), "") if parts[1][-1:] in (["+"], ["-"], ["}"]) else ""
-        point = parts[1][: parts[1].index("^")] if side and "^" in parts[1] else parts[1][:-1] if parts[1][-1:] == [side] else parts[1]
+        point = (
+            parts[1][: parts[1].index("^")]
+            if side and "^" in parts[1]
+            else parts[1][:-1]
+            if parts[1][-1:] == [side]
+            else parts[1]
+        )
         return Node("limit", (self.signed(), self.sub(parts[0]), self.sub(point)), side)
 
     def fraction(self, top: list[str], bottom: list[str]) -> Node:
-        if not (top[:1] == bottom[:1] and top[:1] in (["d"], [r"\partial"]) and len(bottom) > 1 and bottom[1] not in "+-^"):
+        if not (
+            top[:1] == bottom[:1] and top[:1] in (["d"], [r"\partial"]) and len(bottom) > 1 and bottom[1] not in "+-^"
+        ):
             return Node("divide", (self.sub(top), self.sub(bottom)))
-        above, below = (_Parser(items, self.choose, self.functions, self.everything, self.depth + 1) for items in (top[1:], bottom))
+        above, below = (
+            _Parser(items, self.choose, self.functions, self.everything, self.depth + 1) for items in (top[1:], bottom)
+        )
         order, by = _plain(above.argument()) if above.accept("^") else "1", []
         while below.accept("d", r"\partial"):
             by.append(below.postfix(below.sub(below.group())) if below.peek() == "(" else below.variable())
@@ -452,7 +681,11 @@ class _Parser:
             body = self.sub(above.items[above.at :])
         else:
             found = self.factor()
-            body = _product(found if not (self.starts_factor() or self.peek() in ("/", r"\cdot")) or self.choose("reach of d/dx", 2) else self._rest(found))
+            body = _product(
+                found
+                if not (self.starts_factor() or self.peek() in ("/", r"\cdot")) or self.choose("reach of d/dx", 2)
+                else self._rest(found)
+            )
         for variable in by:
             body = Node("derivative", (body, variable))
         return body

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from symbayes.algebra.build import ONE
-from symbayes.algebra.matrices import Array
 from symbayes.algebra.facts import Relation
+from symbayes.algebra.matrices import Array
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.sample import Plate
-from symbayes.errors import ModelError
 from symbayes.syntax.expressions import FUNCTIONS, Parser
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.tokens import Token, Tokens
@@ -63,7 +61,9 @@ class StatementParser(Parser):
 
     def statement(self) -> None:
         tokens = self.tokens
-        keyword = {"observe": self.observe, "assume": self.assume, "vector": self.array, "matrix": self.array}.get(tokens.peek().text)
+        keyword = {"observe": self.observe, "assume": self.assume, "vector": self.array, "matrix": self.array}.get(
+            tokens.peek().text
+        )
         if keyword and tokens.peek(1).text not in ("~", "=", "["):
             tokens.next()
             keyword()
@@ -97,7 +97,9 @@ class StatementParser(Parser):
         self.tokens.expect("[", "write `vector b[k]` or `matrix X[n, k]`")
         size = self.listed(self.expression, "]")
         if spelled(name.text) in self.known:
-            raise self.tokens.error(f"`{name.text}` is already in use; declare it once, before its first use", name.start)
+            raise self.tokens.error(
+                f"`{name.text}` is already in use; declare it once, before its first use", name.start
+            )
         if not 0 < len(size) < 3 or not all(n.is_Symbol or (n.is_Integer and n > 0) for n in size):
             raise self.tokens.error("a shape is one or two sizes, each a name or a whole number", name.start)
         self.known[spelled(name.text)] = Array(name.text, (size[0], size[1] if len(size) > 1 else ONE))
@@ -108,8 +110,14 @@ class StatementParser(Parser):
             index = self.symbol(self.name())
             tokens.next()
         tokens.next()
-        if tokens.peek().text[:1].isupper() and tokens.peek(1).text == "(" and tokens.peek().text not in (*FUNCTIONS, "Piecewise"):
-            raise tokens.error(f"to give `{name.text}` a distribution, write `~` in place of `=`", tokens.peek(-1).start)
+        if (
+            tokens.peek().text[:1].isupper()
+            and tokens.peek(1).text == "("
+            and tokens.peek().text not in (*FUNCTIONS, "Piecewise")
+        ):
+            raise tokens.error(
+                f"to give `{name.text}` a distribution, write `~` in place of `=`", tokens.peek(-1).start
+            )
         value, key = self.expression(), spelled(name.text)
         if key in self.known.keys() - {"pi"} or key in self.indexed:
             raise tokens.error(f"`{name.text}` is already in use; define it once, before its first use", name.start)

@@ -31,13 +31,22 @@ def tokens(text: str, line: int = 1, file: str = "") -> list[Token]:
         if piece in "²³":
             found += [Token("^", line, file), Token(str("²³".index(piece) + 2), line, file)]
         else:
-            found.append(Token(("\n\n" if piece.count("\n") > 1 else " ") if piece.isspace() else _UNICODE.get(piece, piece), line, file))
+            found.append(
+                Token(
+                    ("\n\n" if piece.count("\n") > 1 else " ") if piece.isspace() else _UNICODE.get(piece, piece),
+                    line,
+                    file,
+                )
+            )
         line += piece.count("\n")
     return found
 
 
 def text_of(items: list[Token] | tuple[Token, ...]) -> str:
-    pieces = [t.text + " " * (t.text[1:].isalpha() and after.text.isalpha()) for t, after in zip(items, [*items[1:], Token("", 0)])]
+    pieces = [
+        t.text + " " * (t.text[1:].isalpha() and after.text.isalpha())
+        for t, after in zip(items, [*items[1:], Token("", 0)])
+    ]
     return "".join(pieces).strip()
 
 
