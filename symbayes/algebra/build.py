@@ -62,7 +62,7 @@ def free(e: Expr) -> frozenset[Expr]:
     """What `e` depends on, through names too. `x[i]` depends on itself, on `i` and on the base `x`."""
     if e.is_Indexed:
         return frozenset({e, e.args[0]}).union(*map(free, e.args[1:]))
-    if e.is_Symbol:
+    if e.is_Symbol or isinstance(e, sp.IndexedBase):
         return frozenset({e})
     if isinstance(e, Labelled):
         return free(e.value)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from sympy.core.expr import AtomicExpr
 
-Expr = sp.Expr
+Expr: TypeAlias = sp.Expr
 
 
 class Labelled(AtomicExpr):

@@ -53,7 +53,7 @@ class Symbols:
 
     def take(self, e: Any) -> Expr:
         """A SymPy expression or a number, in our form. A float is its shortest decimal."""
-        if isinstance(e, (list, tuple)) or getattr(e, "ndim", 0):
+        if isinstance(e, (list, tuple)) or getattr(e, "ndim", 0) > 0:
             e = sp.ImmutableMatrix(
                 [[self.take(x) for x in row] if isinstance(row, Iterable) else [self.take(row)] for row in e]
             )

@@ -39,7 +39,7 @@ from symbayes.algebra.invert import bound_on
 from symbayes.algebra.matrices import Monomial, Quad, outer, quad, shape, trace
 from symbayes.algebra.nodes import Expr, Name, SampleExtreme, SampleMax, SampleMin
 from symbayes.algebra.polynomial import collect
-from symbayes.algebra.tidy import log_of, spread
+from symbayes.algebra.tidy import log_of, signed_factors, spread
 
 MOST_WRITTEN_OUT = 6  # a sample this small is written out where it has no statistics
 
@@ -52,7 +52,7 @@ class Plate(NamedTuple):
     hi: Expr
 
     @property
-    def count(self) -> Expr:  # type: ignore[override]
+    def count(self) -> Expr:
         return add(self.hi, neg(self.lo), ONE)
 
 
@@ -83,7 +83,7 @@ class Sample:
 
     def product(self, e: Expr) -> Expr:
         parts, constant, mixed = [], [], []
-        for factor in factors(spread(e, self.facts)):
+        for factor in signed_factors(spread(e, self.facts), self.facts):
             base, k = base_exponent(factor)
             if type(factor) is sp.exp:
                 parts.append(exp(self.total(factor.args[0])))

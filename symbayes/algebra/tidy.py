@@ -55,6 +55,14 @@ def positive_parts(e: Expr, facts: Facts) -> list[tuple[Expr, Expr]]:
     return parts if rest is ONE else [*parts, (base, k) if k.is_Integer else (rest, ONE)]
 
 
+def signed_factors(e: Expr, facts: Facts) -> list[Expr]:
+    """The factors of `e`, with a minus sign kept on a factor that is negative: -log t stays whole for t < 1."""
+    c, rest = coefficient(e)
+    parts = list(factors(rest))
+    negative = next((f for f in parts if free(f) and not facts.sign(f) & POSITIVE), None) if c.p < 0 else None
+    return list(factors(e)) if negative is None else [neg(c), *[neg(f) if f is negative else f for f in parts]]
+
+
 def spread(e: Expr, facts: Facts) -> Expr:
     """Split powers and logarithms of products, and remove `abs` and the like where the sign is known."""
     if not e.args or e.is_Indexed:

@@ -166,7 +166,7 @@ def two_cauchys(p: Problem) -> Outcome:
     found = degrees(polynomial, p.t) or {}
     if p.form.terms or not _whole_line(p) or list(others.values()) != [MINUS_ONE] * 2 or max(found) > 2:
         return None
-    letters, scale = {}, p.form.constant
+    letters, scale = dict[Expr, Expr](), p.form.constant
     for base, centre, width in zip(others, "mn", "ab"):
         square = complete_square(base, p.t, p.inside)
         if square is None or not (p.inside.positive(square.scale) and p.inside.positive(square.rest)):

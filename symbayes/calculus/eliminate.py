@@ -154,5 +154,5 @@ def eliminate(
         return None
 
     groups = [list(group) for group in groups if group]
-    found = attempt([], groups, facts, False) if groups else []  # type: ignore[arg-type]
-    return found if found is not None else (search and attempt([], groups, facts, True)) or longest  # type: ignore[arg-type]
+    found = attempt([], groups, facts, False) if groups else []
+    return found if found is not None else (search and attempt([], groups, facts, True)) or longest

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -87,10 +88,8 @@ def maximise(
         others = [v for v in variables if v != t]
         lo, hi, rest, unsolved = region(t, constraints, facts, facts.is_integer(t))
         peak = Peak(t, objective, lo, hi)
-        try:
+        with contextlib.suppress(NotDifferentiable):
             peak = peak if unsolved else _peak(peak, facts, interior)
-        except NotDifferentiable:
-            pass
         if any(depends(c.expr, others) for c in peak.conditions):
             peak = replace(peak, estimate=None, conditions=())
         found = [peak]

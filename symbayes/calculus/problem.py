@@ -96,7 +96,7 @@ def in_front(c: Expr, formula: Expr) -> Expr:
 
 def undecided(relations: Iterable[Relation], facts: Facts) -> tuple[Relation, ...] | Diverges:
     """The conditions that the facts leave open, unless they cannot all be met."""
-    left = []
+    left: list[Relation] = []
     for relation in relations:
         verdict = facts.decide(relation)
         if verdict is None:

@@ -42,7 +42,7 @@ def run(given: argparse.Namespace) -> int:
     model = None if standalone else load(given.model)
     questions = [given.model] * standalone + given.questions or ["posterior"]
     found = [answer for question in questions for answer in request.answers(model, question, given.check)]
-    derivations = [getattr(answer, "derivation", answer) for answer in found]
+    derivations = list(map(request.so_far, found))
     derivations = request.with_numbers(derivations, request.numbers(given.values, Path()), given.digits)
     document.add(*derivations)
 

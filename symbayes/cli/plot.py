@@ -21,7 +21,7 @@ def run(given: argparse.Namespace) -> int:
             raise ModelError(f"write --against NAME=LO..HI, not `{given.against}`")
         ends = request.numbers([("lo", match[2]), ("hi", match[3])], Path()).values()
         answer = next(request.answers(model, given.model if standalone else given.figure))
-        figure = figures.plot(getattr(answer, "derivation", answer), match[1], *ends, **values)
+        figure = figures.plot(request.so_far(answer), match[1], *ends, **values)
     else:
         call = (read_questions(given.figure) or read_questions("update"))[0][0]
         if model is None or call.name not in ("update", "interval", "approximation") or len(call.args) > 1:

@@ -37,7 +37,7 @@ def verify_claim(d: Derivation, claim: Any) -> Verdict:
         )
     if (
         len(claims) != len(ours)
-        or not all(isinstance(e, Expr) for e in ours)
+        or not all(isinstance(e, sp.Expr) for e in ours)
         or type(answer.formula).__name__ == "ArgMax"
     ):
         raise ModelError(f"this result has {len(ours)} part{'s' * (len(ours) != 1)}; give a formula for each")

@@ -237,7 +237,7 @@ class Evaluator:
                 return float(Precise(point, 60).value(e))
             except Unevaluable:
                 pass
-        value = float(floats.value(e))
-        if np.isnan(value):
+        number = float(floats.value(e))
+        if np.isnan(number):
             raise ModelError("the result is undefined at these values")
-        return value
+        return number

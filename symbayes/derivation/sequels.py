@@ -132,15 +132,15 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
         inside = evaluator.inside(point, floats := Floats(point))
         scalars = [s for s, v in point.items() if not isinstance(v, Series)]
         known = [n for e in answer.expressions() for n in names(e) if not needs(n, point) and n.kind != "estimate"]
-        numbers = {
+        shown = {
             s: rounded(floats.value(s), max(digits, 10) if s in point else digits + 1)
             for s in dict.fromkeys([*scalars, *known])
         }
-        pairs = {s: Pair(s, sign, figure(number)) for s, (number, sign) in numbers.items()}
+        pairs = {s: Pair(s, sign, figure(number)) for s, (number, sign) in shown.items()}
         new: list[Item] = [Heading("Example"), Aside(say("Take {}.", [pairs[s] for s in scalars]))]
         if derived := [pair for s, pair in pairs.items() if s not in scalars]:
             new.append(Aside(say("Then {}.", derived)))
-        figures = tuple((s, number) for s, (number, _) in numbers.items())
+        figures = tuple((s, number) for s, (number, _) in shown.items())
         last = next((i for i in reversed(items) if isinstance(i, (Step, Bracket)) and getattr(i, "final", True)), None)
         if not evaluator.moving <= point.keys() and not answer.numerical:
             if answer.law and isinstance(last, Distributed) and last.law:

@@ -45,7 +45,7 @@ _SAME: dict[str, Callable[..., Distribution | None]] = {
 
 
 def from_sympy(variable: Any, key: Expr) -> Distribution:
-    theirs = getattr(variable.pspace, "distribution", None)
+    theirs: Any = getattr(variable.pspace, "distribution", None)
     name = type(theirs).__name__.removesuffix("Distribution")
     if name == "Compound":  # its parameters are other random variables
         theirs = theirs.args[0]

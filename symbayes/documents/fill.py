@@ -152,7 +152,7 @@ class Filler:
         for answer in found:
             if isinstance(answer, NoClosedForm) and not values:
                 raise answer
-        derivations = request.with_numbers([getattr(a, "derivation", a) for a in found], values, given.digits)
+        derivations = request.with_numbers(list(map(request.so_far, found)), values, given.digits)
         style = {"label": f"{self.path.stem}:{number}", **options.style_options(given)}
         document = Document(**style).add(*derivations)
         return document.render("markdown" if self.closing else "fragment", solutions=given.solutions)[0]

@@ -86,6 +86,11 @@ def answers(model: Model | None, text: str, check: bool = True) -> Iterator[Deri
             yield error
 
 
+def so_far(answer: Derivation | NoClosedForm) -> Derivation:
+    """The derivation, or as much of it as there is."""
+    return answer.derivation if isinstance(answer, NoClosedForm) else answer
+
+
 def with_numbers(derivations: list[Derivation], values: dict[str, Any], digits: int) -> list[Derivation]:
     """Each with its example, from the values that it has a use for."""
     shares = [derivation.usable(values) for derivation in derivations]

@@ -200,7 +200,9 @@ class Joint:
         except ZeroDivisionError:
             raise d.error(f"{distribution} divides by zero") from None
         parents = frozenset(v.symbol for v in self.variables if v.symbol in structure.used(d))
-        variable = Variable(x, distribution, density, span, distribution.plate and Plate(*distribution.plate), parents)
+        variable = Variable(
+            x, distribution, density, span, Plate(*distribution.plate) if distribution.plate else None, parents
+        )
         self.facts = self.facts.given(variable.constraints, [stem(x)] if family.discrete else [])
         if getattr(family, "values", "") == "counts":
             self.facts = self.facts.given([Relation(sub(total(x), given["n"]), NULL)])

@@ -78,13 +78,14 @@ def _solved(tree: Node) -> Iterator[tuple[Node, Any]]:
         tree.args if tree.kind in ("add", "multiply", "divide", "power") or tree.text == "log" else ()
     ):
         others = (*tree.args[:k], *tree.args[k + 1 :])
-        undo = {
+        undoing: dict[str, Any] = {
             "add": lambda y, o=others: Node("add", (y, *[Node("minus", (x,)) for x in o])),
             "multiply": lambda y, o=others: Node("divide", (y, Node("multiply", o))),
             "divide": lambda y, o=others, k=k: Node("divide", (o[0], y)) if k else Node("multiply", (y, o[0])),
             "power": lambda y, o=others: Node("power", (y, Node("divide", (number("1"), o[0])))),
             "function": lambda y: Node("function", (y,), "exp"),
-        }[tree.kind]
+        }
+        undo = undoing[tree.kind]
         for name, inner in _solved(part) if not (tree.kind in ("power", "function") and k) else ():
             yield name, lambda y, inner=inner, undo=undo: inner(undo(y))
 
@@ -180,7 +181,7 @@ class Context:
     def tree(self, side: Side, reading: Reading) -> Node:
         """Each side is parsed once for each set of answers that matter to it."""
         known = self._trees.setdefault(side, [])
-        for asked, found in known:
+        for asked, found in known:  # noqa: B007
             if all(
                 min(reading.answers.get(question, 0), count - 1) == answer
                 for question, (count, answer) in asked.items()

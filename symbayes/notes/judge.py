@@ -3,96 +3,45 @@ and fails under every reading at nearly every point, with no usual excuse. Anyth
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
-from fractions import Fraction
-from itertools import islice
 
 import numpy as np
-import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, base_exponent, factors, free, size, walk
+from symbayes.algebra.build import free
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import Expr
-from symbayes.notes.context import FAULTS, bare, renamed
+from symbayes.notes.context import FAULTS
+from symbayes.notes.excuses import (
+    computes,
+    is_name,
+    last_place,
+    repairable,
+    symbols_in,
+    usual_excuse,
+)
 from symbayes.notes.identity import pattern
 from symbayes.notes.link import Claim, Link
-from symbayes.notes.meaning import Reading, readings, subtrees
-from symbayes.notes.slips import repairs
+from symbayes.notes.meaning import Reading, readings
 from symbayes.numeric.check import HOLDS, Verdict, wrong
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Point, Unevaluable
-from symbayes.steps.shown import Limit, Slope
 from symbayes.steps.step import Proportion, Step
-from symbayes.syntax.chains import IMPLIES, split
-from symbayes.syntax.mathematics import Node, Unreadable, number, symbol
-from symbayes.syntax.tex import text_of
+from symbayes.syntax.chains import split
+from symbayes.syntax.mathematics import Node, Unreadable
 
-MOST_READINGS, MOST_REPAIRS = 14, 400
-_SOLVING = re.compile(
-    r"solv|equation|\broots?\b|satisf|obey|such that|if and only|\biff\b|condition|constraint|requir|\bmust\b|setting|equat|\bset\b"
-    r"|\bwhen(ever)?\b[^.]*@|\bif\b[^.]*@|suppose|assum|fixed point|stationar|equilibri|balance|hypothesis|\bfind\b|\bwhere\s*@"
-)
-_DENIED = re.compile(
-    r"\bwrong|incorrect|mistake|\bfalse\b(?! (pos|neg|coin|alarm|disc))|not (true|hold|the case|equal|in general)|erroneous|fallac|tempt|disprove|\bmod(ulo)?\b|typo"
-)
-_ROUGHLY = re.compile(
-    r"approximat|asymptot|first.order|second.order|leading.order|for (large|small)|taylor|stirling|neglect|up to (a|an|the) |ignoring|dropping"
-)
-_IDENTITY = re.compile(r"identity|expand|simplif|multiply|complet\w+ the square|rewrit|factori[sz]|recursion|rearrang")
+MOST_READINGS = 14
 
 
 def unchecked(reason: str) -> Verdict:
     return Verdict("unchecked", reason)
 
 
-def _is_name(tree: Node) -> bool:
-    tree = bare(tree)
-    return tree.kind in ("symbol", "member", "call") or (
-        tree.kind == "power" and tree.args[1].text == "2" and bare(tree.args[0]).kind in ("symbol", "member")
-    )
-
-
-def _has_decimals(tree: Node) -> bool:
-    return any(part.kind == "percent" or (part.kind == "number" and "." in part.text) for part in subtrees(tree))
-
-
-def _last_place(tree: Node) -> Fraction:
-    """One unit in the last place of a side that is just a rounded number; else 0."""
-    tree = bare(tree)
-    if tree.kind in ("minus", "percent"):
-        inner = _last_place(tree.args[0])
-        return inner if tree.kind == "minus" else (inner or Fraction(1)) / 100
-    if (
-        tree.kind == "multiply"
-        and len(tree.args) == 2
-        and tree.args[1].kind == "power"
-        and tree.args[1].args[0].text == "10"
-        and tree.args[0].kind == "number"
-    ):
-        k = tree.args[1].args[1]
-        k = (
-            -int(k.args[0].text)
-            if k.kind == "minus" and k.args[0].text.isdigit()
-            else int(k.text)
-            if k.text.isdigit()
-            else 0
-        )
-        return (_last_place(tree.args[0]) or Fraction(1)) * Fraction(10) ** max(-300, min(k, 300))
-    return (
-        Fraction(1, 10 ** len(tree.text.partition(".")[2]))
-        if tree.kind == "number" and "." in tree.text
-        else Fraction(0)
-    )
-
-
 def _agrees(link: Link, claim: Claim, trees: tuple[Node, Node]) -> bool | None:
     if free(claim.sides[0]) or free(claim.sides[1]):
         return claim.holds()
-    if unit := max(map(_last_place, trees)):
+    if unit := max(map(last_place, trees)):
         try:
             left, right = map(Precise({}).value, claim.sides)
         except Unevaluable:
@@ -110,7 +59,7 @@ def judge(link: Link) -> Verdict:
         trees = link.trees(Reading())
     except Unreadable as error:
         return unchecked(str(error))
-    if not link.k and _is_name(trees[0]) and not link.context.is_explained(trees[0], link.statement):
+    if not link.k and is_name(trees[0]) and not link.context.is_explained(trees[0], link.statement):
         return unchecked("it defines or quotes the value of a name")
     failures, problem, undecided = list[tuple[bool, Reading, Claim]](), None, None
     for unfold in (False, True):
@@ -148,7 +97,7 @@ def judge(link: Link) -> Verdict:
         return verdict
     if (
         not link.k
-        and _is_name(trees[0])
+        and is_name(trees[0])
         and not (full and trees[0].kind == "call" and _is_known_function(link, trees[0], full[1]))
     ):
         return unchecked("it defines or quotes the value of a name")
@@ -157,18 +106,18 @@ def judge(link: Link) -> Verdict:
             plain is None
             or link.k == 0
             or plain[1].meaning.opaque
-            or _symbols(plain[1].sides[1]) - _symbols(plain[1].sides[0])
-            or not _repairable(link, plain[0], plain[1], False)
+            or symbols_in(plain[1].sides[1]) - symbols_in(plain[1].sides[0])
+            or not repairable(link, plain[0], plain[1], False)
         ):
             return unchecked(problem or "it could not be evaluated")
         return refuted(plain[1], failures)
-    excuse = _excuse(link, trees, *full, [claim for unfold, _, claim in failures if unfold])
+    excuse = usual_excuse(link, trees, *full, [claim for unfold, _, claim in failures if unfold])
     return (
         unchecked(excuse)
         if excuse
         else refuted(
             plain[1]
-            if plain and _symbols(plain[1].sides[0]) == _symbols(plain[1].sides[1]) and not plain[1].meaning.opaque
+            if plain and symbols_in(plain[1].sides[0]) == symbols_in(plain[1].sides[1]) and not plain[1].meaning.opaque
             else full[1],
             failures,
         )
@@ -181,8 +130,8 @@ def _is_known_function(link: Link, call: Node, claim: Claim) -> bool:
         call.text, link.statement
     )
     return claim.sides[0] not in claim.meaning.opaque and (
-        (special and _symbols(claim.sides[0]) == _symbols(claim.sides[1]))
-        or ("'" in call.text and _computes(claim.sides[0]))
+        (special and symbols_in(claim.sides[0]) == symbols_in(claim.sides[1]))
+        or ("'" in call.text and computes(claim.sides[0]))
     )
 
 
@@ -198,7 +147,7 @@ def _undefined(link: Link, claim: Claim) -> Verdict | None:
     if (
         len(values) < 3
         or not all(np.isfinite(a) and np.isnan(b) for _, (a, b) in values)
-        or not _repairable(link, Reading(), claim, False)
+        or not repairable(link, Reading(), claim, False)
     ):
         return None
     return replace(
@@ -206,252 +155,10 @@ def _undefined(link: Link, claim: Claim) -> Verdict | None:
     )
 
 
-def _symbols(e: Expr) -> frozenset[Expr]:
-    return frozenset(s for s in free(e) if not s.is_Indexed)
-
-
 def _is_hopeless(claim: Claim) -> bool:
     """A name that is absent from the other side cannot equal it; that needs no numbers."""
     left, right = claim.sides
     return type(claim.step) is Step and any(a.is_Symbol and a not in free(b) for a, b in ((left, right), (right, left)))
-
-
-def _computes(e: Expr) -> bool:
-    return any(isinstance(part, (sp.Integral, sp.Sum, sp.Product, Slope, Limit)) for part in walk(e))
-
-
-def _excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: Claim, others: list[Claim]) -> str:
-    """Why a mismatch may be no mistake; empty if there is no such reason."""
-    (left, right), words = claim.sides, link.words
-    on_left, on_right = _symbols(left), _symbols(right)
-    chain = link.statement.chain
-    opaque = claim.meaning.opaque | {
-        s for other in others for s in other.meaning.opaque if all(q[-1] == "(" for q in other.meaning.reading.answers)
-    }
-    written = [{p.text for p in subtrees(tree) if p.kind in ("symbol", "member")} for tree in trees]
-    if _DENIED.search(words):
-        return "the text may be quoting a false statement"
-    if claim.meaning.guessed:
-        return "the range of an integral, or the variable of a proportion, is not stated"
-    if claim.doubts:
-        return f"the definition of `{claim.doubts[0]}` could not be read"
-    if any(sign.text in (r"\approx", r"\sim") for sign in chain.signs[: link.k]) and not (
-        on_left == on_right and _repairable(link, reading, claim)
-    ):
-        return "it follows an approximation"
-    if not on_left and not on_right:
-        return _numerical_excuse(
-            link,
-            trees,
-            claim,
-            any(
-                written[k] - {"e", "pi"}
-                and not any(p.kind in ("sum", "product", "integral", "limit") for p in subtrees(trees[k]))
-                for k in (0, 1)
-            ),
-        )
-    if any(map(_has_decimals, trees)) and _nearly(claim):
-        return "its decimals may be rounded"
-    if opaque and not (
-        link.k and opaque <= on_left & on_right and on_left == on_right and _repairable(link, reading, claim)
-    ):
-        return f"`{min(map(str, opaque))}` is not defined by a formula"
-    if link.k and bare(trees[1]).kind == "call" and link.context.nearest(bare(trees[1]).text, link.statement):
-        return "it quotes a name, which may have another meaning here"
-    quoted = [p for tree in trees for p in subtrees(tree) if p.kind == "call" and link.context.is_generic(p)]
-    if quoted and not _repairable(link, reading, claim):
-        return f"`{quoted[0].text}` may have another meaning here"
-    if any(_is_name(tree) and bare(tree).kind != "call" for tree in trees) and not (
-        link.k and _is_name(trees[1]) and on_right <= on_left and written[1] <= written[0] and _computes(left)
-    ):
-        if not (
-            _is_name(trees[1])
-            and (link.k or on_right < on_left and not written[1] & written[0])
-            and on_right <= on_left
-            and _repairable(link, reading, claim)
-        ):
-            return "it may define a name, or be an equation for it"
-    if (
-        not on_right
-        and written[1] - {"e", "pi"}
-        and claim.meaning.arrays is not None
-        and _repairable(link, reading, claim)
-    ):
-        return ""
-    if not on_right or not on_left:
-        return _constant_excuse(link, left if on_left else right, right if on_left else left)
-    new, gone = on_right - on_left, on_left - on_right
-    if isinstance(claim.step, Proportion):
-        unknown = {s for s in new if s.name not in link.variables and s.name not in written[0]}
-        return (
-            f"`{min(map(str, unknown))}` is not explained"
-            if unknown and not (link.k and _stray(link, trees, unknown, gone)) and not _repairable(link, reading, claim)
-            else ""
-        )
-    if (
-        new
-        and not (link.k and _stray(link, trees, new, gone))
-        and not (_computes(right) and not gone and not link.k and not _SOLVING.search(words))
-    ):
-        return (
-            ""
-            if link.k and not gone and _repairable(link, reading, claim)
-            else f"`{min(map(str, new))}` is on one side only, and is not defined"
-        )
-    if any(sign.text == r"\propto" for sign in chain.signs[: link.k]) and _proportional(link, reading):
-        return "its `=` may mean `∝`"
-    if _ROUGHLY.search(words) and not _repairable(link, reading, claim):
-        return "the text speaks of an approximation"
-    if link.k and (not gone or new):
-        zero = any(link.context.first_reading(side) == number("0") for side in chain.sides)
-        return "the chain is an equation to solve" if zero and not _repairable(link, reading, claim) else ""
-    data = [{s for s in side if isinstance(s, sp.IndexedBase)} for side in (on_left, on_right)]
-    if (
-        (_computes(left) or _computes(right))
-        and bool(data[0]) == bool(data[1]) | any(isinstance(s, sp.IndexedBase) for s in free(right))
-        and (link.k or trees[0].kind == "call" or not _SOLVING.search(words))
-        and not (gone - data[0] and data[0])
-    ):
-        return ""
-    if not link.k and not gone and _IDENTITY.search(words) and not _SOLVING.search(words):
-        return ""
-    length = sum(1 for tree in trees for _ in subtrees(tree))
-    if (
-        not link.k
-        and not gone
-        and length > 24
-        and len(on_left) > 1
-        and not claim.meaning.arrays
-        and not _amid_solving(link)
-    ):
-        return ""
-    small = length < 14 and not _computes(left)
-    if (link.k or not (small and _SOLVING.search(words))) and _repairable(link, reading, claim):
-        return ""
-    return "it may be an equation to solve, or rest on a condition in the text"
-
-
-def _amid_solving(link: Link) -> bool:
-    """Whether the statements around this one look like the steps of solving an equation."""
-    near = link.context.statements[max(0, link.statement.place - 5) : link.statement.place + 3]
-    return any(
-        _SOLVING.search(f"{s.formula.before.lower()} @")
-        or any(text_of(side) == "0" or text_of(side).startswith(r"\hat") for side in s.chain.sides)
-        or any(t.text in IMPLIES for t in s.formula.tokens)
-        for s in near
-    )
-
-
-def _numerical_excuse(link: Link, trees: tuple[Node, Node], claim: Claim, substituted: bool) -> str:
-    if substituted:
-        names = {p.text for tree in trees for p in subtrees(tree) if p.kind in ("symbol", "member")} - {"e", "pi"}
-        near = all(
-            any(
-                abs(d.statement.place - link.statement.place) <= len(names) + 3
-                for d in link.context.nearest(name, link.statement)[:1]
-            )
-            for name in names
-        )
-        if (
-            not near
-            or ZERO in claim.sides
-            or _SOLVING.search(link.words)
-            and not link.k
-            or any(_is_name(tree) for tree in trees)
-        ):
-            return "the numbers that are put in may be others"
-    elif all(bare(tree).kind == "number" for tree in trees):
-        return "it equates two numbers, perhaps to show a contradiction"
-    try:
-        left, right = map(Precise({}).value, claim.sides)
-    except Unevaluable:
-        return ""
-    decimals = [
-        p.text
-        for tree in trees
-        if not _last_place(tree)
-        for p in subtrees(tree)
-        if p.kind == "number" and "." in p.text
-    ]
-    inherited = sum(0.5 / int(d.replace(".", "")) for d in decimals if len(d.replace(".", "").lstrip("0")) > 1)
-    unit = float(max(map(_last_place, trees))) or (
-        0.5
-        if any(side.is_Integer and abs(side) > 20 for side in claim.sides)
-        and not all(side.is_Integer for side in claim.sides)
-        else 0
-    )
-    if (
-        abs(left - right) <= 1.5 * unit + 2 * inherited * abs(right)
-        or (left and abs(right / left - 100) < 2 or right and abs(left / right - 100) < 2)
-        and "cent" in link.words
-    ):
-        return "its decimals may be rounded"
-    return ""
-
-
-def _nearly(claim: Claim) -> bool:
-    for point in claim.points(2):
-        try:
-            found = claim.at(point, False)
-        except Unevaluable:
-            continue
-        return found is None or bool(np.all(np.abs(np.subtract(*found)) < 0.03 * np.abs(found.right)))
-    return True
-
-
-def _constant_excuse(link: Link, formula: Expr, constant: Expr) -> str:
-    """`... = 1` is a claim where it totals a density with no constant left to choose; other constants are equations."""
-    totals = [f for f in factors(formula) if isinstance(f, (sp.Integral, sp.Sum))]
-    if constant is not ONE or len(totals) != 1 or any(isinstance(s, sp.IndexedBase) for s in free(formula)):
-        return "it may be an equation to solve, or a constraint"
-    parts = [f for f in (*factors(formula), *factors(totals[0].args[0])) if f is not totals[0]]
-    for s in _symbols(formula):
-        holders = [f for f in parts if s in free(f)]
-        in_limits = s in free(totals[0].args[1])
-        if (not holders and type(totals[0]) is sp.Integral) or (
-            len(holders) == 1
-            and not in_limits
-            and base_exponent(holders[0])[0] == s
-            and base_exponent(holders[0])[1].is_Number
-        ):
-            return f"it may be an equation for `{s}`"
-    if len(_symbols(formula)) == 1 and _SOLVING.search(link.words):
-        return "it may be an equation to solve"
-    return ""
-
-
-def _holds_as(link: Link, reading: Reading, trees: tuple[Node, Node], unfold: bool) -> bool:
-    try:
-        claim = link.claim(Reading(reading.answers), unfold, trees)
-        return bool(claim.holds()) and any(not side.is_Number for side in claim.sides)
-    except FAULTS:
-        return False
-
-
-def _repairable(link: Link, reading: Reading, claim: Claim, unfold: bool = True) -> bool:
-    most = min(
-        MOST_REPAIRS // (1, 3, 40, 400)[min(3, max(map(nesting, claim.sides)))],
-        20_000 // sum(map(size, claim.sides), 1),
-    )
-    return any(_holds_as(link, reading, trees, unfold) for trees in islice(repairs(*link.trees(reading)), most))
-
-
-def _stray(link: Link, trees: tuple[Node, Node], new: frozenset[Expr] | set[Expr], gone: frozenset[Expr]) -> bool:
-    """Whether one letter, which the document uses nowhere else, stands where another should."""
-    for stray, meant, side in (*[(a, b, 1) for a in new for b in gone], *[(a, b, 0) for a in gone for b in new]):
-        if link.context.places.get(stray.name) == {id(link.statement.formula)} and len(new) == 1:
-            fixed = list(trees)
-            fixed[side] = renamed(trees[side], {stray.name: symbol(meant.name)})
-            if _holds_as(link, Reading(), (fixed[0], fixed[1]), True):
-                return True
-    return False
-
-
-def _proportional(link: Link, reading: Reading) -> bool:
-    class Loose(Link):
-        sign = r"\propto"
-
-    return _holds_as(Loose(link.context, link.statement, link.k), reading, link.trees(reading), True)
 
 
 def refuted(claim: Claim, failures: list[tuple[bool, Reading, Claim]]) -> Verdict:

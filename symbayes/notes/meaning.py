@@ -145,7 +145,7 @@ class Meaning:
         parts = list(map(self, tree.args))
         if self.arrays is None:
             return mul(*parts)
-        scalars, chain = [], ONE
+        scalars, chain = list[Expr](), ONE
         for part in parts:  # a row times a column is a number
             chain = m.dot(chain, part)
             if m.shape(chain) == (ONE, ONE):

@@ -100,17 +100,18 @@ def meanings(sides: Sequence[Any], symbols: Symbols) -> list[list[Expr]]:
         for s in sides
     ]
     written = [_side(s) if isinstance(s, str) else s for s in taken]
-    found, problem = [], None
+    found = []
+    problem: Exception | None = None
     for reading in readings(12):
         try:
             trees = [parse(s, reading.choose) if isinstance(s, (list, tuple)) else None for s in written]
             parsed = [tree for tree in trees if tree]
             meaning = Meaning(reading, conventional)
             meaning.series = indexed_names(parsed) | {
-                s.name for e in written if isinstance(e, Expr) for s in free(e) if isinstance(s, sp.IndexedBase)
+                s.name for e in written if isinstance(e, sp.Expr) for s in free(e) if isinstance(s, sp.IndexedBase)
             }
             meaning.arrays = arrays(parsed, reading) if is_about_matrices(parsed, False) else None
-            own = [s for e in written if isinstance(e, Expr) for s in free(e) if s.is_Symbol]
+            own = [s for e in written if isinstance(e, sp.Expr) for s in free(e) if s.is_Symbol]
             expressions = [same_names(meaning(tree), own) if tree else e for tree, e in zip(trees, written)]
             if meaning.opaque or meaning.guessed:
                 raise Unreadable(

@@ -106,7 +106,7 @@ def precisely(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismat
         was, gap = gap or was, abs(a - b)
         if a and b and gap <= tolerance * abs(b) < float("inf"):
             return None
-    rounding = gap * 10**30 < was if was else gap * 10**450 < max(abs(a), abs(b), 1)
+    rounding = gap is not None and (gap * 10**30 < was if was else gap * 10**450 < max(abs(a), abs(b), 1))
     return None if rounding else Mismatch(a, b)
 
 

@@ -227,7 +227,7 @@ def by_entries(e: Expr, size: int) -> tuple[Expr, int]:
     kind = m.domain(t)
     count = size - 1 if kind == "simplex" else size * (size + 1) // 2 if kind == "definite" else size
     z = [sp.Symbol(f"{t}'{k}") for k in range(count)]
-    limits, stretch, cells = [(-sp.oo, sp.oo)] * count, [], [[entry] for entry in z]
+    limits, stretch, cells = [(-sp.oo, sp.oo)] * count, list[Expr](), [[entry] for entry in z]
     if kind == "simplex":  # break a stick
         left, cells, limits = ONE, [], [(ZERO, ONE)] * count
         for share in z:

@@ -35,8 +35,8 @@ class ArgMax(NamedTuple):
         scales = np.logspace(-4, 4, 33)
         pool = np.unique(np.concatenate([*data, scales, -scales, np.linspace(0, 1, 11)]))
         count = len(self.variables)
-        starts = pool[:, None] if count == 1 else np.random.default_rng(0).choice(pool, (500 * count, count))
-        starts = sorted((x for x in starts if loss(x) < np.inf), key=loss)[:STARTS]
+        tries = pool[:, None] if count == 1 else np.random.default_rng(0).choice(pool, (500 * count, count))
+        starts = sorted((x for x in tries if loss(x) < np.inf), key=loss)[:STARTS]
         options = {"xatol": 1e-11, "fatol": 1e-13, "maxfev": 3000 * count}
         runs = [optimize.minimize(loss, x, method="Nelder-Mead", options=options) for x in starts]
         best = min(runs, key=lambda run: run.fun, default=None)

@@ -104,7 +104,7 @@ class Space:
             )
             if s not in self.ranges:
                 below, above = below.max(), above.min()
-            lo, hi = np.maximum(lo, below), np.minimum(hi, above)
+            lo, hi = np.maximum(lo, below), np.minimum(hi, above)  # type: ignore[assignment]
         return lo, hi
 
     def draw(self, pick: Pick, extra: int | None = None) -> Point | None:

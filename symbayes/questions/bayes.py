@@ -131,7 +131,7 @@ class Part:
         def rank(v: Variable) -> tuple[bool, bool]:
             return v.span.discrete and v.span.hi.is_Integer, not (v.span.lo in INFINITE and v.span.hi in INFINITE)
 
-        return [v.symbol for v in sorted(reversed(list(variables)), key=rank)]
+        return [v.symbol for v in sorted(list(variables)[::-1], key=rank)]  # noqa: C415 (it breaks ties)
 
 
 def parts(work: Work, wanted: Iterable[Expr] = ()) -> list[Part]:

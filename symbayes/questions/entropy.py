@@ -167,7 +167,7 @@ def _lagrange(sheet: Sheet, span: Span, wanted: dict[Expr, Expr]) -> Answer:
         )
     if solved is None:
         raise Stuck(say("{}", problem.shown()))
-    constants, sheet.facts = sheet.facts, sheet.facts.given(solved.conditions)
+    sheet.facts = sheet.facts.given(solved.conditions)
     sheet.say(
         "Its total" + (", for {}, is" if solved.conditions else " is"),
         *[list(solved.conditions)] * bool(solved.conditions),

@@ -253,7 +253,7 @@ def _narrate(
             [],
             "",
         )
-    work.assume([c for c in peak.conditions], "Suppose that {}.")
+    work.assume(list(peak.conditions), "Suppose that {}.")
     reason = peak.reason
     if peak.completed:
         name = hat(t, peak.completed[1], below)

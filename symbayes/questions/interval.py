@@ -86,7 +86,7 @@ def interval(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
     work.say("Leave {} in each tail" + ("." if one.span.discrete else ":"), tail)
     for end, share in () if one.span.discrete else zip(ends, shares):
         work.chain(term("P", [Pair(g, "≤", end)], below.label.given, at(below, {c: end}))).equals(share)
-    work.items.append(Bracket(g, *ends, level, one.span.discrete))
+    work.items.append(Bracket(g, ends[0], ends[1], level, one.span.discrete))
     return Answer(tuple(ends))
 
 
@@ -137,6 +137,6 @@ def hdi(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
         )
     ends = [lo if lower is ZERO else inverse(lower), hi if add(lower, level) is ONE else inverse(add(lower, level))]
     between_ends = plus(*[times(side, at(below, {c: end})) for side, end in zip((ONE, -ONE), ends[::-1]) if end != lo])
-    work.chain(term("P", [Span(g, *ends, False)], below.label.given, between_ends)).equals(level)
-    work.items.append(Bracket(g, *ends, level))
+    work.chain(term("P", [Span(g, ends[0], ends[1], False)], below.label.given, between_ends)).equals(level)
+    work.items.append(Bracket(g, ends[0], ends[1], level))
     return Answer(tuple(ends))

@@ -44,7 +44,7 @@ def _of_part(work: Work, part: Part, head: Expr) -> tuple[Expr, list[Relation]]:
     for v in part.priors:
         if v.unnormalised and isinstance(v.area, Solved) and v.area.value is not ONE:
             work.heading("Prior")
-            density = normalised(work, v, True)
+            normalised(work, v, True)
             work.say("The constant of {} is one over", density_term(work, v))
             work.chain(total(v.density, *v.span)).follow(v.area).tidy(v.area.value)
     factors, constraints = part.factors(True)

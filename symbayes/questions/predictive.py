@@ -43,7 +43,11 @@ def _renaming(work: Work, chosen: list[Variable], changes: dict[str, Any]) -> di
     for v in chosen:
         members = [s for s in free(v.density) | free(v.span.lo) | free(v.span.hi) if s.is_Indexed]
         count = rows(v.symbol) if shape(v.symbol) and not v.plate and not v.span.discrete else None
-        if count in joint.sizes and not any(count in (shape(u.symbol) or ()) for u in joint.unknowns):  # new rows
+        if (
+            count is not None
+            and count in joint.sizes
+            and not any(count in (shape(u.symbol) or ()) for u in joint.unknowns)
+        ):  # new rows
             values.setdefault(count, work.fresh([count.name + "_new"]))
             members += [s for s in free(v.density) if s.is_Symbol and shape(s) and rows(s) == count]
         for s in (v.symbol, *sorted(members, key=lambda s: s.name)):
@@ -75,7 +79,7 @@ def new_observation(work: Work, given: tuple[Any, ...], changes: dict[str, Any])
     latent = [v for unit in units(work, joint.variables) if any(v in data for v in unit.data) for v in unit.latent]
     chosen = [v for v in joint.variables if v in data or v in latent]
     values = _renaming(work, chosen, changes)
-    spans = {v: Span(*[subs(e, values) for e in v.span[:3]], v.span.discrete) for v in chosen}
+    spans = {v: Span._make([*[subs(e, values) for e in v.span[:3]], v.span.discrete]) for v in chosen}
     densities = {v: subs(v.density, values) for v in chosen}
     seen = [v for v in chosen if v in data]
     constraints = [r for v in seen for r in between(spans[v].lo, spans[v].variable, spans[v].hi, not v.span.discrete)]

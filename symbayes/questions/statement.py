@@ -84,8 +84,9 @@ def state_model(work: Work, variables: Iterable[Variable] | None = None) -> None
     arrays = [s for s in (*joint.constants, *[v.symbol for v in variables]) if shape(s)]
     if arrays:
         work.say(
-            "The shapes: {}.", [say("{} is " + _KINDS[domain(s)], s, Pair(rows(s), "×", shape(s)[1])) for s in arrays]
-        )  # type: ignore[index]
+            "The shapes: {}.",
+            [say("{} is " + _KINDS[domain(s)], s, Pair(rows(s), "×", (shape(s) or (1, 1))[1])) for s in arrays],
+        )
     if facts:
         work.say("Here " + ", and ".join(["{}"] * len(facts)) + ".", *facts)
     if joint.source.observed and len(joint.variables) > 2:

@@ -110,7 +110,7 @@ def broken(box: Box, room: float) -> list[Box]:
             if length > room:
                 break
         best[k] = min(options)
-    path, lines = best[len(pieces)][1], []
+    path, lines = best[len(pieces)][1], list[Box]()
     for j, k in zip(path, path[1:]):
         line = [piece for piece, _ in pieces[j:k]]
         role = getattr(line[0], "role", "") if j else ""

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import sympy as sp
+
 from symbayes.algebra.build import add, names, sub, terms, walk
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Name
@@ -37,7 +39,7 @@ WIDEST_INLINE = 0.55  # of the line; anything wider is displayed
 
 def formulas(x: Any) -> Iterator[Expr]:
     """Every formula that is shown in an item or a value, those in labels included."""
-    if isinstance(x, Expr):
+    if isinstance(x, sp.Expr):
         yield x
         for part in walk(x):
             if isinstance(part, Term) and part.label.head != "with figures":
@@ -257,7 +259,7 @@ class Composer:
             )
             self.blocks.append(Display((Line(None, None, row(part, Glyph(mark, mark, 0.3) if mark else None)),)))
             if pending and isinstance(pending[0], str):
-                rest = pending.pop(0)[len(mark) :].lstrip()  # type: ignore[index,union-attr]
+                rest = pending.pop(0)[len(mark) :].lstrip()  # type: ignore[index]
                 words = [rest] if rest else []
         if words:
             self._append(tuple(words))
@@ -373,6 +375,6 @@ def _key(x: Any) -> Any:
         return _key(x.left.label.args), _key(x.right), x.left.label.head == "P" and _key(x.left)
     if isinstance(x, Step):
         return x.sign, _key(x.left), _key(x.right), _key(getattr(x, "estimates", ()))
-    if isinstance(x, Expr):
+    if isinstance(x, sp.Expr):
         return (type(x), *map(_key, x.args)) if x.has(Term) else x
     return tuple(map(_key, x)) if isinstance(x, (list, tuple)) else x

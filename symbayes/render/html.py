@@ -93,8 +93,8 @@ def _mathml(box: Box) -> str:
         case Table(rows, True):
             return f'<mrow><mo>(</mo><mfrac linethickness="0">{_group(rows[0][0])}{_group(rows[1][0])}</mfrac><mo>)</mo></mrow>'
         case Table(rows):
-            body = "".join("<mtr>" + "".join(f"<mtd>{_mathml(c)}</mtd>" for c in cells) + "</mtr>" for cells in rows)
-            return f'<mrow><mo>(</mo><mtable displaystyle="true">{body}</mtable><mo>)</mo></mrow>'
+            table = "".join("<mtr>" + "".join(f"<mtd>{_mathml(c)}</mtd>" for c in cells) + "</mtr>" for cells in rows)
+            return f'<mrow><mo>(</mo><mtable displaystyle="true">{table}</mtable><mo>)</mo></mrow>'
     raise TypeError(box)
 
 

@@ -56,7 +56,7 @@ from symbayes.render.notation import Notation, letter
 from symbayes.steps.shown import At, Limit, Over, Plus, Slope, Term, Times
 
 Power = tuple[Expr, Expr]
-_CONSTANTS = {
+_CONSTANTS: dict[Expr, Box] = {
     sp.pi: letter("pi"), sp.oo: Glyph(r"\infty ", "∞", 1.0), sp.EulerGamma: Scripts(letter("gamma"), letter("E")),
     sp.Catalan: letter("G"),
 }  # fmt: skip

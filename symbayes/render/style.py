@@ -63,8 +63,10 @@ class Style:
         known = [f.name for f in dataclasses.fields(self)]
         if unknown := options.keys() - set(known):
             raise ModelError(f"there is no option `{min(unknown)}`; the options are {', '.join(known)}")
-        merged = {key: {**getattr(self, key), **options[key]} for key in ("symbols", "names") if key in options}
-        return dataclasses.replace(self, **options | merged)
+        merged: dict[str, Any] = {
+            key: {**getattr(self, key), **options[key]} for key in ("symbols", "names") if key in options
+        }
+        return dataclasses.replace(self, **dict(options, **merged))
 
 
 ROLES = ("prior", "posterior", "likelihood", "marginal", "predictive")

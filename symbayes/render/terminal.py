@@ -80,12 +80,13 @@ def _in_row(items: tuple[Box, ...], k: int) -> str:
         return (
             ""
             if length(before) == 1
+            and after is not None
             and length(text(after)) < 3
             or before.isdigit()
             or isinstance(after, Fence)
             and before.endswith(")")
             else " "
-        )  # type: ignore[arg-type]
+        )
     if isinstance(item, Fraction) and getattr(after, "role", "") in ("gap", "times"):
         return f"({text(item)})"
     return text(item)

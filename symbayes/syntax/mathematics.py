@@ -72,40 +72,38 @@ _BRACKETS = {
 _BIG = (r"\sum", r"\prod", r"\int", r"\lim")
 _OVER_AN_INDEX = {r"\sum": "sum", r"\prod": "product", r"\max": "largest", r"\min": "smallest"}
 BINDING = tuple(_OVER_AN_INDEX.values())
-_USUALLY_FUNCTIONS = set(
-    [
-        "f",
-        "g",
-        "h",
-        "p",
-        "q",
-        "F",
-        "G",
-        "H",
-        "P",
-        "E",
-        "V",
-        "L",
-        "M",
-        "I",
-        "J",
-        "ell",
-        "pi",
-        "phi",
-        "Phi",
-        "varphi",
-        "Pr",
-        "l",
-        "u",
-        "w",
-        "T",
-        "Q",
-        "R",
-        "S",
-        "K",
-        "U",
-    ]
-)
+_USUALLY_FUNCTIONS = {
+    "f",
+    "g",
+    "h",
+    "p",
+    "q",
+    "F",
+    "G",
+    "H",
+    "P",
+    "E",
+    "V",
+    "L",
+    "M",
+    "I",
+    "J",
+    "ell",
+    "pi",
+    "phi",
+    "Phi",
+    "varphi",
+    "Pr",
+    "l",
+    "u",
+    "w",
+    "T",
+    "Q",
+    "R",
+    "S",
+    "K",
+    "U",
+}
 
 
 class Unreadable(Exception):
@@ -506,7 +504,7 @@ class _Parser:
             or name in ("Gamma", "E", "Var", "Cov", "Pr")
             or self.items[start].startswith(r"\word")
         )
-        certain = (
+        certain = bool(
             certain
             or (name in ("psi", "Phi", "zeta") or (primes and name in _USUALLY_FUNCTIONS))
             and opening == "("

@@ -87,7 +87,7 @@ class Stream:
 
 
 class Macro(NamedTuple):
-    count: int
+    arity: int
     body: list[Token]
     default: list[Token] | None = None
 
@@ -126,7 +126,7 @@ class Macros:
         if macro.default is not None:
             given = stream.optional()
             args.append(macro.default if given is None else given)
-        args += [stream.argument() for _ in range(macro.count - len(args))]
+        args += [stream.argument() for _ in range(macro.arity - len(args))]
         body: list[Token] = []
         for part in macro.body:
             slot = int(part.text[1]) - 1 if len(part.text) == 2 and part.text[0] == "#" else -1
@@ -157,8 +157,8 @@ class Macros:
             name = text_of(stream.argument())
             self.known[name] = Macro(0, [*tokens(r"\operatorname{"), *stream.argument(), *tokens("}")])
         elif token.text == r"\DeclarePairedDelimiter":
-            name, left, right = (stream.argument() for _ in range(3))
-            self.known[text_of(name)] = Macro(1, [*left, *tokens("#1"), *right])
+            command, left, right = (stream.argument() for _ in range(3))
+            self.known[text_of(command)] = Macro(1, [*left, *tokens("#1"), *right])
         elif token.text in (r"\newenvironment", r"\renewenvironment"):
             stream.argument(), stream.optional(), stream.optional(), stream.argument(), stream.argument()
         else:
