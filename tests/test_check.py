@@ -39,14 +39,18 @@ def test_our_own_pages_raise_no_alarm(name, statuses):
 
 
 def test_the_report(run, tmp_path):
-    (tmp_path / "part.tex").write_text(f"\n\\[ \\sq{{a+b}} = a^2 + b^2 \\]\n% ${WRONG}$\n")
+    (tmp_path / "part.tex").write_text(f"\n\\[ \\sq{{a+b}} = (a+b)(b+a) = a^2 + b^2 \\]\n% ${WRONG}$\n")
     (tmp_path / "main.tex").write_text(
         f"\\newcommand{{\\sq}}[1]{{(#1)^2}}\n\\[ {RIGHT} \\]\n\\input{{part}}\n\\input{{main}}\n"
     )
     status, said = run("check", "main.tex")
     assert status == 1 and "part.tex:2" in said and "1 wrong" in said
     claims = json.loads(run("check", ".", "--format", "json")[1])["claims"]
-    assert [(c["line"], c["status"]) for c in claims if c["status"] != "unchecked"] == [(2, "holds"), (2, "wrong")]
+    assert [(c["line"], c["status"]) for c in claims if c["status"] != "unchecked"] == [
+        (2, "holds"),
+        (2, "holds"),
+        (2, "wrong"),
+    ]
 
 
 def test_a_notebook_and_code(statuses):

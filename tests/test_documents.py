@@ -55,7 +55,7 @@ def test_the_authors_options():
     assert len(result) < len(slide) < len(full) > len(posterior.latex(reasons=False))
     assert r"\alpha_0" in posterior.latex(symbols={"a": r"\alpha_0"})
     assert r"\pi(" in full and r"\pi(" not in posterior.latex(density="f")
-    assert r"\gamma" in sb.Model.parse(NORMAL).posterior().latex(names={"m_n": "gamma"})
+    assert r"\gamma" in sb.Model.parse(NORMAL).posterior().latex(names={"mu_n": "gamma"})
     with pytest.raises(sb.ModelError, match="detail"):
         posterior.latex(detial="slide")
 

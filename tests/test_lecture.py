@@ -54,7 +54,7 @@ def test_conjugacy():
 
 def test_the_exponential_family_form_is_the_likelihood():
     form = sb.Model.parse("x ~ Poisson(m)").exponential_family(m).result
-    density = form["h"] * sp.exp(sum(e * t for e, t in zip(form["eta"], form["T"])) - form["A"])
+    density = form["h"] * sp.exp(form["eta"] * form["T"] - form["A"])
     assert float(density.subs({m: 2, x: 3})) == pytest.approx(stats.poisson.pmf(3, 2))
 
 

@@ -59,7 +59,7 @@ def test_what_has_no_answer_is_refused(name):
 
 @pytest.mark.parametrize("name", ANSWERED[::3])
 def test_names_and_the_order_of_statements_do_not_matter(name):
-    case, words = CASES[name], r"(?<![\w.])([A-Za-z]\w*)(?![\w(]|=[^=])"
+    case, words = CASES[name], r"(?<!\w)([A-Za-z]\w*)(?![\w(]|=[^=])"
     kept = {"for", "in", "oo", "pi", "assume", "observe"}
 
     def renamed(text):

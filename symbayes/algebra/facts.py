@@ -217,7 +217,8 @@ class Facts:
                 return NONNEGATIVE if base & NULL else POSITIVE
             return ANY
         if isinstance(e, Labelled):
-            return self.sign(e.value)
+            sign = self.sign(e.value)  # a condition that excludes 0 may have been stated before the names were given
+            return sign & self.sign(unfold(e.value)) if sign == NONNEGATIVE else sign
         if e.is_NumberSymbol or isinstance(e, _POSITIVE):
             return POSITIVE
         if isinstance(e, (sp.Abs, Indicator)):

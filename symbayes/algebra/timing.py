@@ -14,22 +14,24 @@ class OutOfTime(BaseException):
 
 def within(seconds: float, work: Callable[[], Any]) -> Any:
     """`work()`, or None if it takes too long. This works in any thread, where a signal would not."""
-    thread, lock, running = ctypes.c_ulong(threading.get_ident()), threading.Lock(), [True]
+    thread, lock, done = ctypes.c_ulong(threading.get_ident()), threading.Lock(), threading.Event()
 
     def interrupt() -> None:
-        with lock:
-            if running:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(OutOfTime))
+        """Again and again, since an exception that lands in a finaliser is lost."""
+        wait = seconds
+        while not done.wait(wait):
+            with lock:
+                if not done.is_set():
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(OutOfTime))
+            wait = 0.25
 
-    timer = threading.Timer(seconds, interrupt)
-    timer.daemon = True
     try:
         try:
-            timer.start()
+            threading.Thread(target=interrupt, daemon=True).start()
             return work()
         finally:
             with lock:
-                running.clear()
-            timer.cancel()
+                done.set()
     except OutOfTime:
+        done.set()
         return None

@@ -71,9 +71,9 @@ def integrate(p: Problem, search: bool = False) -> Outcome:
     return tails.divergence(p) or (last_resort.search(p) if search and not out_of_time() else None)
 
 
-def recognise(p: Problem) -> Distribution | None:
-    """The family of which the integrand is a kernel as it stands."""
+def recognise(p: Problem, proper: bool = False) -> Distribution | None:
+    """The family of which the integrand is a kernel as it stands; a `proper` one is known to have a total."""
     for kernel in (vectors.vector_kernel,) if shape(p.t) else SERIES if p.discrete else KERNELS:
         if isinstance(outcome := kernel(p), Solved):
-            return outcome.law if outcome.of is None and not outcome.conditions else None
+            return outcome.law if outcome.of is None and (proper or not outcome.conditions) else None
     return None

@@ -167,7 +167,7 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
     for (head, _), e, x in zip(heads, answer.expressions(), flat):
         e = e.value if isinstance(e, Name) and e.kind == "estimate" else e
         number, sign = rounded(x, digits)
-        exact = all(numbers[s][1] == "=" for s in names(e) if s in numbers)
+        exact = all(shown[s][1] == "=" for s in names(e) if s in shown)
         middle = _filled(e, figures) if inside and size(e) > 1 else head
         new += [(Definition if exact else Rounded)(head, middle)] if middle is not head else []
         new.append(

@@ -130,6 +130,10 @@ class Distribution:
     parameters: tuple[tuple[str, Any], ...]
     plate: tuple[Any, ...] | None = None
 
+    @property
+    def name(self) -> str:
+        return self.family.name
+
     def over(self, limits: tuple[Any, Any, Any]) -> Distribution:
         """Independent over an index: `Normal(mu, sd=s).over((i, 1, n))`."""
         if not isinstance(limits, (tuple, list, sp.Tuple)) or len(limits) != 3:

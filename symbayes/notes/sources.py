@@ -97,7 +97,7 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
 
     def load(file: Path) -> list[Token]:
         """Each file is read once, which also ends a cycle."""
-        if file.resolve() in seen or len(seen) >= MOST_INCLUDES or not file.is_file():
+        if file.resolve() in seen or len(seen) >= MOST_INCLUDES:
             return []
         seen.add(file.resolve())
         notes.register(str(file), text := _text(file))

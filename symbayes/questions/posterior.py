@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import add, call, depends, div, factors, free, mul, neg, separate, size
-from symbayes.algebra.facts import NONNEGATIVE, Relation, between
+from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Relation, between
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Indicator, Name
 from symbayes.algebra.tidy import gathered, spread, tidy
@@ -44,15 +44,15 @@ class Conditional:
 
 def kernel_of(e: Expr, variables: Sequence[Expr], work: Work) -> Expr:
     """`e` without the factors that are free of the variables."""
-    kept, (constant, varying_part) = [], separate(spread(e, work.facts), variables)
-    for factor in factors(varying_part):
+    kept = []
+    for factor in factors(separate(spread(e, work.facts), variables)[1]):
         if type(factor) is sp.exp:
             found = pieces(factor.args[0], *variables)
             varying = [piece for piece in found if depends(piece, variables)]
             factor = call(sp.exp, gathered(add(*varying) if len(varying) < len(found) else factor.args[0]))
         kept.append(factor)
     kernel = separate(mul(*kept), variables)[1]
-    return neg(kernel) if work.facts.positive(neg(constant)) else kernel
+    return kernel if work.facts.sign(kernel) & POSITIVE else neg(kernel)
 
 
 def conditionals(work: Work, wanted: Sequence[Expr], order: Sequence[Expr] | None = None) -> list[Conditional]:

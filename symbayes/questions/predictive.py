@@ -154,7 +154,7 @@ def predictive(work: Work, given: tuple[Any, ...], changes: dict[str, Any]) -> A
     support, x, law = (*new.fixed, *left), new.variables[0], None
     if len(new.variables) == 1:
         lo, hi, _, unsolved = region(x, support, work.facts, work.facts.is_integer(x))
-        law = None if unsolved else recognise(Problem(value, x, lo, hi, work.facts, work.facts.is_integer(x)))
+        law = None if unsolved else recognise(Problem(value, x, lo, hi, work.facts, work.facts.is_integer(x)), True)
     if law is None:
         return Answer(work.last_chain.conclude(value), tuple(new.variables), support)
     work.say(f"This is {law.family.spoken} distribution:")

@@ -308,6 +308,9 @@ def distribution(layout: Layout, d: Distribution) -> Box:
             Glyph(r"\mathcal{N}", "N", 0.97),
             Fence(joined([layout(letters["mean"]), layout(letters.get("var") or letters["cov"])])),
         )
+    if name == "MultivariateT":
+        df, *rest = (layout(e) for _, e in d.parameters)
+        return row(Scripts(Glyph("t", "t", 0.36), df), Fence(joined(rest)))
     cells = []
     for (key, e), (_, named, _) in zip(d.parameters, d.family.slots):
         cells.append(row(Glyph(rf"\text{{{key} }}", key + " ", text_width(key + " ")) if named else None, layout(e)))
