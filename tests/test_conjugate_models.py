@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import symbayes as sb
 
-x, counts, unit, angles = np.array([[0.7, 2.1, 1.4, 3.0], [2, 1, 4, 1], [0.2, 0.5, 0.7, 0.4], [0.3, -0.4, 1.1, 0.6]])
+x, counts, angles = np.array([[0.7, 2.1, 1.4, 3.0], [2, 1, 4, 1], [0.3, -0.4, 1.1, 0.6]])
 rows, design = np.array([[0.3, 1.0], [1.2, -0.5], [0.8, 0.4], [-1.0, 0.9]]), np.c_[np.ones(4), angles]
 m, V, C = np.array([0.5, -0.2]), np.array([[2, 0.3], [0.3, 1]]), np.array([[1, -0.4], [-0.4, 1.5]])
 beta, gamma, inverse = their.Beta(2, 3), their.Gamma(2, 3), their.InverseGamma(2, 3)
@@ -29,7 +29,8 @@ SCALAR = [
     (BETA + each("NegativeBinomial(3, t)"), counts, table.negative_binomial_beta(r=3, n=4, x=8, prior=beta)),
     (BETA + each("Geometric(t, start=1)"), counts, table.geometric_beta(x_total=8, n=4, prior=beta)),
     (GAMMA + each("Poisson(t)"), counts, table.poisson_gamma(x_total=8, n=4, prior=gamma)),
-    (GAMMA + each("Exponential(rate=t)"), x, table.exponential_gamma(x_total=x.sum(), n=4, prior=gamma)),
+    # Their exponential_gamma makes the Poisson's update; an exponential is a gamma of shape 1.
+    (GAMMA + each("Exponential(rate=t)"), x, table.gamma_known_shape(x_total=x.sum(), n=4, alpha=1, prior=gamma)),
     (GAMMA + each("Gamma(5, rate=t)"), x, table.gamma_known_shape(x_total=x.sum(), n=4, alpha=5, prior=gamma)),
     (GAMMA + each("InverseGamma(5, t)"), x,
      table.inverse_gamma_known_rate(reciprocal_x_total=sum(1 / x), n=4, alpha=5, prior=gamma)),
@@ -58,10 +59,10 @@ def test_one_parameter(model, data, theirs):
 
 
 def test_hypergeometric():
+    """Their update takes the size of the population for that of the sample, so this one is against SciPy."""
     model = "t ~ BetaBinomial(20, 2, 3); x ~ Mass(binomial(t, x)*binomial(20 - t, 5 - x)/binomial(20, 5), 0, 5)"
-    theirs = table.hypergeometric_beta_binomial(x_total=2, n=5, prior=their.BetaBinomial(n=20, alpha=2, beta=3))
-    # Their alpha and beta describe the successes that were not drawn.
-    assert posterior(model).evaluate(t=9, x=2) == pytest.approx(stats.betabinom.pmf(7, 15, theirs.alpha, theirs.beta))
+    joint = stats.betabinom.pmf(range(21), 20, 2, 3) * stats.hypergeom.pmf(2, 20, range(21), 5)
+    assert posterior(model).evaluate(t=9, x=2) == pytest.approx(joint[9] / joint.sum())
 
 
 @pytest.mark.parametrize("family, y", [("Normal", x), ("LogNormal", np.log(x))])
@@ -97,9 +98,9 @@ def test_a_covariance_matrix():
     p = table.multivariate_normal_known_mean(X=rows, mu=m, prior=their.InverseWishart(5, V))
     ours = posterior(prior + each("MultivariateNormal(m, cov=T)"))
     assert ours.evaluate(T=C, m=m, V=V, x=rows) == pytest.approx(stats.invwishart.pdf(C, p.nu, p.psi))
-    p = table.multivariate_normal(X=rows, prior=their.NormalInverseWishart(mu=m, lam=2, nu=5, psi=V))
+    p = table.multivariate_normal(X=rows, prior=their.NormalInverseWishart(mu=m, kappa=2, nu=5, psi=V))
     ours = posterior(prior + "t ~ MultivariateNormal(m, cov=T/2); " + each("MultivariateNormal(t, cov=T)"))
-    expected = stats.invwishart.pdf(C, p.nu, p.psi) * stats.multivariate_normal.pdf([0.1, 0.2], p.mu, C / p.lam)
+    expected = stats.invwishart.pdf(C, p.nu, p.psi) * stats.multivariate_normal.pdf([0.1, 0.2], p.mu, C / p.kappa)
     assert ours.evaluate(t=[0.1, 0.2], T=C, m=m, V=V, x=rows) == pytest.approx(expected)
 
 
@@ -127,7 +128,8 @@ def test_a_mean_direction():
 
 KERNELS = {  # their posteriors with no normaliser, against our log posterior
     "gamma": (
-        "a ~ Flat(0, oo); b ~ Proportional(2^(a - 1)*exp(-3*b)*b^(4*a)/gamma(a)^5, 0, oo); " + each("Gamma(a, rate=b)"), x,
+        "a ~ Proportional(2^a*gamma(4*a + 1)/(3^(4*a)*gamma(a)^5), 0, oo); b ~ Gamma(4*a + 1, rate=3); "
+        + each("Gamma(a, rate=b)"), x,
         table.gamma(x_total=x.sum(), x_prod=x.prod(), n=4, prior=their.GammaProportional(p=2, q=3, r=5, s=4)),
         lambda p, a, b: (a - 1) * np.log(p.p) - b * p.q - p.r * special.gammaln(a) + a * p.s * np.log(b),
     ),
@@ -135,12 +137,6 @@ KERNELS = {  # their posteriors with no normaliser, against our log posterior
         "a ~ Proportional(2^(a - 1)*5^(4*a)/gamma(a)^3, 0, oo); " + each("Gamma(a, rate=5)"), x,
         table.gamma_known_rate(x_prod=x.prod(), n=4, beta=5, prior=their.GammaKnownRateProportional(a=2, b=3, c=4)),
         lambda p, a: (a - 1) * np.log(p.a) + a * p.c * np.log(5) - p.b * special.gammaln(a),
-    ),
-    "beta": (
-        "a ~ Proportional(0.2^a, 0, oo); b ~ Proportional(0.3^b/beta(a, b)^2, 0, oo); " + each("Beta(a, b)"), unit,
-        table.beta(x_prod=unit.prod(), one_minus_x_prod=(1 - unit).prod(), n=4,
-                   prior=their.BetaProportional(p=0.2, q=0.3, k=2)),
-        lambda p, a, b: a * np.log(p.p) + b * np.log(p.q) - p.k * special.betaln(a, b),
     ),
     "von_mises_known_direction": (
         "a ~ Proportional(exp(a)/besseli(0, a)^2, 0, oo); " + each("VonMises(0, a)"), angles,
@@ -151,8 +147,9 @@ KERNELS = {  # their posteriors with no normaliser, against our log posterior
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", ["gamma_known_rate", "von_mises_known_direction"])
+@pytest.mark.parametrize("name", KERNELS)
 def test_a_posterior_with_no_normaliser(name):
     model, data, p, log_kernel = KERNELS[name]
     ours = sb.Model.parse(model).log_posterior(x=data)
-    assert ours([1.5]) - ours([2.5]) == pytest.approx(log_kernel(p, 1.5) - log_kernel(p, 2.5))
+    here, there = [1.5, 1][: len(ours.names)], [2.5, 2][: len(ours.names)]
+    assert ours(here) - ours(there) == pytest.approx(log_kernel(p, *here) - log_kernel(p, *there))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import memo, order
+from symbayes.algebra.build import free, memo, order
 from symbayes.algebra.matrices import Linear, rows, shape
 from symbayes.algebra.nodes import Expr, Labelled, least
 from symbayes.numeric import linear, logs, quadrature, special
@@ -22,6 +22,7 @@ from symbayes.steps.shown import At, Over, Slope
 MOST_ENTRIES = 30_000_000
 MOST_NESTED = 3
 MOST_CORNERS = 40
+BLOCK = 65_536  # terms of a long sum that are taken together, so that they stay in the processor's cache
 STENCILS = {  # offsets, weights and the step, relative to the size of the variable
     1: (np.array([-1.0, 1.0]), np.array([-0.5, 0.5]), 4e-6),
     2: (np.arange(-2.0, 3.0), np.array([-1, 16, -30, 16, -1]) / 12, 2e-3),
@@ -45,6 +46,14 @@ def needs_logs(e: Expr) -> bool:
     return type(e) in special.IN_LOGS or isinstance(e, (sp.exp, sp.Product, sp.Integral, Linear))
 
 
+@memo
+def only_subscript(e: Expr, i: Expr) -> bool:
+    """Whether `i` does nothing in `e` but pick members of samples of numbers."""
+    if i not in free(e) or (e.is_Indexed and e.args[1] == i and not shape(e)):
+        return True
+    return isinstance(e, (sp.Add, sp.Mul, sp.Pow, sp.Function)) and all(only_subscript(part, i) for part in e.args)
+
+
 class Floats(Scope):
     """Use under `np.errstate(all="ignore")`.
 
@@ -54,9 +63,7 @@ class Floats(Scope):
 
     def __init__(self, values: Point, careful: bool = False, noise: float = 0.0) -> None:
         super().__init__({s: np.float64(v) if isinstance(v, (int, float)) else v for s, v in values.items()})
-        self.ndim = max(
-            (np.ndim(v) for s, v in values.items() if s.is_Symbol and not isinstance(v, (Series, Block))), default=0
-        )
+        self.ndim = max((v.ndim for s, v in values.items() if type(v) is np.ndarray and s.is_Symbol), default=0)
         self.careful, self.noise, self.entries, self.depth = careful, noise, 1, 0
         self.weight: Any = None  # of this scope's values in the integral around it, as a logarithm
         self.most_nested = 2  # for an integral over a vector
@@ -117,7 +124,7 @@ class Floats(Scope):
         if e.is_Rational:
             return math.copysign(1.0, e.p > 0 or -1), np.float64(math.log(abs(e.p)) - math.log(e.q))
         if kind is sp.Product:
-            scope, count, inside = self.counting(args[1])
+            scope, count, inside = self.counting(args[1], body=args[0])
             sign, size = scope.log(args[0])
             sign = (
                 sign
@@ -180,7 +187,8 @@ class Floats(Scope):
         return self.value(e.args[0]) / self.value(e.args[1])
 
     def _pow(self, e: Expr) -> Any:
-        return self.value(e.args[0]) ** float(e.args[1])
+        base = self.value(e.args[0])
+        return base * base if e.args[1] == 2 else base ** float(e.args[1])
 
     def _sign(self, e: Expr) -> Any:
         sign, size = self.log(e.args[0])
@@ -190,31 +198,39 @@ class Floats(Scope):
         sign, size = self.log(e.args[0])
         return size if isinstance(sign, float) and sign > 0 else np.where((sign > 0) | (size == -np.inf), size, np.nan)
 
-    def counting(self, limits: Expr, most: float = np.inf) -> tuple[Floats, int, Any]:
+    def counting(self, limits: Expr, most: float = np.inf, body: Expr | None = None) -> tuple[Floats, int, Any]:
         """A scope in which the index counts up from its lower limit, the count, and which entries are in range."""
         lo, hi = np.ceil(self.value(limits[1]) - 1e-9), self.value(limits[2]) + 1e-9
         count = min(np.max(hi - lo), most - 1) // 1 + 1
         if not count <= MOST_ENTRIES:
             raise Unevaluable("a sum or product has too many terms")
-        k = self.column(np.arange(float(max(count, 1))))
-        k = k + lo
         if np.ndim(lo) == np.ndim(hi) == 0 and count > 0:
-            scope = self.along(limits[0], k)
+            unread = count > 1000 and body is not None and only_subscript(body, limits[0])  # `member` takes slices
+            k = np.broadcast_to(-1e18, int(count)) if unread else np.arange(lo, lo + count)
+            scope = self.along(limits[0], self.column(k))
             scope.run = limits[0], int(lo)
             return scope, len(k), True
+        k = self.column(np.arange(float(max(count, 1)))) + lo
         return self.along(limits[0], np.minimum(k, np.maximum(lo, np.floor(hi)))), len(k), k <= hi
 
     def _sum(self, e: Expr) -> Any:
-        scope, count, inside = self.counting(e.args[1])
+        scope, count, inside = self.counting(e.args[1], body=e.args[0])
+        if scope.run and count > BLOCK and not self.ndim:
+            (i, first), total = scope.run, np.float64(0)
+            for start in range(0, count, BLOCK):
+                block = self.along(i, nodes := scope.values[i][start : start + BLOCK])
+                block.run = i, first + start
+                total += self.spanning(block.value(e.args[0]), len(nodes)).sum()
+            return total
         values = scope.value(e.args[0])
         return self.spanning(values if inside is True else np.where(inside, values, 0.0), count).sum(axis=0)
 
     def _samplemax(self, e: Expr) -> Any:
-        scope, count, _ = self.counting(e.args[1])
+        scope, count, _ = self.counting(e.args[1], body=e.args[0])
         return self.spanning(scope.value(e.args[0]), count).max(axis=0)
 
     def _samplemin(self, e: Expr) -> Any:
-        scope, count, _ = self.counting(e.args[1])
+        scope, count, _ = self.counting(e.args[1], body=e.args[0])
         return self.spanning(scope.value(e.args[0]), count).min(axis=0)
 
     def _series(self, e: Expr) -> Signed:
