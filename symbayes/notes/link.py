@@ -76,13 +76,14 @@ class Claim:
             for s in terms(a)
             if s.is_Symbol
         ]
+        bits = members | {s: s for s in symbols if s.is_Symbol and "_i" in s.name} if self.binary else {}
         integers += [s for part in parts if part.is_Pow and part.args[0] is MINUS_ONE for s in free(part.args[1])]
         integers += [named.get(s, s) for facts in self.facts for s in facts.integers]
-        integers = [s.args[0] if s.is_Indexed else s for s in integers] + list(members) * self.binary
+        integers = [s.args[0] if s.is_Indexed else s for s in integers] + list(bits)
         facts = Facts().given([], integers)
         wanted = [r.map(named) for stated in self.facts for r in stated.relations]
         wanted = [
-            *[r for s in members.values() for r in (less(ZERO, s, False), less(s, ONE, False))] * self.binary,
+            *[r for s in bits.values() for r in (less(ZERO, s, False), less(s, ONE, False))],
             *wanted,
         ]
         defaults = [
@@ -94,7 +95,7 @@ class Claim:
             if (
                 free(relation.expr)
                 and free(relation.expr) <= allowed
-                and not (self.binary and relation in defaults and relation.expr.is_Indexed)
+                and not (relation in defaults and relation.expr in bits.values())
             ):
                 if (
                     not any(isinstance(part, BINDERS) for part in walk(relation.expr))
