@@ -32,7 +32,7 @@ def test_what_only_looks_wrong_raises_no_alarm(text, statuses):
     assert "wrong" not in statuses(text)
 
 
-@pytest.mark.parametrize("name", ANSWERED[::9])
+@pytest.mark.parametrize("name", [*ANSWERED[::9], "lecture/succession/predictive()"])
 def test_our_own_pages_raise_no_alarm(name, statuses):
     found = statuses(unchecked(name).latex(), ".tex") + statuses(unchecked(name).markdown())
     assert "wrong" not in found and "holds" in found

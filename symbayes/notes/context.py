@@ -144,16 +144,15 @@ class Context:
             self.says("matri|vector"),
             self.says(r"\bbits?\b|base[ -](2|10|two|ten)"),
         )
-        self.functions: set[str] = set()
+        self.functions: dict[str, bool] = {}  # for each name that is defined, whether as a function
         heads = [
             tree
             for s in self.statements
             if s.chain.signs[0].text in ("=", ":=") and (tree := self.first_reading(s.chain.sides[0]))
         ]
-        self.functions, self._trees = (
-            {tree.args[0].text for tree in heads if tree.kind == "call" and tree.args[0].text not in _GENERIC},
-            {},
-        )
+        self.functions = {t.text: False for t in heads if t.kind in ("symbol", "member") and t.text not in _GENERIC}
+        self.functions |= {t.args[0].text: True for t in heads if t.kind == "call" and t.args[0].text not in _GENERIC}
+        self._trees = {}
         self._candidates: dict[tuple[Node, int], tuple[list[Any], bool]] = {}
         self.definitions: dict[str, list[Definition]] = {}
         self.totals: dict[str, list[tuple[Statement, Node]]] = {}
@@ -410,7 +409,9 @@ def _applied(definition: Definition, use: Node, value: Node) -> Node | None:
         return None
     if (head.text in _GENERIC or (head.text == "f" and marks.text)) and not order:
         indexed = all(a == p or (a.kind == "member" and a.args[0] == p) for a, p in zip(args, parameters))
-        if not indexed:
+        parts = set(subtrees(value))  # a density of the whole sample x says nothing of one member
+        single = parts - {part.args[0] for part in parts if part.kind == "member"}
+        if not indexed or any(a != p and p not in single for a, p in zip(args, parameters)):
             return None
     variable = bare(parameters[0])
     for _ in range(order):

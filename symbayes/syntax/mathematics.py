@@ -6,7 +6,7 @@ It gives a tree that says only what was written; `notes.meaning` turns that into
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from symbayes.syntax.chains import CLOSE, OPEN, split
@@ -128,19 +128,19 @@ def _function_name(token: str) -> str | None:
     return _FUNCTIONS.get(token.removeprefix("\\word{").removesuffix("}").lstrip("\\")) if token[:1] == "\\" else None
 
 
-def parse(side: Sequence[Token], choose: Choose, functions: Collection[str] = ()) -> Node:
-    """`functions` are the letters that the document uses as functions."""
+def parse(side: Sequence[Token], choose: Choose, functions: Mapping[str, bool] | None = None) -> Node:
+    """`functions` says of each name that the document defines whether it is a function."""
     items = [token.text for token in side]
     if RUNAWAY in items:
         raise Unreadable("a macro does not stop expanding")
     if len(items) > MOST_TOKENS:
         raise Unreadable(f"it has more than {MOST_TOKENS} tokens")
-    return _Parser(items, choose, functions, items, 0).whole()
+    return _Parser(items, choose, functions or {}, items, 0).whole()
 
 
 class _Parser:
     def __init__(
-        self, items: list[str], choose: Choose, functions: Collection[str], everything: list[str], depth: int
+        self, items: list[str], choose: Choose, functions: Mapping[str, bool], everything: list[str], depth: int
     ) -> None:
         if depth > MOST_NESTING:
             raise Unreadable(f"it is nested more than {MOST_NESTING} deep")
@@ -517,15 +517,11 @@ class _Parser:
                 and len(_split(inside, "^")) < 3
                 and name in _USUALLY_FUNCTIONS
             )
-            likely = head in self.functions or (
-                not self._is_also_plain(start) and (simple or name in _USUALLY_FUNCTIONS)
+            factor = self.functions.get(head) is False and ("+" in inside or "-" in inside)
+            likely = self.functions.get(head) or (
+                not factor and not self._is_also_plain(start) and (simple or name in _USUALLY_FUNCTIONS)
             )
-            if (
-                opening != "("
-                or (above and above != ["-", "1"])
-                or not (likely or head in self.functions)
-                or self.choose(f"{head}(", 2)
-            ):
+            if opening != "(" or (above and above != ["-", "1"]) or not likely or self.choose(f"{head}(", 2):
                 self.at = before
                 return None
         label = f"{head}{chr(39) * primes}({_plain(inside)})"
