@@ -28,7 +28,7 @@ from symbayes.questions import (
     probability,
     sampling,
     updating,
-)  # fmt: skip
+)
 from symbayes.questions.work import Work, answered
 
 QUESTIONS = (

@@ -36,6 +36,7 @@ MISTAKES = [
 ]
 
 TRAPS = [
+    r"$$\begin{aligned} (a+b)(a-b) &= a^2 \\* & - b^2 \\ &= (a-b)(a+b) \end{aligned}$$",
     r"The data are binary, so $$q^{z_i} (1-q)^{1-z_i} = q z_i + (1-q)(1-z_i).$$",
     r"We need $c$ such that $\int_0^1 c x^2 dx = 1$, so $c = 3$.",
     r"The median $m$ solves $$\int_0^m \lambda e^{-\lambda x} dx = \frac12.$$",

@@ -24,7 +24,7 @@ from symbayes.algebra.build import (
     sqrt,
     sub,
     subs,
-)  # fmt: skip
+)
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.nodes import Expr, Labelled, Phi
 

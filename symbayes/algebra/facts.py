@@ -31,7 +31,7 @@ from symbayes.algebra.build import (
     subs,
     terms,
     unfold,
-)  # fmt: skip
+)
 from symbayes.algebra.nodes import (
     BetaI,
     Expr,
@@ -42,7 +42,7 @@ from symbayes.algebra.nodes import (
     SampleExtreme,
     SampleMax,
     StudentCdf,
-)  # fmt: skip
+)
 from symbayes.algebra.polynomial import expand, together
 
 # A sign is the set of signs that an expression may have, as bits.

@@ -27,7 +27,7 @@ from symbayes.algebra.build import (
     power,
     sqrt,
     sub,
-)  # fmt: skip
+)
 from symbayes.algebra.nodes import BetaI, Expr, Hyper, Indicator, Phi, PhiInverse, StudentCdf
 
 SMALL = 20  # a factorial of a larger number reads better unevaluated

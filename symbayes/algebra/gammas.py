@@ -17,7 +17,7 @@ from symbayes.algebra.build import (
     power,
     sub,
     terms,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand

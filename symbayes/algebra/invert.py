@@ -24,7 +24,7 @@ from symbayes.algebra.build import (
     sub,
     terms,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, POSITIVE, Facts, Relation, between
 from symbayes.algebra.functions import INVERSES
 from symbayes.algebra.nodes import BetaI, BetaQuantile, Expr, GammaQuantile, Labelled, StudentCdf, StudentQuantile

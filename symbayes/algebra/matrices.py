@@ -27,7 +27,7 @@ from symbayes.algebra.build import (
     node,
     power,
     terms,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import ANY, NONNEGATIVE, POSITIVE
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.polynomial import together

@@ -27,7 +27,7 @@ from symbayes.algebra.build import (
     sqrt,
     sub,
     unfold,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, NULL, POSITIVE, Relation, less
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator

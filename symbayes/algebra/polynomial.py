@@ -28,7 +28,7 @@ from symbayes.algebra.build import (
     power,
     sub,
     terms,
-)  # fmt: skip
+)
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.errors import ModelError
 

@@ -33,7 +33,7 @@ from symbayes.algebra.build import (
     terms,
     unfold,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.matrices import Monomial, Quad, outer, quad, shape, trace

@@ -28,7 +28,7 @@ from symbayes.algebra.build import (
     sub,
     terms,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation, flip
 from symbayes.algebra.gammas import cancel_gammas
 from symbayes.algebra.nodes import Expr, Indicator

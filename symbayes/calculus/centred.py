@@ -20,7 +20,7 @@ from symbayes.algebra.build import (
     sqrt,
     sub,
     subs,
-)  # fmt: skip
+)
 from symbayes.algebra.differentiate import normal_density
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Phi, StudentCdf

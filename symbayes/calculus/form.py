@@ -25,7 +25,7 @@ from symbayes.algebra.build import (
     power,
     separate,
     sub,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.polynomial import assemble, collect, degrees, expand, is_zero, linear, together

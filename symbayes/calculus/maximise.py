@@ -28,7 +28,7 @@ from symbayes.algebra.build import (
     sub,
     subs,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import (
     NEGATIVE,
@@ -41,7 +41,7 @@ from symbayes.algebra.facts import (
     between,
     flip,
     less,
-)  # fmt: skip
+)
 from symbayes.algebra.invert import invert
 from symbayes.algebra.matrices import inverse, shape
 from symbayes.algebra.nodes import Expr

@@ -28,7 +28,7 @@ from symbayes.algebra.build import (
     sub,
     subs,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.functions import adopt

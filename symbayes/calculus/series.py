@@ -24,7 +24,7 @@ from symbayes.algebra.build import (
     separate,
     sub,
     subs,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import NONZERO, Facts, Relation
 from symbayes.algebra.gammas import gammas_in
 from symbayes.algebra.nodes import Expr, Hyper

@@ -29,7 +29,7 @@ from symbayes.algebra.build import (
     subs,
     terms,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.differentiate import NotDifferentiable, diff, normal_density
 from symbayes.algebra.facts import NEGATIVE, NULL, POSITIVE, Facts, Relation, between
 from symbayes.algebra.gammas import gammas_in

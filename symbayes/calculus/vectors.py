@@ -27,7 +27,7 @@ from symbayes.algebra.build import (
     subs,
     terms,
     unfold,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.matrices import (
     Det,
@@ -48,7 +48,7 @@ from symbayes.algebra.matrices import (
     rows,
     scalar_part,
     trace,
-)  # fmt: skip
+)
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.tidy import orient_base, shortest, spread

@@ -104,6 +104,7 @@ class Evaluator:
                     self._count(point, s, count, length)
         missing = frozenset().union(*[needs(e, point) for e in self.expressions]) - {*self.maximised, *open_symbols}
         if missing:
+            missing = missing.intersection(self.wanted()) or missing  # a sample brings its size
             raise ModelError(f"give a value for {', '.join(sorted(map(key_of, missing)))}")
         return point
 

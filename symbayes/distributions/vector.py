@@ -22,7 +22,7 @@ from symbayes.algebra.matrices import (
     rows,
     total,
     trace,
-)  # fmt: skip
+)
 from symbayes.algebra.nodes import Expr
 from symbayes.distributions.family import Family
 from symbayes.distributions.scalar import FAMILIES, REALS

@@ -24,7 +24,7 @@ from symbayes.algebra.build import (
     sqrt,
     sub,
     subs,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, between, less
 from symbayes.algebra.matrices import rows, shape, total
 from symbayes.algebra.nodes import Expr

@@ -22,7 +22,7 @@ from symbayes.algebra.matrices import (
     scalar_part,
     shape,
     total,
-)  # fmt: skip
+)
 from symbayes.algebra.nodes import Expr
 from symbayes.distributions.scalar import UNNORMALISED
 from symbayes.distributions.vector import VectorFamily

@@ -24,7 +24,7 @@ from symbayes.algebra.build import (
     subs,
     terms,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import NONNEGATIVE, Facts, Relation, less
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, BetaI, Expr, PhiInverse

@@ -27,7 +27,7 @@ from symbayes.algebra.build import (
     size,
     sqrt,
     sub,
-)  # fmt: skip
+)
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import compare, indicator
 from symbayes.distributions import scalar as families

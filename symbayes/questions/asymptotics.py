@@ -25,7 +25,7 @@ from symbayes.algebra.build import (
     subs,
     terms,
     unfold,
-)  # fmt: skip
+)
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Name

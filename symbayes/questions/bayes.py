@@ -19,7 +19,7 @@ from symbayes.questions.likelihood import (
     run,
     stuck_at,
     units,
-)  # fmt: skip
+)
 from symbayes.questions.statement import density_term
 from symbayes.questions.work import Work
 from symbayes.steps.shown import over, term, times

@@ -20,7 +20,7 @@ from symbayes.algebra.build import (
     sub,
     unfold,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name

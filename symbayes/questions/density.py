@@ -14,7 +14,7 @@ from symbayes.algebra.build import (
     mul,
     sub,
     unfold,
-)  # fmt: skip
+)
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.tidy import shortest
 from symbayes.derivation.answer import Answer

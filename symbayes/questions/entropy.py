@@ -21,7 +21,7 @@ from symbayes.algebra.build import (
     separate,
     sub,
     subs,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import Facts, between, less
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols

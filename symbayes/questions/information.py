@@ -21,7 +21,7 @@ from symbayes.algebra.build import (
     sqrt,
     unfold,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import NONNEGATIVE, Relation
 from symbayes.algebra.matrices import shape

@@ -21,7 +21,7 @@ from symbayes.algebra.build import (
     separate,
     sub,
     terms,
-)  # fmt: skip
+)
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand, is_expandable
@@ -85,7 +85,18 @@ class Moments:
         """The name of an average whose value an earlier chain has shown."""
         return Term(self.head(kind, g).label, value, "term")
 
+    def _parameter(self, kind: str, g: Expr) -> Expr | None:
+        """A normal distribution is written with its mean and variance, so these need no integral."""
+        law = next((c.law for c in self.found if c.span.variable == g and not c.given), None)
+        if law is None or law.name != "Normal":
+            return None
+        value, word = (law.letters()["mean"], "mean") if kind == "E" else (law.letters()["var"], "variance")
+        self.work.last_chain = self.work.chain(self.head(kind, g)).equals(value, f"the {word} of this normal")
+        return value
+
     def _mean(self, g: Expr) -> Expr:
+        if (value := self._parameter("E", g)) is not None:
+            return value
         if len(self.touched(g)) > 1:
             if g.is_Add or is_expandable(g) or any(f.is_Add and len(self.touched(f)) > 1 for f in factors(g)):
                 pairs = [separate(t, self.work.unknowns) for t in terms(g if g.is_Add else expand(g))]
@@ -107,6 +118,8 @@ class Moments:
         return average(self.work, self.found, g, self.head("E", g), self.what)[0]
 
     def variance(self, g: Expr) -> Expr:
+        if (value := self._parameter("Var", g)) is not None:
+            return value
         if len(self.touched(g)) > 1 and (pieces := self.apart(terms(g), add)):
             pairs = [(power(c, TWO), e) for c, e in (separate(p, self.work.unknowns) for p in pieces) if e is not ONE]
             each = [self.work.last_chain.conclude(v, False) for _, e in pairs for v in [self.variance(e)]]

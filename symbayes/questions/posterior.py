@@ -135,11 +135,11 @@ def from_kernel(
                 Conditional(Span(t, problem.lo, problem.hi, problem.discrete), head, density, law, given, limits)
             )
         if left:
-            chain = _marginalise(work, stage, left, meaning, t in wanted)
+            chain = _marginalise(work, stage, left, meaning)
     return found
 
 
-def _marginalise(work: Work, stage: Stage, left: list[Expr], meaning: Meaning, again: bool) -> Chain:
+def _marginalise(work: Work, stage: Stage, left: list[Expr], meaning: Meaning) -> Chain:
     problem, solved = stage.problem, stage.solved
     work.heading("Marginal posterior")
     work.say("Sum over {}." if problem.discrete else "Integrate {} out.", problem.t)

@@ -21,7 +21,7 @@ from symbayes.algebra.build import (
     sub,
     terms,
     unfold,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator

@@ -23,7 +23,7 @@ from symbayes.algebra.build import (
     size,
     terms,
     unfold,
-)  # fmt: skip
+)
 from symbayes.algebra.differentiate import NotDifferentiable
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.gammas import as_gammas, cancel_gammas

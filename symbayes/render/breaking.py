@@ -22,7 +22,7 @@ from symbayes.render.boxes import (
     row,
     text_width,
     width,
-)  # fmt: skip
+)
 from symbayes.render.page import Display, Inline, Line
 
 INDENT, GAP, NUMBER = 2.4, 2.0, 3.0

@@ -32,7 +32,7 @@ from symbayes.steps.step import (
     Step,
     Text,
     say,
-)  # fmt: skip
+)
 
 WIDEST_INLINE = 0.55  # of the line; anything wider is displayed
 

@@ -33,7 +33,7 @@ from symbayes.render.boxes import (
     row,
     text_width,
     word,
-)  # fmt: skip
+)
 from symbayes.render.latex import escaped
 from symbayes.render.notation import letter
 from symbayes.steps.shown import At, Grid, Limit, Slope, Term

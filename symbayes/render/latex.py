@@ -123,12 +123,8 @@ def fragment(blocks: Iterable[Block], room: float, label: Callable[[], str] | No
                     for line, result in found
                 ]
                 environment = "align" if numbered else "align*"
-                text += (
-                    rf"\begin{{{environment}}}"
-                    + "\n  "
-                    + " \\\\\n  ".join(lines)
-                    + "\n"
-                    + rf"\end{{{environment}}}"
-                    + "\n"
-                )
+                # The starred break keeps a step's later rows, and its reason, on the same page.
+                ends = [r" \\*" if re.match(r"&\s*(&&|\\qquad)", line) else r" \\" for line in lines[1:]]
+                body = "".join(f"  {line}{end}\n" for line, end in zip(lines, [*ends, ""]))
+                text += f"\\begin{{{environment}}}\n{body}\\end{{{environment}}}\n"
     return "\\begingroup\\allowdisplaybreaks\\sloppy\\emergencystretch=12em\\relax\n" + text + "\\par\\endgroup\n"

@@ -28,7 +28,7 @@ from symbayes.algebra.build import (
     power,
     size,
     walk,
-)  # fmt: skip
+)
 from symbayes.algebra.matrices import Linear, Monomial, Quad, Total, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name
 from symbayes.render import functions, matrices
@@ -51,7 +51,7 @@ from symbayes.render.boxes import (
     height,
     plain,
     row,
-)  # fmt: skip
+)
 from symbayes.render.notation import Notation, letter
 from symbayes.steps.shown import At, Limit, Over, Plus, Slope, Term, Times
 

@@ -21,7 +21,7 @@ from symbayes.render.boxes import (
     plain,
     row,
     word,
-)  # fmt: skip
+)
 from symbayes.render.notation import letter
 
 if TYPE_CHECKING:

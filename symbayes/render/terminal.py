@@ -17,7 +17,7 @@ from symbayes.render.boxes import (
     Row,
     Scripts,
     Table,
-)  # fmt: skip
+)
 from symbayes.render.compose import sentence
 from symbayes.render.layout import Layout, is_sum
 from symbayes.render.notation import Notation

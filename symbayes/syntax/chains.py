@@ -191,6 +191,8 @@ def cleaned(items: list[Token]) -> list[Token]:
             elif text == r"\begin" and name.rstrip("*") in ("array", "alignat", "alignedat"):
                 stream.argument()
         elif text == "\\\\":
+            if stream.stack and stream.stack[-1].text == "*":
+                stream.stack.pop()
             if (
                 stream.peek() == "["
                 and any(t.text.isalpha() for t in stream.stack[-6:])

@@ -28,7 +28,7 @@ from symbayes.algebra.build import (
     sub,
     subs,
     terms,
-)  # fmt: skip
+)
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import compare, indicator, piecewise

@@ -549,7 +549,10 @@ class _Parser:
     def _is_also_plain(self, start: int) -> bool:
         """Whether this letter stands somewhere in the formula with no bracket after it."""
         items, letter = self.everything, self.items[start]
-        return any(t == letter and after not in ("(", "_", "'", "^") for t, after in zip(items, [*items[1:], ""]))
+        following = ([*items[k + 1 : k + 4], "", "", ""] for k, t in enumerate(items) if t == letter)
+        return any(
+            a not in ("(", "_", "'", "^") or (a == "^" and b.isdigit() and c != "(") for a, b, c, *_ in following
+        )
 
     def function(self, name: str) -> Node:
         self.at += 1

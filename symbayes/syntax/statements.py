@@ -56,7 +56,7 @@ class StatementParser(Parser):
                 return self.found
             self.statement()
             if tokens.peek().text not in ("\n", ";", ""):
-                raise tokens.unexpected("the end of the statement")
+                raise tokens.unexpected("`;` or a new line after the statement")
         raise tokens.error(f"a model has at most {MOST_STATEMENTS} statements", tokens.peek().start)
 
     def statement(self) -> None:
@@ -155,6 +155,8 @@ class StatementParser(Parser):
             return None
         index = self.symbol(self.name())
         tokens.expect("in", hint)
+        if tokens.peek().text == "range":
+            raise tokens.error(hint, tokens.peek().start)
         lo = self.expression()
         tokens.expect("..", hint)
         return Plate(index, lo, self.expression())
