@@ -235,7 +235,7 @@ class Evaluator:
             return Numerical(value)
         if precise and not any(isinstance(v, Block) for v in point.values()):
             try:
-                return float(Precise(point, 60).value(e))
+                return float(Precise(point, 60, twin=floats).value(e))
             except Unevaluable:
                 pass
         number = float(floats.value(e))

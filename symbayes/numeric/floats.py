@@ -22,7 +22,7 @@ from symbayes.steps.shown import At, Over, Slope
 MOST_ENTRIES = 30_000_000
 MOST_NESTED = 3
 MOST_CORNERS = 40
-BLOCK = 65_536  # terms of a long sum that are taken together, so that they stay in the processor's cache
+BLOCK = 32_000  # terms of a long sum that are taken together, so that they stay in the processor's cache
 STENCILS = {  # offsets, weights and the step, relative to the size of the variable
     1: (np.array([-1.0, 1.0]), np.array([-0.5, 0.5]), 4e-6),
     2: (np.arange(-2.0, 3.0), np.array([-1, 16, -30, 16, -1]) / 12, 2e-3),
@@ -215,7 +215,7 @@ class Floats(Scope):
 
     def _sum(self, e: Expr) -> Any:
         scope, count, inside = self.counting(e.args[1], body=e.args[0])
-        if scope.run and count > BLOCK and not self.ndim:
+        if scope.run and count > BLOCK and not self.ndim and not e.args[0].is_Indexed:
             (i, first), total = scope.run, np.float64(0)
             for start in range(0, count, BLOCK):
                 block = self.along(i, nodes := scope.values[i][start : start + BLOCK])

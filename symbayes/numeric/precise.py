@@ -58,11 +58,12 @@ class NotReal(Unevaluable):
 class Precise(Scope):
     """Evaluates at `digits` digits; make a new one rather than return to one of another precision.
 
-    Integrals have the accuracy of floats, and `noise` is as for `Floats`.
+    Integrals have the accuracy of floats, and `noise` is as for `Floats`. A `twin` at the same point may already
+    know the long sums.
     """
 
-    def __init__(self, values: Point, digits: int = 30, noise: float = 0.0) -> None:
-        self.mp, self.noise = _context(digits), noise
+    def __init__(self, values: Point, digits: int = 30, noise: float = 0.0, twin: Floats | None = None) -> None:
+        self.mp, self.noise, self.twin = _context(digits), noise, twin
         super().__init__({s: self.number(v) for s, v in values.items()})
 
     def number(self, value: Any) -> Any:
@@ -155,7 +156,7 @@ class Precise(Scope):
         return combine([self.inner({index: lo + k}).value(body) for k in range(int(hi - lo) + 1)])
 
     def _long(self, e: Expr) -> Any:
-        floats = self.floats()
+        floats = self.twin if self.twin and self.parent is None and not nesting(e) else self.floats()
         try:
             if type(e) is sp.Sum and e.args[1][2] != sp.oo and np.isfinite(value := floats.value(e)) and value:
                 return self.mp.mpf(float(value))
