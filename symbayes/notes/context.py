@@ -162,6 +162,7 @@ class Context:
         self.vectors = vectors_in(
             [tree for s in self.statements for side in s.chain.sides if (tree := self.first_reading(side))]
         )
+        self.position = {id(formula): k for k, formula in enumerate(notes.formulas)}
         self.places: dict[str, set[int]] = {}  # the formulas in which each token stands
         for formula in notes.formulas:
             for token in formula.tokens:

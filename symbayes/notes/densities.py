@@ -11,11 +11,12 @@ from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free
 from symbayes.notes.context import FAULTS, plainly, span_of
 from symbayes.notes.judge import refuted, unchecked
 from symbayes.notes.link import Claim, Link
-from symbayes.notes.meaning import readings
+from symbayes.notes.meaning import readings, subtrees
 from symbayes.numeric.check import HOLDS, Verdict
 from symbayes.steps.shown import total
 from symbayes.steps.step import Span, Step
 from symbayes.syntax.chains import Chain, Side, chains, split
+from symbayes.syntax.mathematics import Unreadable
 from symbayes.syntax.tex import text_of
 
 _PRESENTED = re.compile(r"densit|\bp\.?[dm]\.?f|mass function|probability function|distribut|prior|posterior")
@@ -63,7 +64,7 @@ def _piece_and_range(link: Link, name: str) -> tuple[Side, Span, bool] | None:
 
 def judge_density(link: Link) -> Verdict | None:
     """None if the link does not present a density."""
-    chain, words = link.statement.chain, link.words
+    chain, words = link.statement.chain, link.sentence
     head = link.context.first_reading(chain.sides[0])
     if (
         head is None
@@ -101,7 +102,12 @@ def judge_density(link: Link) -> Verdict | None:
             tree, doubts = link.context.tree(side, reading), list[str]()
             meaning = link.meaning(reading, (tree,), True, doubts)
             meaning.bound, meaning.under = {name: span.variable}, 1
-            density = meaning(tree)
+            try:
+                density = meaning(tree)
+            except Unreadable:  # π(1 + x²) is no call, though a later reading may say what it is
+                if any(p.kind == "head" and p.text == "pi" for p in subtrees(tree)):
+                    continue
+                raise
             counted = span.discrete or any(
                 type(part) in (sp.factorial, sp.binomial) and span.variable in free(part)
                 for part, _ in map(base_exponent, factors(density))
@@ -113,6 +119,8 @@ def judge_density(link: Link) -> Verdict | None:
             if claims[-1].holds():
                 return HOLDS
     except FAULTS:
+        return None
+    if not claims:
         return None
     parts = factors(claims[0].sides[0].args[0])
     for s in free(claims[0].sides[0]):
@@ -132,7 +140,7 @@ def judge_density(link: Link) -> Verdict | None:
     if (
         area == float("inf")
         and not re.search("densit|pdf", words)
-        or (not together and area < 1 and INFINITE & {span.lo, span.hi} and abs(area - 0.5) < 1e-6)
+        or (not together and len(INFINITE & {span.lo, span.hi}) == 1 and abs(area - 0.5) < 1e-6)
     ):
         return unchecked("it may be improper, or one part of a density")
     return replace(

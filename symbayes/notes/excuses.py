@@ -38,6 +38,10 @@ _ROUGHLY = re.compile(
     r"approximat|asymptot|first.order|second.order|leading.order|for (large|small)|taylor|stirling|neglect|up to (a|an|the) |ignoring|dropping"
 )
 
+_PROPERTY = re.compile(
+    r"idempotent|projection|ortho(gonal|normal)|commute|cent(e)?red\b(?! (at|on|about|around))|standardi[sz]ed|unit (length|norm|vector)"
+)
+
 _IDENTITY = re.compile(r"identity|expand|simplif|multiply|complet\w+ the square|rewrit|factori[sz]|recursion|rearrang")
 
 
@@ -100,6 +104,10 @@ def usual_excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: 
     written = [{p.text for p in subtrees(tree) if p.kind in ("symbol", "member")} for tree in trees]
     if _DENIED.search(words):
         return "the text may be quoting a false statement"
+    if _PROPERTY.search(link.sentence) and (
+        claim.meaning.series or any(s.name[0].isupper() for s in on_left | on_right)
+    ):
+        return "the text gives the data, or a matrix, a property that was not used"
     if claim.meaning.guessed:
         return "the range of an integral, or the variable of a proportion, is not stated"
     if claim.doubts:
@@ -114,7 +122,7 @@ def usual_excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: 
             trees,
             claim,
             any(
-                written[k] - {"e", "pi"}
+                written[k] - {"e", "pi"} - {p.args[0].text for p in subtrees(trees[k]) if p.kind == "head"}
                 and not any(p.kind in ("sum", "product", "integral", "limit") for p in subtrees(trees[k]))
                 for k in (0, 1)
             ),

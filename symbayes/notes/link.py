@@ -185,6 +185,17 @@ class Link:
         formula = self.statement.formula
         return f"{formula.before[-220:]} @ {formula.after[:120]}".lower()
 
+    @cached_property
+    def sentence(self) -> str:
+        """`words`, from the start of their sentence, which inline formulas may have interrupted."""
+        k, text = self.context.position[id(self.statement.formula)], self.words
+        formulas = self.context.notes.formulas[max(0, k - 6) : k + 1][::-1]
+        for later, formula in zip(formulas, formulas[1:]):
+            if formula.display or re.search(r"[.?!]\s|\n\s*\n", later.before):
+                break
+            text = re.split(r"[.?!]\s", formula.before[-220:])[-1].lower() + " " + text
+        return text
+
     def trees(self, reading: Reading) -> tuple[Node, Node]:
         left, right = (self.context.tree(side, reading) for side in self.statement.chain.sides[self.k : self.k + 2])
         return left, right
