@@ -19,9 +19,10 @@ from symbayes.syntax.chains import Chain, Side, chains, split
 from symbayes.syntax.mathematics import Unreadable
 from symbayes.syntax.tex import text_of
 
-_PRESENTED = re.compile(r"densit|\bp\.?[dm]\.?f|mass function|probability function|distribut|prior|posterior")
+_PRESENTED = re.compile(r"densit|\bp\.?[dm]\.?f|mass function|probability function")
+_HINTED = re.compile(r"distribut|prior|posterior")  # these count only just beside the formula
 _UNNORMALISED = re.compile(
-    r"improper|unnormali|kernel|up to|proportional|cumulative|survival|hazard|generating|\bwrong|incorrect|mistake|whether|not a "
+    r"improper|unnormali|kernel|up to|proportional|cumulative|\bc\.?d\.?f|\bpiece\b|\bloss\b|utility|likelihood (function )?(of|for)|survival|hazard|generating|\bwrong|incorrect|mistake|whether|not a "
 )
 _LETTERS = ("f", "p", "g", "h", "q", "pi", "phi", "varphi", "P", "Pr", "m")
 
@@ -85,7 +86,7 @@ def judge_density(link: Link) -> Verdict | None:
     if (
         name is None
         or link.k != len(chain.signs) - 1
-        or not (event or _PRESENTED.search(words))
+        or not (event or _PRESENTED.search(words) or _HINTED.search(link.words))
         or _UNNORMALISED.search(words)
     ):
         return None
