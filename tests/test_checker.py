@@ -44,7 +44,7 @@ def test_corrupted_steps_are_caught():
                 tried[kind] = tried.get(kind, 0) + 1
                 if check([dataclasses.replace(step, right=right)], derivation.setting.space)[0].status != "wrong":
                     missed.append((name, kind))
-    print(tried, missed)
+    print(sum(tried.values()), "tried;", len(missed), "missed")
     assert len(tried) == 5 and min(tried.values()) >= 10
     assert len(missed) <= sum(tried.values()) / 100, missed
 

@@ -17,16 +17,16 @@ TEXTS = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}
 
 @pytest.mark.parametrize("page", [name for name, text in TEXTS.items() if re.search("```(pycon|console)", text)])
 def test_the_examples(page, run):
-    session = ""
+    typed = ""
     for kind, title, body in re.findall(r'(?ms)^```(\w*)(?: title="(.*?)")?\n(.*?)^```', TEXTS[page]):
         if title:
             Path(title).write_text(body, encoding="utf-8")
-        session += body + "\n" if kind == "pycon" else ""
+        typed += body + "\n" if kind == "pycon" else ""
         for command, shown in re.findall(r"(?ms)^\$ symbayes (.*?)\n(.*?)(?=^\$ |\Z)", body * (kind == "console")):
             status, said = run(*shlex.split(command))
             assert status == ("wrong:" in shown), said
             assert doctest.OutputChecker().check_output(shown.strip(), said.strip(), doctest.ELLIPSIS), said
-    examples = doctest.DocTestParser().get_doctest(session, {}, page, page, 0)
+    examples = doctest.DocTestParser().get_doctest(typed, {}, page, page, 0)
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
 
 
