@@ -81,3 +81,9 @@ def test_help_imports_no_sympy():
             [sys.executable, "-X", "importtime", "-m", "symbayes", flag], capture_output=True, text=True
         )
         assert said in done.stdout and "sympy" not in done.stderr
+
+
+def test_a_worked_example_puts_in_the_sums_of_the_data(run):
+    said = run("derive", "x[i] ~ Normal(0, var=v) for i in 1..n", "mle(v)", "--set", "x=1,2,4,3")[1]
+    example = said.partition("Example")[2]
+    assert "= 30" in example and "7.5" in example and example.count("xᵢ") == 1

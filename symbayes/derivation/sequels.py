@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ZERO, free, names, node, size, unfold
+from symbayes.algebra.build import INFINITE, ZERO, free, names, node, size, unfold, walk
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.matrices import Entries, shape
 from symbayes.algebra.nodes import Expr, Name
@@ -132,6 +132,11 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
         inside = evaluator.inside(point, floats := Floats(point))
         scalars = [s for s, v in point.items() if not isinstance(v, Series)]
         known = [n for e in answer.expressions() for n in names(e) if not needs(n, point) and n.kind != "estimate"]
+        for e in () if answer.numerical else answer.expressions():  # sums of the data that have no name
+            parts = walk(e.value if isinstance(e, Name) and e.kind == "estimate" else e)
+            known += [
+                p for p in parts if isinstance(p, (sp.Sum, sp.Product)) and p.has(sp.Indexed) and not needs(p, point)
+            ]
         shown = {
             s: rounded(floats.value(s), max(digits, 10) if s in point else digits + 1)
             for s in dict.fromkeys([*scalars, *known])
@@ -167,7 +172,7 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
     for (head, _), e, x in zip(heads, answer.expressions(), flat):
         e = e.value if isinstance(e, Name) and e.kind == "estimate" else e
         number, sign = rounded(x, digits)
-        exact = all(shown[s][1] == "=" for s in names(e) if s in shown)
+        exact = all(shown[s][1] == "=" for s in (*names(e), *walk(e)) if s in shown)
         middle = _filled(e, figures) if inside and size(e) > 1 else head
         new += [(Definition if exact else Rounded)(head, middle)] if middle is not head else []
         new.append(
