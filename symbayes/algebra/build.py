@@ -74,6 +74,11 @@ def free(e: Expr) -> frozenset[Expr]:
     return frozenset().union(*map(free, e.args))
 
 
+def unindexed(s: Expr) -> Expr:
+    """`x` for `x[i]`; any other symbol as it is."""
+    return s.args[0] if s.is_Indexed else s
+
+
 def depends(e: Expr, variables: Iterable[Expr]) -> bool:
     return not free(e).isdisjoint(variables)
 

@@ -17,7 +17,7 @@ from symbayes.notes.verify import Calculus, best, decide, meanings, same_names
 from symbayes.numeric.check import HOLDS, Verdict
 from symbayes.render.compose import formulas
 from symbayes.steps.step import Proportion, Step
-from symbayes.syntax.mathematics import Unreadable
+from symbayes.syntax.tree import Unreadable
 
 if TYPE_CHECKING:
     from symbayes.derivation.derivation import Derivation

@@ -17,10 +17,11 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr
 from symbayes.algebra.plain import Symbols
 from symbayes.calculus.eliminate import region
-from symbayes.derivation import sequels
 from symbayes.derivation.answer import Answer, Setting
 from symbayes.derivation.carry import carried
 from symbayes.derivation.evaluate import Evaluator
+from symbayes.derivation.example import worked
+from symbayes.derivation.limit import in_the_limit
 from symbayes.derivation.record import record
 from symbayes.distributions.family import Distribution
 from symbayes.distributions.scalar import Proportional, ProportionalMass
@@ -173,7 +174,7 @@ class Derivation:
             raise ModelError(
                 f"{s} is the size of the sample, whose statistics have no limit without an assumption about the data"
             )
-        new, answer = sequels.in_the_limit(self.items, self.answer, s, point, setting.facts)
+        new, answer = in_the_limit(self.items, self.answer, s, point, setting.facts)
         conditions = tuple(r for r in setting.conditions if s not in free(r.expr))
         more = [r for _, r in answer.law.requirements() if not setting.facts.decide(r)] if answer.law else []
         facts = setting.facts.given(more)
@@ -228,7 +229,7 @@ class Derivation:
     def worked(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int = 4, **values: Any) -> Derivation:
         """This derivation, followed by an example with these numbers; `.value` is then the unrounded result."""
         values, example = {**(mapping or {}), **values}, copy.copy(self)
-        example.items = (*self.items, *sequels.worked(self.items, self._evaluator, values, int(digits)))
+        example.items = (*self.items, *worked(self.items, self._evaluator, values, int(digits)))
         if self._evaluator.moving <= self._evaluator.bind(values, self._evaluator.moving).keys():
             example.value = self.evaluate(values)
         return example

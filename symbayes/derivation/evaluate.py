@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, names
+from symbayes.algebra.build import free, names, unindexed
 from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NULL, POSITIVE, Facts, Relation, less
 from symbayes.algebra.matrices import Det, described, domain, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name
@@ -76,14 +76,14 @@ class Evaluator:
         ]
         symbols = [*self.space.plates, *self.space.symbols]
         self.known = {key_of(s): s for s in (*statistics, *symbols)}
-        self.moving = {v.args[0] if v.is_Indexed else v for v in answer.variables}
+        self.moving = {unindexed(v) for v in answer.variables}
         self.maximised = set(answer.formula.variables) if isinstance(answer.formula, ArgMax) else set()
 
     def wanted(self) -> list[Expr]:
         """The symbols to give: the density's variables, then the rest by name."""
         used = frozenset().union(*[needs(e, {}) for e in (*self.expressions, *[r.expr for r in self.answer.support])])
         sizes = {s for base, plate in self.space.ranges.items() if base in used for s in free(plate.hi)}
-        first = [v.args[0] if v.is_Indexed else v for v in self.answer.variables]
+        first = [unindexed(v) for v in self.answer.variables]
         sizes |= {n for s in used if s.is_Symbol for size in shape(s) or () for n in free(size)}
         return [*first, *sorted(used - sizes - self.moving - self.maximised, key=key_of)]
 

@@ -7,8 +7,8 @@ import re
 from symbayes.algebra import matrices as m
 from symbayes.algebra.build import ONE, node
 from symbayes.algebra.nodes import Expr
-from symbayes.notes.meaning import SIZE, Reading, subtrees
-from symbayes.syntax.mathematics import Node
+from symbayes.notes.meaning import SIZE, Reading
+from symbayes.syntax.tree import Node, subtrees
 
 _COUNTS = ("n", "d", "p", "k", "m", "N", "D", "K")
 _USUALLY_NUMBERS = re.compile(r"(sigma|tau|lambda|kappa|nu|pi|e|g|alpha|gamma|rho|[ijl])(_.*)?")

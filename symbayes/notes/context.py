@@ -18,13 +18,14 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import compare
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import vectors_in
-from symbayes.notes.meaning import DENSITIES, Meaning, Reading, subtrees
+from symbayes.notes.meaning import DENSITIES, Meaning, Reading
 from symbayes.notes.sources import Formula, Notes
 from symbayes.steps.step import Span
 from symbayes.syntax.chains import Chain, Side, chains, split
-from symbayes.syntax.mathematics import BINDING, Node, Unreadable, number, parse, symbol
+from symbayes.syntax.mathematics import parse
 from symbayes.syntax.statements import StatementParser
 from symbayes.syntax.tex import text_of, tokens
+from symbayes.syntax.tree import Node, Unreadable, bare, number, renamed, subtrees, symbol
 
 NEAR = 60  # statements on either side in which definitions and ranges are looked for
 ORDERS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">="}
@@ -52,10 +53,6 @@ class Definition:
     sides: list[Side]
     wrap: Any = None
     entangled: bool = False  # other names stand on its side too
-
-
-def bare(tree: Node) -> Node:
-    return bare(tree.args[0]) if tree.kind == "group" else tree
 
 
 def is_number(tree: Node) -> bool:
@@ -88,25 +85,6 @@ def _solved(tree: Node) -> Iterator[tuple[Node, Any]]:
         undo = undoing[tree.kind]
         for name, inner in _solved(part) if not (tree.kind in ("power", "function") and k) else ():
             yield name, lambda y, inner=inner, undo=undo: inner(undo(y))
-
-
-def renamed(tree: Node, values: dict[str, Node]) -> Node:
-    if tree.kind in ("symbol", "member") and tree.text in values:
-        return Node("group", (values[tree.text],))
-    if tree.kind == "member":
-        index = bare(renamed(tree.args[1], values))
-        return tree._replace(
-            args=(tree.args[0], index), text=f"{tree.args[0].text}_{index.text}" if index != tree.args[1] else tree.text
-        )
-    inner = {
-        k: v
-        for k, v in values.items()
-        if not (tree.kind in BINDING and k == tree.text or tree.kind == "integral" and k == tree.args[1].text)
-    }
-    found = tree._replace(args=tuple(part if part.kind == "head" else renamed(part, inner) for part in tree.args))
-    return (
-        found._replace(text=f"{tree.text}{sorted(inner.items())}") if tree.kind == "call" and found != tree else found
-    )
 
 
 def conventional(tree: Node, meaning: Meaning) -> Node | None:

@@ -11,13 +11,13 @@ from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free
 from symbayes.notes.context import FAULTS, plainly, span_of
 from symbayes.notes.judge import refuted, unchecked
 from symbayes.notes.link import Claim, Link
-from symbayes.notes.meaning import readings, subtrees
+from symbayes.notes.meaning import readings
 from symbayes.numeric.check import HOLDS, Verdict
 from symbayes.steps.shown import total
 from symbayes.steps.step import Span, Step
 from symbayes.syntax.chains import Chain, Side, chains, split
-from symbayes.syntax.mathematics import Unreadable
 from symbayes.syntax.tex import text_of
+from symbayes.syntax.tree import Unreadable, subtrees
 
 _PRESENTED = re.compile(r"densit|\bp\.?[dm]\.?f|mass function|probability function")
 _HINTED = re.compile(r"distribut|prior|posterior")  # these count only just beside the formula

@@ -11,9 +11,9 @@ import sympy as sp
 
 from symbayes.algebra.build import ONE, ZERO, base_exponent, factors, free, size, walk
 from symbayes.algebra.nodes import Expr
-from symbayes.notes.context import FAULTS, bare, renamed
+from symbayes.notes.context import FAULTS
 from symbayes.notes.link import Claim, Link
-from symbayes.notes.meaning import Reading, subtrees
+from symbayes.notes.meaning import Reading
 from symbayes.notes.slips import repairs
 from symbayes.numeric.integrands import nesting
 from symbayes.numeric.precise import Precise
@@ -21,8 +21,8 @@ from symbayes.numeric.scope import Unevaluable
 from symbayes.steps.shown import Limit, Slope
 from symbayes.steps.step import Proportion
 from symbayes.syntax.chains import IMPLIES
-from symbayes.syntax.mathematics import Node, number, symbol
 from symbayes.syntax.tex import text_of
+from symbayes.syntax.tree import Node, bare, number, renamed, subtrees, symbol
 
 MOST_REPAIRS = 400
 _SOLVING = re.compile(

@@ -29,7 +29,7 @@ from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.chains import split
-from symbayes.syntax.mathematics import Node, Unreadable
+from symbayes.syntax.tree import Node, Unreadable
 
 MOST_READINGS = 14
 

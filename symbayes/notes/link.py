@@ -23,6 +23,7 @@ from symbayes.algebra.build import (
     sub,
     subs,
     terms,
+    unindexed,
     walk,
 )
 from symbayes.algebra.facts import NONNEGATIVE, Facts, Relation, less
@@ -30,16 +31,16 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, BetaI, Expr, PhiInverse
 from symbayes.algebra.tidy import reduce_relation
 from symbayes.notes.arrays import arrays, is_about_matrices
-from symbayes.notes.context import Context, Statement, bare
+from symbayes.notes.context import Context, Statement
 from symbayes.notes.identity import diverges, space_for
-from symbayes.notes.meaning import Meaning, Reading, indexed_names, subtrees
+from symbayes.notes.meaning import Meaning, Reading, indexed_names
 from symbayes.numeric.check import Trial
 from symbayes.numeric.compare import Mismatch, roughly
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space
 from symbayes.steps.shown import Limit
 from symbayes.steps.step import Proportion, Step
-from symbayes.syntax.mathematics import BINDING, Node, Unreadable, number, symbol
+from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, subtrees, symbol
 
 _CONSTANTS = ("const", "C", "c", "K", "C_1", "C_2", "c_1", "c_2", "C'", "c'")
 _WEIGHTS = r"add(s|ing)? up to|sum(s|ming)? to|weights|proportions|multinomial|dirichlet|categorical|simplex|cell prob"
@@ -79,7 +80,7 @@ class Claim:
         bits = members | {s: s for s in symbols if s.is_Symbol and "_i" in s.name} if self.binary else {}
         integers += [s for part in parts if part.is_Pow and part.args[0] is MINUS_ONE for s in free(part.args[1])]
         integers += [named.get(s, s) for facts in self.facts for s in facts.integers]
-        integers = [s.args[0] if s.is_Indexed else s for s in integers] + list(bits)
+        integers = [unindexed(s) for s in integers] + list(bits)
         facts = Facts().given([], integers)
         wanted = [r.map(named) for stated in self.facts for r in stated.relations]
         wanted = [

@@ -34,7 +34,7 @@ from symbayes.distributions import scalar as families
 from symbayes.distributions.vector import MultivariateNormal
 from symbayes.steps.shown import Limit, Slope, at, slope
 from symbayes.syntax.expressions import FUNCTIONS, MOST_FACTORIAL, MOST_SIZE
-from symbayes.syntax.mathematics import BINDING, Node, Unreadable
+from symbayes.syntax.tree import BINDING, Node, Unreadable, subtrees
 
 SIZE = sp.Integer(3)  # of every vector and matrix
 _DENSITIES: dict[str, list[Callable[..., Any]]] = {
@@ -79,12 +79,6 @@ def readings(most: int, first: dict[Any, int] | None = None) -> Iterator[Reading
                 if (other := {**reading.answers, question: k}) not in seen:
                     seen.append(other)
                     queue.append(other)
-
-
-def subtrees(tree: Node) -> Iterator[Node]:
-    yield tree
-    for part in tree.args:
-        yield from subtrees(part)
 
 
 class Meaning:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from symbayes.notes.meaning import subtrees
-from symbayes.syntax.mathematics import Node, number
+from symbayes.syntax.tree import Node, number, subtrees
 
 _TWO = number("2")
 

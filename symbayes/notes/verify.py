@@ -33,9 +33,10 @@ from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.chains import chains, cleaned
 from symbayes.syntax.expressions import FUNCTIONS, read
 from symbayes.syntax.letters import key_of
-from symbayes.syntax.mathematics import Unreadable, parse
+from symbayes.syntax.mathematics import parse
 from symbayes.syntax.statements import StatementParser
 from symbayes.syntax.tex import Macros, tokens
+from symbayes.syntax.tree import Unreadable
 
 SECONDS = 20.0
 SCALES = ((1.0, 6), (0.1, 2), (4.0, 3), (30.0, 2), (1e-3, 1), (500.0, 2))  # and how many points at each

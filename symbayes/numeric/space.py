@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, order, sub, terms
+from symbayes.algebra.build import free, order, sub, terms, unindexed
 from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation
 from symbayes.algebra.matrices import domain, shape, total
 from symbayes.algebra.nodes import Expr
@@ -190,7 +190,7 @@ class Space:
     def moved(self, point: Point, variables: Iterable[Expr], seed: int) -> Point | None:
         """The same point with other values for these variables."""
         generator = random.Random(seed)
-        moving = [v.args[0] if v.is_Indexed else v for v in variables]
+        moving = [unindexed(v) for v in variables]
         moving = [s for s in self.symbols if s in moving] + [s for s in moving if s not in self.symbols]
         relations = [r for r in self.facts.relations if not free(r.expr).isdisjoint(moving)]
         for _ in range(20):

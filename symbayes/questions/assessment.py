@@ -17,7 +17,7 @@ from symbayes.algebra.timing import within
 from symbayes.calculus.problem import Diverges, undecided
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
-from symbayes.derivation.sequels import figure, rounded
+from symbayes.derivation.example import figure, rounded
 from symbayes.distributions.family import Family
 from symbayes.distributions.scalar import FAMILIES
 from symbayes.errors import ModelError

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, bind, call, depends, div, mul, names
+from symbayes.algebra.build import ONE, bind, call, depends, div, mul, names, unindexed
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.sample import Plate, Sample
@@ -53,7 +53,7 @@ class Unit:
         """The density of all the observations."""
         if self.plate is None:
             return self.one(work)
-        given = [s.args[0] if s.is_Indexed else s for s in self.given(work)]
+        given = [unindexed(s) for s in self.given(work)]
         return term("likelihood", [v.name for v in self.data], given, bind(sp.Product, self.one(work), *self.plate))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from symbayes.algebra.build import ONE, add, call, depends, free, mul, subs
+from symbayes.algebra.build import ONE, add, call, depends, free, mul, subs, unindexed
 from symbayes.algebra.facts import Relation, between
 from symbayes.algebra.matrices import Array, domain, rows, shape
 from symbayes.algebra.nodes import Expr, Indicator
@@ -51,7 +51,7 @@ def _renaming(work: Work, chosen: list[Variable], changes: dict[str, Any]) -> di
             values.setdefault(count, work.fresh([count.name + "_new"]))
             members += [s for s in free(v.density) if s.is_Symbol and shape(s) and rows(s) == count]
         for s in (v.symbol, *sorted(members, key=lambda s: s.name)):
-            new = work.fresh([(s.args[0] if s.is_Indexed else s).name + "_new"])
+            new = work.fresh([(unindexed(s)).name + "_new"])
             if size := shape(s):
                 new = Array(
                     new.name, (subs(size[0], values), subs(size[1], values)), "counts" if v.span.discrete else domain(s)

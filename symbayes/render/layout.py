@@ -27,6 +27,7 @@ from symbayes.algebra.build import (
     order,
     power,
     size,
+    unindexed,
     walk,
 )
 from symbayes.algebra.matrices import Linear, Monomial, Quad, Total, shape
@@ -103,9 +104,7 @@ class Layout:
         if e.is_Rational and (e.q == 1 or (e.q % 5 == 0 and 10**12 % e.q == 0)):
             return decimal(e)
         if isinstance(e, (Name, sp.IndexedBase)) or e.is_Symbol or e.is_Indexed:
-            box = (
-                self.notation.name(e) if isinstance(e, Name) else self.notation.symbol(e.args[0] if e.is_Indexed else e)
-            )
+            box = self.notation.name(e) if isinstance(e, Name) else self.notation.symbol(unindexed(e))
             box = scripted(box, self.small(e.args[1])) if e.is_Indexed else box
             return scripted(box, self.entry) if self.entry and shape(e) else box
         if isinstance(e, Linear):

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from symbayes.syntax.chains import CLOSE, OPEN, split
 from symbayes.syntax.letters import GREEK
 from symbayes.syntax.tex import RUNAWAY, Token
+from symbayes.syntax.tree import BINDING, OVER_AN_INDEX, Node, Unreadable, number, symbol
 
 MOST_NESTING, MOST_TOKENS = 40, 4_000
 Choose = Callable[[Any, int], int]  # a question, and how many answers it has
@@ -70,8 +71,6 @@ _BRACKETS = {
     r"\lceil": r"\rceil",
 }
 _BIG = (r"\sum", r"\prod", r"\int", r"\lim")
-_OVER_AN_INDEX = {r"\sum": "sum", r"\prod": "product", r"\max": "largest", r"\min": "smallest"}
-BINDING = tuple(_OVER_AN_INDEX.values())
 _USUALLY_FUNCTIONS = {
     "f",
     "g",
@@ -104,24 +103,6 @@ _USUALLY_FUNCTIONS = {
     "K",
     "U",
 }
-
-
-class Unreadable(Exception):
-    """The argument says what was not understood."""
-
-
-class Node(NamedTuple):
-    kind: str
-    args: tuple[Any, ...] = ()
-    text: str = ""
-
-
-def number(text: str) -> Node:
-    return Node("number", (), text)
-
-
-def symbol(name: str) -> Node:
-    return Node("symbol", (), name)
 
 
 def _function_name(token: str) -> str | None:
@@ -292,7 +273,7 @@ class _Parser:
         if self.depth > MOST_NESTING:
             raise Unreadable(f"it is nested more than {MOST_NESTING} deep")
         text = self.peek()
-        if text in _OVER_AN_INDEX and (
+        if text in OVER_AN_INDEX and (
             text in _BIG or (self.peek(1) == "_" and self.peek(2 + (self.peek(2) == "{")) in tuple("ijk"))
         ):
             found = self.big_operator()
@@ -577,7 +558,7 @@ class _Parser:
         return self.postfix(node if above is None else Node("power", (node, self.sub(above))))
 
     def big_operator(self) -> list[Node]:
-        kind = _OVER_AN_INDEX[self.accept(*_OVER_AN_INDEX)]
+        kind = OVER_AN_INDEX[self.accept(*OVER_AN_INDEX)]
         below, above = self.scripts()
         parts = _split(below or [], "=", r"\ge")
         if below and (len(parts) > 2 or len(parts[0]) != 1):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from symbayes.algebra.build import ONE
+from symbayes.algebra.build import ONE, unindexed
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.matrices import Array
 from symbayes.algebra.nodes import Expr
@@ -88,7 +88,7 @@ class StatementParser(Parser):
     def assume(self) -> None:
         if self.tokens.peek().text == "integer" and self.tokens.peek(1).text == "(":
             self.tokens.position += 2
-            self.found.integers += [e.args[0] if e.is_Indexed else e for e in self.listed(self.expression)]
+            self.found.integers += [unindexed(e) for e in self.listed(self.expression)]
         else:
             self.found.relations += self.condition()
 

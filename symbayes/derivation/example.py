@@ -1,99 +1,23 @@
-"""What may follow a result: its limit, and a worked example."""
+"""A worked example: a result with numbers put in."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ZERO, free, names, node, size, unfold, walk
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.build import names, node, size, walk
 from symbayes.algebra.matrices import Entries, shape
 from symbayes.algebra.nodes import Expr, Name
-from symbayes.algebra.tidy import tidy
-from symbayes.calculus.last_resort import ask_sympy
-from symbayes.calculus.tails import limit
-from symbayes.derivation.answer import Answer
 from symbayes.derivation.evaluate import Evaluator, needs
-from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
+from symbayes.errors import ModelError
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Block, Series
 from symbayes.render.compose import results
-from symbayes.render.terminal import words
-from symbayes.steps.shown import Label, Limit, Term, grid
+from symbayes.steps.shown import Label, Term, grid
 from symbayes.steps.step import Aside, Bracket, Definition, Distributed, Heading, Item, Pair, Rounded, Step, say
-
-
-def in_the_limit(
-    items: Sequence[Item], answer: Answer, s: Expr, point: Expr, facts: Facts
-) -> tuple[list[Item], Answer]:
-    """The limit of each parameter of a named density, and otherwise of the result itself."""
-    side = -1 if point == sp.oo or (point not in INFINITE and facts.at_most(s, point)) else 1
-    new: list[Item] = [Heading("Limit"), Aside(say("Let {}.", Pair(s, "→", point)))]
-
-    def tending(e: Expr) -> Expr:
-        return node(Limit, e, node(sp.Tuple, s, point, sp.Integer(side)))
-
-    def value_of(e: Expr, shown: Expr, final: bool) -> Expr:
-        if s not in free(e):
-            return e
-        value = limit(e, s, point, side, facts)
-        if value is None:
-            value = ask_sympy(
-                sp.Tuple(unfold(e, ("parameter", "estimate")), point),
-                s,
-                facts,
-                lambda p, to: sp.limit(p[0], to(s), p[1], "+-"[side < 0]),
-            )
-        if value is None:
-            raise NoClosedForm(words(say("no closed form was found for {}", tending(e))))
-        if value in INFINITE:
-            raise DoesNotExist(words(say("as {}, {} grows without bound", Pair(s, "→", point), shown)))
-        value = tidy(unfold(value, ("parameter",)), facts)
-        new.append(Step(tending(Term(shown.label, e, "term") if isinstance(shown, Term) else e), value, final=final))
-        return value
-
-    if any(s in free(e) for e in answer.variables):
-        raise ModelError(f"{s} is the variable of this density; a limit is taken in a constant")
-    support = tuple(
-        Relation(e, r.sign) for r in answer.support if (e := limit(r.expr, s, point, side, facts) or r.expr) != sp.oo
-    )
-    last = next(item for item in reversed(items) if isinstance(item, (Step, Bracket)) and getattr(item, "final", True))
-    if answer.law and isinstance(last, Distributed) and last.law:
-        try:
-            law = answer.law.map(lambda e: value_of(e, e, False))
-        except DoesNotExist:
-            del new[2:]
-        else:
-            if any(facts.decide(r) is False for _, r in law.requirements()):
-                raise DoesNotExist(words(say("as {} the distribution degenerates to {}", Pair(s, "→", point), law)))
-            density = law.density(answer.variables[0])
-            new += [
-                say("In the limit,"),
-                replace(last, left=tending(answer.formula), right=density, law=last.law._replace(distribution=law)),
-            ]
-            return new, replace(answer, formula=density, law=law, support=support)
-    heads = [head for head, _ in results(items)]
-    values = [
-        value_of(e, head, True)
-        for e, head in zip(
-            answer.expressions(), heads if len(heads) == len(answer.expressions()) else answer.expressions()
-        )
-    ]
-    if answer.variables and values == [ZERO] and not isinstance(answer.variables[0], sp.IndexedBase) and answer.law:
-        raise DoesNotExist(
-            words(
-                say(
-                    "as {} the density tends to 0 everywhere, so there is no limiting distribution", Pair(s, "→", point)
-                )
-            )
-        )
-    if isinstance(last, Bracket):
-        new.append(last._replace(lo=values[0], hi=values[1]))
-    return new, replace(answer, formula=answer.shaped(values, grid), law=None, support=support)
 
 
 def rounded(value: Any, digits: int) -> tuple[Expr, str]:
@@ -133,7 +57,7 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
         scalars = [s for s, v in point.items() if not isinstance(v, Series)]
         known = [n for e in answer.expressions() for n in names(e) if not needs(n, point) and n.kind != "estimate"]
         for e in () if answer.numerical else answer.expressions():  # sums of the data that have no name
-            parts = walk(e.value if isinstance(e, Name) and e.kind == "estimate" else e)
+            parts = walk(_formula(e))
             known += [
                 p for p in parts if isinstance(p, (sp.Sum, sp.Product)) and p.has(sp.Indexed) and not needs(p, point)
             ]
@@ -170,7 +94,7 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
             Rounded(heads[0][0], answer.shaped([figure(rounded(x, digits)[0]) for x in flat], grid), final=True),
         ]
     for (head, _), e, x in zip(heads, answer.expressions(), flat):
-        e = e.value if isinstance(e, Name) and e.kind == "estimate" else e
+        e = _formula(e)
         number, sign = rounded(x, digits)
         exact = all(shown[s][1] == "=" for s in (*names(e), *walk(e)) if s in shown)
         middle = _filled(e, figures) if inside and size(e) > 1 else head
@@ -188,3 +112,8 @@ def figure(number: Expr) -> Expr:
 
 def _filled(e: Expr, figures: tuple[tuple[Expr, Expr], ...]) -> Expr:
     return Term(Label("with figures", (e,), figures), e, "term")
+
+
+def _formula(e: Expr) -> Expr:
+    """An estimate is shown by its formula, not by its name."""
+    return e.value if isinstance(e, Name) and e.kind == "estimate" else e
