@@ -31,7 +31,6 @@ from symbayes.numeric.search import strategy
 from symbayes.numeric.space import described
 from symbayes.render import latex, markdown, terminal
 from symbayes.render.compose import Composer, formulas, results
-from symbayes.render.labels import labels
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.page import Block
@@ -260,14 +259,11 @@ class Derivation:
     def latex(self, **options: Any) -> str:
         """A fragment to `\\input`; it needs amsmath and amssymb. The options are those of `Style`."""
         style = Style().but(**options)
-        blocks = self._page(style)
-        return latex.fragment(blocks, style.ems, labels(style, blocks))
+        return latex.standalone(self._page(style), style)
 
     def markdown(self, **options: Any) -> str:
         style = Style().but(**{"width": WIDE_PAGE, **options})
-        return markdown.fragment(
-            self._page(style), style.ems, map(str, itertools.count(1)).__next__ if style.numbered else None
-        )
+        return markdown.standalone(self._page(style), style)
 
     def text(self, **options: Any) -> str:
         """Unicode for a terminal, ending with what was checked."""

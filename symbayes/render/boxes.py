@@ -60,7 +60,14 @@ class Table:
     choose: bool = False
 
 
-Box = Glyph | Row | Fraction | Scripts | Root | Fence | Accent | Table
+@dataclass(frozen=True)
+class Branches:
+    """Cases behind a brace; each row is a value and its condition."""
+
+    rows: tuple[tuple[Box, Box], ...]
+
+
+Box = Glyph | Row | Fraction | Scripts | Root | Fence | Accent | Table | Branches
 
 PLUS, MINUS = Glyph(" + ", " + ", 1.23, "sign"), Glyph(" - ", " − ", 1.23, "sign")
 NEGATIVE, SLASH, COMMA = Glyph("-", "−", 0.78), Glyph("/", "/", 0.5), Glyph(", ", ", ", 0.45, "comma")
@@ -126,7 +133,7 @@ def parts(box: Box) -> tuple[Box, ...]:
     match box:
         case Row(items):
             return items
-        case Table(rows):
+        case Table(rows) | Branches(rows):
             return tuple(cell for cells in rows for cell in cells)
         case Glyph():
             return ()
@@ -155,6 +162,8 @@ def width(box: Box, script: bool = False) -> float:
         case Table(rows, choose):
             columns = [max(width(cell, script) for cell in column) for column in zip(*rows)]
             return sum(columns) + len(columns) + (0.5 if choose else 0.9)
+        case Branches(rows):
+            return width(Table(rows), script)
     raise TypeError(box)
 
 
@@ -165,7 +174,7 @@ def height(box: Box) -> float:
             return 2.2 if role in ("big", "integral") else 1
         case Fraction(top, bottom):
             return height(top) + height(bottom)
-        case Table(rows):
+        case Table(rows) | Branches(rows):
             return sum(max(map(height, cells)) for cells in rows)
         case Scripts(base):
             return height(base)

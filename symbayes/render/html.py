@@ -6,7 +6,20 @@ import html
 from collections.abc import Callable, Iterable
 from xml.etree import ElementTree
 
-from symbayes.render.boxes import APART, Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height
+from symbayes.render.boxes import (
+    APART,
+    Accent,
+    Box,
+    Branches,
+    Fence,
+    Fraction,
+    Glyph,
+    Root,
+    Row,
+    Scripts,
+    Table,
+    height,
+)
 from symbayes.render.breaking import fit
 from symbayes.render.page import Block, Display, Inline, Paragraph, Title
 
@@ -90,6 +103,9 @@ def _mathml(box: Box) -> str:
             )
         case Accent(name, base):
             return f'<mover accent="true">{_group(base)}<mo stretchy="false">{_ACCENTS[name]}</mo></mover>'
+        case Branches(rows):
+            table = "".join(f"<mtr><mtd>{_mathml(value)}</mtd><mtd>{_mathml(when)}</mtd></mtr>" for value, when in rows)
+            return f'<mrow><mo>{{</mo><mtable displaystyle="true" columnalign="left">{table}</mtable></mrow>'
         case Table(rows, True):
             return f'<mrow><mo>(</mo><mfrac linethickness="0">{_group(rows[0][0])}{_group(rows[1][0])}</mfrac><mo>)</mo></mrow>'
         case Table(rows):

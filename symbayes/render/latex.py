@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
-from symbayes.render.boxes import Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height
+from symbayes.render.boxes import Accent, Box, Branches, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height
 from symbayes.render.breaking import Printed, delimiter, fit
+from symbayes.render.labels import labels
 from symbayes.render.page import Block, Display, Inline, Paragraph, Title
+from symbayes.render.style import Style
 from symbayes.syntax.letters import GREEK
 
 _ESCAPES = str.maketrans(
@@ -62,6 +64,11 @@ def _write(box: Box) -> str:
             )
         case Accent(name, base):
             return rf"\{name}{{{_write(base)}}}"
+        case Branches(rows):
+            lines = [
+                r"\displaystyle " * (height(value) > 1) + f"{_write(value)} & {_write(when)}" for value, when in rows
+            ]
+            return r"\begin{cases} " + r" \\[4pt] ".join(lines) + r" \end{cases}"
         case Table(rows, True):
             return rf"\binom{{{_write(rows[0][0])}}}{{{_write(rows[1][0])}}}"
         case Table(rows):
@@ -128,3 +135,8 @@ def fragment(blocks: Iterable[Block], room: float, label: Callable[[], str] | No
                 body = "".join(f"  {line}{end}\n" for line, end in zip(lines, [*ends, ""]))
                 text += f"\\begin{{{environment}}}\n{body}\\end{{{environment}}}\n"
     return "\\begingroup\\allowdisplaybreaks\\sloppy\\emergencystretch=12em\\relax\n" + text + "\\par\\endgroup\n"
+
+
+def standalone(blocks: list[Block], style: Style) -> str:
+    """One derivation on its own."""
+    return fragment(blocks, style.ems, labels(style, blocks))

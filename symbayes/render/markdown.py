@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Iterable
 
 from symbayes.render import latex
 from symbayes.render.page import Block, Display, Paragraph, Title
+from symbayes.render.style import Style
 
 
 def escaped(text: str) -> str:
@@ -34,3 +36,8 @@ def fragment(blocks: Iterable[Block], room: float, number: Callable[[], str] | N
                 parts += [*[title.strip()] * bool(title), f"$$\n\\begin{{aligned}}\n{body}\n\\end{{aligned}}{tag}\n$$"]
                 title = ""
     return "\n\n".join(parts) + "\n"
+
+
+def standalone(blocks: list[Block], style: Style) -> str:
+    """One derivation on its own."""
+    return fragment(blocks, style.ems, map(str, itertools.count(1)).__next__ if style.numbered else None)

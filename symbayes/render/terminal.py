@@ -10,6 +10,7 @@ from symbayes.render.boxes import (
     BESIDE,
     Accent,
     Box,
+    Branches,
     Fence,
     Fraction,
     Glyph,
@@ -67,6 +68,8 @@ def text(box: Box) -> str:
             return "[" + text(body) + "]" if left == "." else left + text(body) + right
         case Accent(name, base):
             return text(base) + _ACCENTS[name]
+        case Branches(rows):
+            return "{" + "; ".join(f"{text(value)} {text(when)}" for value, when in rows) + "}"
         case Table(rows, choose):
             cells = [", ".join(map(text, cells)) for cells in rows]
             return f"C({', '.join(cells)})" if choose else "[" + ", ".join(f"[{c}]" for c in cells) + "]"
