@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from symbayes.algebra.build import frozen
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError, NoClosedForm
@@ -53,6 +55,12 @@ class Model:
 
     def __repr__(self) -> str:
         return "Model({" + ", ".join(f"{d.symbol}: {d.distribution}" for d in self._joint.source.declared) + "})"
+
+    def __getstate__(self) -> bytes:
+        return frozen(self._joint)
+
+    def __setstate__(self, state: bytes) -> None:
+        self._joint = pickle.loads(state)
 
     def _ask(self, title: str, question: Callable[..., Answer], check: bool, *args: Any, **options: Any) -> Derivation:
         return answered(Work(self._joint, title, check), question, *args, **options)

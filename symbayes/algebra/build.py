@@ -7,6 +7,9 @@ plain symbols. These build the same nodes directly. Rewrites that need a sign ar
 from __future__ import annotations
 
 import functools
+import io
+import itertools
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar, cast
 
@@ -42,6 +45,18 @@ def node(kind: Any, *args: Any) -> Expr:
     return made
 
 
+class _Verbatim(pickle.Pickler):
+    def reducer_override(self, e: Any) -> Any:
+        ours = isinstance(e, sp.Basic) and e.args and not isinstance(e, (sp.IndexedBase, sp.MatrixExpr, sp.Idx))
+        return (node, (type(e), *e.args)) if ours else NotImplemented
+
+
+def frozen(state: Any) -> bytes:
+    """A pickle in which each expression stays as it is; SymPy's constructors would rewrite it on the way back."""
+    _Verbatim(buffer := io.BytesIO()).dump(state)
+    return buffer.getvalue()
+
+
 def bind(kind: Any, body: Expr, variable: Expr, lo: Expr, hi: Expr) -> Expr:
     return node(kind, body, node(sp.Tuple, variable, lo, hi))
 
@@ -69,7 +84,7 @@ def free(e: Expr) -> frozenset[Expr]:
     if isinstance(e, BINDERS):
         body, limits, *rest = e.args
         variable = limits[0]
-        inside = frozenset(s for s in free(body) if variable not in free(s))
+        inside = frozenset(s for s in free(body) if variable not in free(s) and s != unindexed(variable))
         return inside.union(*map(free, (*limits[1:], *rest)))
     return frozenset().union(*map(free, e.args))
 
@@ -77,6 +92,13 @@ def free(e: Expr) -> frozenset[Expr]:
 def unindexed(s: Expr) -> Expr:
     """`x` for `x[i]`; any other symbol as it is."""
     return s.args[0] if s.is_Indexed else s
+
+
+def unused(wishes: str, taken: Iterable[str]) -> Expr:
+    """A symbol with the first of these names that is not taken, or else with one of them and a number."""
+    taken = set(taken)
+    choices = (wish + f"_{k}" * (k > 1) for k in itertools.count(1) for wish in wishes.split())
+    return sp.Symbol(next(name for name in choices if name not in taken))
 
 
 def depends(e: Expr, variables: Iterable[Expr]) -> bool:
@@ -210,8 +232,8 @@ def power(base: Expr, exponent: Expr) -> Expr:
             return power(base.args[0], mul(inner, exponent))
     if base.is_Mul and exponent.is_Integer:
         return mul(*[power(factor, exponent) for factor in base.args])
-    if type(base) in (sp.Abs, sp.sign) and exponent.is_Integer and exponent.p % 2 == 0:
-        return power(base.args[0], exponent) if type(base) is sp.Abs else ONE
+    if type(base) is sp.Abs and exponent.is_Integer and exponent.p % 2 == 0:
+        return power(base.args[0], exponent)
     return node(sp.Pow, base, exponent)
 
 

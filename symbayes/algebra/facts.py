@@ -5,7 +5,7 @@ SymPy's flags on a symbol cannot hold `0 < p < 1` or `x ≤ n`, so facts are pas
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import sympy as sp
@@ -25,6 +25,7 @@ from symbayes.algebra.build import (
     memo,
     mul,
     neg,
+    node,
     power,
     size,
     sub,
@@ -34,11 +35,14 @@ from symbayes.algebra.build import (
 )
 from symbayes.algebra.nodes import (
     BetaI,
+    Cases,
     Expr,
+    Holds,
     HyperU,
     Indicator,
     Labelled,
     Phi,
+    Quantile,
     SampleExtreme,
     SampleMax,
     StudentCdf,
@@ -80,6 +84,35 @@ def less(a: Expr, b: Expr, strict: bool = True) -> Relation:
 
 def between(lo: Expr, t: Expr, hi: Expr, strict: bool = True) -> list[Relation]:
     return [less(a, b, strict) for a, b in ((lo, t), (t, hi)) if a not in INFINITE and b not in INFINITE]
+
+
+def holds(relations: Iterable[Relation]) -> Expr:
+    """1 where all the relations hold, else 0."""
+    return node(Holds, *[part for r in relations for part in (r.expr, sp.Integer(r.sign))])
+
+
+def relations_of(condition: Expr) -> list[Relation]:
+    return [Relation(e, int(sign)) for e, sign in zip(condition.args[::2], condition.args[1::2])]
+
+
+def cases(found: Iterable[tuple[Expr, Iterable[Relation]]], otherwise: Expr, facts: Facts) -> Expr:
+    """The first value whose relations hold, without the cases that the facts settle."""
+    args: list[Expr] = []
+    for value, relations in found:
+        verdicts = {relation: facts.decide(relation) for relation in relations}
+        if all(verdicts.values()):
+            otherwise = value
+            break
+        if False not in verdicts.values():
+            args += [value, holds(r for r, verdict in verdicts.items() if not verdict)]
+    while args and args[-2] == otherwise:
+        del args[-2:]
+    return node(Cases, *args, otherwise) if args else otherwise
+
+
+def branches(e: Expr) -> list[tuple[Expr, list[Relation]]]:
+    """Each value of a `Cases` with its relations; the last has none."""
+    return [*zip(e.args[:-1:2], map(relations_of, e.args[1::2])), (e.args[-1], [])]
 
 
 def essential(relations: Iterable[Relation], integers: Iterable[Expr]) -> list[Relation]:
@@ -144,6 +177,10 @@ class Facts:
         more._signs = {e: sign for e, sign in self._signs.items() if sign in (POSITIVE, NEGATIVE)}
         return more
 
+    def without(self, unwanted: Callable[[Relation], bool]) -> Facts:
+        kept = [r for r in self.relations if not unwanted(r)]
+        return self if len(kept) == len(self.relations) else Facts().given(kept, self.integers)
+
     def tighten(self, relation: Relation) -> Relation:
         """Among integers, n > 1 is n ≥ 2."""
         if relation.sign == POSITIVE and self.is_integer(relation.expr):
@@ -159,6 +196,10 @@ class Facts:
             return all(map(self.is_integer, e.args))
         if e.is_Mul:
             return all(map(self.is_integer, factors(unfold(e))))
+        if isinstance(e, Cases):
+            return all(self.is_integer(value) for value, _ in branches(e))
+        if isinstance(e, Quantile):
+            return bool(e.args[3])
         if e.is_Pow:
             return bool(e.args[1].is_Integer and e.args[1].p > 0 and self.is_integer(e.args[0]))
         if isinstance(e, (sp.Sum, SampleExtreme)):

@@ -25,7 +25,7 @@ from symbayes.algebra.build import (
     terms,
     walk,
 )
-from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, POSITIVE, Facts, Relation, between
+from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NONZERO, POSITIVE, Facts, Relation, between
 from symbayes.algebra.functions import INVERSES
 from symbayes.algebra.nodes import BetaI, BetaQuantile, Expr, GammaQuantile, Labelled, StudentCdf, StudentQuantile
 from symbayes.algebra.polynomial import collect, linear, together
@@ -97,6 +97,8 @@ def _undo(e: Expr, t: Expr, y: Expr, facts: Facts, needs: list[Relation]) -> tup
     if kind in (BetaI, StudentCdf) and x is args[0]:
         return x, call(BetaQuantile if kind is BetaI else StudentQuantile, y, *args[1:]), POSITIVE
     if kind in (sp.lowergamma, sp.uppergamma) and x is args[1]:
+        if not facts.positive(args[0]):  # otherwise it is no multiple of a distribution function
+            return None
         share = div(y, call(sp.gamma, args[0]))
         lower = kind is sp.lowergamma
         return x, call(GammaQuantile, share if lower else sub(ONE, share), args[0]), POSITIVE if lower else NEGATIVE
@@ -114,7 +116,7 @@ def _once(e: Expr, t: Expr, y: Expr, facts: Facts) -> tuple[Expr, Expr, int] | N
         return log(div(first.args[0], second.args[0])), div(sub(y, constant), c), facts.sign(c)
     scale, ratio = separate(together(e), [t])
     below = [f for f in ratio.args if f.is_Pow and f.args[1] is MINUS_ONE] if ratio.is_Mul else []
-    if len(below) == 1:
+    if len(below) == 1 and facts.sign(below[0].args[0]) & NONZERO != NONZERO:  # it is not monotone across a pole
         top, bottom = collect(div(ratio, below[0]), t), collect(below[0].args[0], t)
         if len(shared := {*top, *bottom} - {ONE}) == 1:
             s = shared.pop()
@@ -127,6 +129,10 @@ def _once(e: Expr, t: Expr, y: Expr, facts: Facts) -> tuple[Expr, Expr, int] | N
 
 def bound_on(relation: Relation, t: Expr, facts: Facts) -> tuple[Expr, bool] | None:
     """The limit that an inequality puts on `t`, and whether it is a lower one. It may be infinite: no limit."""
+    if relation.sign not in (POSITIVE, NONNEGATIVE):
+        return None
+    if not linear(relation.expr, t):  # it must not be solved with its own help, or that of another like it
+        facts = facts.without(lambda r: t in free(r.expr) and not linear(r.expr, t))
     for e in (relation.expr, _cleared(relation, t, facts)):
         line = linear(e, t)
         if line and (sign := facts.sign(line[0])) in (POSITIVE, NEGATIVE):

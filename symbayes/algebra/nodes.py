@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, TypeAlias
 
 import sympy as sp
@@ -86,6 +87,27 @@ class Indicator(sp.Function):
     """1 where the argument is at least 0, else 0."""
 
 
+class Holds(sp.Expr):
+    """`Holds(e₁, signs₁, e₂, signs₂, ...)` is 1 where each expression has one of its signs, else 0."""
+
+    is_commutative = True
+    is_number = False
+
+
+class Cases(sp.Expr):
+    """`Cases(value₁, holds₁, value₂, holds₂, ..., otherwise)`. A value need not be defined outside its own case."""
+
+    is_commutative = True
+    is_number = False
+
+
+class Stretch(sp.Expr):
+    """`Stretch(lo, hi)` is every number between the two: a maximum that is reached on a whole interval."""
+
+    is_commutative = True
+    is_number = False
+
+
 class Phi(sp.Function):
     """The standard normal distribution function."""
 
@@ -113,7 +135,9 @@ class HyperU(sp.Function):
 class ScipyQuantile(sp.Function):
     """A quantile with no formula; its arguments are the probability, then the family's shapes."""
 
+    cdf: str
     inverse: str
+    ends: tuple[float, float]
 
     def _eval_is_extended_real(self) -> bool:
         return True
@@ -121,25 +145,33 @@ class ScipyQuantile(sp.Function):
     def _eval_evalf(self, prec: int) -> Expr | None:
         if not all(argument.is_number for argument in self.args):
             return None
-        return sp.Float(self.numbers(*map(float, self.args)), precision=prec)
+        return sp.Float(float(self.numbers(*map(float, self.args))), precision=prec)
 
     @classmethod
     def numbers(cls, probability: Any, *shapes: Any) -> Any:
+        """SciPy's inverse, which can be far off at large shapes; so it is put back in, and bisection mends it."""
+        import numpy as np
         from scipy import special
 
-        return getattr(special, cls.inverse)(*shapes, probability)
+        cdf, arrays = getattr(special, cls.cdf), np.broadcast_arrays(probability, *shapes)
+        q, shapes = arrays[0], tuple(arrays[1:])
+        x = np.array(getattr(special, cls.inverse)(*shapes, q))
+        below, above = (cdf(*shapes, np.clip(x + side * (1e-10 * abs(x) + 1e-300), *cls.ends)) for side in (-1, 1))
+        for k in map(tuple, np.argwhere((below > q * (1 + 1e-14)) | (above < q * (1 - 1e-14)))):
+            x[k] = least(lambda t: cdf(*[shape[k] for shape in shapes], t) >= q[k], *cls.ends, False)  # noqa: B023
+        return x[()]
 
 
 class BetaQuantile(ScipyQuantile):
-    inverse = "betaincinv"
+    cdf, inverse, ends = "betainc", "betaincinv", (0.0, 1.0)
 
 
 class GammaQuantile(ScipyQuantile):
-    inverse = "gammaincinv"
+    cdf, inverse, ends = "gammainc", "gammaincinv", (0.0, math.inf)
 
 
 class StudentQuantile(ScipyQuantile):
-    inverse = "stdtrit"
+    cdf, inverse, ends = "stdtr", "stdtrit", (-math.inf, math.inf)
 
 
 class Quantile(Binder):
@@ -150,15 +182,15 @@ class Quantile(Binder):
             return None
         cdf, (t, lo, hi), q, step = self.args
         root = least(lambda x: cdf.xreplace({t: sp.Rational(x)}).doit().evalf(20) >= q, float(lo), float(hi), step)
-        return sp.Float(root, precision=prec)
+        return sp.Integer(round(root)) if step else sp.Float(root, precision=prec)
 
 
 def least(holds: Any, lo: float, hi: float, integer: bool) -> float:
     """The least x in lo..hi at which a monotone predicate holds, by doubling and then bisection."""
     lo, reach = lo - bool(integer), 1.0
-    while reach < 1e300:
+    for _ in range(2200):
         x = (lo + hi) / 2 if hi - lo < 1e300 else lo + reach if lo > -1e300 else hi - reach if hi < 1e300 else 0.0
-        x, reach = x // 1 if integer else x, reach * 2
+        x, reach = x // 1 if integer else x, min(reach * 2, 1e290)
         if not lo < x < hi:
             break
         lo, hi = (lo, x) if holds(x) else (x, hi)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import sympy as sp
@@ -18,23 +19,37 @@ from symbayes.algebra.build import (
     call,
     div,
     exp,
+    free,
     mul,
     neg,
     node,
     power,
     rebuild,
-    size,
     sqrt,
     sub,
+    subs,
     unfold,
+    unused,
+    walk,
 )
-from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, NULL, POSITIVE, Relation, less
+from symbayes.algebra.facts import (
+    NEGATIVE,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    NONZERO,
+    NULL,
+    POSITIVE,
+    Relation,
+    branches,
+    less,
+    relations_of,
+)
 from symbayes.algebra.matrices import Linear, shape
-from symbayes.algebra.nodes import BINDERS, Expr, Indicator
+from symbayes.algebra.nodes import BINDERS, Cases, Expr, Holds, Indicator, Stretch
 from symbayes.algebra.plain_matrices import from_sympy, is_matrix, to_sympy
 from symbayes.errors import ModelError
 
-SIMPLE = 12  # a result of at most this size is evaluated by SymPy, so that it equals what a user would type
+LARGEST_EVALUATED = 1000  # SymPy would write out the factorial of a larger number
 RELATIONS = {POSITIVE: sp.Gt, NONNEGATIVE: sp.Ge, NULL: sp.Eq, NONZERO: sp.Ne, NEGATIVE: sp.Lt, NONPOSITIVE: sp.Le}
 
 
@@ -45,10 +60,12 @@ class Symbols:
         self.theirs: dict[Expr, Expr] = {}
         self.relations: list[Relation] = []
         self.integers: list[Expr] = []
+        self.rewrites: list[tuple[Expr, Expr]] = []  # what the user wrote, and what our constructors made of it
 
     def copy(self) -> Symbols:
         twin = Symbols()
         twin.theirs, twin.relations, twin.integers = dict(self.theirs), list(self.relations), list(self.integers)
+        twin.rewrites = list(self.rewrites)
         return twin
 
     def take(self, e: Any) -> Expr:
@@ -73,6 +90,10 @@ class Symbols:
             return twin
         if isinstance(e, sp.IndexedBase):
             return sp.IndexedBase(e.name)
+        if e.is_Symbol and "^2" in e.name:
+            raise ModelError(
+                f"a symbol cannot be called `{e.name}`; for a square, write the power itself, as in sigma**2"
+            )
         if isinstance(e, sp.Idx):
             return self.take(e.label)
         if e.is_Symbol:
@@ -104,7 +125,7 @@ class Symbols:
             raise ModelError(f"{e} is an undefined function; write its formula instead")
         if e is sp.E:
             return exp(ONE)
-        return call(type(e), *map(self.take, e.args)) if e.args else e
+        return noting(self.rewrites, type(e), *map(self.take, e.args)) if e.args else e
 
     def _holds(self, condition: Any) -> Expr:
         if isinstance(condition, sp.Or):
@@ -145,6 +166,14 @@ class Symbols:
     def give_relation(self, relation: Relation) -> Expr:
         left, right = sides(relation)
         return RELATIONS[relation.sign](self.give(left), self.give(right), evaluate=False)
+
+
+def noting(rewrites: list[tuple[Expr, Expr]], kind: Any, *args: Expr) -> Expr:
+    """`call`, with a note for the checker where a function or a power of the user's came out as something else."""
+    written, made = node(kind, *args), call(kind, *args)
+    if kind not in (sp.Add, sp.Mul) and made != written and free(written) and not any(map(shape, args)):
+        rewrites.append((written, made))
+    return made
 
 
 def _sympified(e: Any) -> Any:
@@ -190,16 +219,25 @@ def _standard(e: Expr) -> Expr:
     if kind is nodes.PhiInverse:
         return mul(sqrt(TWO), call(sp.erfinv, sub(mul(TWO, args[0]), ONE)))
     if kind is nodes.BetaI:
-        return node(sp.betainc_regularized, args[1], args[2], ZERO, args[0])
+        return node(betainc_regularized, args[1], args[2], ZERO, args[0])
     if kind is nodes.StudentCdf:
         t, df = args
         share = div(power(t, TWO), add(df, power(t, TWO)))
-        return add(HALF, mul(HALF, call(sp.sign, t), node(sp.betainc_regularized, HALF, mul(HALF, df), ZERO, share)))
+        return add(HALF, mul(HALF, call(sp.sign, t), node(betainc_regularized, HALF, mul(HALF, df), ZERO, share)))
     if kind is nodes.HyperU:
         a, b, z = args
         scale = mul(call(sp.gamma, a), call(sp.gamma, add(a, neg(b), ONE)))
         return div(node(sp.meijerg, sub(ONE, a), ZERO, sub(ONE, b), z), scale)
     return e
+
+
+class betainc_regularized(sp.betainc_regularized):
+    """SymPy prints its own as a difference with no brackets, so that `lambdify` gets any multiple of it wrong."""
+
+    def _pythoncode(self, printer: Any) -> str:
+        return f"({printer._print(sp.betainc_regularized(*self.args))})"
+
+    _numpycode = _pythoncode
 
 
 def plain(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
@@ -208,15 +246,10 @@ def plain(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
         return e
     theirs = theirs or {}
     squares = {s: v for s, v in theirs.items() if v.is_Pow}
-    e = _standard(unfold(e))
-    evaluate, made = size(e) <= SIMPLE, dict[Expr, Expr]()
+    indices = [part.args[1][0] for part in walk(unfold(e)) if isinstance(part, BINDERS)]
 
+    @functools.cache
     def convert(part: Expr) -> Expr:
-        if part not in made:
-            made[part] = _convert(part)
-        return made[part]
-
-    def _convert(part: Expr) -> Expr:
         if part.is_Pow and part.args[0] in squares:
             root, k = squares[part.args[0]].args
             return sp.Pow(root, convert(mul(k, part.args[1])))
@@ -224,19 +257,39 @@ def plain(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
             return to_sympy(part, convert)
         if not part.args or isinstance(part, sp.IndexedBase):
             return theirs.get(part, part)
-        kind, args = type(part), [convert(a) for a in part.args]
-        if kind is Indicator:
-            return sp.Piecewise((1, sp.Ge(args[0], 0, evaluate=False)), (0, True), evaluate=False)
-        if kind is nodes.Hyper:
-            return sp.hyper(args[1 : args[0] + 1], args[args[0] + 1 : -1], args[-1], evaluate=False)
-        if kind is sp.meijerg:
-            return sp.meijerg(args[:1], [], args[1:3], [], args[3])
-        if kind in (sp.Add, sp.Mul, sp.Pow):
-            return kind(*args) if evaluate else node(kind, *args)
-        if kind is sp.betainc_regularized:
-            return kind(*args)
-        if part.is_Function or kind in (sp.Max, sp.Min):
-            return kind(*args, evaluate=False)
-        return node(kind, *args)
+        if type(part) is Cases:
+            return sp.Piecewise(*[(convert(value), _condition(when, convert)) for value, when in branches(part)])
+        if type(part) in (Indicator, Holds):
+            when = relations_of(part) if type(part) is Holds else [Relation(part.args[0], NONNEGATIVE)]
+            return sp.Piecewise((1, _condition(when, convert)), (0, True))
+        return _evaluated(type(part), [convert(a) for a in part.args])
 
-    return convert(e)
+    return convert(_own_indices(_standard(unfold(e)), frozenset(), frozenset({*theirs, *free(e), *indices})))
+
+
+def _condition(relations: list[Relation], convert: Callable[[Expr], Expr]) -> Any:
+    return sp.And(*[RELATIONS[r.sign](*map(convert, sides(r))) for r in relations])
+
+
+def _evaluated(kind: Any, args: list[Expr]) -> Expr:
+    """By SymPy's own constructor, as a copy of the result would be built."""
+    if kind is nodes.Hyper:
+        return sp.hyper(args[1 : args[0] + 1], args[args[0] + 1 : -1], args[-1])
+    if kind is sp.meijerg:
+        return sp.meijerg(args[:1], [], args[1:3], [], args[3])
+    if kind is Stretch:
+        return sp.Interval(*args)
+    if issubclass(kind, sp.Function) and any(a.is_Rational and abs(a) > LARGEST_EVALUATED for a in args):
+        return kind(*args, evaluate=False)
+    return kind(*args)
+
+
+def _own_indices(e: Expr, outer: frozenset[Expr], taken: frozenset[Expr]) -> Expr:
+    """A sum inside a sum gets an index of its own; SymPy cannot work with one that hides another."""
+    if shape(e) or not isinstance(e, (sp.Sum, sp.Product, nodes.SampleExtreme)):
+        return e if shape(e) else rebuild(e, lambda part: _own_indices(part, outer, taken))
+    body, (i, lo, hi) = e.args
+    if i in outer:
+        inner = unused("j k l", (s.name for s in (*outer, *taken) if not s.is_Indexed))
+        body, i = subs(body, {i: inner}), inner
+    return bind(type(e), _own_indices(body, outer | {i}, taken), i, lo, hi)

@@ -27,6 +27,7 @@ from symbayes.algebra.build import (
     node,
     order,
     power,
+    replace,
     separate,
     sub,
     subs,
@@ -37,7 +38,7 @@ from symbayes.algebra.build import (
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.matrices import Monomial, Quad, outer, quad, shape, trace
-from symbayes.algebra.nodes import Expr, Name, SampleExtreme, SampleMax, SampleMin
+from symbayes.algebra.nodes import Expr, Indicator, Name, SampleExtreme, SampleMax, SampleMin
 from symbayes.algebra.polynomial import collect
 from symbayes.algebra.tidy import log_of, signed_factors, spread
 
@@ -91,6 +92,9 @@ class Sample:
                 parts.append(power(node(Monomial, base.args[0], self.total(base.args[1])), k))
             elif not self.varies(base):
                 parts.append(power(base, self.total(k)))
+            elif depends(base, self.unknowns) and (switch := self._switch(base)):
+                on, off = (replace(base, {switch: value}) for value in (ONE, ZERO))
+                parts += [self.product(power(on, mul(k, switch))), self.product(power(off, mul(k, sub(ONE, switch))))]
             elif depends(base, self.unknowns):
                 mixed.append(factor)
             else:
@@ -101,6 +105,11 @@ class Sample:
         for group in (constant, mixed):
             parts.append(self._over(sp.Product, mul(*group)))
         return mul(*parts)
+
+    def _switch(self, e: Expr) -> Expr | None:
+        """An indicator that picks out some observations, so that f(1{..}) is f(1) for those and f(0) for the others."""
+        found = (part for part in walk(e) if type(part) is Indicator and not depends(part, self.unknowns))
+        return next(filter(self.varies, found), None)
 
     def _over(self, kind: type, e: Expr) -> Expr:
         if e is ONE:

@@ -34,7 +34,7 @@ from symbayes.steps.shown import times, total
 from symbayes.steps.step import Link, Pair, Text, say
 from symbayes.syntax.expressions import formula
 
-_Z = sp.Symbol("z'")
+_Z = sp.Dummy("z")
 
 
 def _polynomial(p: Problem) -> tuple[Expr, dict[Expr, Expr]]:

@@ -37,6 +37,8 @@ def region(t: Expr, constraints: Iterable[Relation], facts: Facts, discrete: boo
     for relation in dict.fromkeys(constraints):
         if t not in free(relation.expr):
             rest.append(relation)
+        elif relation.sign == NONZERO and not discrete:
+            continue  # single points are no part of a range
         elif (found := bound_on(relation, t, facts)) is None:
             unsolved.append(relation)
         else:
@@ -94,13 +96,14 @@ def stage(
     name: Namer,
     others: Iterable[Expr],
     search: bool,
+    under: Expr = ONE,
 ) -> Stage:
     """Integrate `t` out. A condition may be about the constants, but not about the `others` that are still to come."""
     discrete = facts.is_integer(t)
     lo, hi, rest, unsolved = region(t, constraints, facts, discrete)
     lo, hi = (name(t, {"limit": end})["limit"] for end in (lo, hi))
     outside, inside = separate(mul(product, *[call(Indicator, r.expr) for r in unsolved]), [t])
-    problem = Problem(inside, t, lo, hi, facts, discrete, name)
+    problem = Problem(inside, t, lo, hi, facts, discrete, name, under=under)
     if unsolved and not (discrete and is_short(lo, hi)):
         return Stage(problem, outside, None, rest)
     outcome = integrate(problem, search)

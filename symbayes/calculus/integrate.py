@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from symbayes.algebra.build import ZERO, free, walk
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS
 from symbayes.calculus import centred, kernels, last_resort, moves, series, tails, vectors
-from symbayes.calculus.problem import Outcome, Problem, Solved
+from symbayes.calculus.problem import MOST_MOVES, Outcome, Problem, Solved
 from symbayes.distributions.family import Distribution
 
 KERNELS: tuple[Callable[[Problem], Outcome], ...] = (
@@ -42,7 +43,7 @@ def out_of_time() -> bool:
 
 def _solve(p: Problem) -> Outcome:
     p.attempts[0] -= 1
-    if p.attempts[0] < 0:
+    if p.attempts[0] < 0 or p.depth > MOST_MOVES:
         return None
     if p.f is ZERO:
         return Solved(ZERO, ())
@@ -50,8 +51,9 @@ def _solve(p: Problem) -> Outcome:
         if (outcome := kernel(p)) is not None:
             return outcome
     for move in () if out_of_time() else (moves.linearity,) if p.discrete else MOVES:
-        if (outcome := move(p, _solve)) is not None:
-            return outcome
+        with contextlib.suppress(ZeroDivisionError):  # the move does not apply
+            if (outcome := move(p, _solve)) is not None:
+                return outcome
     return None
 
 

@@ -23,6 +23,7 @@ from symbayes.algebra.build import (
     free,
     mul,
     neg,
+    node,
     power,
     sqrt,
     sub,
@@ -39,15 +40,17 @@ from symbayes.algebra.facts import (
     Facts,
     Relation,
     between,
+    branches,
+    cases,
     flip,
     less,
 )
 from symbayes.algebra.invert import invert
 from symbayes.algebra.matrices import inverse, shape
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Cases, Expr, Stretch
 from symbayes.algebra.plain import indicator, piecewise
 from symbayes.algebra.polynomial import collect, expand, factor, is_zero, linear, together
-from symbayes.algebra.tidy import shortest, spread, tidy
+from symbayes.algebra.tidy import reduce_relation, shortest, spread, tidy
 from symbayes.calculus import vectors
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.form import pieces, ratio
@@ -61,7 +64,7 @@ from symbayes.steps.step import Pair, Text, say
 class Peak:
     """Where `objective` is largest in `t`, for given values of the variables that come later.
 
-    `kind` is "root", "clipped" (a root, or the end nearest to it), "end" or "integer". `estimate` is None if no
+    `kind` is "root", "clipped" (a root or an end, as the case may be), "end", "flat" or "integer". `estimate` is None if no
     formula was found, and `missing` says why there is no maximum, if there is none.
     """
 
@@ -89,8 +92,11 @@ def maximise(
         lo, hi, rest, unsolved = region(t, constraints, facts, facts.is_integer(t))
         peak = Peak(t, objective, lo, hi)
         with contextlib.suppress(NotDifferentiable):
-            peak = peak if unsolved else _peak(peak, facts, interior)
-        if any(depends(c.expr, others) for c in peak.conditions):
+            holes = [r.expr for r in constraints if r.sign == NONZERO and t in free(r.expr)]
+            peak = (
+                peak if unsolved else _around(peak, holes, facts, interior) if holes else _peak(peak, facts, interior)
+            )
+        if any(depends(c.expr, others) for c in peak.conditions) or (peak.kind == "flat" and others):
             peak = replace(peak, estimate=None, conditions=())
         found = [peak]
         if peak.estimate is not None and others:
@@ -127,7 +133,8 @@ def _peak(peak: Peak, facts: Facts, interior: bool) -> Peak:
     score = diff(objective, t)
     peak = replace(peak, score=score)
     if is_zero(score):
-        return replace(peak, missing=say("it does not depend on {}, so no one value is best", t))
+        reason = say("It is the same for every {} in this range, so each of them is a maximum.", t)
+        return replace(peak, estimate=node(Stretch, lo, hi), kind="flat", reason=reason)
     for product in (together(score), factor(score)):
         sign, crossing = _crossing(product, t, inside)
         if crossing is ONE and sign != NONZERO:
@@ -137,6 +144,29 @@ def _peak(peak: Peak, facts: Facts, interior: bool) -> Peak:
             if found:
                 return found
     return peak
+
+
+def _around(peak: Peak, holes: list[Expr], facts: Facts, interior: bool) -> Peak:
+    """Where a point inside the range is left out, take the better of the maxima on its two sides."""
+    line = linear(holes[0], peak.t) if len(holes) == 1 else None
+    if line is None or not all(map(facts.decide, between(peak.lo, hole := neg(div(line[1], line[0])), peak.hi))):
+        return peak
+    left, right = (_peak(side, facts, interior) for side in (replace(peak, hi=hole), replace(peak, lo=hole)))
+    if left.estimate is None or right.estimate is None or {left.kind, right.kind} != {"root"}:
+        return replace(peak, missing=left.missing if left.missing and right.missing else None)
+    conditions = undecided([*left.conditions, *right.conditions], facts)
+    if isinstance(conditions, Diverges):
+        return peak
+    reason = say(
+        "It has one peak on each side of {}, at a root of the derivative; take the higher.", Pair(peak.t, "=", hole)
+    )
+    estimate = _better(peak, left.estimate, right.estimate, facts.given(conditions))
+    return replace(peak, score=right.score, estimate=estimate, kind="clipped", reason=reason, conditions=conditions)
+
+
+def _better(peak: Peak, a: Expr, b: Expr, facts: Facts) -> Expr:
+    first, second = (subs(peak.objective, {peak.t: value}) for value in (a, b))
+    return cases([(a, [reduce_relation(less(second, first, False), facts)])], b, facts)
 
 
 def _of_vector(peak: Peak, facts: Facts) -> Peak:
@@ -229,6 +259,10 @@ def _at_root(peak: Peak, h: Expr, product: Expr, inside: Facts, facts: Facts, in
     if found is None:
         return None
     conditions = undecided(found[1], facts)
+    regular = [end for end in (lo, hi) if end not in INFINITE and _pole(product, t, end) is ZERO]
+    sure = not isinstance(conditions, Diverges) and all(facts.nonnegative(r.expr) for r in conditions)
+    if regular and not (sure or interior) and (by_cases := _by_cases(peak, h, found[0], regular, inside, facts)):
+        return by_cases
     if isinstance(conditions, Diverges):
         ends = [
             (end, side) for end, side in ((lo, 1), (hi, -1)) if limit(peak.objective, t, end, side, inside) == sp.oo
@@ -255,6 +289,38 @@ def _at_root(peak: Peak, h: Expr, product: Expr, inside: Facts, facts: Facts, in
         reason = say("{}; where the root is out of range, it is at the nearer end", reason)
     kind = "root" if estimate == root else "clipped"
     return replace(peak, estimate=estimate, kind=kind, reason=say("{}.", reason), conditions=conditions)
+
+
+def _by_cases(peak: Peak, h: Expr, root: Expr, regular: list[Expr], inside: Facts, facts: Facts) -> Peak | None:
+    """`h`, which has the sign of the derivative, is monotone; its signs at the two ends say where the maximum is."""
+    t, lo, hi = peak.t, peak.lo, peak.hi
+    found = dict(collect(h, t))
+    c = found.pop(ONE, ZERO)
+    if len(found) != 1:
+        return None
+    ((statistic, b),), inwards = found.items(), {}
+    for end, side in ((lo, 1), (hi, -1)):
+        if (there := limit(statistic, t, end, side, inside)) is None:
+            return None
+        value = mul(sp.sign(there), b) if there in INFINITE else add(c, mul(b, there))
+        inwards[end] = reduce_relation(Relation(mul(sp.Integer(side), value)), facts)
+    heights = [limit(peak.objective, t, end, 1 if end == lo else -1, inside) for end in regular]
+    conditions = undecided([r for end, r in inwards.items() if end not in regular], facts)
+    if isinstance(conditions, Diverges) or any(height is None or height in INFINITE for height in heights):
+        return None
+    known = facts.given(conditions)
+    at_an_end = (
+        regular[0]
+        if len(regular) == 1
+        else cases([(lo, [reduce_relation(less(heights[1], heights[0], False), known)])], hi, known)
+    )
+    root = tidy(root, known.given(inwards.values()))
+    rest = list(branches(at_an_end)) if type(at_an_end) is Cases else [(at_an_end, [])]
+    estimate = cases([(root, [inwards[end] for end in regular]), *rest[:-1]], rest[-1][0], known)
+    reason = say(
+        "The derivative changes sign at most once. If that is from plus to minus inside the range, its root is the global maximum; otherwise an end is."
+    )
+    return replace(peak, estimate=estimate, kind="clipped", reason=reason, conditions=conditions)
 
 
 def _with_corner(peak: Peak, objective: Expr, corner: Expr, facts: Facts, interior: bool) -> Peak:

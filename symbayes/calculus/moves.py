@@ -27,13 +27,15 @@ from symbayes.algebra.build import (
     size,
     sub,
     subs,
+    unfold,
+    unused,
     walk,
 )
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.invert import bound_on, invert
-from symbayes.algebra.nodes import BetaI, Expr, Indicator, Phi
+from symbayes.algebra.nodes import BetaI, Expr, Indicator, Name, Phi
 from symbayes.algebra.polynomial import collect, degrees, expand, factor, linear
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
 from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, unnamed
@@ -59,17 +61,8 @@ _REWRITES = {  # a function in terms of those that kernels know
 
 def fresh(letters: str, p: Problem) -> Expr:
     """A symbol that the problem does not use."""
-    taken = {
-        s.name for e in (p.f, p.lo, p.hi, p.t, *[r.expr for r in p.facts.relations]) for s in free(e) if s.is_Symbol
-    }
-    return sp.Symbol(
-        next(
-            name
-            for k in range(len(taken) + 1)
-            for letter in letters.split()
-            if (name := letter + f"_{k}" * (k > 0)) not in taken
-        )
-    )
+    used = (p.f, p.lo, p.hi, p.t, *[r.expr for r in p.facts.relations])
+    return unused(letters, (s.name for e in used for s in free(e) if not s.is_Indexed))
 
 
 def _sum_of(parts: list[tuple[Expr, Problem]], reason: Text, solve: Solve, definite: bool) -> Outcome:
@@ -126,15 +119,30 @@ def split_at_corner(p: Problem, solve: Solve) -> Outcome:
         if bound is None or p.discrete:
             continue
         middle, sides = p.facts.clip(bound[0], p.lo, p.hi), (neg(g), g) if bound[1] else (g, neg(g))
+        if type(middle) in (sp.Max, sp.Min):  # a piece may be empty, so what holds inside it must not rewrite its ends
+            middle = Name("c", middle, "cut")
         parts = []
         for lo, hi, side in ((p.lo, middle, sides[0]), (middle, p.hi, sides[1])):
             facts = p.facts.given([Relation(side)])
             piece = spread(f, facts.given(between(lo, p.t, hi)))
             if lo != hi and piece is not ZERO:
                 parts.append((ONE, p.but(f=piece, lo=lo, hi=hi, facts=facts)))
-        outcome = _sum_of(parts, say("split at {}", Pair(p.t, "=", middle)), solve, middle == bound[0])
-        return changed(outcome, parts=()).scaled(p.form.constant) if isinstance(outcome, Solved) else outcome
+        outcome = _sum_of(
+            parts, say("split at {}", Pair(p.t, "=", unfold(middle, ("cut",)))), solve, middle == bound[0]
+        )
+        return _uncut(outcome).scaled(p.form.constant) if isinstance(outcome, Solved) else outcome
     return None
+
+
+def _uncut(solved: Solved) -> Solved:
+    """With the point of the cut written out again."""
+
+    def opened(e: Expr) -> Expr:
+        return unfold(e, ("cut",))
+
+    links = tuple(Link(opened(link.formula), link.reason) for link in solved.links)
+    conditions = tuple(Relation(opened(r.expr), r.sign) for r in solved.conditions)
+    return changed(solved, value=opened(solved.value), links=links, conditions=conditions, parts=())
 
 
 def differentiate_normaliser(p: Problem, solve: Solve) -> Outcome:

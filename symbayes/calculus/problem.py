@@ -16,6 +16,7 @@ from symbayes.steps.shown import Shown, Times, times, total
 from symbayes.steps.step import Link, Text, say
 
 Namer = Callable[[Expr, dict[str, Expr]], dict[str, Expr]]  # gives long parameters of a variable's kernel short names
+MOST_MOVES = 12  # one after another
 MOST_ATTEMPTS = 700  # rules tried on one integral, its pieces and its substitutions together
 
 
@@ -36,6 +37,8 @@ class Problem:
     name: Namer = unnamed
     changes: int = 0  # how many changes of variable may still be made
     special: bool = False  # whether hypergeometric kernels may be used
+    depth: int = 0  # how many moves led to it
+    under: Expr = ONE  # the density of `t` that is a factor of `f`, if this is an average
     attempts: list[int] = field(default_factory=lambda: [MOST_ATTEMPTS])
 
     @cached_property
@@ -47,7 +50,7 @@ class Problem:
         return split(self.f, self.t, self.inside)
 
     def but(self, **changes: object) -> Problem:
-        other = replace(self, **changes)  # type: ignore[arg-type]
+        other = replace(self, depth=self.depth + 1, **changes)  # type: ignore[arg-type]
         if changes.keys().isdisjoint({"t", "lo", "hi", "facts"}):
             other.inside = self.inside
             if "f" not in changes and "form" in self.__dict__:

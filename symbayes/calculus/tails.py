@@ -39,7 +39,7 @@ from symbayes.algebra.tidy import spread, tidy
 from symbayes.calculus.problem import Diverges, Problem
 from symbayes.steps.step import Pair, say
 
-W = sp.Symbol("w'")  # it tends to infinity
+W = sp.Dummy("w")  # it tends to infinity
 _AT_INFINITY = {
     Phi: ONE,
     StudentCdf: ONE,

@@ -238,10 +238,10 @@ def read(p: Problem, powers: dict[Expr, Expr] | None = None) -> Reading | None:
 def _through_a_normal(p: Problem) -> Solved | None:
     """∫ N(y; Mt + c, C) N(t; m, V) dt = N(y; Mm + c, C + MVMᵀ), where the square in t has been completed before."""
     found = None if p.form.powers else _squares(p.form.exponent, p.t)
-    if found is None or len(found[0]) != 2:
+    if found is None or len(found[0]) != 2 or p.under is ONE:
         return None
-    done, other = sorted(found[0], key=lambda s: any(x.name.endswith("_new") for x in free(s.c)))
-    if not _is_plain([done]) or not any(x.name.endswith("_new") for x in free(other.c)):
+    done, other = sorted(found[0], key=lambda s: not free(s.c) <= free(p.under))
+    if not _is_plain([done]) or free(other.c) <= free(p.under):
         return None
     V, C = (inverse(mul(-TWO, s.weight, s.A)) for s in (done, other))
     residual, spread_out = sub(other.c, dot(other.M, done.M, done.c)), add(C, dot(other.M, V, flip(other.M)))

@@ -13,7 +13,7 @@ from symbayes.calculus.problem import Diverges, Solved, unnamed
 from symbayes.distributions.family import Distribution
 from symbayes.joint.source import Source
 from symbayes.numeric.check import entries
-from symbayes.numeric.optimise import ArgMax
+from symbayes.numeric.optimise import ArgMax, Search
 from symbayes.numeric.space import Space
 
 
@@ -28,11 +28,13 @@ class Setting:
     unknowns: frozenset[Expr]
     data: frozenset[Expr]
     source: Source
+    needed: tuple[Relation, ...] = ()  # those of the conditions that the formula needs, and the question does not
+    possible: tuple[Relation, ...] = ()  # those that say that the data can occur
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`formula` is an expression or a grid, a tuple or a dict of them, or None. A density has `variables`."""
+    """`formula` is an expression or a grid, a tuple or a dict of them, a search, or None. A density has `variables`."""
 
     formula: Any
     variables: tuple[Expr, ...] = ()
@@ -40,10 +42,17 @@ class Answer:
     law: Distribution | None = None
     numerical: bool = False  # the formula is the definition, and has to be integrated or maximised numerically
     proportional: bool = False  # it is a density up to a constant
+    improper: bool = False  # it is a density whose total is known to be infinite
+    leaks: bool = False  # it is a limit of densities, which may have lost some of their mass
+    whole: tuple[bool, ...] = ()  # which of its parts are integers
+    at: tuple[ArgMax, tuple[Expr, ...]] | None = None  # a search, and the symbols in the formula for what it finds
+    definition: Answer | None = None  # the same quantity, straight from the model as it was written
 
     def is_proper(self, facts: Facts) -> bool | None:
         """Whether a density has a finite total; None where that is not known."""
-        if not self.proportional:
+        if self.improper:
+            return False
+        if not (self.proportional or self.leaks):
             return True if self.variables else None
         stages = eliminate(self.formula, self.support, [self.variables], facts, unnamed, search=False)
         if isinstance(stages[-1].outcome, Diverges):
@@ -52,8 +61,8 @@ class Answer:
 
     def expressions(self) -> list[Expr]:
         formula = self.formula
-        if isinstance(formula, ArgMax):
-            return [formula.objective]
+        if isinstance(formula, Search):
+            return formula.expressions()
         parts = formula.values() if isinstance(formula, dict) else formula if isinstance(formula, tuple) else [formula]
         return [entry for part in parts if part is not None for entry in entries(part)]
 

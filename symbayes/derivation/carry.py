@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, mul, node
+from symbayes.algebra.build import ONE, free, mul, node
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Facts, between
 from symbayes.algebra.invert import invert
@@ -18,6 +18,7 @@ from symbayes.calculus.moves import change_variable
 from symbayes.calculus.problem import Problem
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
+from symbayes.joint.requirements import domain
 from symbayes.render.terminal import words
 from symbayes.steps.shown import at, slope, term, times
 from symbayes.steps.step import Aside, Distributed, Heading, Item, Law, Pair, Proportion, Span, Step, say
@@ -41,8 +42,14 @@ def carried(
     ):
         raise ModelError("only a density of one continuous variable can be carried to another")
     (t,) = answer.variables
+    facts = facts.without(lambda r: t in free(r.expr) and r not in answer.support)
     lo, hi, *_ = region(t, answer.support, facts, False)
     problem = Problem(answer.formula, t, lo, hi, facts)
+    for relation in domain(g):
+        if t in free(relation.expr) and not problem.inside.decide(relation):
+            raise ModelError(
+                words(say("{} is real only where {}, and the density has {}", g, relation, Span(t, lo, hi, False)))
+            )
     mapped, inverse = change_variable(problem, g, u), invert(g, t, u, problem.inside)
     if mapped is None or inverse is None:
         raise ModelError(
@@ -67,5 +74,10 @@ def carried(
     items += [Distributed(head, law.density(u), final=True, law=Law(u, given, law))] if law else []
     support = tuple(between(mapped.lo, u, mapped.hi))
     return Carried(
-        items, Answer(density, (u,), support, law, proportional=answer.proportional), inverse.value, jacobian
+        items,
+        Answer(
+            density, (u,), support, law, proportional=answer.proportional, improper=answer.improper, leaks=answer.leaks
+        ),
+        inverse.value,
+        jacobian,
     )

@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import free, names, subs
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
+from symbayes.derivation.values import needs
 from symbayes.distributions.family import Distribution
+from symbayes.distributions.vector import FAMILIES
 from symbayes.errors import ModelError
+from symbayes.joint.source import OTHER_NAMES
 from symbayes.notes.verify import Calculus, best, decide, meanings, same_names
-from symbayes.numeric.check import HOLDS, Verdict
+from symbayes.numeric.check import HOLDS, Trial, Verdict, wrong
+from symbayes.numeric.optimise import Search
+from symbayes.numeric.scope import Point, Unevaluable
+from symbayes.numeric.space import Space
 from symbayes.render.compose import formulas
 from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.tree import Unreadable
 
 if TYPE_CHECKING:
     from symbayes.derivation.derivation import Derivation
+
+
+_FAMILY = re.compile(r"(?:.*(?:~|∼|\\sim\b))?\s*([\\\w{}\s-]+?)\s*(?:\\left)?\((.*?)(?:\\right)?\)\s*")
 
 
 def verify_claim(d: Derivation, claim: Any) -> Verdict:
@@ -35,11 +48,7 @@ def verify_claim(d: Derivation, claim: Any) -> Verdict:
             if isinstance(claim, (tuple, list)) or (isinstance(claim, sp.MatrixBase) and len(ours) > 1)
             else [claim]
         )
-    if (
-        len(claims) != len(ours)
-        or not all(isinstance(e, sp.Expr) for e in ours)
-        or type(answer.formula).__name__ == "ArgMax"
-    ):
+    if len(claims) != len(ours) or not all(isinstance(e, sp.Expr) for e in ours) or isinstance(answer.formula, Search):
         raise ModelError(f"this result has {len(ours)} part{'s' * (len(ours) != 1)}; give a formula for each")
     verdicts = (_one(d, e, theirs) for e, theirs in zip(ours, claims))
     return next((verdict for verdict in verdicts if not verdict), HOLDS)
@@ -54,7 +63,7 @@ def _one(d: Derivation, ours: Expr, claim: Any) -> Verdict:
         if isinstance(claim, Distribution):
             readings = [claim.map(d.expression).density(d.answer.variables[0])]
         else:
-            readings = _readings(d, claim)
+            readings = _named(d, claim) or _readings(d, claim)
     except Unreadable as error:
         return Verdict("unchecked", str(error))
     steps = []
@@ -72,7 +81,45 @@ def _one(d: Derivation, ours: Expr, claim: Any) -> Verdict:
         steps.append(
             Proportion(theirs, ours, variables=d.answer.variables) if d.answer.proportional else Step(theirs, ours)
         )
-    return best(decide(step, space) for step in steps)
+    verdict = best(decide(step, space) for step in steps)
+    if verdict or not d.example:
+        return verdict
+    return best(_in_the_example(d, step, space) for step in steps)
+
+
+def _in_the_example(d: Derivation, step: Step, space: Space) -> Verdict:
+    """At the example's own numbers. A decimal is right if it is the value, rounded to its last place."""
+    point = d.evaluator.bind(d.example, d.evaluator.reader.moving)
+    points = [
+        point | {t: other[t] for t in d.answer.variables}
+        for seed in range(3)
+        if (other := _moved(d, space, point, seed))
+    ]
+    try:
+        for trial in (Trial(space, where) for where in points or [point]):
+            if found := trial.mismatch(step):
+                return HOLDS if _is_rounded(step.left, found.right) else wrong(step, trial.point, found)
+    except Unevaluable as reason:
+        return Verdict("unchecked", str(reason))
+    return HOLDS
+
+
+def _moved(d: Derivation, space: Space, point: Point, seed: int) -> Point | None:
+    open_variables = [t for t in d.answer.variables if t not in point]
+    own = Facts().given(
+        [r for r in d.answer.support if not needs(r.expr, point) - {*open_variables}], space.facts.integers
+    )
+    return replace(space, facts=own).moved(dict.fromkeys(open_variables, np.nan) | point, open_variables, seed)
+
+
+def _is_rounded(claim: Expr, value: Any) -> bool:
+    """To three significant digits or more."""
+    places = next((k for k in range(16) if claim.is_Rational and 10**k % claim.q == 0), None)
+    return (
+        places is not None
+        and abs(claim) * 10**places >= 100
+        and abs(float(claim) - float(value)) <= 0.5 * 10.0**-places
+    )
 
 
 def _readings(d: Derivation, claim: Any) -> list[Expr]:
@@ -82,3 +129,30 @@ def _readings(d: Derivation, claim: Any) -> list[Expr]:
         except ModelError:
             pass  # it may be LaTeX such as `2x`
     return [sides[0] for sides in meanings([claim], Calculus())]
+
+
+def _named(d: Derivation, claim: Any) -> list[Expr] | None:
+    """The density of `Gamma(a, b)`, in text or LaTeX, under each of the conventions that books have for it."""
+    match = _FAMILY.fullmatch(claim) if isinstance(claim, str) and len(d.answer.variables) == 1 else None
+    name = re.sub(r"\\(?:math\w+|operatorname|text)|[\\{}\s-]", "", match[1] if match else "")
+    if (
+        not match
+        or (family := FAMILIES.get(OTHER_NAMES.get(name, name))) is None
+        or (name == "Gamma" and "," not in claim)
+    ):
+        return None
+    parts = [part.rpartition("=") for part in _split(match[2])]
+    if not 0 < len(parts) <= len(family.slots):
+        raise Unreadable(f"write {family.usage()}")
+    values = [_readings(d, text)[0] for _, _, text in parts]
+    keys = [[key.strip()] if key.strip() in names else names for (key, _, _), (names, _, _) in zip(parts, family.slots)]
+    if d.answer.law and d.answer.law.family is family:  # the page's own convention
+        keys = [[k for k in names if k in dict(d.answer.law.parameters)] or names for names in keys]
+    return [family(**dict(zip(chosen, values))).density(d.answer.variables[0]) for chosen in itertools.product(*keys)]
+
+
+def _split(text: str) -> list[str]:
+    """At the commas outside brackets."""
+    depths = list(itertools.accumulate((c in "([{") - (c in ")]}") for c in text))
+    cuts = [-1, *[k for k, c in enumerate(text) if c == "," and not depths[k] and text[k - 1] != "\\"], len(text)]
+    return [text[a + 1 : b] for a, b in itertools.pairwise(cuts)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-import itertools
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,22 +11,24 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import free, sqrt, subs, unfold, walk
+from symbayes.algebra.build import free, frozen, sqrt, subs, unfold, walk
 from symbayes.algebra.facts import Facts, essential
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr
 from symbayes.algebra.plain import Symbols
 from symbayes.calculus.eliminate import region
 from symbayes.derivation.answer import Answer, Setting
+from symbayes.derivation.audit import audit
 from symbayes.derivation.carry import carried
 from symbayes.derivation.evaluate import Evaluator
-from symbayes.derivation.example import worked
+from symbayes.derivation.example import stated, worked
+from symbayes.derivation.exercise import exercise
 from symbayes.derivation.limit import in_the_limit
 from symbayes.derivation.record import record
 from symbayes.distributions.family import Distribution
 from symbayes.distributions.scalar import Proportional, ProportionalMass
-from symbayes.errors import CheckFailed, ModelError, NoClosedForm
-from symbayes.numeric.check import Verdict, check, search
+from symbayes.errors import ModelError, NoClosedForm
+from symbayes.numeric.check import Verdict, search
 from symbayes.numeric.search import strategy
 from symbayes.numeric.space import described
 from symbayes.render import latex, markdown, terminal
@@ -36,7 +38,7 @@ from symbayes.render.notation import Notation
 from symbayes.render.page import Block
 from symbayes.render.style import WIDE_PAGE, Style
 from symbayes.steps.shown import Term
-from symbayes.steps.step import Aside, Definition, Heading, Item, Pair, Step, say
+from symbayes.steps.step import Definition, Item, Step
 from symbayes.syntax.letters import key_of, spelled
 
 
@@ -69,18 +71,33 @@ class Derivation:
         self.title, self.items, self.answer, self.setting = title, tuple(items), answer, setting
         self.steps = tuple(item for item in items if isinstance(item, Step) and not isinstance(item, Definition))
         self.value: Any = None  # of a worked example
-        self.report = Report(tuple(check(self.steps, setting.space))) if checked else None
-        for step, verdict in zip(self.steps, self.report.verdicts if self.report is not None else ()):
-            if verdict.status == "wrong":
-                line = terminal.words(say("{}", Pair(step.left, step.sign if len(step.sign) == 1 else "=", step.right)))
-                raise CheckFailed(f"a step failed its check, which is a bug in symbayes: {line}; {verdict!r}")
+        self.example: dict[Any, Any] = {}  # its numbers
+        self.report = None
+        if checked:
+            results = [] if answer.numerical or answer.formula is None else self._results
+            self.report = Report(tuple(audit(self.items, self.steps, answer, setting, results)))
+
+    def __getstate__(self) -> bytes:
+        return frozen({key: value for key, value in vars(self).items() if not hasattr(type(self), key)})
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+    def __copy__(self) -> Derivation:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    @cached_property
+    def _results(self) -> list[Any]:
+        return [self.setting.symbols.give(e) for e in self.answer.expressions()]
 
     @cached_property
     def result(self) -> Any:
         """Plain SymPy, in the user's symbols."""
         if self.answer.numerical or self.answer.formula is None:
             raise NoClosedForm("this derivation stops short of a formula", self)
-        return self.answer.shaped([self.setting.symbols.give(e) for e in self.answer.expressions()], sp.Matrix)
+        return self.answer.shaped(self._results, sp.Matrix)
 
     @cached_property
     def distribution(self) -> Distribution | None:
@@ -102,9 +119,7 @@ class Derivation:
             discrete = self.setting.facts.is_integer(variables[0])
             lo, hi, _, unsolved = region(variables[0], support, self.setting.facts, discrete)
             if not unsolved:
-                span = sp.Interval(
-                    self.setting.symbols.give(lo), self.setting.symbols.give(hi), not discrete, not discrete
-                )
+                span = sp.Interval(*map(self.setting.symbols.give, (lo, hi)), not discrete, not discrete)
                 return sp.Intersection(span, sp.S.Integers, evaluate=False) if discrete else span
         return sp.And(*map(self.setting.symbols.give_relation, support)) if variables else None
 
@@ -113,24 +128,26 @@ class Derivation:
         return Report(tuple(search(self.steps, self.setting.space, examples)))
 
     @cached_property
-    def _evaluator(self) -> Evaluator:
+    def evaluator(self) -> Evaluator:
         if self.answer.formula is None:
             raise NoClosedForm("this derivation stops short of anything to evaluate", self)
-        return Evaluator(self.answer, self.setting.space, self.setting.facts, self.setting.conditions)
+        return Evaluator(self.answer, self.setting)
 
     def evaluate(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> Any:
         """The result as numbers. Data are sequences; statistics such as `x_bar` may stand in for them."""
-        return self._evaluator({**(mapping or {}), **values}, precise=True)
+        return self.evaluator({**(mapping or {}), **values}, precise=True)
 
     def usable(self, values: Mapping[Any, Any]) -> dict[Any, Any]:
         """Those of the values that this derivation has symbols for."""
-        known = self._evaluator.known
-        return {name: x for name, x in values.items() if key_of(name) in known or key_of(name) + "^2" in known}
+        return {name: x for name, x in values.items() if self.evaluator.reader.symbol(name) is not None}
 
     def lambdify(self, *arguments: Any) -> Callable[..., Any]:
         """A vectorised NumPy function. By default it takes the density's variables, then the other symbols by name."""
-        evaluator = self._evaluator
-        order = [key_of(a) for a in arguments or evaluator.wanted()]
+        evaluator = self.evaluator
+        order = [
+            key_of(a) if evaluator.reader.symbol(key_of(a)) == evaluator.reader.symbol(a) else str(a)
+            for a in arguments or evaluator.wanted()
+        ]
 
         def function(*args: Any, **values: Any) -> Any:
             if len(args) > len(order):
@@ -173,13 +190,7 @@ class Derivation:
             raise ModelError(
                 f"{s} is the size of the sample, whose statistics have no limit without an assumption about the data"
             )
-        new, answer = in_the_limit(self.items, self.answer, s, point, setting.facts)
-        conditions = tuple(r for r in setting.conditions if s not in free(r.expr))
-        more = [r for _, r in answer.law.requirements() if not setting.facts.decide(r)] if answer.law else []
-        facts = setting.facts.given(more)
-        space = replace(setting.space, facts=setting.space.facts.given(more))
-        new += [Aside(say("This needs {}.", more))] if more else []
-        setting = replace(setting, conditions=(*conditions, *more), facts=facts, space=space)
+        new, answer, setting = in_the_limit(self.items, self.answer, s, point, setting)
         return Derivation(self.title, (*self.items, *new), answer, setting, self.report is not None)
 
     @cached_property
@@ -190,7 +201,15 @@ class Derivation:
     def transform(self, g: Any, name: Any = "u") -> Derivation:
         """This density, carried to the new variable `name` = g by its Jacobian."""
         setting, u = self.setting, sp.Symbol(key_of(name))
-        if u in setting.space.symbols or not u.name.isidentifier():
+        if (
+            u
+            in (
+                *setting.space.covering(self.answer.expressions()).symbols,
+                *setting.space.plates,
+                *free(self.expression(g)),
+            )
+            or not u.name.isidentifier()
+        ):
             raise ModelError(f"`{name}` cannot name the new variable; choose another with name=...")
         head = next((head for head, _ in results(self.items) if isinstance(head, Term)), None)
         change = carried(
@@ -228,8 +247,9 @@ class Derivation:
     def worked(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int = 4, **values: Any) -> Derivation:
         """This derivation, followed by an example with these numbers; `.value` is then the unrounded result."""
         values, example = {**(mapping or {}), **values}, copy.copy(self)
-        example.items = (*self.items, *worked(self.items, self._evaluator, values, int(digits)))
-        if self._evaluator.moving <= self._evaluator.bind(values, self._evaluator.moving).keys():
+        example.items = (*self.items, *worked(self.items, self.evaluator, values, int(digits)))
+        example.example, moving = values, self.evaluator.reader.moving
+        if moving <= self.evaluator.bind(values, moving).keys():
             example.value = self.evaluate(values)
         return example
 
@@ -247,10 +267,8 @@ class Derivation:
         layout, setting = composer.layout, self.setting
         layout.unknowns, layout.data, layout.counts = setting.unknowns, setting.data, setting.facts.integers
         if not solution:
-            wanted = [head for head, _ in results(self.items) if isinstance(head, Term)][:1]
-            task = say(f"Derive the {self.title[0].lower() + self.title[1:]}" + " {}" * len(wanted) + ".", *wanted)
-            opening = list(itertools.takewhile(lambda item: not isinstance(item, Heading), self.items[1:]))
-            return composer.compose([self.items[0], *opening, Heading("Exercise"), Aside(task)], ())
+            given = stated(self.evaluator, self.example) if self.example else []
+            return composer.compose(exercise(self.title, self.items, given), ())
         return composer.compose(self.items, essential(setting.conditions, setting.facts.integers))
 
     def _page(self, style: Style) -> list[Block]:

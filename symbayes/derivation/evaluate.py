@@ -1,30 +1,37 @@
-"""Putting the user's numbers into a result."""
+"""A result as numbers. Each is accurate, or else it comes from the question's definition, or else it is refused."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, names, unindexed
-from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NULL, POSITIVE, Facts, Relation, less
-from symbayes.algebra.matrices import Det, described, domain, shape
-from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name
-from symbayes.algebra.polynomial import linear
-from symbayes.derivation.answer import Answer
-from symbayes.errors import ModelError, NoClosedForm
+from symbayes.algebra.build import INFINITE, free, names, unindexed
+from symbayes.algebra.facts import NONNEGATIVE, Relation, less
+from symbayes.algebra.matrices import Det, shape
+from symbayes.algebra.nodes import Expr, Name, Stretch
+from symbayes.derivation.answer import Answer, Setting
+from symbayes.derivation.values import Reader, needs
+from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
+from symbayes.numeric import logs
+from symbayes.numeric.accuracy import ENOUGH, by_formula, by_quadrature, may_cancel, relative_error
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.linear import dense, matrix
-from symbayes.numeric.optimise import ArgMax
-from symbayes.numeric.precise import Precise
-from symbayes.numeric.scope import Block, Point, Series, Unevaluable
-from symbayes.numeric.space import Space
+from symbayes.numeric.optimise import Search
+from symbayes.numeric.precise import is_exact
+from symbayes.numeric.scope import Between, Point, Unevaluable
+from symbayes.numeric.space import described
 from symbayes.render.terminal import words
 from symbayes.steps.step import say
-from symbayes.syntax.expressions import suggestion
 from symbayes.syntax.letters import key_of
+
+SPOT_CHECKED = 20_000  # in a longer array, a formula with nothing to cancel is examined at its extremes and a spread
 
 
 class Numerical(float):
@@ -36,209 +43,223 @@ class Numerical(float):
     __str__ = __repr__
 
 
-def needs(e: Expr, point: Point) -> frozenset[Expr]:
-    """The symbols that `e` needs besides those of the point, which may give statistics in place of the data."""
-    if e in point:
-        return frozenset()
-    if not any(isinstance(s, Name) for s in point) or isinstance(e, BINDERS) or e.is_Indexed or e.is_Symbol:
-        return frozenset(s for s in free(e) if not s.is_Indexed and s not in point)
-    return needs(e.value, point) if isinstance(e, Labelled) else frozenset().union(*[needs(a, point) for a in e.args])
-
-
-def _block(s: Expr, array: Any) -> Block:
-    """A vector or a matrix in its domain."""
-    a, kind = array.reshape(-1, 1) if array.ndim < 2 else array, domain(s)
-    if a.ndim != 2 or not a.size:
-        raise ModelError(f"`{key_of(s)}` is {described(s)}")
-    if kind == "definite" and not (
-        a.shape == a.T.shape and np.allclose(a, a.T, rtol=1e-9, atol=0) and np.linalg.eigvalsh(a)[0] > 0
-    ):
-        raise ModelError(f"`{key_of(s)}` must be symmetric and positive definite")
-    if (kind == "positive" and a.min() <= 0) or (kind in ("simplex", "counts") and a.min() < 0):
-        raise ModelError(f"the entries of `{key_of(s)}` must be positive")
-    if kind == "simplex" and abs(a.sum() - 1) > 1e-9:
-        raise ModelError(f"the entries of `{key_of(s)}` must add up to 1")
-    return Block(a)
+class Unmet(ModelError):
+    """The values break a condition that the formula needs. The question may have an answer all the same."""
 
 
 class Evaluator:
-    """Binds names to values, refuses those that break the conditions, and evaluates."""
+    """`searched` are symbols that need no value, since a search or a sampler gives them one."""
 
-    def __init__(self, answer: Answer, space: Space, facts: Facts, conditions: Iterable[Relation]) -> None:
-        self.answer, self.facts, self.strict = answer, facts, frozenset(conditions)
-        self.expressions = answer.expressions()
-        self.space = space.covering([*self.expressions, *answer.variables])
-        statistics = [
-            n
-            for e in (*self.expressions, *[r.expr for r in answer.support])
-            for n in names(e)
-            if n.kind in ("statistic", "sum")
-        ]
-        symbols = [*self.space.plates, *self.space.symbols]
-        self.known = {key_of(s): s for s in (*statistics, *symbols)}
-        self.moving = {unindexed(v) for v in answer.variables}
-        self.maximised = set(answer.formula.variables) if isinstance(answer.formula, ArgMax) else set()
+    def __init__(self, answer: Answer, setting: Setting, searched: Iterable[Expr] = ()) -> None:
+        self.answer, self.setting, self.expressions = answer, setting, answer.expressions()
+        every = [*self.expressions, *(answer.definition.expressions() if answer.definition else ())]
+        self.space = setting.space.covering([*every, *answer.variables])
+        shown = (*self.expressions, *[r.expr for r in answer.support])
+        statistics = [n for e in shown for n in names(e) if n.kind in ("statistic", "sum")]
+        self.reader = Reader(self.space, statistics, map(unindexed, answer.variables))
+        self.searched = {
+            *searched,
+            *(answer.formula.variables if isinstance(answer.formula, Search) else ()),
+            *(answer.at[1] if answer.at else ()),
+        }
 
     def wanted(self) -> list[Expr]:
         """The symbols to give: the density's variables, then the rest by name."""
         used = frozenset().union(*[needs(e, {}) for e in (*self.expressions, *[r.expr for r in self.answer.support])])
         sizes = {s for base, plate in self.space.ranges.items() if base in used for s in free(plate.hi)}
-        first = [unindexed(v) for v in self.answer.variables]
         sizes |= {n for s in used if s.is_Symbol for size in shape(s) or () for n in free(size)}
-        return [*first, *sorted(used - sizes - self.moving - self.maximised, key=key_of)]
+        rest = used - sizes - self.reader.moving - self.searched
+        return [*map(unindexed, self.answer.variables), *sorted(rest, key=key_of)]
 
     def bind(self, values: Mapping[Any, Any], open_symbols: Iterable[Expr] = ()) -> Point:
-        point: Point = {}
-        for name, value in values.items():
-            key = key_of(name)
-            s = self.known.get(key) or self.known.get(key + "^2")
-            if s is None:
-                hint = suggestion(key, self.known) or f"; it takes {', '.join(map(key_of, self.wanted()))}"
-                raise ModelError(f"this result has no symbol `{name}`{hint}")
-            if s in point:
-                raise ModelError(f"`{name}` is given twice")
-            point[s] = self._value(s, value, squared=key not in self.known)
-        for s, value in list(point.items()):
-            if isinstance(value, (Series, Block)):
-                for count, length in zip(self._dimensions(s), value.values.shape):
-                    self._count(point, s, count, length)
-        missing = frozenset().union(*[needs(e, point) for e in self.expressions]) - {*self.maximised, *open_symbols}
-        if missing:
+        point = self.reader.point(values, self.wanted())
+        if missing := self._missing(point) - {*open_symbols}:
             missing = missing.intersection(self.wanted()) or missing  # a sample brings its size
             raise ModelError(f"give a value for {', '.join(sorted(map(key_of, missing)))}")
         return point
 
-    def _value(self, s: Expr, value: Any, squared: bool) -> Any:
-        try:
-            array = np.asarray(value)
-            whole = array.dtype.kind in "iub"
-            array = array.astype(float, casting="unsafe" if array.dtype.kind in "OSU" else "same_kind", copy=False)
-        except (TypeError, ValueError, OverflowError):
-            raise ModelError(f"`{key_of(s)}` must be a real number or a sequence of them, not {value!r:.60}") from None
-        if not whole and s not in self.moving and not np.isfinite(array.sum()) or array.ndim == 0 and np.isnan(array):
-            raise ModelError(f"`{key_of(s)}` holds a missing or infinite value")
-        if squared and np.any(array < 0):
-            raise ModelError(f"`{key_of(s).removesuffix('^2')}` must be positive")
-        if s in self.space.ranges:
-            array = np.atleast_1d(array)
-            if array.ndim != len(self._dimensions(s)) or not array.size:
-                form = (
-                    "a flat sequence of at least one number"
-                    if len(self._dimensions(s)) == 1
-                    else "a row for each observation"
-                )
-                raise ModelError(f"`{key_of(s)}` is a sample: give {form}")
-            return Series(array, int(self.space.ranges[s].lo), whole)
-        if shape(s):
-            return _block(s, array)
-        array = array**2 if squared else array
-        return array if array.ndim else float(array)
-
-    def _dimensions(self, s: Expr) -> tuple[Expr, ...]:
-        plate = self.space.ranges.get(s)
-        return (plate.count, *(shape(s[plate.i]) or ())[:1]) if plate else shape(s) or ()
-
-    def _count(self, point: Point, s: Expr, count: Expr, length: int) -> None:
-        sizes = [n for n in free(count) if n not in point]
-        if len(sizes) == 1 and (line := linear(count, sizes[0])):
-            point[sizes[0]] = float((length - Floats(point).value(line[1])) / Floats(point).value(line[0]))
-        elif not sizes and np.any((expected := Floats(point).value(count)) != length):
-            raise ModelError(
-                f"shapes do not fit: `{key_of(s)}` has {' × '.join(map(str, point[s].values.shape))} values, but {count} = {np.max(expected):g}"
-            )
-
-    def _met(self, point: Point, floats: Floats, relation: Relation, closed: bool) -> Any:
-        if needs(relation.expr, point) - self.space.plates.keys():
-            return True
-        if type(relation.expr) is Det:  # its size could overflow or underflow
-            return (found := floats.log(relation.expr))[0] > 0 and found[1] > -np.inf
-        value = self.space.at(point, relation.expr, floats)
-        if free(relation.expr) & self.space.plates.keys():
-            value = (
-                np.min(value, axis=0)
-                if relation.sign in (POSITIVE, NONNEGATIVE)
-                else np.min(np.abs(value), axis=0)
-                if relation.sign & NEGATIVE
-                else np.max(np.abs(value), axis=0)
-            )
-        if relation.sign in (POSITIVE, NONNEGATIVE):
-            return (
-                value >= -1e-12 * (not self.moving & free(relation.expr))
-                if closed or relation.sign & NULL
-                else value > 0
-            )
-        return np.abs(value) < 1e-9 if relation.sign == NULL else value != 0
+    def _missing(self, point: Point) -> frozenset[Expr]:
+        return frozenset().union(*[needs(e, point) for e in self.expressions]) - self.searched
 
     def inside(self, point: Point, floats: Floats) -> Any:
         """Where the density's variables are in its support; anything else that is out of range is an error."""
-        inside: Any = True
-        for s, value in point.items():
-            array = value.values if isinstance(value, (Series, Block)) else value
-            if (s in self.facts.integers or (isinstance(s, Name) and self.facts.is_integer(s))) and not getattr(
-                value, "whole", False
-            ):
-                whole = np.floor(array) == array
-                if s in self.moving:
-                    inside = inside & (whole.all() if isinstance(value, (Series, Block)) else whole)
-                elif not np.all(whole):
-                    raise ModelError(f"`{key_of(s)}` must be a whole number")
-        relations = [r for r in self.facts.relations if r in self.strict or not self.moving & free(r.expr)]
-        for s in point:
-            if isinstance(s, Name):
-                limits = [
-                    Relation(s, NONNEGATIVE),
-                    *[less(s, plate.count, False) for plate in self.space.plates.values()],
-                ]
-                relations += [r for r in limits if self.facts.decide(r)]
+        reader, setting, facts = self.reader, self.setting, self.setting.facts
+        inside = reader.whole(point, facts)
         for relation in self.answer.support:
-            inside = inside & self._met(point, floats, relation, not self.facts.is_integer(relation.expr))
-        for relation in relations:
-            met = self._met(point, floats, relation, relation not in self.strict)
-            if not np.all(met | np.logical_not(inside) if self.moving & free(relation.expr) else met):
-                rank = ": its columns are linearly dependent, or there are too few rows" * (type(relation.expr) is Det)
-                what = say(", so the design is not of full rank" + rank) if rank else say("")
-                raise ModelError(words(say("these values break the condition {}{}", relation, what)))
+            inside = inside & reader.met(point, floats, relation, not facts.is_integer(relation.expr))
+        strict, needed = ({*group, *map(facts.tighten, group)} for group in (setting.conditions, setting.needed))
+        relations = [
+            r for r in (*facts.relations, *setting.possible) if r in strict or reader.moving.isdisjoint(free(r.expr))
+        ]
+        for s in (s for s in point if isinstance(s, Name)):
+            limits = [Relation(s, NONNEGATIVE), *[less(s, plate.count, False) for plate in self.space.plates.values()]]
+            relations += filter(facts.decide, limits)
+        for relation in sorted(dict.fromkeys(relations), key=needed.__contains__):
+            met = reader.met(point, floats, relation, relation not in strict)
+            if not np.all(met | np.logical_not(inside) if reader.moving & free(relation.expr) else met):
+                raise (Unmet if relation in needed else ModelError)(self._complaint(relation))
         return inside
 
+    def _complaint(self, relation: Relation) -> str:
+        if relation in self.setting.possible:
+            return words(say("these data are impossible under the model, which needs {}", relation))
+        rank = ", so the design is not of full rank: its columns are linearly dependent, or there are too few rows"
+        return words(say("these values break the condition {}" + rank * (type(relation.expr) is Det), relation))
+
     def __call__(self, values: Mapping[Any, Any], precise: bool) -> Any:
-        point, answer = self.bind(values), self.answer
+        """With `precise`, a single number is right to its last digit, where floats alone give eight or more."""
+        point = self.bind(values)
         with np.errstate(all="ignore"):
             try:
-                floats = Floats(point)
-                inside = self.inside(point, floats)
-                if isinstance(answer.formula, ArgMax):
-                    found = list(map(Numerical, answer.formula.solve(point)))
-                    return tuple(found) if len(found) > 1 else found[0]
-                found = [self._one(e, point, floats, inside, precise) for e in self.expressions]
+                found = self._at(point, precise)
             except Unevaluable as reason:
                 raise NoClosedForm(f"this could not be evaluated at these values: {reason}") from None
-        return answer.shaped(found, np.array)
+        whole = [*self.answer.whole, *[False] * len(found)]
+        found = [round(x) if integer and isinstance(x, float) else x for x, integer in zip(found, whole)]
+        if isinstance(self.answer.formula, Search):
+            return tuple(found) if len(found) > 1 else found[0]
+        return self.answer.shaped(found, np.array)
 
-    def _one(self, e: Expr, point: Point, floats: Floats, inside: Any, precise: bool) -> Any:
+    def _at(self, point: Point, precise: bool) -> list[Any]:
+        floats = Floats(point)
+        if floats.ndim:
+            return self._arrays(point, floats)
+        try:
+            if not self.inside(point, floats):
+                return [0.0]
+            if self.answer.numerical:
+                return self._numerically(point)
+            return [self._number(e, point, floats, precise) for e in self.expressions]
+        except (Unmet, Unevaluable) as trouble:
+            if self._direct is None or self._direct._missing(point):
+                raise
+            try:
+                return self._direct._at(point, precise)
+            except (Unevaluable, ModelError):
+                raise trouble from None
+
+    @cached_property
+    def _direct(self) -> Evaluator | None:
+        """The same question from its definition, which needs none of the formula's own conditions."""
+        if self.answer.definition is None:
+            return None
+        facts, needed = (
+            self.setting.facts,
+            {*self.setting.needed, *map(self.setting.facts.tighten, self.setting.needed)},
+        )
+        kept = facts.without(needed.__contains__)
+        conditions = tuple(r for r in self.setting.conditions if r not in needed)
+        return Evaluator(self.answer.definition, replace(self.setting, facts=kept, conditions=conditions, needed=()))
+
+    def _numerically(self, point: Point) -> list[Any]:
+        if isinstance(self.answer.formula, Search):
+            found = self.answer.formula.solve(point)
+            return [Between(*map(Numerical, x)) if isinstance(x, Between) else Numerical(x) for x in found]
+        if self.answer.at:
+            search, symbols = self.answer.at
+            point = point | dict(zip(symbols, search.interior(point)))
+        return [Numerical(_as_float(*by_quadrature(e, point))) for e in self.expressions]
+
+    def _number(self, e: Expr, point: Point, floats: Floats, precise: bool) -> Any:
         if not isinstance(e, sp.Expr):
             return bool(e)
+        if type(inner := e.value if isinstance(e, Name) else e) is Stretch:
+            return Between(
+                *[float(end) if end in INFINITE else self._number(end, point, floats, precise) for end in inner.args]
+            )
         if shape(e):
             value = np.array(dense(matrix(floats, e)))
+            if not np.isfinite(value).all():
+                raise Unevaluable("a matrix is singular, or a number is beyond the range of floats")
             return value[..., 0] if value.shape[-1] == 1 and (shape(e) or (1, 1))[1] == 1 else value
-        if floats.ndim:
-            value = floats.value(e)
-            value = value if np.all(inside) else np.where(inside, value, 0.0)
-            full = np.broadcast_shapes(*[v.shape for v in point.values() if isinstance(v, np.ndarray)])
-            return value if np.shape(value) == full else np.broadcast_to(value, full).copy()
-        if not inside:
-            return 0.0
-        if self.answer.numerical:
-            value = floats.value(e)
-            value = value if np.isfinite(value) else Floats(point, careful=True).value(e)
-            if not np.isfinite(value):
-                raise Unevaluable("the quadrature did not converge, and the answer may not exist")
-            return Numerical(value)
-        if precise and not any(isinstance(v, Block) for v in point.values()):
+        if (
+            not (precise and is_exact(e))
+            and np.isfinite(value := floats.value(e))
+            and relative_error(floats, e) < ENOUGH - 5 * precise
+        ):
+            return float(value)
+        value = by_formula(e, point, floats)
+        return (
+            float(value)
+            if abs(value) < 1e308
+            else _as_float(float(value.context.sign(value)), float(value.context.log(abs(value))))
+        )
+
+    def _arrays(self, point: Point, floats: Floats) -> list[Any]:
+        """Floats for the whole array, and then one by one those entries that floats cannot be trusted with."""
+        arrays = {s: v for s, v in point.items() if isinstance(v, np.ndarray)}
+        full = np.broadcast_shapes(*[v.shape for v in arrays.values()])
+
+        def entry(k: Any) -> Point:
+            return point | {s: np.broadcast_to(v, full)[k] for s, v in arrays.items()}
+
+        try:
+            found, doubtful = self._at_once(point, floats, entry, full)
+        except (Unmet, Unevaluable):
+            count = self.answer.formula.count if isinstance(self.answer.formula, Search) else len(self.expressions)
+            found, doubtful = [np.zeros(full) for _ in range(count)], np.full(full, True)
+        for k in map(tuple, np.argwhere(doubtful)):
             try:
-                return float(Precise(point, 60, twin=floats).value(e))
-            except Unevaluable:
-                pass
-        number = float(floats.value(e))
-        if np.isnan(number):
-            raise ModelError("the result is undefined at these values")
-        return number
+                values = self._at(entry(k), False)
+            except Infinite:
+                if not self.answer.variables:
+                    raise
+                warnings.warn(f"the density is infinite at {described(entry(k), arrays)}", RuntimeWarning, stacklevel=5)
+                values = [math.inf]
+            for array, value in zip(found, values):
+                if isinstance(value, Between):
+                    raise ModelError("the maximum is reached on a whole interval; give single numbers, not arrays")
+                array[k] = value
+        return found
+
+    def _at_once(
+        self, point: Point, floats: Floats, entry: Callable[[Any], Point], full: tuple[int, ...]
+    ) -> tuple[list[Any], Any]:
+        """The values, and which of them are in doubt."""
+        inside, found = self.inside(point, floats), []
+        doubtful = np.full(full, False)
+        if (
+            isinstance(self.answer.formula, Search)
+            or self.answer.at
+            or any(isinstance(e, sp.Expr) and shape(e) for e in self.expressions)
+        ):
+            raise Unevaluable("it takes single numbers")
+        for e in self.expressions:
+            if self.answer.numerical:
+                value, where = np.zeros(full), np.broadcast_to(inside, full)
+                value[where] = logs.plain(by_quadrature(e, entry(where))) if where.any() else 0.0
+            else:
+                value = floats.value(e)
+                doubtful |= inside & _inaccurate(e, floats, entry, full)
+                value = value if np.all(inside) else np.where(inside, value, 0.0)
+            found.append(
+                value
+                if np.shape(value) == full and value.flags.owndata and not e.is_Symbol
+                else np.broadcast_to(value, full).copy()
+            )
+            doubtful |= ~np.isfinite(value)
+        return found, doubtful
+
+
+def _inaccurate(e: Expr, floats: Floats, entry: Callable[[Any], Point], full: tuple[int, ...]) -> Any:
+    arrays, count = {s: v for s, v in floats.values.items() if isinstance(v, np.ndarray)}, math.prod(full)
+    if count > SPOT_CHECKED and not may_cancel(e, frozenset(arrays)):
+        extremes = [pick(np.broadcast_to(v, full)) for v in arrays.values() for pick in (np.argmin, np.argmax)]
+        spots = Floats(entry(np.unravel_index([*extremes, *range(0, count, count // 500)], full)))
+        if not np.any(relative_error(spots, e) >= ENOUGH):
+            return False
+    return relative_error(floats, e) >= ENOUGH
+
+
+class Infinite(DoesNotExist):
+    """The result is infinite at these values."""
+
+
+def _as_float(sign: float, size: float) -> float:
+    if size == np.inf:
+        raise Infinite(f"the result is {'minus infinity' if sign < 0 else 'infinite'} at these values")
+    if size > 709.7:
+        raise ModelError(
+            f"the result is about {'-' * (sign < 0)}10^{size / math.log(10):.2f}, which is too large for a float"
+        )
+    return float(sign * math.exp(size)) + 0.0

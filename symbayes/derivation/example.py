@@ -36,7 +36,7 @@ def rounded(value: Any, digits: int) -> tuple[Expr, str]:
 def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], digits: int) -> list[Item]:
     """The formula, the numbers put in, and the rounded value."""
     answer = evaluator.answer
-    point = evaluator.bind(values, open_symbols=evaluator.moving)
+    point = evaluator.bind(values, open_symbols=evaluator.reader.moving)
     if any(isinstance(v, Block) for v in point.values()) or any(map(shape, answer.expressions())):
         numbers = np.atleast_1d(
             evaluator(values, precise=True)
@@ -71,7 +71,7 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
             new.append(Aside(say("Then {}.", derived)))
         figures = tuple((s, number) for s, (number, _) in shown.items())
         last = next((i for i in reversed(items) if isinstance(i, (Step, Bracket)) and getattr(i, "final", True)), None)
-        if not evaluator.moving <= point.keys() and not answer.numerical:
+        if not evaluator.reader.moving <= point.keys() and not answer.numerical:
             if answer.law and isinstance(last, Distributed) and last.law:
                 law = last.law._replace(
                     distribution=answer.law.map(lambda e: figure(rounded(floats.value(e), digits)[0]))
@@ -103,6 +103,19 @@ def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], 
             (Definition if sign == "=" else Rounded)(middle, figure(number), continues=middle is not head, final=True)
         )
     return new
+
+
+def stated(evaluator: Evaluator, values: dict[Any, Any]) -> list[Pair]:
+    """The numbers and the data of an example, in full."""
+
+    def written(value: Any) -> Any:
+        if not isinstance(value, (Series, Block)):
+            return figure(rounded(value, 15)[0])
+        if value.values.ndim == 1:
+            return tuple(map(written, value.values))
+        return node(Entries, *[node(sp.Tuple, *map(written, row)) for row in value.values])
+
+    return [Pair(s, "=", written(value)) for s, value in evaluator.bind(values, evaluator.reader.moving).items()]
 
 
 def figure(number: Expr) -> Expr:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ZERO, free, node, unfold
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.build import INFINITE, ZERO, div, free, neg, node, order, sub, subs, unfold, walk
+from symbayes.algebra.facts import NONZERO, NULL, Facts, Relation, cases
+from symbayes.algebra.gammas import gammas_in
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.polynomial import linear
 from symbayes.algebra.tidy import tidy
 from symbayes.calculus.last_resort import ask_sympy
+from symbayes.calculus.problem import Diverges, undecided
 from symbayes.calculus.tails import limit
-from symbayes.derivation.answer import Answer
+from symbayes.derivation.answer import Answer, Setting
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
 from symbayes.render.compose import results
 from symbayes.render.terminal import words
@@ -21,70 +25,155 @@ from symbayes.steps.shown import Limit, Term, grid
 from symbayes.steps.step import Aside, Bracket, Distributed, Heading, Item, Pair, Step, say
 
 
-def in_the_limit(
-    items: Sequence[Item], answer: Answer, s: Expr, point: Expr, facts: Facts
-) -> tuple[list[Item], Answer]:
-    """The limit of each parameter of a named density, and otherwise of the result itself."""
-    side = -1 if point == sp.oo or (point not in INFINITE and facts.at_most(s, point)) else 1
-    new: list[Item] = [Heading("Limit"), Aside(say("Let {}.", Pair(s, "→", point)))]
+@dataclass
+class Approach:
+    """`s` tends to `point`. The steps, and the conditions that they need, gather in `items` and `needs`."""
 
-    def tending(e: Expr) -> Expr:
-        return node(Limit, e, node(sp.Tuple, s, point, sp.Integer(side)))
+    s: Expr
+    point: Expr
+    facts: Facts
+    items: list[Item] = field(default_factory=list)
+    needs: list[Relation] = field(default_factory=list)
 
-    def value_of(e: Expr, shown: Expr, final: bool) -> Expr:
-        if s not in free(e):
+    @cached_property
+    def side(self) -> int:
+        return (
+            -1 if self.point == sp.oo or (self.point not in INFINITE and self.facts.at_most(self.s, self.point)) else 1
+        )
+
+    @property
+    def arrow(self) -> Pair:
+        return Pair(self.s, "→", self.point)
+
+    def shown(self, e: Expr) -> Expr:
+        return node(Limit, e, node(sp.Tuple, self.s, self.point, sp.Integer(self.side)))
+
+    def of(self, e: Expr) -> Expr | None:
+        """The limit for general values of the other symbols."""
+        if self.s not in free(e):
             return e
-        value = limit(e, s, point, side, facts)
+        if (value := limit(e, self.s, self.point, self.side, self.facts)) is not None:
+            return value
+        parts = sp.Tuple(unfold(e, ("parameter", "estimate")), self.point)
+        return ask_sympy(parts, self.s, self.facts, lambda p, to: sp.limit(p[0], to(self.s), p[1], "+-"[self.side < 0]))
+
+    def assume(self, relations: Iterable[Relation]) -> None:
+        found = undecided(relations, self.facts)
+        if isinstance(found, Diverges):
+            raise DoesNotExist(words(say("the result does not hold as {}: {}", self.arrow, found.reason)))
+        self.needs += found
+        self.facts = self.facts.given(found)
+
+    def near(self, relation: Relation) -> list[Relation]:
+        """What the other symbols must meet for a relation to hold near the point."""
+        value = self.of(relation.expr)
         if value is None:
-            value = ask_sympy(
-                sp.Tuple(unfold(e, ("parameter", "estimate")), point),
-                s,
-                facts,
-                lambda p, to: sp.limit(p[0], to(s), p[1], "+-"[side < 0]),
-            )
-        if value is None:
-            raise NoClosedForm(words(say("no closed form was found for {}", tending(e))))
+            raise NoClosedForm(words(say("it is not known whether {} as {}", relation, self.arrow)))
         if value in INFINITE:
-            raise DoesNotExist(words(say("as {}, {} grows without bound", Pair(s, "→", point), shown)))
-        value = tidy(unfold(value, ("parameter",)), facts)
-        new.append(Step(tending(Term(shown.label, e, "term") if isinstance(shown, Term) else e), value, final=final))
+            return [Relation(sp.sign(value), relation.sign)]
+        gap = sub(self.s, self.point) if self.side > 0 else sub(self.point, self.s)
+        close = self.facts.given([Relation(gap)] if self.point not in INFINITE else [])
+        from_inside = close.positive(sub(relation.expr, value))
+        return (
+            []
+            if value is ZERO
+            else [Relation(value, relation.sign | NULL if from_inside and relation.sign != NONZERO else relation.sign)]
+        )
+
+    def value(self, e: Expr, shown: Expr, final: bool) -> Expr:
+        if self.s not in free(e):
+            return e
+        if (value := self.of(e)) is None:
+            raise NoClosedForm(words(say("no closed form was found for {}", self.shown(e))))
+        if value in INFINITE:
+            raise DoesNotExist(words(say("as {}, {} grows without bound", self.arrow, shown)))
+        value = tidy(unfold(value, ("parameter",)), self.facts)
+        value = cases(list(self._exceptions(e, value)), value, self.facts)
+        self.items.append(
+            Step(self.shown(Term(shown.label, e, "term") if isinstance(shown, Term) else e), value, final=final)
+        )
         return value
 
+    def _exceptions(self, e: Expr, general: Expr) -> Iterator[tuple[Expr, list[Relation]]]:
+        """Where a denominator or the argument of a gamma function tends to 0, the limit has to be taken afresh."""
+        for g in dict.fromkeys(g for part in walk(unfold(e)) for g in _singular(part) if self.s in free(g)):
+            there = self.of(g)
+            if there is None or there in INFINITE or not free(there) or not self.facts.sign(there) & NULL:
+                continue
+            special = self._where_zero(e, there)
+            if special is None or special in INFINITE:
+                self.assume(
+                    [Relation(there, self.facts.sign(there) & NONZERO if self.facts.nonnegative(there) else NONZERO)]
+                )
+            else:
+                yield tidy(special, self.facts), [Relation(there, NULL)]
+
+    def _where_zero(self, e: Expr, g: Expr) -> Expr | None:
+        for x in sorted(free(g), key=order):
+            if x.is_Symbol and (line := linear(g, x)) and line[0].is_Number and len(free(g)) <= 2:
+                try:
+                    return self.of(tidy(subs(unfold(e), {x: neg(div(line[1], line[0]))}), self.facts))
+                except ZeroDivisionError:
+                    return None
+        return None
+
+
+def _singular(e: Expr) -> list[Expr]:
+    """The expressions at whose zeros this node may be infinite or undefined."""
+    if e.is_Pow and not (e.args[1].is_Rational and e.args[1].p > 0) or type(e) is sp.log:
+        return [e.args[0]]
+    return [argument for argument, _ in gammas_in(e)]
+
+
+def in_the_limit(
+    items: Sequence[Item], answer: Answer, s: Expr, point: Expr, setting: Setting
+) -> tuple[list[Item], Answer, Setting]:
+    """The limit of each parameter of a named density, and otherwise of the result itself."""
     if any(s in free(e) for e in answer.variables):
         raise ModelError(f"{s} is the variable of this density; a limit is taken in a constant")
-    support = tuple(
-        Relation(e, r.sign) for r in answer.support if (e := limit(r.expr, s, point, side, facts) or r.expr) != sp.oo
-    )
+    approach = Approach(s, point, setting.facts)
+    kept = [r for r in setting.conditions if s not in free(r.expr)]
+    rest = setting.facts.without(lambda r: s in free(r.expr))
+    carried = undecided([r for c in setting.conditions if c not in kept for r in approach.near(c)], rest)
+    if isinstance(carried, Diverges):
+        raise DoesNotExist(words(say("the result does not hold as {}: {}", approach.arrow, carried.reason)))
+    approach.needs, approach.facts = list(carried), setting.facts.given(carried)
+    support = tuple(Relation(e, r.sign) for r in answer.support if (e := approach.of(r.expr) or r.expr) != sp.oo)
     last = next(item for item in reversed(items) if isinstance(item, (Step, Bracket)) and getattr(item, "final", True))
-    if answer.law and isinstance(last, Distributed) and last.law:
-        try:
-            law = answer.law.map(lambda e: value_of(e, e, False))
-        except DoesNotExist:
-            del new[2:]
-        else:
-            if any(facts.decide(r) is False for _, r in law.requirements()):
-                raise DoesNotExist(words(say("as {} the distribution degenerates to {}", Pair(s, "→", point), law)))
-            density = law.density(answer.variables[0])
-            new += [
-                say("In the limit,"),
-                replace(last, left=tending(answer.formula), right=density, law=last.law._replace(distribution=law)),
-            ]
-            return new, replace(answer, formula=density, law=law, support=support)
-    heads = [head for head, _ in results(items)]
+    answer = replace(answer, support=support, definition=None)
+    answer = _of_law(approach, answer, last) or _of_formula(approach, answer, items, last)
+    needs = [Aside(say("This needs {}.", approach.needs))] if approach.needs else []
+    space = replace(setting.space, facts=setting.space.facts.given(approach.needs))
+    facts = rest.given(approach.needs)
+    setting = replace(setting, conditions=(*kept, *approach.needs), facts=facts, space=space, needed=())
+    return [Heading("Limit"), Aside(say("Let {}.", approach.arrow)), *approach.items, *needs], answer, setting
+
+
+def _of_law(approach: Approach, answer: Answer, last: Item) -> Answer | None:
+    if not (answer.law and isinstance(last, Distributed) and last.law):
+        return None
+    try:
+        law = answer.law.map(lambda e: approach.value(e, e, False))
+    except DoesNotExist:
+        approach.items.clear()
+        return None
+    if any(approach.facts.decide(r) is False for _, r in law.requirements()):
+        raise DoesNotExist(words(say("as {} the distribution degenerates to {}", approach.arrow, law)))
+    approach.assume(r for _, r in law.requirements())
+    density = law.density(answer.variables[0])
+    named = replace(last, left=approach.shown(answer.formula), right=density, law=last.law._replace(distribution=law))
+    approach.items += [say("In the limit,"), named]
+    return replace(answer, formula=density, law=law)
+
+
+def _of_formula(approach: Approach, answer: Answer, items: Sequence[Item], last: Item) -> Answer:
+    heads, formulas = [head for head, _ in results(items)], answer.expressions()
     values = [
-        value_of(e, head, True)
-        for e, head in zip(
-            answer.expressions(), heads if len(heads) == len(answer.expressions()) else answer.expressions()
-        )
+        approach.value(e, head, True) for e, head in zip(formulas, heads if len(heads) == len(formulas) else formulas)
     ]
-    if answer.variables and values == [ZERO] and not isinstance(answer.variables[0], sp.IndexedBase) and answer.law:
-        raise DoesNotExist(
-            words(
-                say(
-                    "as {} the density tends to 0 everywhere, so there is no limiting distribution", Pair(s, "→", point)
-                )
-            )
-        )
+    if values == [ZERO] and answer.law and answer.variables:
+        reason = "as {} the density tends to 0 everywhere, so there is no limiting distribution"
+        raise DoesNotExist(words(say(reason, approach.arrow)))
     if isinstance(last, Bracket):
-        new.append(last._replace(lo=values[0], hi=values[1]))
-    return new, replace(answer, formula=answer.shaped(values, grid), law=None, support=support)
+        approach.items.append(last._replace(lo=values[0], hi=values[1]))
+    return replace(answer, formula=answer.shaped(values, grid), law=None, leaks=bool(answer.variables))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import pkgutil
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -51,6 +52,11 @@ class Family:
 
     def __repr__(self) -> str:
         return self.name
+
+    def __reduce__(self) -> Any:
+        """A family is known by its name: a copy of it is the family itself."""
+        module = "vector" if type(self) is not Family else "scalar"
+        return pkgutil.resolve_name, (f"symbayes.distributions.{module}:{self.name}",)
 
     @property
     def spoken(self) -> str:

@@ -66,6 +66,12 @@ class Variable:
         return between(self.span.lo, self.symbol, self.span.hi, not self.span.discrete)
 
     @property
+    def totals(self) -> list[Relation]:
+        """A vector of counts adds up to its number of trials."""
+        counts = getattr(self.distribution.family, "values", "") == "counts"
+        return [Relation(sub(total(self.symbol), self.distribution["n"]), NULL)] if counts else []
+
+    @property
     def improper(self) -> bool:
         return isinstance(self.area, Diverges)
 
@@ -120,7 +126,10 @@ class Joint:
         """The user's assumptions on constants. Those on variables wait until their supports are known."""
         source, variables = self.source, {stem(d.symbol) for d in self.source.declared}
         names = {stem(d.symbol) for d in self._declared}
-        flagged = [r for r in source.symbols.relations if not depends(r.expr, variables)]
+        indices = {d.distribution.plate[0] for d in source.declared if d.distribution.plate}
+        flagged = [
+            r for r in source.symbols.relations if not depends(r.expr, variables) and not free(r.expr) <= indices
+        ]
         relations = [Relation(self.lower(r.expr), r.sign) for r in (*source.relations, *flagged, *more)]
         integers = [*source.integers, *[s for s in source.symbols.integers if s not in variables]]
         self._pending = [r for r in relations if depends(r.expr, names)]
@@ -204,8 +213,7 @@ class Joint:
             x, distribution, density, span, Plate(*distribution.plate) if distribution.plate else None, parents
         )
         self.facts = self.facts.given(variable.constraints, [stem(x)] if family.discrete else [])
-        if getattr(family, "values", "") == "counts":
-            self.facts = self.facts.given([Relation(sub(total(x), given["n"]), NULL)])
+        self.facts = self.facts.given(variable.totals)
         if shape(x) and family in UNNORMALISED:
             variable = replace(variable, area=integrate(Problem(density, x, span.lo, span.hi, self.facts)))
         elif family in (*WRITTEN, *UNNORMALISED):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import TWO, free
+from symbayes.algebra.build import TWO, free, unused
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
@@ -21,7 +23,7 @@ from symbayes.syntax.expressions import read, suggestion
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.statements import StatementParser
 
-_OTHER_NAMES = {
+OTHER_NAMES = {
     "N": "Normal", "Gaussian": "Normal", "U": "Uniform", "Exp": "Exponential", "T": "StudentT", "t": "StudentT",
     "Bin": "Binomial", "Be": "Bernoulli", "Ber": "Bernoulli", "IG": "InverseGamma", "Po": "Poisson", "Chi2": "ChiSquared",
 }  # fmt: skip
@@ -49,11 +51,13 @@ class Source:
         """A symbol, an expression or its text, in our form."""
         if isinstance(given, str):
             found = self.known.get(spelled(given.strip()))
-            return found if isinstance(found, sp.IndexedBase) else read(given, self.known)
+            return found if isinstance(found, sp.IndexedBase) else read(given, self.known, rewrites=symbols.rewrites)
         return symbols.take(given)
 
     def condition(self, given: Any, symbols: Symbols) -> list[Relation]:
-        return read(given, self.known, "condition") if isinstance(given, str) else symbols.take_condition(given)
+        if isinstance(given, str):
+            return read(given, self.known, "condition", symbols.rewrites)
+        return symbols.take_condition(given)
 
 
 def stem(symbol: Expr) -> Expr:
@@ -68,30 +72,28 @@ def _is_variable(e: Expr) -> bool:
 def from_text(text: str, first_line: int = 1) -> Source:
     if not isinstance(text, str):
         raise ModelError(f"Model.parse takes text, not {type(text).__name__}")
-    found = StatementParser(text, first_line).statements()
+    parser, symbols = StatementParser(text, first_line), Symbols()
+    found, symbols.rewrites = parser.statements(), parser.rewrites
     declared = []
     for draw in found.draws:
-
-        def error(message: str, at: int = draw.start) -> ModelError:
-            return found.tokens.error(message, at)
-
+        error = functools.partial(found.tokens.error, at=draw.start)
         name = spelled(draw.family.text)
         if name not in FAMILIES:
-            hint = suggestion(_OTHER_NAMES.get(name, name), FAMILIES) or f"; the families are {', '.join(FAMILIES)}"
-            raise error(f"there is no family `{draw.family.text}`{hint}", draw.family.start)
+            hint = suggestion(OTHER_NAMES.get(name, name), FAMILIES) or f"; the families are {', '.join(FAMILIES)}"
+            raise error(f"there is no family `{draw.family.text}`{hint}", at=draw.family.start)
         if not _is_variable(draw.variable):
             raise error("before `~` goes a name such as `x`, `x[i]` or `sigma^2`")
         try:
             distribution = FAMILIES[name](*draw.args, **draw.keywords)
         except ModelError as problem:
-            raise error(str(problem), draw.family.start) from None
+            raise error(str(problem), at=draw.family.start) from None
         declared.append(Declared(draw.variable, distribution.over(draw.plate) if draw.plate else distribution, error))
     variables = {spelled(stem(d.symbol).name): stem(d.symbol) for d in declared}
     for token in found.observed:
         if spelled(token.text) not in variables:
             raise found.tokens.error(f"`{token.text}` has no `~` statement, so it cannot be observed", token.start)
     observed = [variables[spelled(token.text)] for token in found.observed]
-    return Source(declared, observed, found.relations, found.integers, Symbols(), found.known)
+    return Source(declared, observed, found.relations, found.integers, symbols, found.known)
 
 
 def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
@@ -138,7 +140,9 @@ def one_variable(given: Any, variable: Expr | None = None) -> Source:
     """The model of one variable with this distribution, which may be text or a derived density."""
     variable = variable or next(iter(getattr(getattr(given, "answer", None), "variables", ())), None)
     if isinstance(given, str):
-        return from_text(given if "~" in given else f"{variable or 'x'} ~ {given}")
+        written = re.match(r"\s*(Density|Mass|Proportional)", given)  # its formula is in the variable
+        letter = variable or ("x" if written else unused("x theta", re.findall(r"\w+", spelled(given))))
+        return from_text(given if "~" in given else f"{letter} ~ {given}")
     if isinstance(given, Distribution) and variable is None:
         symbols = {s for _, value in given.parameters for s in sp.sympify(value, strict=True).free_symbols}
         own = (
@@ -147,13 +151,7 @@ def one_variable(given: Any, variable: Expr | None = None) -> Source:
             else []
         )
         named_x = [s for s in own if s.name == "x"]
-        variable = (
-            own[0]
-            if len(own) == 1
-            else named_x[0]
-            if named_x
-            else sp.Symbol("x" if "x" not in map(str, symbols) else "theta")
-        )
+        variable = own[0] if len(own) == 1 else named_x[0] if named_x else unused("x theta", map(str, symbols))
     return from_mapping({variable or sp.Symbol("x"): given}, None, None)
 
 

@@ -6,24 +6,29 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, NamedTuple
 
+import mpmath
 import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import ONE, add, free, node
-from symbayes.algebra.matrices import Entries, shape
+from symbayes.algebra.matrices import Array, domain, shape
 from symbayes.algebra.nodes import Expr, Labelled
-from symbayes.numeric.compare import Mismatch, compare
+from symbayes.numeric import maxima
+from symbayes.numeric.compare import Mismatch, compare, screen
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
-from symbayes.numeric.scope import Block, Point, Unevaluable
+from symbayes.numeric.probes import ORDINARY, Probes, cuts
+from symbayes.numeric.quadrature import Care
+from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.search import smallest
 from symbayes.numeric.space import Space, described
 from symbayes.steps.shown import Grid, at, slope, times
 from symbayes.steps.step import Approximation, Maximum, Proportion, Step
 
-POINTS = 3  # for each step; one for a step with nested integrals
+POINTS = 3  # at least, for each step; one for a step with nested integrals
+MOST_SUSPECTS = 3  # of the points at which floats disagree, how many get a careful look
 SPARE = 3  # further points for a step that none of those could decide
 
 
@@ -38,6 +43,12 @@ class Verdict:
 
     def __bool__(self) -> bool:
         return self.status == "holds"
+
+    def __post_init__(self) -> None:
+        """Numbers of a thread's own mpmath context could not be pickled."""
+        if self.values is not None:
+            values = tuple(mpmath.mp.make_mpf(x._mpf_) if hasattr(x, "_mpf_") else x for x in self.values)
+            object.__setattr__(self, "values", values)
 
     def __repr__(self) -> str:
         if self.status != "wrong" or self.values is None:
@@ -69,125 +80,171 @@ def entries(e: Expr) -> list[Expr]:
     return [entry for row in inner.args for entry in row] if type(inner) is Grid else [e]
 
 
-def _literal(value: Any) -> Expr:
-    if isinstance(value, Block):
-        return node(Entries, *[node(sp.Tuple, *map(_literal, row)) for row in value.values])
-    return sp.Rational(repr(float(value)))
+def _twin(v: Expr, variables: tuple[Expr, ...]) -> Expr:
+    """The symbol for a second value of `v`, when these variables move."""
+    name = f"{v} with {variables} moved"
+    return Array(name, size, domain(v)) if (size := shape(v)) else sp.Symbol(name)
+
+
+def equations(step: Step) -> Iterator[tuple[Expr, Expr]]:
+    """What has to be equal for a step to hold."""
+    left, right = step.left, step.right
+    if isinstance(step, Proportion):
+        values = {v: _twin(v, step.variables) for v in step.variables}
+        yield times(left, at(right, values)), times(right, at(left, values))
+        if step.positive:
+            yield node(sp.sign, left), node(sp.sign, right)
+    elif isinstance(step, Approximation):
+        centre = dict(step.centre)
+        yield at(left, centre), at(right, centre)
+        for t in centre:  # the slopes may both be 0, so they are compared beside a 1
+            yield add(ONE, at(slope(left, t), centre)), add(ONE, at(slope(right, t), centre))
+        for pair in combinations_with_replacement(centre, 2):
+            yield at(slope(left, *pair), centre), at(slope(right, *pair), centre)
+    else:
+        if len(entries(left)) != len(entries(right)):
+            raise Unevaluable("the sides have different shapes")
+        yield from zip(entries(left), entries(right))
 
 
 class Trial:
     """One point, at which steps are tried."""
 
     def __init__(self, space: Space, point: Point, thorough: bool = False) -> None:
-        self.space, self.point, self.floats = space, point, Floats(point)
+        self.space, self.point, self.floats = space, dict(point), Floats(point)
         self.floats.most_nested += thorough
-        self._moved: dict[tuple[Expr, ...], Point | None] = {}
+
+    def equations(self, step: Step) -> Iterator[tuple[Expr, Expr]]:
+        variables = step.variables if isinstance(step, Proportion) else ()
+        if variables and _twin(variables[0], variables) not in self.point:
+            if (other := self.space.moved(self.point, variables, len(self.space.symbols))) is None:
+                raise Unevaluable("the variable has no second value there")
+            values = {_twin(v, variables): Floats(other).given(v) for v in variables}
+            self.point |= values
+            self.floats.values |= values
+        return equations(step)
 
     def mismatch(self, step: Step) -> Mismatch | None:
         with np.errstate(all="ignore"):
             if isinstance(step, Maximum):
-                return self._maximum(step)
-            for left, right in self.equations(step):
-                if found := compare(left, right, self.floats, self.point):
-                    return found
-        return None
-
-    def equations(self, step: Step) -> Iterator[tuple[Expr, Expr]]:
-        left, right = step.left, step.right
-        if isinstance(step, Proportion):
-            if step.variables not in self._moved:
-                self._moved[step.variables] = self.space.moved(self.point, step.variables, len(self.point))
-            other = self._moved[step.variables]
-            if other is None:
-                raise Unevaluable("the variable has no second value there")
-            values = {v: _literal(Floats(other).given(v)) for v in step.variables}
-            yield times(left, at(right, values)), times(right, at(left, values))
-            if step.positive:
-                yield node(sp.sign, left), node(sp.sign, right)
-        elif isinstance(step, Approximation):
-            centre = dict(step.centre)
-            yield at(left, centre), at(right, centre)
-            for t in centre:  # the slopes may both be 0, so they are compared beside a 1
-                yield add(ONE, at(slope(left, t), centre)), add(ONE, at(slope(right, t), centre))
-            for pair in combinations_with_replacement(centre, 2):
-                yield at(slope(left, *pair), centre), at(slope(right, *pair), centre)
-        else:
-            if len(entries(left)) != len(entries(right)):
-                raise Unevaluable("the sides have different shapes")
-            yield from zip(entries(left), entries(right))
-
-    def _maximum(self, step: Maximum) -> Mismatch | None:
-        """No allowed point on a line through the estimate, near or far, may do better."""
-        best = {t: self.floats.given(name) for t, name in step.estimates}
-        there = self.floats.inner(best)
-        top, slack = (
-            there.value(step.left),
-            1e-9 * (1 + max(np.abs(getattr(x, "values", x)).max() for x in best.values())),
-        )
-        if any(there.value(r.expr) < -slack for r in step.constraints):
-            return Mismatch(-np.inf, top)
-        if np.isnan(top):
-            raise Unevaluable("the objective is undefined at the estimate")
-        for t, centre in best.items():
-            if shape(t):  # towards another allowed value
-                other = self.space.moved(self.point, [t], 0) or self.point
-                shares = there.column(np.logspace(-4, 0, 24))[..., None, None]
-                scope = there.along(sp.Symbol("share'"), shares[..., 0, 0]).inner(
-                    {t: Block(centre.values + shares * (other[t].values - centre.values))}
-                )
-                if np.any((values := scope.value(step.left)) > top + 1e-10 * (1 + abs(top))):
-                    return Mismatch(top, np.nanmax(values))
-                continue
-            reach = np.sinh(np.linspace(-12, 12, 192)) * 1e-4 * (0.1 + abs(centre))
-            nodes = np.unique(np.round(centre + reach * 20)) if t in self.space.facts.integers else centre + reach
-            scope = there.along(t, nodes)
-            values = there.spanning(scope.value(step.left), len(nodes))
-            for relation in step.constraints:
-                values = np.where(
-                    scope.value(relation.expr) > (-1e-9 if t in self.space.facts.integers else 0), values, np.nan
-                )
-            if np.any(values > top + 1e-10 * (1 + abs(top))) or top == -np.inf:
-                return Mismatch(top, np.nanmax(np.append(values, -np.inf)))
-        return None
+                return maxima.mismatch(step, self.floats, self.point, self.space)
+            found = (compare(left, right, self.floats, self.point) for left, right in self.equations(step))
+            return next(filter(None, found), None)
 
 
 def expressions(steps: Iterable[Step]) -> list[Expr]:
-    return [side for step in steps for side in (step.left, step.right)]
+    found = [side for step in steps for side in (step.left, step.right)]
+    return found + [name for step in steps if isinstance(step, Maximum) for _, name in step.estimates]
+
+
+def depth(step: Step) -> int:
+    return max(nesting(step.left), nesting(step.right))
 
 
 def wrong(step: Step, point: Point, found: Mismatch) -> Verdict:
     return Verdict("wrong", "", described(point, free(step.left) | free(step.right)), tuple(found))
 
 
+class Examiner:
+    """Tries steps at the same points: all at once where it can, and one at a time where that leaves a doubt."""
+
+    def __init__(self, space: Space, steps: Sequence[Step], count: int) -> None:
+        self.space, self.count = space.covering(expressions(steps)), count
+        self.trials: dict[int, Trial | None] = {}
+        self.moved: dict[tuple[Expr, ...], Any] = {}
+        self.plain = self.space.points(count + SPARE)
+        try:
+            self.probes: Probes | None = Probes(self.space, expressions(steps))
+            self.floats = Floats(self.probes.batch, Care.BATCH)
+            self.floats.entries = self.probes.count
+        except Unevaluable:
+            self.probes = None
+
+    def trial(self, k: int) -> Trial | None:
+        """The kth point of the batch; a negative k counts ordinary points that are drawn one by one."""
+        if k not in self.trials:
+            point = self.probes.point(k) if self.probes and k >= 0 else next(self.plain, None)
+            self.trials[k] = None if point is None else Trial(self.space, point, self.count > POINTS)
+        return self.trials[k]
+
+    def screen(self, step: Step, probes: Probes) -> tuple[Any, Any]:
+        """At which points of the batch the step holds, and how suspect each of the others is."""
+        if isinstance(step, Maximum):
+            return maxima.screen(step, self.floats, self.space)
+        agree, suspect = np.full(probes.count, True), np.zeros(probes.count)
+        variables = step.variables if isinstance(step, Proportion) else ()
+        if variables and variables not in self.moved:
+            other, self.moved[variables] = probes.moved(variables)
+            self.floats.values |= {_twin(v, variables): Floats(other).value(v) for v in variables}
+        for left, right in equations(step):
+            found = screen(left, right, self.floats)
+            agree, suspect = agree & found[0], np.maximum(suspect, found[1])
+        allowed = self.moved[variables] if variables else True
+        return agree & allowed, suspect * allowed
+
+    def plan(self, step: Step) -> Iterator[Errand]:
+        """What is left to try, one point at a time."""
+        deep, probes = depth(step), self.probes
+        due = max(1 + bool(self.space.sizes), self.count // POINTS) if deep > 1 else self.count
+        ordinary = list(range(-1, -1 - due - (1 if deep > 2 + bool(self.space.sizes) else SPARE), -1))
+        if probes is None:
+            yield Errand(ordinary, due, "")
+            return
+        agree = np.full(probes.count, False)
+        try:
+            if deep > (not isinstance(step, Maximum)):
+                raise Unevaluable("the integrals are nested")
+            agree, suspect = (np.broadcast_to(part, probes.count) for part in self.screen(step, probes))
+            doubtful = [k for k in np.argsort(-np.round(suspect, 2), kind="stable") if suspect[k]]
+            yield Errand(doubtful[:MOST_SUSPECTS], MOST_SUSPECTS, None)
+        except Unevaluable:
+            awkward = list(range(ORDINARY, probes.count))
+            yield Errand(awkward, len(awkward) if not deep else 2 * (deep == 1), None)
+        if agree.sum() < due:
+            yield Errand(ordinary, due, "")
+        for cut in dict.fromkeys(
+            cut for e in expressions([step]) for cut in cuts(e) if deep <= 2 and cut in probes.signs
+        ):
+            for side in (probes.signs[cut] < 0, probes.signs[cut] > 0):
+                if side.any() and not (side & agree).any():
+                    yield Errand(list(np.flatnonzero(side)[:3]), 1, " on one side of a change of form")
+
+    def verdict(self, step: Step) -> Verdict:
+        verdict, passed = HOLDS, set[int]()
+        for errand in self.plan(step):
+            reason = "no values were found that meet the conditions"
+            for k in errand.points:
+                if len(passed.intersection(errand.points)) >= errand.due or (trial := self.trial(k)) is None:
+                    break
+                try:
+                    if found := trial.mismatch(step):
+                        return wrong(step, trial.point, found)
+                    passed.add(k)
+                except Unevaluable as error:
+                    reason = str(error)
+            if errand.where is not None and passed.isdisjoint(errand.points) and verdict:
+                verdict = Verdict("unchecked", reason + errand.where)
+        return verdict
+
+
+class Errand(NamedTuple):
+    """Points to try until `due` of them have passed. If none does, the step is unchecked `where`, unless that is None."""
+
+    points: list[int]
+    due: int
+    where: str | None
+
+
 def check(steps: Sequence[Step], space: Space, count: int = POINTS) -> list[Verdict]:
     """A verdict for each step, from seeded points."""
-    verdicts = [Verdict("unchecked", "no values were found that meet the conditions")] * len(steps)
-    space = space.covering(expressions(steps))
-    for number, point in enumerate(space.points(count + SPARE)):
-        trial = Trial(space, point, count > POINTS)
-        for k, step in enumerate(steps):
-            depth = max(nesting(step.left), nesting(step.right))
-            due = max(1 + bool(space.sizes), count // POINTS) if depth > 1 else count
-            if (
-                verdicts[k].status == "wrong"
-                or (verdicts[k] and number >= due)
-                or (depth > 2 + bool(space.sizes) and number > due)
-            ):
-                continue
-            try:
-                found = trial.mismatch(step)
-                verdicts[k] = HOLDS if found is None else wrong(step, point, found)
-            except Unevaluable as reason:
-                verdicts[k] = verdicts[k] or Verdict("unchecked", str(reason))
-        if number + 1 >= count and all(verdict.status != "unchecked" for verdict in verdicts):
-            break
-    return verdicts
+    with np.errstate(all="ignore"):
+        return list(map(Examiner(space, steps, count).verdict, steps)) if steps else []
 
 
 def search(steps: Sequence[Step], space: Space, examples: int) -> list[Verdict]:
     """`check`, and then Hypothesis, which looks further and shrinks what it finds."""
     verdicts, space = check(steps, space, 2 * POINTS), space.covering(expressions(steps))
-    shallow = [k for k, step in enumerate(steps) if max(nesting(step.left), nesting(step.right)) < 2]
+    shallow = [k for k, step in enumerate(steps) if depth(step) < 2]
     failing = [k for k, verdict in enumerate(verdicts) if verdict.status == "wrong"]
 
     def failures(point: Point, suspects: list[int]) -> Iterator[tuple[int, Verdict]]:

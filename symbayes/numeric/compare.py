@@ -6,19 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symbayes.algebra.build import unfold, walk
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.numeric import logs
+from symbayes.numeric.accuracy import AGREEMENT, error
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.integrands import nesting
+from symbayes.numeric.integrands import has_slope, nesting
 from symbayes.numeric.linear import dense, matrix
 from symbayes.numeric.logs import Signed
 from symbayes.numeric.precise import Precise, is_exact
 from symbayes.numeric.scope import Point, Unevaluable
-from symbayes.steps.shown import Slope
 
-TOLERANCES = (1e-8, 1e-6, 1e-5, 1e-3)  # relative, by the number of nested integrals
 DIGITS = (40, 100, 500)
 
 
@@ -27,8 +25,20 @@ class Mismatch(NamedTuple):
     right: Any
 
 
-def _close(a: Signed, b: Signed, tolerance: float) -> bool:
-    return bool(a[0] == b[0] and abs(a[1] - b[1]) <= tolerance + 1e-14 * abs(a[1]))
+def _close(a: Signed, b: Signed, tolerance: float) -> Any:
+    return (a[0] == b[0]) & (abs(a[1] - b[1]) <= tolerance + 1e-14 * abs(a[1]))
+
+
+def screen(left: Expr, right: Expr, floats: Floats) -> tuple[Any, Any]:
+    """For a batch: where the sides agree, and how suspect each point is. That is 0 where a side has no value."""
+    a, b = floats.log(left), floats.log(right)
+    tolerance = max(AGREEMENT[min(max(nesting(left), nesting(right)), 3)], 1e-6 * (has_slope(left) or has_slope(right)))
+    agree = _close(a, b, tolerance) | (a[1] == -np.inf) & (b[1] == -np.inf)
+    if np.all(agree):
+        return agree, 0.0
+    gap = logs.add(a, (-b[0], b[1]))[1]
+    suspect = ~agree & (gap > np.fmax(error(floats, left), error(floats, right)) + 3)
+    return agree, np.where(suspect, np.exp(np.nan_to_num(gap - np.maximum(a[1], b[1]))), 0.0)
 
 
 def compare(left: Expr, right: Expr, floats: Floats, point: Point) -> Mismatch | None:
@@ -36,7 +46,7 @@ def compare(left: Expr, right: Expr, floats: Floats, point: Point) -> Mismatch |
     if shape(left) or shape(right):
         return _matrices(left, right, floats)
     depth = max(nesting(left), nesting(right))
-    tolerance = TOLERANCES[min(depth, 3)]
+    tolerance = AGREEMENT[min(depth, 3)]
     try:
         a, b = floats.log(left), floats.log(right)
         if np.isfinite(a[1]) and _close(a, b, tolerance):
@@ -56,7 +66,7 @@ def roughly(left: Expr, right: Expr, floats: Floats) -> Mismatch | None:
     a, b = floats.log(left), floats.log(right)
     if not (a[1] < np.inf and b[1] < np.inf):
         raise Unevaluable("the formula is undefined there")
-    same = _close(a, b, TOLERANCES[min(max(nesting(left), nesting(right)), 3)]) and np.isfinite(a[1])
+    same = _close(a, b, AGREEMENT[min(max(nesting(left), nesting(right)), 3)]) and np.isfinite(a[1])
     return None if same else Mismatch(float(logs.plain(a)), float(logs.plain(b)))
 
 
@@ -75,7 +85,15 @@ def exactly(left: Expr, right: Expr, point: Point, deep: bool) -> Mismatch | Non
 
 
 def _differences(*expressions: Expr) -> bool:
-    return any(type(part) is Slope for e in expressions for part in walk(unfold(e)))
+    return any(map(has_slope, expressions))
+
+
+def _unless_rounding(left: Expr, right: Expr, scope: Precise) -> Mismatch:
+    """Some functions have only the accuracy of floats, and some formulas lose more digits than there are."""
+    a, b = _both(left, right, scope)
+    if scope.mp.log(abs(a - b)) <= np.fmax(error(scope, left), error(scope, right)) + 3:
+        raise Unevaluable("the numerical error is as large as the difference")
+    return Mismatch(a, b)
 
 
 def _matrices(left: Expr, right: Expr, floats: Floats) -> Mismatch | None:
@@ -100,25 +118,25 @@ def precisely(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismat
     """Raise the precision until the difference is settled. Rounding error shrinks with it; a mistake does not."""
     gap = was = None
     for digits in DIGITS:
-        a, b = _both(left, right, Precise(point, digits))
+        a, b = _both(left, right, scope := Precise(point, digits))
         if a == b and (digits == DIGITS[-1] or (a and tolerance)):
             return None
         was, gap = gap or was, abs(a - b)
         if a and b and gap <= tolerance * abs(b) < float("inf"):
             return None
     rounding = gap is not None and (gap * 10**30 < was if was else gap * 10**450 < max(abs(a), abs(b), 1))
-    return None if rounding else Mismatch(a, b)
+    return None if rounding else _unless_rounding(left, right, scope)
 
 
 def _with_noise(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismatch | None:
     """With integrals in play, shake each by its possible error and see how far the sides move."""
-    a, b = _both(left, right, Precise(point, 60))
+    a, b = _both(left, right, scope := Precise(point, 60))
     if a == b or abs(a - b) <= tolerance * abs(b) < float("inf"):
         return None
     c, d = _both(left, right, Precise(point, 60, noise=1.0))
     shake = 20 * (abs(c - a) + abs(d - b))
     if abs(a - b) > shake and abs(a - b) > 10 * tolerance * max(abs(a), abs(b)) or float("inf") in (abs(a), abs(b)):
-        return Mismatch(a, b)
+        return _unless_rounding(left, right, scope)
     if max(abs(a), abs(b)) <= shake:
         return None  # both are 0, to the accuracy of their parts
     raise Unevaluable("the numerical error is as large as the difference")

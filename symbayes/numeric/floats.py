@@ -5,23 +5,26 @@ from __future__ import annotations
 import functools
 import math
 import zlib
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, memo, order
+from symbayes.algebra.build import ONE, free, memo, neg, node, order
 from symbayes.algebra.matrices import Linear, rows, shape
-from symbayes.algebra.nodes import Expr, Labelled, least
-from symbayes.numeric import linear, logs, quadrature, special
-from symbayes.numeric.integrands import hoisted, nesting, switches
+from symbayes.algebra.nodes import Cases, Expr, Labelled, Phi, StudentCdf, least
+from symbayes.numeric import linear, logs, quadrature, special, survey
+from symbayes.numeric.integrands import Mark, breaks, centres, corners, hoisted, marks, nesting
 from symbayes.numeric.logs import Signed
-from symbayes.numeric.scope import PRODUCTS, SUMS, Block, Point, Scope, Series, Unevaluable
+from symbayes.numeric.quadrature import Care, Range
+from symbayes.numeric.scope import PRODUCTS, SUMS, Block, Point, Scope, Series, Unevaluable, logarithmic
 from symbayes.steps.shown import At, Over, Slope
 
 MOST_ENTRIES = 30_000_000
 MOST_NESTED = 3
 MOST_CORNERS = 40
+GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, are evenly spread and follow no pattern of the data
 BLOCK = 32_000  # terms of a long sum that are taken together, so that they stay in the processor's cache
 STENCILS = {  # offsets, weights and the step, relative to the size of the variable
     1: (np.array([-1.0, 1.0]), np.array([-0.5, 0.5]), 4e-6),
@@ -41,7 +44,7 @@ def needs_logs(e: Expr) -> bool:
         return needs_logs(e.args[0]) or e.args[1][2] == sp.oo
     if e.is_Rational:
         return max(abs(e.p), e.q) > 1e100
-    if isinstance(e, (*SUMS, *PRODUCTS, Over, At)):
+    if isinstance(e, (*SUMS, *PRODUCTS, Over, At, Cases)):
         return any(map(needs_logs, e.args))
     return type(e) in special.IN_LOGS or isinstance(e, (sp.exp, sp.Product, sp.Integral, Linear))
 
@@ -57,14 +60,15 @@ def only_subscript(e: Expr, i: Expr) -> bool:
 class Floats(Scope):
     """Use under `np.errstate(all="ignore")`.
 
-    A `careful` evaluator integrates to a tighter tolerance. `noise` moves each integral and derivative by about
+    A careful evaluator first looks for each integrand's peaks, poles and tails. `noise` moves each integral and derivative by about
     that share of its uncertainty, which shows how far the result can be trusted.
     """
 
-    def __init__(self, values: Point, careful: bool = False, noise: float = 0.0) -> None:
+    def __init__(self, values: Point, care: Care = Care.ROUTINE, noise: float = 0.0) -> None:
         super().__init__({s: np.float64(v) if isinstance(v, (int, float)) else v for s, v in values.items()})
         self.ndim = max((v.ndim for s, v in values.items() if type(v) is np.ndarray and s.is_Symbol), default=0)
-        self.careful, self.noise, self.entries, self.depth = careful, noise, 1, 0
+        self.care, self.noise, self.entries, self.depth = care, noise, 1, 0
+        self.careful = care in (Care.CAREFUL, Care.OTHERWISE)
         self.weight: Any = None  # of this scope's values in the integral around it, as a logarithm
         self.most_nested = 2  # for an integral over a vector
         self.run: tuple[Expr, int] | None = None
@@ -78,7 +82,10 @@ class Floats(Scope):
         return child
 
     def column(self, values: Any) -> Any:
-        return values.reshape((-1,) + (1,) * self.ndim)
+        return survey.column(values, self.ndim)
+
+    def size(self, e: Expr) -> Any:
+        return self.log(e)[1]
 
     def spanning(self, values: Any, count: int) -> Any:
         """Values from an inner scope, with its axis even where they do not vary along it."""
@@ -109,7 +116,10 @@ class Floats(Scope):
         if isinstance(e, Linear):
             return linear.scalar(self, e)
         if kind in SUMS:
-            return functools.reduce(logs.add, map(self.log, args))
+            tail = _other_tail(e)
+            return functools.reduce(logs.add, map(self.log, args)) if tail is None else self.log(tail)
+        if kind is Cases:
+            return self.select(e, lambda value: self.log(value)[0]), self.select(e, self.size)
         if kind is sp.Pow:
             return self._power(self.log(args[0]), self.value(args[1]))
         if kind is sp.exp:
@@ -145,9 +155,26 @@ class Floats(Scope):
         if outer is not None and any(map(nesting, parts)):
             self.weight = sum((self.log(part)[1] for part in parts if not nesting(part)), outer)
         try:
-            return logs.product([self.log(part) for part in parts])
+            sign, size = logs.product([self.log(part) for part in parts])
         finally:
             self.weight = outer
+        return sign, self._zero_wins(parts, size, -np.inf)
+
+    def _zero_wins(self, parts: tuple[Expr, ...], product: Any, zero: float) -> Any:
+        """0·log 0 is 0."""
+        if not any(map(logarithmic, parts)) or not np.isnan(product).any():
+            return product
+        vanish = [self.size(part) == -np.inf for part in parts if not logarithmic(part)]
+        return np.where(functools.reduce(np.logical_or, vanish, False), zero, product)[()]
+
+    def select(self, e: Expr, of: Callable[[Expr], Any]) -> Any:
+        found = of(e.args[-1])
+        for value, holds in reversed(list(zip(e.args[::2], e.args[1::2]))):
+            found = np.where(self.value(holds) > 0, of(value), found)[()]
+        return found
+
+    def _cases(self, e: Expr) -> Any:
+        return self.select(e, self.value)
 
     @staticmethod
     def _power(base: Signed, k: Any) -> Signed:
@@ -161,14 +188,14 @@ class Floats(Scope):
         return np.where(np.isnan(sign), 1.0, sign), np.where(np.isnan(sign), np.nan, size)
 
     def member(self, series: Series, index: Expr) -> Any:
-        if self.run and self.run[0] == index:
+        if self.run and self.run[0] == index and not series.columns:
             start = self.run[1] - series.first
             if 0 <= start <= len(series.values) - len(self.values[index]):
                 return series.values[start : start + len(self.values[index])].reshape(self.values[index].shape)
         place = np.asarray(self.value(index) - series.first).astype(int)
         if place.min() < 0 or place.max() >= len(series.values):
             raise Unevaluable("an index is out of range")
-        return series.values[place]
+        return series.values[place, np.arange(series.values.shape[1])] if series.columns else series.values[place]
 
     def function(self, e: Expr) -> Any:
         if e.is_Number or e.is_NumberSymbol:
@@ -179,7 +206,7 @@ class Floats(Scope):
         return functools.reduce(np.add, sorted(map(self.value, e.args), key=np.size))
 
     def _mul(self, e: Expr) -> Any:
-        return functools.reduce(np.multiply, sorted(map(self.value, e.args), key=np.size))
+        return self._zero_wins(e.args, functools.reduce(np.multiply, sorted(map(self.value, e.args), key=np.size)), 0.0)
 
     _plus, _times = _add, _mul
 
@@ -247,15 +274,22 @@ class Floats(Scope):
                 return head
             top, falling = size.max(axis=0), size[-1] <= size[-3]
             settled = falling & (size[-8:].max(axis=0) < top - 40) | np.isnan(top)
-            if settled.all() or (most > 128 and np.all(top == -np.inf)):
+            if settled.all() or (most > (65536 if self.careful else 128) and np.all(top == -np.inf)):
                 return head
-            if most > 128 and (falling.all() or self.entries > 1):
+            start = scope.values[limits[0]][-1] + 0.5
+            if (
+                most > 128
+                and (np.all(falling & (top > -np.inf)) or self.entries > 1 or most > 65536)
+                and self._is_smooth(body, limits[0], start)
+            ):
                 if np.ndim(sign) == size.ndim and np.any(sign[-1] != sign[-2]):
                     raise Unevaluable("an alternating series converges slowly")
-                start = scope.values[limits[0]][-1] + 0.5
-                tail = self._quadrature(body, limits[0], start, np.inf, reach=20.0)
+                tail = self._between(body, limits[0], Range(start, np.inf, reach=20.0))
                 return logs.add(head, (tail[0], np.where(settled, -np.inf, tail[1])))
         raise Unevaluable("a series does not converge")
+
+    def _is_smooth(self, body: Expr, t: Expr, start: Any) -> bool:
+        return all(np.all(found <= start) for found in self.zeros(marks(body, t, corners), t, Range(start, np.inf)))
 
     def _integral(self, e: Expr) -> Signed:
         body, (t, lo, hi) = e.args
@@ -269,55 +303,120 @@ class Floats(Scope):
         lo, hi = self.value(lo), self.value(hi)
         turned = np.where(hi < lo, -1.0, 1.0) if np.any(hi < lo) else 1.0
         lo, hi = np.minimum(lo, hi), np.maximum(lo, hi)
-        cuts = [lo, *self.corners(body, t, lo, hi), hi]
-        pieces = [self._quadrature(body, t, a, b) for a, b in zip(cuts, cuts[1:]) if np.any(a < b)]
-        sign, size = functools.reduce(logs.add, pieces) if pieces else logs.of(0.0)
+        sign, size = self._between(body, t, Range(lo, hi))
         return sign * turned, size
 
-    def corners(self, body: Expr, t: Expr, lo: Any, hi: Any) -> list[Any]:
-        """The sorted points of lo..hi at which the integrand is not smooth."""
-        found: list[Any] = []
-        for g, limits in switches(body, t):
-            scopes = [self]
-            if limits is not None:
-                first, last = (int(np.max(self.value(end))) for end in limits[1:])
-                scopes = [self.inner({limits[0]: np.float64(k)}) for k in range(first, min(last, first + 2000) + 1)]
-            for scope in scopes:
-                found += quadrature.roots(functools.partial(scope._on, g, t), lo, hi, self.ndim)
-        if not found:
-            return found
-        cuts = list(np.sort(np.broadcast_arrays(*[np.clip(root, lo, hi) for root in found]), axis=0))
-        return cuts if len(cuts) <= MOST_CORNERS else cuts[: MOST_CORNERS // 2] + cuts[-MOST_CORNERS // 2 :]
+    def _between(self, body: Expr, t: Expr, span: Range) -> Signed:
+        """The integral, in smooth pieces. A careful rule cuts at the peaks too, and makes sure that it exists."""
+        cuts = self._corners(body, t, span)
+        infinite: Any = False
+        if self.careful:
+            log_f = functools.partial(self._log_on, body, t)
+            infinite = np.any(
+                np.broadcast_arrays(False, *[survey.diverges(log_f, piece, self.ndim) for piece in span.cut(cuts)]),
+                axis=0,
+            )
+            cuts = survey.stacked([cuts, self._peaks(body, t, span, cuts)])
+        pieces = [self._quadrature(body, t, piece) for piece in span.cut(cuts)]
+        if not pieces:
+            return logs.of(0.0)
+        whole = functools.reduce(np.logaddexp, [mass for _, mass in pieces])
+        values = [
+            (sign, np.where(np.isnan(size) & (mass < whole - 21), -np.inf, size)) for (sign, size), mass in pieces
+        ]
+        sign, size = functools.reduce(logs.add, values)
+        if self.noise and not self.depth:
+            sign, size = logs.add(
+                (sign, size), (1.0, whole + math.log(self.noise * self._effort(body, t).error * self.wobble(body)))
+            )
+        return sign, np.where(infinite, np.nan, size)[()]
+
+    def zeros(self, found: Iterable[Mark], t: Expr, span: Range, most: int = 100_000) -> list[Any]:
+        """The zeros in `t` of each mark, along a first axis; of a long sample's, `most` that are spread over it."""
+        rows = []
+        for g, limits in found:
+            scope = self if limits is None else self.some_terms(limits, most)
+            for root in survey.zeros(functools.partial(scope._on, g, t), span, scope.ndim):
+                rows.append(np.asarray(root)[None] if limits is None else root)
+        return rows
+
+    def some_terms(self, limits: Expr, most: int) -> Floats:
+        """A scope in which the index takes all its values or, where they are too many, `most` of them."""
+        lo, hi = (self.value(end) for end in limits[1:])
+        if np.max(hi - lo) < most:
+            return self.counting(limits)[0]
+        return self.along(limits[0], lo + np.floor(self.column(np.arange(most) * GOLDEN % 1) * (hi - lo + 1)))
+
+    def _corners(self, body: Expr, t: Expr, span: Range) -> Any:
+        rows = self.zeros(marks(body, t, breaks if self.careful else corners), t, span)
+        cuts = survey.stacked(rows) if rows else np.empty((0,) + (1,) * self.ndim)
+        if self.careful and not self.ndim:
+            return self._with_mass(body, t, np.unique(cuts))
+        return np.delete(cuts, slice(MOST_CORNERS // 2, -MOST_CORNERS // 2), axis=0)
+
+    def _peaks(self, body: Expr, t: Expr, span: Range, cuts: Any) -> Any:
+        """A lone peak needs no cut where the rule is sure to find it: next to an end, or in a nested integral."""
+        alone = not self.depth and not nesting(body, t)
+        landmarks = self.zeros(marks(body, t, centres), t, span, 400 if alone else 24)
+        peaks = survey.peaks(
+            functools.partial(self._log_on, body, t),
+            span,
+            survey.nodes(span, [cuts, *landmarks], self.ndim, 65 if alone else 13),
+        )
+        at_an_end = any(
+            np.any(np.abs(peaks - end) < 1e-3 * np.abs(end)) for end in (span.lo, span.hi) if np.isfinite(end).all()
+        )
+        return peaks if len(peaks) > 1 or (alone and not at_an_end) else peaks[:0]
+
+    def _with_mass(self, body: Expr, t: Expr, cuts: Any) -> Any:
+        """Of many corners, the outermost and those near which the integrand is not negligible."""
+        if len(cuts) <= MOST_CORNERS:
+            return cuts
+        size = np.concatenate([self._log_on(body, t, part) for part in np.array_split(cuts, len(cuts) // 64 + 1)])
+        heavy = np.convolve(np.nan_to_num(size, nan=-np.inf) > np.nanmax(size) - 30, [1, 1, 1], "same") > 0
+        heavy[[0, -1]] = True
+        return cuts[heavy]
 
     def _on(self, g: Expr, t: Expr, nodes: Any) -> Any:
         return self.spanning(self.along(t, nodes).value(g), len(nodes))
 
-    def _quadrature(self, body: Expr, t: Expr, lo: Any, hi: Any, reach: float = 300.0) -> Signed:
+    def _log_on(self, body: Expr, t: Expr, nodes: Any) -> Any:
+        """The size of an integrand, roughly: integrals inside it get a first look only."""
+        scope = self.along(t, nodes)
+        scope.depth, scope.care, scope.careful = self.depth + 1, Care.BATCH, False
+        return self.spanning(scope.size(body), len(nodes))
+
+    def _effort(self, body: Expr, t: Expr) -> quadrature.Effort:
+        return self.care.value[min(self.depth + 1 + nesting(body, t), MOST_NESTED) - 1]
+
+    def _quadrature(self, body: Expr, t: Expr, span: Range) -> tuple[Signed, Any]:
         def integrand(nodes: Any, weight: Any) -> Signed:
             scope = self.along(t, nodes)
             scope.depth, scope.weight = self.depth + 1, weight if self.weight is None else weight + self.weight
             return scope.log(body)
 
-        dimensions = self.depth + 1 + nesting(body, t)
-        effort = quadrature.EFFORTS[self.careful][min(dimensions, MOST_NESTED) - 1]
-        value, mass = quadrature.integrate(integrand, quadrature.Range(lo, hi, reach), self.ndim, effort, self.weight)
-        if self.noise and not self.depth:
-            return logs.add(value, (1.0, mass + math.log(self.noise * effort.error * self.wobble(body))))
-        return value
+        return quadrature.integrate(integrand, span, self.ndim, self._effort(body, t), self.weight)
 
     @staticmethod
     def wobble(e: Expr) -> float:
         """A size that differs from one formula to the next, so that the noise in a ratio does not cancel."""
         return 1 + zlib.crc32(repr(order(e)).encode()) % 101 / 10
 
-    def _slope(self, e: Expr) -> Any:
-        body, t, k = e.args
+    def _stencil(self, e: Expr) -> tuple[Any, Any, float]:
+        body, _, k = e.args
         if k not in STENCILS:
             raise Unevaluable("a derivative of high order")
-        offsets, weights, step = MIXED if k == 1 and (self.differencing or _has_slope(body)) else STENCILS[int(k)]
+        return MIXED if k == 1 and (self.differencing or _is_slope(body) or nesting(body)) else STENCILS[int(k)]
+
+    def step(self, e: Expr) -> Any:
+        """Of the difference quotient for a derivative."""
+        x = self.value(e.args[1])
+        scale = np.where(x == 0, 1.0, np.clip(np.abs(x), 1e-2 * (x < 0), 1 + np.abs(x) / 100))
+        return self._stencil(e)[2] * scale * (0.6 if self.noise or self.care is Care.OTHERWISE else 1)
+
+    def _slope(self, e: Expr) -> Any:
+        (body, t, k), (offsets, weights, _), h = e.args, self._stencil(e), self.step(e)
         x = self.value(t)
-        h = step * np.where(x == 0, 1.0, np.clip(np.abs(x), 1e-2 if np.min(x) < 0 else 0, 1 + np.abs(x) / 100))
-        h = h * (0.6 if self.noise else 1)
         scope = self.along(t, x + h * self.column(offsets))
         scope.differencing = True
         values = self.spanning(scope.value(body), len(offsets))
@@ -330,11 +429,27 @@ class Floats(Scope):
         if self.ndim:
             raise Unevaluable("a quantile with no formula takes single numbers")
 
+        level, span = self.value(q), Range(self.value(lo), self.value(hi))
+
+        def excess(x: float) -> float:
+            return float(self.inner({t: np.float64(x)}).value(cdf) - level)
+
         def reached(x: float) -> bool:
-            return bool(self.inner({t: np.float64(x)}).value(cdf) >= self.value(q))
+            if np.isnan(gap := excess(x)):
+                raise Unevaluable("the distribution function could not be evaluated")
+            return gap >= -1e-12 * abs(level)  # a tie must not be left to rounding
 
-        return np.float64(least(reached, float(self.value(lo)), float(self.value(hi)), bool(step)))
+        return np.float64(least(reached, span.lo, span.hi, True) if step else survey.crossing(excess, span))
 
 
-def _has_slope(e: Expr) -> bool:
-    return _has_slope(e.value) if isinstance(e, Labelled) else type(e) is Slope
+@memo
+def _other_tail(e: Expr) -> Expr | None:
+    """1 - Φ(z) is Φ(-z), which does not cancel."""
+    f = neg(e.args[1]) if e.is_Add and len(e.args) == 2 and e.args[0] is ONE else ONE
+    if type(f) in (Phi, StudentCdf):
+        return node(type(f), neg(f.args[0]), *f.args[1:])
+    return node(sp.erfc, f.args[0]) if type(f) is sp.erf else None
+
+
+def _is_slope(e: Expr) -> bool:
+    return _is_slope(e.value) if isinstance(e, Labelled) else type(e) is Slope

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, free, memo, node, sub, subs
+from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, free, memo, node, sub
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Labelled
+from symbayes.algebra.nodes import BINDERS, Expr, Holds, Indicator, Labelled
 from symbayes.numeric.scope import PRODUCTS
-from symbayes.steps.shown import Over, times
+from symbayes.steps.shown import At, Over, Slope, at, times
 
 
 def _factors(e: Expr, t: Expr) -> Iterator[Expr]:
@@ -42,28 +42,65 @@ def hoisted(e: Expr) -> tuple[Expr, Expr]:
     return times(*[f for f in parts if f not in inside]), node(type(e), times(*inside), limits)
 
 
+Mark = tuple[Expr, Expr | None]  # an expression whose zeros matter, and the index range that it is under
+
+
+def corners(e: Expr) -> list[Expr]:
+    """The expressions at whose zeros this node has a corner or a jump."""
+    if isinstance(e, (sp.Abs, sp.sign, Indicator)):
+        return [e.args[0]]
+    if isinstance(e, (sp.Max, sp.Min)):
+        return [sub(a, b) for a, b in combinations(e.args, 2)]
+    return list(e.args[::2]) if type(e) is Holds else []
+
+
+def breaks(e: Expr) -> list[Expr]:
+    """Its corners, and the expressions at whose zeros it may have a pole."""
+    if e.is_Pow and not (e.args[1].is_Rational and e.args[1].p > 0):
+        return [e.args[0]]
+    if type(e) is sp.tan:
+        return [node(sp.cos, e.args[0])]
+    return [e.args[-1]] if type(e) in (sp.log, Over) else corners(e)
+
+
+def centres(e: Expr) -> list[Expr]:
+    """A density gathers where a difference such as x - t is 0."""
+    return [e] if e.is_Add else []
+
+
 @memo
-def switches(e: Expr, t: Expr) -> tuple[tuple[Expr, Expr | None], ...]:
-    """The expressions at whose zeros `e` has a corner or a jump in `t`, each with the index range that it is under."""
-    if t not in free(e) or e.is_Indexed:
+def marks(e: Expr, t: Expr, kind: Callable[[Expr], list[Expr]]) -> tuple[Mark, ...]:
+    """The `corners`, `breaks` or `centres` in `t` of all the nodes of `e`."""
+    if t not in free(e) or e.is_Indexed or shape(e):
         return ()
     if isinstance(e, Labelled):
-        return switches(e.value, t)
-    found = [switch for argument in e.args for switch in switches(argument, t)]
-    if isinstance(e, (sp.Abs, sp.sign, Indicator)):
-        found.append((e.args[0], None))
-    elif isinstance(e, (sp.Max, sp.Min)):
-        found += [(sub(a, b), None) for a, b in combinations(e.args, 2) if t in free(sub(a, b))]
-    elif isinstance(e, BINDERS):
+        return marks(e.value, t, kind)
+    found = [mark for argument in e.args for mark in marks(argument, t, kind)]
+    if type(e) is At:
+        return tuple((at(g, dict([e.args[1]])), under) for g, under in _inside_at(e, t, kind)) + marks(
+            e.args[1][1], t, kind
+        )
+    if isinstance(e, BINDERS):
         limits = e.args[1]
         inner = [g for g, under in found if limits[0] in free(g) and under is None]
         found = [(g, under) for g, under in found if limits[0] not in free(g)]
         if isinstance(e, (sp.Sum, sp.Product)) and t not in free(limits) and limits[2] != sp.oo:
             found += [(g, limits) for g in inner]
-        for g, under in switches(e.args[0], limits[0]) if type(e) is sp.Integral else ():
-            ends = [subs(g, {limits[0]: end}) for end in limits[1:] if end not in INFINITE]
-            found += [(crossing, under) for crossing in ends if t in free(crossing)]  # an inner corner meets a limit
+        found += [(g, under) for g, under in crossings(e) if t in free(g)] if type(e) is sp.Integral else []
+    found += [(g, None) for g in kind(e) if t in free(g) and not nesting(g)]
     return tuple(dict.fromkeys(found))
+
+
+def crossings(e: Expr) -> list[Mark]:
+    """What is 0 where a corner of an integrand meets a limit of its integral."""
+    body, (t, *ends) = e.args
+    return [(at(g, {t: end}), under) for g, under in marks(body, t, corners) for end in ends if end not in INFINITE]
+
+
+def _inside_at(e: Expr, t: Expr, kind: Callable[[Expr], list[Expr]]) -> tuple[Mark, ...]:
+    """The marks of f in f(s = value): those in t itself, and those in s if the value moves with t."""
+    body, (s, value) = e.args
+    return (marks(body, t, kind) if s != t else ()) + (marks(body, s, kind) if t in free(value) else ())
 
 
 @memo
@@ -82,3 +119,8 @@ def nesting(e: Expr, t: Expr | None = None) -> int:
         )
         return max(nesting(constant, t), own, nesting(rest.args[0], t))
     return max((nesting(argument, t) for argument in e.args), default=0)
+
+
+@memo
+def has_slope(e: Expr) -> bool:
+    return has_slope(e.value) if isinstance(e, Labelled) else type(e) is Slope or any(map(has_slope, e.args))

@@ -12,12 +12,15 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra import nodes
+from symbayes.algebra.build import node
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.numeric import logs, quadrature, special
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
-from symbayes.numeric.scope import Point, Scope, Series, Unevaluable
+from symbayes.numeric.quadrature import Care
+from symbayes.numeric.scope import Point, Scope, Series, Unevaluable, logarithmic
+from symbayes.steps.shown import Limit
 
 MOST_TERMS = 200  # a longer sum is left to NumPy
 LARGEST = 1e300  # argument or exponent
@@ -62,8 +65,16 @@ class Precise(Scope):
     know the long sums.
     """
 
-    def __init__(self, values: Point, digits: int = 30, noise: float = 0.0, twin: Floats | None = None) -> None:
-        self.mp, self.noise, self.twin = _context(digits), noise, twin
+    def __init__(
+        self,
+        values: Point,
+        digits: int = 30,
+        noise: float = 0.0,
+        twin: Floats | None = None,
+        most_terms: int = MOST_TERMS,
+    ) -> None:
+        self.mp, self.noise, self.twin, self.most_terms = _context(digits), noise, twin, most_terms
+        self.rough: set[Expr] = set()  # what has only the accuracy of floats
         super().__init__({s: self.number(v) for s, v in values.items()})
 
     def number(self, value: Any) -> Any:
@@ -79,12 +90,16 @@ class Precise(Scope):
 
     def floats(self) -> Floats:
         values = {s: float(v) if isinstance(v, self.mp.mpf) else v for s, v in self.values.items()}
-        return Floats(values, careful=True, noise=self.noise)
+        return Floats(values, Care.CAREFUL, self.noise)
 
     def signed(self, number: logs.Signed) -> Any:
         if np.isnan(number[1]):
             raise Unevaluable("a sum or integral did not converge numerically")
         return float(number[0]) * self.mp.exp(float(number[1]))
+
+    def size(self, e: Expr) -> Any:
+        mantissa, exponent = self.mp.frexp(value) if self.mp.isfinite(value := self.value(e)) else (value, 0)
+        return np.log(abs(float(mantissa))) + float(exponent) * np.log(2)
 
     def given(self, e: Expr) -> Any:
         return self.floats().given(e) if shape(e) else self.value(e)
@@ -113,7 +128,8 @@ class Precise(Scope):
         if e.is_Number or e.is_NumberSymbol:
             return mp.make_mpf(e._as_mpf_val(mp.prec))
         if isinstance(e, (nodes.Quantile, Linear)):
-            return self.signed(self.floats().log(e))
+            self.rough.add(e)
+            return self.signed(self.floats().log(e)) if isinstance(e, Linear) else self.number(self.floats().value(e))
         args = [self.value(a) for a in e.args]
         if any(LARGEST < abs(a) < mp.inf for a in args) and kind not in (sp.log, sp.Abs, sp.Max, sp.Min):
             raise Unevaluable("a number is too large")
@@ -123,6 +139,7 @@ class Precise(Scope):
             if kind in _FORMULAS:
                 return _FORMULAS[kind](mp, *args)
         rounded = [np.float64(a) for a in args]
+        self.rough.add(e)
         return self.signed(
             special.IN_LOGS[kind](*rounded) if kind in special.IN_LOGS else logs.of(special.plain(kind, *rounded))
         )
@@ -131,9 +148,18 @@ class Precise(Scope):
         return self.mp.fsum(map(self.value, e.args))
 
     def _mul(self, e: Expr) -> Any:
-        if any(type(a) is nodes.Indicator and not self.value(a) for a in e.args):
-            return self.mp.zero
-        return self.mp.fprod(map(self.value, e.args))
+        return self.mp.zero if self.vanishing(e) else self.mp.fprod(map(self.value, e.args))
+
+    def vanishing(self, e: Expr) -> list[Expr]:
+        """The factors that make a product 0 whatever the others are: an indicator, or the 0 of 0·log 0."""
+        switches = [a for a in e.args if isinstance(a, (nodes.Indicator, nodes.Holds)) and not self.value(a)]
+        return switches or [a for a in e.args if logarithmic(e) and not logarithmic(a) and not self.value(a)]
+
+    def _cases(self, e: Expr) -> Any:
+        return self.value(self.chosen(e))
+
+    def chosen(self, e: Expr) -> Expr:
+        return next((value for value, holds in zip(e.args[::2], e.args[1::2]) if self.value(holds)), e.args[-1])
 
     _plus, _times = _add, _mul
 
@@ -142,7 +168,7 @@ class Precise(Scope):
 
     def _pow(self, e: Expr) -> Any:
         base, k = map(self.value, e.args)
-        if base == 0 and k < 0 and not e.args[1].is_Number:
+        if base == 0 and k < 0 and not e.args[1].is_Integer:
             return self.mp.inf
         if abs(k) > LARGEST:
             raise Unevaluable("a number is too large")
@@ -151,9 +177,11 @@ class Precise(Scope):
     def _each(self, e: Expr, combine: Any) -> Any:
         body, (index, lo, hi) = e.args
         lo, hi = self.mp.ceil(self.value(lo)), self.mp.floor(self.value(hi))
-        if hi - lo >= MOST_TERMS or nesting(body):
+        if hi - lo >= self.most_terms or nesting(body):
+            self.rough.add(e)
             return self._long(e)
-        return combine([self.inner({index: lo + k}).value(body) for k in range(int(hi - lo) + 1)])
+        scopes = self.cache["terms", e] = [self.inner({index: lo + k}) for k in range(int(hi - lo) + 1)]
+        return combine([scope.value(body) for scope in scopes])
 
     def _long(self, e: Expr) -> Any:
         floats = self.twin if self.twin and self.parent is None and not nesting(e) else self.floats()
@@ -195,6 +223,7 @@ class Precise(Scope):
         body, (t, lo, hi) = e.args
         floats = self.floats()
         found = floats.log(e)
+        self.rough.add(e)
         if np.isfinite(found[1]) or nesting(body) or shape(t) or floats.value(lo) > floats.value(hi):
             return self.signed(found)
 
@@ -207,14 +236,20 @@ class Precise(Scope):
 
         span = quadrature.Range(floats.value(lo), floats.value(hi))
         integrand = np.vectorize(one, otypes=[float, float])
-        return self.signed(quadrature.integrate(integrand, span, 0, quadrature.Effort(1e-5, 5, 65, 260, 1e-7))[0])
+        value, mass = quadrature.integrate(integrand, span, 0, quadrature.Effort(1e-5, 5, 65, 260, 1e-7))
+        return self.signed(value) + self.noise * 1e-7 * Floats.wobble(body) * self.mp.exp(float(mass))
+
+    def step(self, e: Expr) -> Any:
+        """Of the difference quotient for a derivative."""
+        return self.mp.mpf(10) ** (-self.mp.dps // (int(e.args[2]) + 3))
 
     def _slope(self, e: Expr) -> Any:
         body, t, k = e.args
         if nesting(body) or not is_exact(body):
+            self.rough.add(e)
             return self.signed(logs.of(self.floats().value(e)))
         mp, x, k = self.mp, self.value(t), int(k)
-        h = mp.mpf(10) ** (-mp.dps // (k + 3))
+        h = self.step(e)
         return (
             mp.fsum(
                 (-1) ** j * mp.binomial(k, j) * self._at(body, t, x + (mp.mpf(k) / 2 - j) * h) for j in range(k + 1)
@@ -223,8 +258,13 @@ class Precise(Scope):
         )
 
     def _limit(self, e: Expr) -> Any:
-        """The value very near the point, if coming nearer still no longer changes it."""
+        """The value very near the point, if coming nearer still no longer changes it. The side 0 means both."""
         body, (t, point, side) = e.args
+        if not side:
+            left, right = (self.value(node(Limit, body, node(sp.Tuple, t, point, sp.Integer(k)))) for k in (-1, 1))
+            if left != right and not abs(left - right) <= 1e-10 * abs(right) < self.mp.inf:
+                raise NotReal("the limits from the two sides differ")
+            return right
         mp, point = self.mp, self.value(point)
 
         def near(digits: int) -> Any:

@@ -7,7 +7,9 @@ axis, so every other axis is a separate integral. What does not converge is nan.
 
 from __future__ import annotations
 
+import enum
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -26,20 +28,23 @@ class Effort(NamedTuple):
     nodes: int
     most_nodes: int
     error: float  # the most that an accepted result is taken to be off by
+    at_worst: float = 0.0  # the tolerance once the passes are used up, for an integrand that rounding has made rough
 
 
-# For one, two and three nested integrals: routinely, and when a first look has found a mismatch.
-EFFORTS = {
-    False: (Effort(1e-4, 16, 129, 600, 1e-7), Effort(3e-4, 6, 65, 200, 1e-6), Effort(3e-3, 5, 41, 60, 1e-4)),
-    True: (Effort(1e-9, 24, 257, 5000, 1e-8), Effort(1e-6, 12, 129, 520, 1e-6), Effort(3e-4, 7, 65, 100, 1e-4)),
-}
+class Care(enum.Enum):
+    """The effort for one, two and three nested integrals. The two careful rules have no node in common."""
+
+    BATCH = Effort(1e-4, 5, 97, 200, 1e-6), Effort(3e-4, 3, 65, 65, 1e-5), Effort(3e-3, 2, 41, 41, 1e-4)
+    ROUTINE = Effort(1e-4, 16, 129, 600, 1e-7), Effort(3e-4, 6, 65, 200, 1e-6), Effort(3e-3, 5, 41, 60, 1e-4)
+    CAREFUL = Effort(1e-9, 24, 257, 5000, 1e-8, 1e-6), Effort(1e-5, 12, 97, 400, 1e-6), Effort(3e-3, 7, 45, 90, 1e-4)
+    OTHERWISE = Effort(1e-9, 24, 200, 4000, 1e-8, 1e-6), Effort(1e-5, 12, 80, 320, 1e-6), Effort(3e-3, 7, 40, 80, 1e-4)
 
 
 class Range:
     """The map from the real line onto lo..hi, and how far along the line floats can follow it."""
 
     def __init__(self, lo: Any, hi: Any, reach: float = 300.0) -> None:
-        self.lo, self.hi = lo, hi
+        self.lo, self.hi, self.reach = lo, hi, reach
         self.has_lo, self.has_hi = bool(np.isfinite(lo).any()), bool(np.isfinite(hi).any())
         width = hi - lo if self.has_lo and self.has_hi else 1.0
         self.first = -self._reach(lo, width) if self.has_lo else -300.0
@@ -49,17 +54,26 @@ class Range:
     def _reach(end: Any, width: Any) -> Any:
         return np.fmin(np.fmax(np.log(width / (np.abs(end) * 1e-10)), 5.0), 300.0)
 
+    def cut(self, cuts: Any) -> list[Range]:
+        """The pieces between sorted points, without those that are empty."""
+        ends = itertools.pairwise([self.lo, *cuts, self.hi])
+        return [Range(lo, hi, self.reach) for lo, hi in ends if np.any(lo < hi)]
+
     def place(self, u: Any) -> tuple[Any, Any]:
         """The point, and the logarithm of the map's slope, taken at the point as it was rounded."""
         lo, hi = self.lo, self.hi
         if self.has_lo and self.has_hi:
             near = (hi - lo) / (1 + np.exp(np.abs(u)))
             x = np.where(u < 0, lo + near, hi - near)
-            return x, np.log((x - lo) * ((hi - x) / (hi - lo)))
-        if self.has_lo or self.has_hi:
-            x = lo + np.exp(u) if self.has_lo else hi - np.exp(-u)
-            return x, np.log(x - lo if self.has_lo else hi - x)
-        return np.sinh(u), np.log(np.cosh(u))
+        else:
+            x = lo + np.exp(u) if self.has_lo else hi - np.exp(-u) if self.has_hi else np.sinh(u)
+        return x, self.slope(x)
+
+    def slope(self, x: Any) -> Any:
+        lo, hi = self.lo, self.hi
+        if self.has_lo and self.has_hi:
+            return np.log((x - lo) * ((hi - x) / (hi - lo)))
+        return np.log(x - lo if self.has_lo else hi - x if self.has_hi else np.hypot(1, x))
 
     def sample(self, f: Integrand, u: Any) -> Signed:
         """The mapped integrand. Where floats cannot follow, its logarithm goes on as a straight line."""
@@ -68,18 +82,21 @@ class Range:
             x, slope = self.place(u)
             sign, size = f(x, slope)
             return sign, size + slope
-        nodes = np.empty((len(u) + 2, *np.broadcast_shapes(below.shape, above.shape)[1:]))
-        nodes[:-2], nodes[-2], nodes[-1] = np.clip(u, self.first, self.last), self.first + 2, self.last - 2
+        nodes = np.empty((len(u) + 4, *np.broadcast_shapes(below.shape, above.shape)[1:]))
+        nodes[:-4] = np.clip(u, self.first, self.last)
+        nodes[-4], nodes[-3], nodes[-2], nodes[-1] = self.first + 2, self.first + 4, self.last - 2, self.last - 4
         x, slope = self.place(nodes)
         sign, size = f(x, slope)
         size = size + slope
-        fall = np.maximum(below, 0) * _slope(size[0], size[-2]) + np.maximum(above, 0) * _slope(size[-3], size[-1])
-        return sign[:-2] if np.ndim(sign) == size.ndim and len(sign) > 1 else sign, size[:-2] + fall
+        fall = _beyond(below, size[0], size[-4], size[-3]) + _beyond(above, size[-5], size[-2], size[-1])
+        return sign[:-4] if np.ndim(sign) == size.ndim and len(sign) > 1 else sign, size[:-4] + fall
 
 
-def _slope(outer: Any, inner: Any) -> Any:
-    slope = (outer - inner) / 2
-    return np.where(np.isfinite(slope), slope, 0.0)
+def _beyond(distance: Any, outer: Any, middle: Any, inner: Any) -> Any:
+    """The fall along a straight line; nan where it matters and the last three values are not on one."""
+    slope, bend = (np.where(np.isfinite(x), x, 0.0) / 2 for x in (outer - middle, outer - 2 * middle + inner))
+    fall = np.maximum(distance, 0) * slope
+    return np.where(np.abs(bend) * distance * np.exp(np.minimum(fall, 0)) > 1e-5, np.nan, fall)
 
 
 @functools.cache
@@ -111,14 +128,15 @@ def integrate(f: Integrand, span: Range, ndim: int, effort: Effort, weight: Any 
         mass, signed = weights.sum(axis=0), sign * weights
         ripple = np.hypot(*(waves @ signed.reshape(count, -1))).reshape(mass.shape)
         is_open = weights[0] > NEGLIGIBLE, weights[-1] > NEGLIGIBLE
-        done = (ripple <= effort.tolerance * mass) & ~is_open[0] & ~is_open[1]
+        tolerance = max(effort.tolerance, effort.at_worst * (count >= effort.most_nodes))
+        done = (ripple <= tolerance * mass) & ~is_open[0] & ~is_open[1]
         if weight is not None and attempt:
             share = np.nan_to_num(top + weight, nan=-np.inf, neginf=-np.inf)
             done = done | _negligible(share, done, ndim)
         if done.all():
             break
         u = np.broadcast_to(u, size.shape)
-        centre, was = _take(u, size.argmax(axis=0)), width
+        centre, was = take(u, size.argmax(axis=0)), width
         left, right = _around(u, size > size.max(axis=0) - 1)
         width = np.clip((right - left) / 2, 1e-15, 10.0)
         left, right = _around(u, weights > NEGLIGIBLE / 100)
@@ -133,7 +151,7 @@ def integrate(f: Integrand, span: Range, ndim: int, effort: Effort, weight: Any 
         done &= ~((undefined[1:] & counts[:-1]) | (undefined[:-1] & counts[1:])).any(axis=0)
         done &= ~(empty & undefined.any(axis=0)) | (span.lo == span.hi)
     sign, size = logs.of(signed.sum(axis=0))
-    return (sign, np.where(done, size + top, np.nan)), np.log(mass) + top
+    return (sign, np.where(done, size + top, np.nan)), np.where(empty & ~done, np.nan, np.log(mass) + top)
 
 
 def _negligible(share: Any, done: Any, ndim: int) -> Any:
@@ -144,36 +162,13 @@ def _negligible(share: Any, done: Any, ndim: int) -> Any:
     return small.all(axis=extra, keepdims=True)
 
 
-def _take(u: Any, index: Any) -> Any:
+def take(u: Any, index: Any) -> Any:
     return u[index] if u.ndim == 1 else np.take_along_axis(u, index[None], axis=0)[0]
 
 
 def _around(u: Any, chosen: Any) -> tuple[Any, Any]:
     """The nodes just outside the chosen ones."""
     last = len(u) - 1
-    return _take(u, np.maximum(chosen.argmax(axis=0) - 1, 0)), _take(
+    return take(u, np.maximum(chosen.argmax(axis=0) - 1, 0)), take(
         u, np.minimum(last + 1 - chosen[::-1].argmax(axis=0), last)
     )
-
-
-def roots(g: Callable[[Any], Any], lo: Any, hi: Any, ndim: int) -> list[Any]:
-    """Where `g` first and last changes sign in lo..hi; an end, where it does not."""
-    span = Range(lo, hi)
-    x = span.place(np.array([-0.5, 0.3, 1.1, -3.0, 3.0]).reshape((-1,) + (1,) * ndim))[0]
-    y = g(x)
-    rise = (y[1] - y[0]) / (x[1] - x[0])
-    if np.all((np.abs(y[0] + rise * (x - x[0]) - y) <= 1e-9 * (np.abs(y) + np.abs(y[0]))) | (lo == hi)):
-        root = x[0] - y[0] / rise
-        return [np.where(np.isfinite(root), root, x[0])]
-    u = np.sinh(np.linspace(-4.2, 4.2, 161)).reshape((-1,) + (1,) * ndim)
-    positive = g(span.place(u)[0]) > 0
-    changes, found = positive[1:] != positive[:-1], []
-    u = np.broadcast_to(u, positive.shape)
-    for index in (changes.argmax(axis=0), len(changes) - 1 - changes[::-1].argmax(axis=0))[: changes.sum(axis=0).max()]:
-        left, right, side = _take(u, index), _take(u, index + 1), _take(positive, index)
-        for _ in range(45):
-            middle = (left + right) / 2
-            stays = (g(span.place(np.asarray(middle)[None])[0])[0] > 0) == side
-            left, right = np.where(stays, middle, left), np.where(stays, right, middle)
-        found.append(span.place(left)[0])
-    return found

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import copy
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import sympy as sp
 
-from symbayes.algebra.build import free
+from symbayes.algebra.build import ONE, free, memo
+from symbayes.algebra.facts import NEGATIVE, NULL, POSITIVE, relations_of
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.steps.shown import At, Plus, Times
 
@@ -26,12 +29,32 @@ class Series(NamedTuple):
     values: Any
     first: int = 1
     whole: bool = False  # they are known to be integers
+    columns: bool = False  # there is a column for each point of a batch, padded to the longest
 
 
 class Block(NamedTuple):
     """The value of a vector or a matrix, as against an array of values of a scalar."""
 
     values: Any
+
+
+class Between(NamedTuple):
+    """Every number from `lo` to `hi`: a maximum that is reached on a whole interval."""
+
+    lo: Any
+    hi: Any
+
+
+def has_sign(value: Any, sign: int) -> Any:
+    return (value < 0) & bool(sign & NEGATIVE) | (value == 0) & bool(sign & NULL) | (value > 0) & bool(sign & POSITIVE)
+
+
+@memo
+def logarithmic(e: Expr) -> bool:
+    """Whether `e` grows no faster than a logarithm would, so that 0 times it is 0: as in 0·log 0."""
+    if isinstance(e, Labelled):
+        return logarithmic(e.value)
+    return type(e) is sp.log or (isinstance(e, (*SUMS, *PRODUCTS)) and any(map(logarithmic, e.args)))
 
 
 class Scope:
@@ -80,6 +103,14 @@ class Scope:
 
     def member(self, series: Series, index: Expr) -> Any:
         raise NotImplementedError
+
+    def size(self, e: Expr) -> Any:
+        """The logarithm of the absolute value."""
+        raise NotImplementedError
+
+    def _holds(self, e: Expr) -> Any:
+        met = [has_sign(self.value(r.expr), r.sign) for r in relations_of(e)]
+        return functools.reduce(operator.and_, met) * self.value(ONE)
 
     def function(self, e: Expr) -> Any:
         raise NotImplementedError

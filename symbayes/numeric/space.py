@@ -14,13 +14,13 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import free, order, sub, terms, unindexed
-from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation
+from symbayes.algebra.facts import NONZERO, NULL, POSITIVE, Facts, Relation
 from symbayes.algebra.matrices import domain, shape, total
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import linear
 from symbayes.algebra.sample import Plate, ranges_in
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Block, Point, Series, Unevaluable
+from symbayes.numeric.scope import Block, Point, Series, Unevaluable, has_sign
 
 Pick = Callable[[float, float, bool], float]  # a number between two limits; an integer if asked
 MOST_OBSERVATIONS = 100_000
@@ -28,7 +28,13 @@ TRIES = 300
 SHARES = (0.5, 0.25, 0.75, 0.2, 0.8, 0.4, 0.6, 0.1, 0.9, 0.3, 0.7, 0.05, 0.95)
 GAPS = (1, 2, 3, 0.5, 4, 5, 1.5, 2.5, 10, 0.25, 0.75, 7, 20)
 REALS = (0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1.5, -1.5, 5, -5, 10, -10, 0.25)
-EXTRA = sp.Symbol("extra size'")
+EXTRA = sp.Dummy("extra")
+BATCH = sp.Dummy("batch")  # a point that has this key is many points, along the last axis of each value
+
+
+def _indices(value: Any, point: Point) -> tuple[int, ...]:
+    """The axes along which an index runs."""
+    return tuple(range(np.ndim(value) - (BATCH in point)))
 
 
 @dataclass
@@ -57,7 +63,7 @@ class Space:
         return {plate.i: plate for plate in self.ranges.values()}
 
     @cached_property
-    def _due(self) -> dict[Expr | None, list[Relation]]:
+    def due(self) -> dict[Expr | None, list[Relation]]:
         """The relations that can be tested once each symbol is drawn."""
         position = {s: k for k, s in enumerate(self.symbols)}
         due: dict[Expr | None, list[Relation]] = {}
@@ -75,36 +81,40 @@ class Space:
             scope = scope.counting(self.plates[i])[0]
         return scope.value(e)
 
-    def holds(self, point: Point, relation: Relation, slack: float = 0.0) -> bool:
+    def meets(self, point: Point, relation: Relation, slack: float = 0.0) -> Any:
+        """Whether the relation holds at every index; for a batch, at each of its points."""
         value = self.at(point, relation.expr)
-        if relation.sign == NULL:
-            return bool(np.all(np.abs(value) <= 1e-9))
-        if relation.sign == NONZERO:
-            return bool(np.all(value != 0))
-        value = -value if relation.sign & NEGATIVE else value
-        return bool(np.min(value) >= -slack if relation.sign & NULL else np.min(value) > 0)
+        slack = 1e-9 if relation.sign == NULL else slack * bool(relation.sign & NULL)
+        return np.all(has_sign(value, relation.sign) | (np.abs(value) < slack), axis=_indices(value, point))
+
+    def holds(self, point: Point, relation: Relation, slack: float = 0.0) -> bool:
+        return bool(self.meets(point, relation, slack))
+
+    def member(self, s: Expr) -> Expr:
+        return s[self.ranges[s].i] if s in self.ranges else s
+
+    def root(self, point: Point, s: Expr, e: Expr) -> tuple[Any, Any] | None:
+        """If `e` is of first degree in `s`: the value of `s` at which it is 0, and its slope."""
+        line = linear(e, self.member(s))
+        if line is None or s in free(line[0]) | free(line[1]):
+            return None
+        slope, intercept = np.broadcast_arrays(*[self.at(point, part) for part in line])
+        return -intercept / slope, slope
 
     def limits(self, point: Point, s: Expr, relations: Iterable[Relation]) -> tuple[Any, Any]:
         """What the linear ones among the relations leave for `s`."""
-        lo, hi = -np.inf, np.inf
-        member = s[self.ranges[s].i] if s in self.ranges else s
+        lo: Any = -np.inf
+        hi: Any = np.inf
         for relation in relations:
-            line = linear(relation.expr, member) if relation.sign != NONZERO else None
-            if line is None or s in free(line[0]) | free(line[1]):
+            if relation.sign == NONZERO or (found := self.root(point, s, relation.expr)) is None:
                 continue
-            slope, intercept = (self.at(point, part) for part in line)
-            if s not in self.ranges:
-                slope, intercept = np.broadcast_arrays(slope, intercept)
-            root = -intercept / slope
-            equal = relation.sign == NULL
+            (root, slope), equal = found, relation.sign == NULL
             gap = 1e-9 * (relation.sign == POSITIVE and s in self.facts.integers)
-            below, above = (
-                np.where((slope > 0) | equal, root + gap, -np.inf),
-                np.where((slope < 0) | equal, root - gap, np.inf),
-            )
+            below = np.where((slope > 0) | equal, root + gap, -np.inf)
+            above = np.where((slope < 0) | equal, root - gap, np.inf)
             if s not in self.ranges:
-                below, above = below.max(), above.min()
-            lo, hi = np.maximum(lo, below), np.minimum(hi, above)  # type: ignore[assignment]
+                below, above = below.max(axis=_indices(below, point)), above.min(axis=_indices(above, point))
+            lo, hi = np.maximum(lo, below), np.minimum(hi, above)
         return lo, hi
 
     def draw(self, pick: Pick, extra: int | None = None) -> Point | None:
@@ -115,7 +125,7 @@ class Space:
                 for s in self.symbols:
                     if isinstance(s, sp.IndexedBase) and s not in self.ranges:
                         continue  # only other facts mention it
-                    if not self._extend(point, s, pick, self._due.get(s, ())):
+                    if not self._extend(point, s, pick, self.due.get(s, ())):
                         return None
                 for plate in self.plates.values():
                     point[plate.i] = pick(self.at(point, plate.lo), self.at(point, plate.hi), True)
@@ -126,7 +136,7 @@ class Space:
 
     def _extend(self, point: Point, s: Expr, pick: Pick, relations: Iterable[Relation]) -> bool:
         integer = s in self.facts.integers
-        if shape(member := s[self.ranges[s].i] if s in self.ranges else s):
+        if shape(member := self.member(s)):
             count = int(self.at(point, self.ranges[s].count)) if s in self.ranges else 1
             amount = next(
                 (
@@ -187,16 +197,21 @@ class Space:
             if (point := self.draw(round_picker(lambda choices: generator.randrange(min(choices, 3 + k))))) is not None:  # noqa: B023
                 yield point
 
+    def moving(self, variables: Iterable[Expr]) -> dict[Expr, list[Relation]]:
+        """The variables in the order in which to draw them again, each with the relations that it then has to meet."""
+        found = [unindexed(v) for v in variables]
+        found = [s for s in self.symbols if s in found] + [s for s in found if s not in self.symbols]
+        return {
+            s: [r for r in self.facts.relations if s in free(r.expr) and free(r.expr).isdisjoint(found[k + 1 :])]
+            for k, s in enumerate(found)
+        }
+
     def moved(self, point: Point, variables: Iterable[Expr], seed: int) -> Point | None:
         """The same point with other values for these variables."""
-        generator = random.Random(seed)
-        moving = [unindexed(v) for v in variables]
-        moving = [s for s in self.symbols if s in moving] + [s for s in moving if s not in self.symbols]
-        relations = [r for r in self.facts.relations if not free(r.expr).isdisjoint(moving)]
+        generator, moving = random.Random(seed), self.moving(variables)
         for _ in range(20):
             other = dict(point)
-            for k, s in enumerate(moving):
-                ready = [r for r in relations if s in free(r.expr) and free(r.expr).isdisjoint(moving[k + 1 :])]
+            for s, ready in moving.items():
                 if not self._extend(other, s, _picker(generator, 1.0), ready):
                     break
             else:
@@ -260,5 +275,5 @@ def described(point: Point, wanted: Iterable[Expr] | None = None) -> dict[str, A
     def plain(x: Any) -> Any:
         return [plain(v) for v in x] if np.ndim(x) else int(x) if float(x).is_integer() else float(x)
 
-    chosen = point if wanted is None else [s for s in point if s in wanted]
+    chosen = [s for s in point if not s.is_Dummy] if wanted is None else [s for s in point if s in wanted]
     return {s.name: plain(point[s].values if isinstance(point[s], (Series, Block)) else point[s]) for s in chosen}

@@ -59,6 +59,14 @@ def _mend(values: Any, lost: Any, exact: Callable[..., Any], *args: Any) -> Any:
     return values
 
 
+def _by_mpmath(exact: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        shape = np.broadcast(*args).shape
+        return _mend(np.full(shape, np.nan), np.full(shape, True), exact, *args)
+
+    return call
+
+
 def _hyper(p: Any, *args: Any) -> Any:
     p, q = int(p), len(args) - 1 - int(p)
     fast = {(0, 1): "hyp0f1", (1, 1): "hyp1f1", (2, 1): "hyp2f1"}.get((p, q))
@@ -115,9 +123,8 @@ PLAIN: dict[Any, Callable[..., Any]] = {
     nodes.BetaI: lambda x, a, b: scipy("betainc")(a, b, x),
     nodes.StudentCdf: lambda t, df: scipy("stdtr")(df, t),
     nodes.Hyper: _hyper,
-    sp.appellf1: lambda *args: _mend(
-        blank := np.full(np.broadcast(*args).shape, np.nan), blank != 0, mpmath.appellf1, *args
-    ),
+    sp.appellf1: _by_mpmath(mpmath.appellf1),
+    sp.meijerg: _by_mpmath(lambda a, b, c, z: mpmath.meijerg([[a], []], [[b, c], []], z)),
     nodes.HyperU: lambda *args: _mend(u := scipy("hyperu")(*args), ~np.isfinite(u), mpmath.hyperu, *args),
 }
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import TWO, free, power, sub, subs
+from symbayes.algebra.build import TWO, free, power, sub, subs, unused
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols, plain
@@ -28,7 +29,7 @@ from symbayes.questions.information import Expectations
 from symbayes.questions.likelihood import Unit
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Stuck, Work, answered
-from symbayes.steps.shown import at, term, total
+from symbayes.steps.shown import Term, at, term, total
 from symbayes.steps.step import Definition, Law, Pair, say
 
 
@@ -57,7 +58,8 @@ def assess(
             "df": "nu",
             "minimum": "c",
         }
-        family = family(**{name: sp.Symbol(letters.get(name, name) + "_0") for name in chosen})
+        taken = re.findall(r"\w+", f"{mean} {variance}")
+        family = family(**{name: unused(letters.get(name, name) + "_0", taken) for name in chosen})
     work = Work(Joint(one_variable(family, sp.Symbol("theta"))), "Hyperparameters", check)
     stated = {name: work.take(x) for name, x in (("mean", mean), ("variance", variance)) if x is not None}
     unknowns = [s for s in work.joint.constants if not any(s in free(e) for e in stated.values())]
@@ -83,11 +85,28 @@ def _by_moments(work: Work, unknowns: list[Expr], stated: dict[str, Expr]) -> An
     implied += [Relation(sub(v.span.hi, stated["mean"]))] if "mean" in stated and v.span.hi.is_Rational else []
     needed = [*work.stated, *work.conditions]
     equations = [plain(sub(moments[name], e)).doit() for name, e in stated.items()]
-    for solution in within(3.0, lambda: sp.solve(equations, unknowns, dict=True, simplify=False)) or []:
+    try:
+        solutions = within(3.0, lambda: sp.solve(equations, unknowns, dict=True, simplify=False))
+    except NotImplementedError:
+        solutions = None
+    if solutions is None:
+        if any(map(free, stated.values())):
+            raise Stuck(say("the hyperparameters"))
+        return _numerically(
+            work, unknowns, [(heads[name], moments[name], e) for name, e in stated.items()], list(stated.values())
+        )
+    for solution in solutions:
         if len(solution) < len(unknowns) or any(value.has(sp.I) for value in solution.values()):
             continue
         facts = work.facts.given(implied)
         values = {s: tidy(Symbols().take(solution[s]), facts) for s in unknowns}
+        if fractions := [s for s in unknowns if work.facts.is_integer(s) and not work.facts.is_integer(values[s])]:
+            if not values[fractions[0]].is_Number:
+                raise ModelError(f"{fractions[0]} is a whole number; state it, and assess the other parameters")
+            work.refuse(
+                "no member of this family has these moments: it would need {}, a whole number",
+                Pair(fractions[0], "=", values[fractions[0]]),
+            )
         conditions = undecided([*implied, *[r.map(values) for r in needed]], work.facts)
         if not isinstance(conditions, Diverges):
             work.heading("Hyperparameters")
@@ -112,8 +131,6 @@ def _conclude(work: Work, values: dict[Expr, Expr], show: Any) -> Answer:
 
 
 def _by_quantiles(work: Work, unknowns: list[Expr], quantiles: Mapping[Any, Any]) -> Answer:
-    from scipy import optimize
-
     state_model(work)
     (v,) = work.joint.data
     pairs = (
@@ -130,7 +147,21 @@ def _by_quantiles(work: Work, unknowns: list[Expr], quantiles: Mapping[Any, Any]
         raise ModelError(
             "quantiles map probabilities between 0 and 1 to numbers that rise with them, for a continuous family"
         )
-    below = [total(v.density, v.symbol, v.span.lo, x, False) for _, x in pairs]
+    goals = [
+        (
+            term("P", [(Relation(sub(x, v.symbol)),)], (), below := total(v.density, v.symbol, v.span.lo, x, False)),
+            below,
+            q,
+        )
+        for q, x in pairs
+    ]
+    return _numerically(work, unknowns, goals, [x for _, x in pairs])
+
+
+def _numerically(work: Work, unknowns: list[Expr], goals: list[tuple[Term, Expr, Expr]], scales: list[Expr]) -> Answer:
+    """Each goal is a name, its formula and the number that it has to equal; `scales` hint at where to start."""
+    from scipy import optimize
+
     positive = np.array([work.facts.positive(s) for s in unknowns])
 
     def point(z: Any) -> dict[Expr, float]:
@@ -138,10 +169,11 @@ def _by_quantiles(work: Work, unknowns: list[Expr], quantiles: Mapping[Any, Any]
 
     def gaps(z: Any) -> Any:
         scope = Floats(point(z))
-        found = np.array([scope.value(e) - float(q) for e, (q, _) in zip(below, pairs)])
-        return np.where(np.isfinite(found) & all(work.space().holds(point(z), r) for r in work.stated), found, 10.0)
+        found = np.array([(scope.value(e) - float(goal)) / (abs(float(goal)) or 1) for _, e, goal in goals])
+        allowed = all(work.space().holds(point(z), r) for r in (*work.stated, *work.conditions))
+        return np.where(np.isfinite(found) & allowed, found, 1e3)
 
-    xs = [float(x) for _, x in pairs]
+    xs = list(map(float, scales))
     sizes = [0.0, 1.5, 3.0, *[side * np.log(abs(x) or 1) for x in (np.mean(xs), np.ptp(xs)) for side in (1, -1)]]
     starts = [np.where(positive, [a, b, a][: len(unknowns)], np.mean(xs)) for a in sizes for b in sizes]
     with np.errstate(all="ignore"):
@@ -152,11 +184,11 @@ def _by_quantiles(work: Work, unknowns: list[Expr], quantiles: Mapping[Any, Any]
         )
         found = next((run.x for run in runs if np.abs(run.fun).max() < 1e-8), None)
     if found is None:
-        raise Stuck(say("a member of this family with these quantiles; the numerical search found none"))
+        raise Stuck(say("a member of this family with these properties; the numerical search found none"))
     values = {s: sp.Rational(f"{x:.11g}") for s, x in point(found).items()}
     work.heading("Hyperparameters")
     work.aside("The hyperparameters are found numerically, so that")
-    for e, (q, x) in zip(below, pairs):
-        work.chain(term("P", [(Relation(sub(x, v.symbol)),)], (), at(e, values))).equals(q)
-    work.stated = []
+    for head, _, goal in goals:
+        work.chain(Term(head.label, at(head, values), "term")).equals(goal)
+    work.stated, work.conditions = [], []
     return _conclude(work, values, lambda e: figure(rounded(e, 4)[0]) if e.is_Number else e)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -34,7 +37,7 @@ from symbayes.calculus.problem import Diverges, undecided
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
 from symbayes.questions.estimate import Objective, estimates, log_likelihood, log_posterior
-from symbayes.questions.information import Matrix, determinant, information, shown, symmetric
+from symbayes.questions.information import Matrix, defined_information, determinant, information, shown, symmetric
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Work, scalars_only
 from symbayes.steps.shown import Term, at, plus, slope, term, times
@@ -70,7 +73,7 @@ def _curvature(work: Work, objective: Objective, best: dict[Expr, Name]) -> dict
     return found
 
 
-def _quadratic(entries: dict[tuple[Expr, Expr], Expr], best: dict[Expr, Name]) -> list[tuple[Expr, Expr]]:
+def _quadratic(entries: dict[tuple[Expr, Expr], Expr], best: Mapping[Expr, Expr]) -> list[tuple[Expr, Expr]]:
     """The terms of ½ (θ - θ̂)ᵀ H (θ - θ̂), each as an entry of H and what multiplies it."""
     return [
         (h, mul(HALF if s == t else ONE, sub(s, best[s]), sub(t, best[t])))
@@ -79,11 +82,42 @@ def _quadratic(entries: dict[tuple[Expr, Expr], Expr], best: dict[Expr, Name]) -
     ]
 
 
+def _estimated(
+    work: Work, variables: list[Expr], centre: str, answer: Callable[[Expr, dict[Expr, Expr]], Answer]
+) -> tuple[Objective, dict[Expr, Name]]:
+    """The interior maximum. Whether or not it has a formula, the question is then defined as `answer` at it."""
+    try:
+        objective = log_posterior(work, variables) if centre == "map" else log_likelihood(work, variables)
+        return objective, estimates(work, objective, interior=True, below="_MAP" * (centre == "map"))
+    finally:
+        search = work.numerically and work.numerically.formula
+        best = {t: sp.Dummy(t.name) for t in variables}
+        work.numerically, work.simpler = None, lambda: None
+        if search and not any(map(work.facts.is_integer, variables)):
+            work.numerically = replace(
+                answer(search.objective, best), numerical=True, at=(search, tuple(best.values()))
+            )
+
+
+def _taylor(objective: Expr, best: dict[Expr, Expr]) -> Answer:
+    curvature = {pair: at(slope(objective, *pair), best) for pair in combinations_with_replacement(best, 2)}
+    return Answer(plus(at(objective, best), *[times(h, e) for h, e in _quadratic(curvature, best)]))
+
+
+def _laplace(work: Work, information_kind: str, objective: Expr, best: dict[Expr, Expr]) -> Answer:
+    variables = list(best)
+    if information_kind == "expected":
+        rows = defined_information(work, variables)[1]
+    else:
+        rows = [[times(MINUS_ONE, slope(objective, s, t)) for t in variables] for s in variables]
+    rows = [[at(e, best) for e in row] for row in rows]
+    return Answer(_normal(rows, determinant(rows), best), tuple(variables))
+
+
 def expansion(work: Work, variables: list[Expr]) -> Answer:
     scalars_only(*variables)
     state_model(work)
-    objective = log_likelihood(work, variables)
-    best = estimates(work, objective, interior=True)
+    objective, best = _estimated(work, variables, "mle", _taylor)
     work.heading("Expansion")
     work.say("At the maximum the first derivative vanishes, and")
     top = add(*[_inserted(work, t, best) for t in terms(objective.formula)])
@@ -114,9 +148,7 @@ def expansion(work: Work, variables: list[Expr]) -> Answer:
 def normal_approximation(work: Work, variables: list[Expr], information_kind: str, centre: str) -> Answer:
     scalars_only(*variables)
     state_model(work)
-    objective = log_posterior(work, variables) if centre == "map" else log_likelihood(work, variables)
-    best = estimates(work, objective, interior=True, below="_MAP" * (centre == "map"))
-    work.numerically = None
+    objective, best = _estimated(work, variables, centre, partial(_laplace, work, information_kind))
     if information_kind == "expected":
         head, rows = information(work, variables)
         work.heading("Normal approximation")
@@ -157,7 +189,7 @@ def normal_approximation(work: Work, variables: list[Expr], information_kind: st
     return Answer(density, tuple(variables))
 
 
-def _normal(precision: Matrix, volume: Expr, best: dict[Expr, Name]) -> Expr:
+def _normal(precision: Matrix, volume: Expr, best: Mapping[Expr, Expr]) -> Expr:
     pairs = combinations_with_replacement(enumerate(best), 2)
     quadratic = _quadratic({(s, t): precision[j][k] for (j, s), (k, t) in pairs}, best)
     scale = power(mul(TWO, sp.pi), sp.Rational(-len(best), 2))

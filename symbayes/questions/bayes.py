@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from symbayes.algebra.build import INFINITE, ONE, div, mul
+from symbayes.algebra.build import INFINITE, ONE, call, depends, div, mul
 from symbayes.algebra.facts import Relation
-from symbayes.algebra.nodes import Expr
-from symbayes.calculus.eliminate import eliminate
+from symbayes.algebra.matrices import shape
+from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.calculus.eliminate import eliminate, region, stage
+from symbayes.calculus.problem import Solved, unnamed
 from symbayes.joint.joint import Variable
 from symbayes.questions.likelihood import (
     Unit,
@@ -21,7 +23,7 @@ from symbayes.questions.likelihood import (
     units,
 )
 from symbayes.questions.statement import density_term
-from symbayes.questions.work import Work
+from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import over, term, times
 from symbayes.steps.step import Span
 
@@ -73,7 +75,7 @@ class Part:
                 v,
                 over(v.density, nested(v.density, [v.span]))
                 if exact and v.unnormalised and not v.improper
-                else normalised_meaning(v),
+                else normalised_meaning(work, v),
             )
             for v in reversed(self.priors)
         ]
@@ -92,7 +94,8 @@ class Part:
         return [unit for unit in self.units if any(u is unit for u, _ in self.locals)]
 
     def meaning(self, exact: bool = False) -> Meaning:
-        data = tuple(v.name for unit in self.units for v in unit.data)
+        used = {parent for v in self.variables for parent in v.parents}
+        data = tuple(v.name for v in self.work.joint.data if v in self.variables or v.symbol in used)
         return Meaning(times(*self.terms(exact)), [v.span for v in self.unknowns], data)
 
     def factors(self, exact: bool = False) -> tuple[list[Expr], list[Relation]]:
@@ -151,5 +154,47 @@ def parts(work: Work, wanted: Iterable[Expr] = ()) -> list[Part]:
 
 
 def together(meanings: Sequence[Meaning]) -> Meaning:
-    spans, data = [s for m in meanings for s in m.spans], tuple(x for m in meanings for x in m.data)
+    spans, data = [s for m in meanings for s in m.spans], tuple(dict.fromkeys(x for m in meanings for x in m.data))
     return Meaning(times(*[m.density for m in meanings]), spans, data)
+
+
+def reduced(
+    scratch: Work, found: Sequence[Part], wanted: Sequence[Expr], work: Work, exact: bool = False
+) -> Meaning | None:
+    """The joint density with as many of the other unknowns as possible integrated out by formula; None if that is
+    none of them. The conditions that this needs go to `work`."""
+    if any(part.locals for part in found):
+        return None
+    try:
+        pairs = [part.factors(exact) for part in found]
+    except Stuck:
+        return None
+    product, constraints = mul(*[f for fs, _ in pairs for f in fs]), [r for _, rs in pairs for r in rs]
+    every = [v for part in found for v in part.priors]
+    left = [v.symbol for v in every]
+    for t in 2 * [t for part in found for t in part.order(part.priors) if t not in wanted]:
+        others = [s for s in left if s != t]
+        step = stage(product, constraints, t, scratch.facts, unnamed, others, False) if t in left else None
+        if step and isinstance(step.outcome, Solved) and (len(left) > 2 or shape(t)):
+            scratch.assume(step.solved.conditions)
+            product, constraints, left = step.product, list(step.constraints), others
+    if len(left) == len(every) and not any(unit.latent for part in found for unit in part.units):
+        return None
+    work.assume(scratch.conditions)
+    own = [
+        r
+        for v in every
+        if v.symbol in left
+        for r in v.constraints
+        if not depends(r.expr, [s.symbol for s in every if s.symbol not in left])
+    ]
+    spans = [
+        Span(
+            t,
+            *region(t, [r for r in own if not depends(r.expr, left[k + 1 :])], scratch.facts, False)[:2],
+            scratch.facts.is_integer(t),
+        )
+        for k, t in enumerate(left)
+    ]
+    inside = [call(Indicator, r.expr) for r in constraints if r not in own]
+    return Meaning(times(product, *inside), spans, together([part.meaning() for part in found]).data)

@@ -9,8 +9,9 @@ from symbayes.algebra.facts import Relation
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
+from symbayes.questions.bayes import parts, together
 from symbayes.questions.marginal import evidence
-from symbayes.questions.work import Work
+from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import over, term, times
 from symbayes.steps.step import Heading
 
@@ -30,7 +31,18 @@ def bayes_factor(work: Work, other: Joint, prior_odds: Any) -> Answer:
                 "the Bayes factor does not exist: the prior of {} is improper, so its arbitrary constant would multiply the answer",
                 improper[0],
             )
-        values.append(evidence(w))
+        try:
+            values.append(evidence(w))
+        except Stuck:
+            ratio = over(*[together([part.meaning(True) for part in parts(each)]).integral() for each in works])
+            odds = ONE if prior_odds is None else work.take(prior_odds)
+            work.numerically, work.simpler = Answer(times(odds, ratio), numerical=True), lambda: None
+            work.facts, work.stated = (
+                work.facts.given(other.facts.relations, other.facts.integers),
+                [*work.stated, *other.stated],
+            )
+            work.ranges |= other.ranges
+            raise
         heads.append(term("marginal", w.data, (), values[-1].formula, below=k))
         items += [Heading(f"{item.title} {k}") if isinstance(item, Heading) else item for item in w.items]
     second = works[1]
@@ -40,7 +52,9 @@ def bayes_factor(work: Work, other: Joint, prior_odds: Any) -> Answer:
     work.extra += [s for s in second.space().symbols if s not in work.space().symbols]
     work.ranges |= other.ranges
     work.symbols.theirs = other.symbols.theirs | work.symbols.theirs
+    work.numerically, work.simpler = None, lambda: None
     work.heading("Bayes factor")
+    work.observe(r for v in values for r in v.support)
     factor = term("B", (), (), over(*heads), below=12)
     chain = (
         work.chain(factor)

@@ -23,6 +23,7 @@ from symbayes.algebra.build import (
 )
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Relation
+from symbayes.algebra.matrices import Array, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name
 from symbayes.algebra.polynomial import collect, factor, is_zero
 from symbayes.algebra.tidy import log_of, orient, tidy
@@ -145,8 +146,10 @@ def conjugate_prior(work: Work, variables: list[Expr]) -> Answer:
     for old in (*sizes, *statistics, *others):
         label = old.label if isinstance(old, Name) else old.name
         values[old] = work.fresh([label.split("_(")[0] + "_0"])
+        if size := shape(old):
+            values[old] = Array(values[old].name, size, "positive" if work.facts.is_integer(old) else "real")
         work.extra.append(values[old])
-    signs = [Relation(new) for old, new in values.items() if work.facts.nonnegative(old)]
+    signs = [Relation(new) for old, new in values.items() if not shape(old) and work.facts.nonnegative(old)]
     prior, limits = replace(kernel, values), [Relation(replace(r.expr, values), r.sign) for r in constraints]
     domain = [
         r

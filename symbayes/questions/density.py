@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -9,23 +10,26 @@ import sympy as sp
 from symbayes.algebra.build import (
     ONE,
     ZERO,
+    call,
     depends,
     div,
     mul,
     sub,
     unfold,
 )
-from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.nodes import Expr, Indicator, Name
 from symbayes.algebra.tidy import shortest
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
 from symbayes.errors import ModelError
-from symbayes.questions.expectation import in_some_order, meaning_of, unknowns_in
+from symbayes.joint.requirements import Impossible, domain, on_constants
+from symbayes.questions.bayes import Meaning
+from symbayes.questions.expectation import define, in_some_order, meaning_of, unknowns_in
 from symbayes.questions.posterior import Conditional, conditionals
 from symbayes.questions.statement import state_model
 from symbayes.questions.transform import transformed
 from symbayes.questions.work import Work, scalars_only
-from symbayes.steps.shown import plus, term, times
+from symbayes.steps.shown import plus, slope, term, times
 
 
 def quantity(work: Work, given: Any, variable: bool = False) -> Expr:
@@ -47,7 +51,19 @@ def quantity(work: Work, given: Any, variable: bool = False) -> Expr:
             else "holds no unknown of the model"
         )
         raise ModelError(f"`{given}` {state}; the unknowns are {choices}")
+    require_real(work, g)
     return g
+
+
+def require_real(work: Work, g: Expr) -> None:
+    """An expression has to be real for all the values that its unknowns may take."""
+    for relation in domain(g):
+        if depends(relation.expr, work.unknowns):
+            try:
+                needs = on_constants(relation, work.facts, [v.span for v in work.joint.unknowns], lambda _: False)
+            except Impossible:
+                work.refuse("{} is real only where {}, which the unknowns need not meet", g, relation)
+            work.assume([r for r in needs if not depends(r.expr, work.unknowns)], "Take {}.")
 
 
 def posterior_of(work: Work, g: Expr, u: Expr) -> Conditional:
@@ -81,6 +97,14 @@ def _weighted_average(work: Work, found: Conditional) -> None:
             )
 
 
+def _density_of(g: Expr, u: Expr, discrete: bool, meaning: Meaning) -> Answer:
+    """The probability that g is u, or else the derivative of the probability that it is below u."""
+    below = call(Indicator, sub(u, g))
+    if discrete:
+        return Answer(meaning.average(times(below, call(Indicator, sub(g, u)))), (u,))
+    return Answer(slope(meaning.average(below), u), (u,))
+
+
 def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
     work.need_unknowns()
     asked = [quantity(work, g) for g in given] or [v.symbol for v in work.joint.unknowns]
@@ -97,7 +121,7 @@ def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
             for r in v.constraints
             if not depends(r.expr, work.unknowns - {*wanted})
         )
-        work.numerically = Answer(meaning.posterior(asked), tuple(asked), ranges, numerical=True)
+        define(work, wanted, lambda joint: Answer(joint.posterior(asked), tuple(asked), ranges))
         found = conditionals(work, wanted)
     elif len(asked) == 1:
         u = work.fresh([name])
@@ -108,6 +132,7 @@ def posterior(work: Work, *given: Any, name: str = "u") -> Answer:
             and asked[0].args[1] == sp.S.Half
         ):
             u = sp.Symbol(asked[0].args[0].name.removesuffix("^2"))
+        define(work, wanted, partial(_density_of, asked[0], u, work.facts.is_integer(asked[0])))
         found, asked = [posterior_of(work, asked[0], u)], [u]
     else:
         raise ModelError("a joint posterior is of variables; ask for the posterior of one expression at a time")

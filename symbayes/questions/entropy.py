@@ -22,10 +22,11 @@ from symbayes.algebra.build import (
     sub,
     subs,
 )
-from symbayes.algebra.facts import Facts, between, less
+from symbayes.algebra.facts import NULL, Facts, Relation, between, less
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols
-from symbayes.algebra.tidy import gather_logs, log_of, tidy
+from symbayes.algebra.polynomial import assemble, collect
+from symbayes.algebra.tidy import gather_logs, log_of, spread, tidy
 from symbayes.calculus.form import pieces
 from symbayes.calculus.integrate import integrate, recognise
 from symbayes.calculus.maximise import maximise
@@ -134,7 +135,23 @@ def max_entropy(
     if sheet.facts.at_most(hi, lo):
         raise ModelError(f"the range {lo}..{hi} is empty")
     sheet.unknowns = frozenset([t])
-    return answered(sheet, _lagrange, Span(t, lo, hi, discrete), wanted)
+    return answered(sheet, _lagrange, Span(t, lo, hi, discrete), _independent(sheet, t, wanted))
+
+
+def _independent(sheet: Sheet, t: Expr, wanted: dict[Expr, Expr]) -> dict[Expr, Expr]:
+    """The moments without those that follow from the others, which Gaussian elimination finds."""
+    kept, rows = {}, dict[Expr, dict[Expr, Expr]]()
+    for statistic, value in wanted.items():
+        row = collect(spread(sub(statistic, value), sheet.facts), t)
+        for pivot, other in rows.items():
+            row = collect(sub(assemble(row), mul(div(row.get(pivot, ZERO), other[pivot]), assemble(other))), t)
+        if pivots := [s for s in row if s is not ONE]:
+            kept[statistic], rows[pivots[0]] = value, row
+        elif sheet.facts.decide(consistent := Relation(row.get(ONE, ZERO), NULL)) is False:
+            sheet.refuse("no distribution has these moments: that of {} contradicts the others", statistic)
+        elif not sheet.facts.decide(consistent):
+            sheet.stated.append(consistent)
+    return kept
 
 
 def _lagrange(sheet: Sheet, span: Span, wanted: dict[Expr, Expr]) -> Answer:
@@ -180,7 +197,7 @@ def _lagrange(sheet: Sheet, span: Span, wanted: dict[Expr, Expr]) -> Answer:
         peaks = maximise(dual, multipliers, solved.conditions, sheet.facts, lambda _, e: e, True)
         if peaks[-1].missing:
             sheet.refuse("no distribution on this range has these moments")
-        if peaks[-1].estimate is None:
+        if peaks[-1].estimate is None or peaks[-1].kind == "flat":
             raise Stuck(say("the multipliers"))
         for peak in reversed(peaks):
             values[peak.t] = tidy(subs(peak.estimate, values), sheet.facts.given(peak.conditions))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -25,19 +26,22 @@ from symbayes.algebra.build import (
     unfold,
 )
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import Relation, between
+from symbayes.algebra.facts import NULL, Facts, Relation, between
 from symbayes.algebra.matrices import quad, shape
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.tidy import gather_logs, log_of
+from symbayes.calculus.eliminate import region
 from symbayes.calculus.form import pieces
 from symbayes.calculus.maximise import Peak, maximise
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import stem
+from symbayes.numeric.existence import has_maximum
 from symbayes.numeric.optimise import ArgMax
-from symbayes.questions.bayes import parts, together
-from symbayes.questions.likelihood import observation, sample_of, state_identities, support, units
+from symbayes.questions.bayes import Meaning, parts, together
+from symbayes.questions.expectation import define
+from symbayes.questions.likelihood import can_occur, observation, sample_of, state_identities, support, units
 from symbayes.questions.posterior import conditionals
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Stuck, Work
@@ -104,9 +108,19 @@ class Objective:
 def log_likelihood(work: Work, variables: list[Expr]) -> Objective:
     found = [unit for unit in units(work, work.joint.variables) if unit.data]
     head = term("ell", variables, (), log(times(*[unit.whole(work) for unit in found])))
+    domain = [r for r in work.facts.relations if depends(r.expr, variables) and not depends(r.expr, work.data)]
+    domain = [
+        sample_of(work, plate).for_all(r)
+        if (plate := next((p for p in work.joint.ranges.values() if p.i in free(r.expr)), None))
+        else r
+        for r in domain
+    ]
+    work.stated = [r for r in work.stated if not depends(r.expr, variables)]
+    _define(work, head, variables, domain)
     shown, reduced, constraints, samples = [], [], [], []
     for unit in found:
         density, own = observation(work, unit)
+        work.observe([] if unit.latent else can_occur(work, density), aloud=False)
         one = gather_logs(log_of(density, work.facts))
         constraints += support(work, unit, own)
         samples += [sample_of(work, unit.plate)] if unit.plate else []
@@ -119,21 +133,25 @@ def log_likelihood(work: Work, variables: list[Expr]) -> Objective:
         work.aside("The likelihood is 0 unless {}. There,", constraints)
     chain = work.chain(head).equals(plus(*shown), "independence" if samples or len(found) > 1 else "take logarithms")
     chain.equals(add(*reduced), "collect the terms")
-    domain = [r for r in work.facts.relations if depends(r.expr, variables) and not depends(r.expr, work.data)]
-    domain = [
-        sample_of(work, plate).for_all(r)
-        if (plate := next((p for p in work.joint.ranges.values() if p.i in free(r.expr)), None))
-        else r
-        for r in domain
-    ]
-    work.stated = [r for r in work.stated if not depends(r.expr, variables)]
-    return Objective(head, add(*reduced), variables, [*domain, *constraints], "likelihood")
+    later = [r for r in work.conditions if depends(r.expr, variables) and not depends(r.expr, work.data)]
+    work.conditions = [r for r in work.conditions if r not in later]  # where the density is proper
+    return Objective(head, add(*reduced), variables, [*domain, *later, *constraints], "likelihood")
+
+
+def _define(work: Work, objective: Expr, variables: list[Expr], constraints: list[Relation]) -> None:
+    if not any(map(shape, variables)):
+        search = ArgMax(objective, tuple(variables), tuple(constraints), work.facts)
+        work.numerically = Answer(search, numerical=True, whole=tuple(map(work.facts.is_integer, variables)))
 
 
 def log_posterior(work: Work, variables: list[Expr]) -> Objective:
     """The logarithm of the posterior density, up to a constant."""
     found = [part for part in parts(work, variables) if any(v.symbol in variables for v in part.unknowns)]
     meaning = together([part.meaning() for part in found])
+    if not any(map(shape, variables)):
+        ranges = [r for v in work.joint.unknowns if v.symbol in variables for r in v.constraints]
+        ranges = [r for r in ranges if not depends(r.expr, work.unknowns - {*variables})]
+        define(work, variables, partial(_mode, tuple(variables), tuple(ranges), work.facts))
     if len(meaning.spans) > len(variables):
         marginals = conditionals(work, variables)
         factors, constraints = [c.density for c in marginals], [r for c in marginals for r in c.constraints]
@@ -159,6 +177,11 @@ def log_posterior(work: Work, variables: list[Expr]) -> Objective:
     )
     work.chain(head).equals(log(density), "Bayes' rule").equals(plus(varying, constant), "take logarithms")
     return Objective(head, varying, variables, constraints, "posterior density")
+
+
+def _mode(variables: tuple[Expr, ...], ranges: tuple[Relation, ...], facts: Facts, meaning: Meaning) -> Answer:
+    objective = log(meaning.posterior(variables, normalise=False))
+    return Answer(ArgMax(objective, variables, ranges, facts), whole=tuple(map(facts.is_integer, variables)))
 
 
 def gathered(parts: list[Expr], variables: list[Expr]) -> Expr:
@@ -193,12 +216,19 @@ def _lateness(work: Work, t: Expr, constraints: list[Relation]) -> int:
 def estimates(work: Work, objective: Objective, interior: bool = False, below: str = "") -> dict[Expr, Name]:
     """The maximiser, with the steps that find it."""
     variables, head, facts = objective.variables, objective.head, work.facts
-    if not any(facts.is_integer(t) or shape(t) for t in variables):
-        work.numerically = Answer(ArgMax(head, variables, objective.constraints), numerical=True)
+    _define(work, head, variables, objective.constraints)
+    work.simpler = lambda: None
+    left = objective.constraints
+    for t in (t for t in variables if not shape(t)):
+        left = list(region(t, left, facts, facts.is_integer(t)).rest)
+    work.observe(Relation(r.expr, r.sign | NULL) for r in left if not depends(r.expr, variables))
+    facts = work.facts
     ordered = sorted(variables, key=lambda t: _lateness(work, t, objective.constraints))
     peaks = maximise(
         objective.formula, ordered, objective.constraints, facts, lambda t, e: _short(t, e, below), interior
     )
+    if peaks[-1].missing and work.check and work.numerically and has_maximum(work.numerically.formula, work.space()):
+        raise Stuck(say("the maximum"))  # the numbers contradict the reason, so nothing is claimed
     if peaks[-1].missing:
         work.refuse(f"the {objective.what} has no maximum: {{}}", peaks[-1].missing)
     if interior and any(peak.kind == "end" for peak in peaks):
@@ -207,6 +237,10 @@ def estimates(work: Work, objective: Objective, interior: bool = False, below: s
             f"the {objective.what} is largest at the end {{}} of the range, so it has no expansion about an interior maximum",
             Pair(peak.t, "=", peak.estimate),
         )
+    if interior and any(peak.kind == "flat" for peak in peaks):
+        work.refuse(f"the {objective.what} is flat at its top, so it has no expansion about a single maximum")
+    if peaks[-1].kind == "flat" and len(peaks) > 1 and any(depends(p.estimate, [peaks[-1].t]) for p in peaks[:-1]):
+        work.refuse(f"the {objective.what} has no single maximum: the data cannot tell {{}} apart", variables)
     if interior and any(peak.kind == "integer" for peak in peaks):
         work.refuse("an integer parameter has no derivative")
     work.heading("Maximum")
@@ -261,7 +295,7 @@ def _narrate(
         work.chain(peak.objective).equals(
             plus(subs(peak.objective, {t: name}), mul(-HALF, quad(sub(t, name), peak.completed[0])))
         )
-    if peak.score is not None:
+    if peak.score is not None and peak.kind != "flat":
         work.chain(objective.derivative(t)).equals(peak.score, "differentiate")
         if peak.kind == "root" and peak.estimate is not None:
             curvature = diff(peak.score, t)
@@ -288,13 +322,14 @@ def _narrate(
         )
 
 
-def _answer(found: dict[Expr, Name]) -> Answer:
-    return Answer(tuple(found.values()) if len(found) > 1 else next(iter(found.values())))
+def _answer(work: Work, found: dict[Expr, Name]) -> Answer:
+    formula = tuple(found.values()) if len(found) > 1 else next(iter(found.values()))
+    return Answer(formula, whole=tuple(map(work.facts.is_integer, found)))
 
 
 def mle(work: Work, variables: list[Expr]) -> Answer:
     state_model(work)
-    return _answer(estimates(work, log_likelihood(work, variables)))
+    return _answer(work, estimates(work, log_likelihood(work, variables)))
 
 
 def map_variables(work: Work, given: Sequence[Any]) -> list[Expr]:
@@ -312,4 +347,4 @@ def map_variables(work: Work, given: Sequence[Any]) -> list[Expr]:
 def map_estimate(work: Work, *given: Any) -> Answer:
     variables = map_variables(work, given)
     state_model(work)
-    return _answer(estimates(work, log_posterior(work, variables), below="_MAP"))
+    return _answer(work, estimates(work, log_posterior(work, variables), below="_MAP"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice, permutations
 from typing import TypeVar
 
@@ -13,8 +14,9 @@ from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import degrees
 from symbayes.calculus.eliminate import region, stage
+from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
-from symbayes.questions.bayes import Meaning, parts, together
+from symbayes.questions.bayes import Meaning, Part, parts, reduced, together
 from symbayes.questions.likelihood import integrate_out, run
 from symbayes.questions.posterior import Conditional, conditionals
 from symbayes.questions.work import Stuck, Work
@@ -29,8 +31,23 @@ def unknowns_in(work: Work, *expressions: Expr) -> list[Expr]:
     return [v.symbol for v in work.joint.unknowns if any(v.symbol in free(e) for e in expressions)]
 
 
+def _parts_with(work: Work, wanted: Sequence[Expr]) -> list[Part]:
+    return [part for part in parts(work, wanted) if any(v.symbol in wanted for v in part.unknowns)]
+
+
 def meaning_of(work: Work, wanted: Sequence[Expr]) -> Meaning:
-    return together([p.meaning() for p in parts(work, wanted) if any(v.symbol in wanted for v in p.unknowns)])
+    return together([part.meaning() for part in _parts_with(work, wanted)])
+
+
+def define(work: Work, wanted: Sequence[Expr], answer: Callable[[Meaning], Answer]) -> None:
+    """Say what the question asks, in terms of a joint density of the wanted unknowns."""
+    before = work.copy()
+
+    def simpler() -> Answer | None:
+        meaning = reduced(before, _parts_with(before, wanted), wanted, work)
+        return replace(answer(meaning), numerical=True) if meaning else None
+
+    work.numerically, work.simpler = replace(answer(meaning_of(work, wanted)), numerical=True), simpler
 
 
 def in_some_order(
@@ -77,7 +94,9 @@ def average(
         if not any(t in free(e) for e in (g, *[r.expr for r in constraints])):
             continue
         facts = work.facts.given(constraints)
-        step = stage(mul(g, c.density), [*c.constraints, *constraints], t, facts, work.name_centres, later, False)
+        step = stage(
+            mul(g, c.density), [*c.constraints, *constraints], t, facts, work.name_centres, later, False, c.density
+        )
         if step.outcome is None and step.problem.f.has(Indicator):
             raise Stuck(say("{}", head))
         if step.outcome is None and not todo:

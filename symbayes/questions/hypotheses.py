@@ -71,7 +71,7 @@ class Table(Sheet):
     def short(self, e: Expr) -> Expr:
         return orient(factor(e), self.facts)
 
-    def observe(self, likelihood: Any, evidence: str) -> None:
+    def weigh(self, likelihood: Any, evidence: str) -> None:
         chances = self.entries(likelihood, "the likelihood", self.belief.keys())
         self.heading("Evidence" if not self.history else f"Update by {evidence}")
         given = {h: term("P", [evidence], (h,), p) for h, p in chances.items()}
@@ -129,7 +129,7 @@ class Table(Sheet):
 def bayes_rule(prior: Any, likelihood: Any, evidence: str = "E", *, check: bool = True) -> Derivation:
     """The posterior probability of each hypothesis. The prior may be an earlier result of this function."""
     table = Table("Posterior probabilities", prior, check)
-    table.observe(likelihood, str(evidence))
+    table.weigh(likelihood, str(evidence))
     return table.finish(Answer(table.belief))
 
 
@@ -147,5 +147,5 @@ def bayes_filter(prior: Any, steps: Sequence[Any], *, check: bool = True) -> Der
         )
     for ((name, entries),) in (step.items() for step in steps):
         moves = isinstance(entries, Mapping) and any(isinstance(row, Mapping) for row in entries.values())
-        (table.act if moves else table.observe)(entries, str(name))
+        (table.act if moves else table.weigh)(entries, str(name))
     return table.finish(Answer(table.belief))

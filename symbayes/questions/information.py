@@ -131,23 +131,34 @@ def _interior(work: Work, variables: list[Expr]) -> None:
     work.assume([Relation(r.expr) for r in closed], "Take {}, inside the range.")
 
 
+def defined_information(work: Work, variables: list[Expr]) -> tuple[dict[int, dict[tuple[Expr, Expr], Expr]], Matrix]:
+    """The covariances of the score, straight from the model: for each kind of observation, and for all the data."""
+    pairs = list(combinations_with_replacement(variables, 2))
+    found = [unit for unit in units(work, work.joint.variables) if unit.data]
+    averages, each = Expectations(work, [(unit, unit.one(work)) for unit in found]), {}
+    for k, unit in enumerate(found):
+        if depends(unit.one(work), variables):
+            score = {t: slope(log(unit.one(work)), t) for t in variables}
+            each[k] = {(s, t): averages.meaning(times(score[s], score[t])) for s, t in pairs}
+    whole = {
+        pair: plus(*[bind(sp.Sum, m[pair], *plate) if (plate := found[k].plate) else m[pair] for k, m in each.items()])
+        for pair in pairs
+    }
+    return each, symmetric(variables, whole)
+
+
 def information(work: Work, variables: list[Expr], numerical: bool = False) -> tuple[Term, Matrix]:
     """The information in all the data, and its name."""
     work.heading("Fisher information")
     _interior(work, variables)
     pairs = list(combinations_with_replacement(variables, 2))
-    found = [unit for unit in units(work, work.joint.variables) if unit.data]
-    averages = Expectations(work, [(unit, unit.one(work)) for unit in found])
-    found = [unit for unit in found if depends(unit.one(work), variables)]
-    scores = [{t: slope(log(unit.one(work)), t) for t in variables} for unit in found]
-    meanings = [{(s, t): averages.meaning(times(score[s], score[t])) for s, t in pairs} for score in scores]
-    whole = {
-        pair: plus(*[bind(sp.Sum, m[pair], *u.plate) if u.plate else m[pair] for u, m in zip(found, meanings)])
-        for pair in pairs
-    }
+    every = [unit for unit in units(work, work.joint.variables) if unit.data]
+    averages = Expectations(work, [(unit, unit.one(work)) for unit in every])
+    each, whole = defined_information(work, variables)
+    found, meanings = [every[k] for k in each], list(each.values())
     count = next((unit.plate.hi for unit in found if unit.plate), None) if len(found) == 1 else None
-    head = term("I", variables, (), shown(symmetric(variables, whole)), below=count)
-    work.numerically = Answer(head, numerical=True) if numerical else None
+    head = term("I", variables, (), shown(whole), below=count)
+    work.numerically = Answer(head, numerical=True) if numerical else work.numerically
     averages.found = [(unit, observation(work, unit)[0]) for unit, _ in averages.found]
     if any(unit.latent for unit in found):
         work.heading("Information in one observation")

@@ -3,21 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import HALF, ONE, ZERO, add, call, mul, neg, node, replace, sub, subs, walk
+from symbayes.algebra.build import (
+    HALF,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    add,
+    call,
+    depends,
+    mul,
+    neg,
+    node,
+    replace,
+    sub,
+    subs,
+    walk,
+)
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import NEGATIVE, POSITIVE, between, less
+from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation, between, holds, less
 from symbayes.algebra.invert import invert
 from symbayes.algebra.nodes import Expr, Indicator, Name, PhiInverse, Quantile, StudentQuantile
 from symbayes.algebra.tidy import log_of, spread
 from symbayes.calculus.maximise import maximise
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
+from symbayes.numeric.optimise import Densest
+from symbayes.questions.bayes import Meaning
 from symbayes.questions.density import posterior_of, quantity
-from symbayes.questions.expectation import average, meaning_of, unknowns_in
+from symbayes.questions.expectation import average, define, meaning_of, unknowns_in
 from symbayes.questions.posterior import Conditional, kernel_of
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Stuck, Work, scalars_only
@@ -40,16 +58,16 @@ def quantile(cdf: Expr, c: Expr, lo: Expr, hi: Expr, q: Expr, discrete: bool) ->
 
 
 def _distribution_function(
-    work: Work, g: Expr, level: Expr, shares: tuple[Expr, ...] = ()
+    work: Work, g: Expr, level: Expr, answer: Callable[[Expr, Meaning], Answer] | None
 ) -> tuple[Conditional, Term, Expr, Expr]:
-    """The posterior of `g`; the name and the formula of P(g ≤ c); and c."""
+    """The posterior of `g`; the name and the formula of P(g ≤ c); and c. `answer` is the question's definition."""
     scalars_only(g)
     work.assume(between(ZERO, level, ONE), "Take {}.")
     c, discrete = work.fresh(["c", "z"]), work.facts.is_integer(g)
     meaning = meaning_of(work, unknowns_in(work, g))
     below = term("P", [Pair(g, "≤", c)], meaning.data, meaning.average(call(Indicator, sub(c, g))))
-    if shares:
-        work.numerically = Answer(tuple(quantile(below, c, -sp.oo, sp.oo, q, discrete) for q in shares), numerical=True)
+    if answer:
+        define(work, unknowns_in(work, g), partial(answer, c))
     one = posterior_of(work, g, work.fresh(["u", "w"]))
     t, lo, hi, _ = one.span
     work.heading("Credible interval")
@@ -63,15 +81,15 @@ def _distribution_function(
 
 def _inverse(work: Work, cdf: Expr, c: Expr, lo: Expr, hi: Expr) -> Callable[[Expr], Expr]:
     """The quantile function: a formula where the distribution function can be undone, else a named root."""
-    q, discrete = sp.Symbol("q'"), work.facts.is_integer(c)
+    q, discrete = sp.Dummy("q"), work.facts.is_integer(c)
     found = None if discrete else invert(cdf, c, q, work.facts)
     if found is None:
         verb = "first reaches" if discrete else "equals"
         work.aside(
             f"Write {{}} for the {{}} at which this {verb} {{}}.",
-            quantile(cdf, c, lo, hi, sp.Symbol("q"), discrete),
+            quantile(cdf, c, lo, hi, letter := work.fresh(["q", "w"]), discrete),
             c,
-            sp.Symbol("q"),
+            letter,
         )
         return lambda share: quantile(cdf, c, lo, hi, share, discrete)
     return lambda share: _symmetric(spread(subs(found.value, {q: share}), work.facts))
@@ -81,13 +99,34 @@ def interval(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
     g, (level, tail) = quantity(work, given), tail_share(work, level)
     state_model(work)
     shares = tail, sub(ONE, tail)
-    one, below, cdf, c = _distribution_function(work, g, level, shares)
+    one, below, cdf, c = _distribution_function(work, g, level, partial(_equal_tails, g, tail, work.facts))
     ends = list(map(_inverse(work, cdf, c, one.span.lo, one.span.hi), shares))
     work.say("Leave {} in each tail" + ("." if one.span.discrete else ":"), tail)
     for end, share in () if one.span.discrete else zip(ends, shares):
         work.chain(term("P", [Pair(g, "≤", end)], below.label.given, at(below, {c: end}))).equals(share)
     work.items.append(Bracket(g, ends[0], ends[1], level, one.span.discrete))
-    return Answer(tuple(ends))
+    return Answer(tuple(ends), whole=(one.span.discrete,) * 2)
+
+
+def _equal_tails(g: Expr, tail: Expr, facts: Facts, c: Expr, meaning: Meaning) -> Answer:
+    """Each end is found from its own tail, where 1 minus the other would cancel."""
+    discrete, own = (
+        facts.is_integer(g),
+        [
+            s
+            for s in meaning.spans
+            if s.variable == g and not any(depends(e, [x.variable for x in meaning.spans]) for e in (s.lo, s.hi))
+        ],
+    )
+    lo, hi = (own[0].lo, own[0].hi) if own else (ZERO if facts.nonnegative(g) else -sp.oo, sp.oo)
+    below, above = (meaning.average(holds([r])) for r in (less(g, c, False), less(c, g)))
+    ends = quantile(below, c, lo, hi, tail, discrete), quantile(times(MINUS_ONE, above), c, lo, hi, neg(tail), discrete)
+    return Answer(ends, whole=(discrete,) * 2)
+
+
+def _densest(t: Expr, level: Expr, constraints: tuple[Relation, ...], _: Expr, meaning: Meaning) -> Answer:
+    kernel = meaning.posterior([t], normalise=False)
+    return Answer(Densest(node(sp.log, kernel), meaning.posterior([t]), t, constraints, level))
 
 
 def _symmetric(e: Expr) -> Expr:
@@ -104,7 +143,9 @@ def hdi(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
     if work.facts.is_integer(g):
         raise ModelError("a highest-density interval is of a continuous quantity; use `interval`")
     state_model(work)
-    one, below, cdf, c = _distribution_function(work, g, level)
+    variable = work.joint.variable(g)
+    own = tuple(r for r in (variable.constraints if variable else ()) if not depends(r.expr, work.unknowns - {g}))
+    one, below, cdf, c = _distribution_function(work, g, level, partial(_densest, g, level, own) if variable else None)
     t, lo, hi, _ = one.span
     (peak,) = maximise(log_of(one.density, work.facts), [t], between(lo, t, hi), work.facts, lambda _, e: e, False)
     if peak.estimate is None and not peak.missing:
@@ -115,14 +156,17 @@ def hdi(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
     if one.law and one.law.family.name in SYMMETRIC:
         work.aside("The density is symmetric with one peak, so the shortest interval has equal tails.")
         lower = tail
+    elif peak.kind == "flat":
+        work.aside("The density is constant, so any interval of this length will do; take the one with equal tails.")
+        lower = tail
     elif (falls := work.facts.given(between(lo, t, hi)).sign(diff(log_of(one.density, work.facts), t))) in (
         POSITIVE,
         NEGATIVE,
     ):
         work.aside("The density is monotone, so the shortest interval reaches the end where it is highest.")
         lower = ZERO if falls == NEGATIVE else sub(ONE, level)
-    elif peak.estimate is None:
-        work.refuse("the density has no peak, so the region of highest density is no interval")
+    elif peak.estimate is None or peak.kind == "clipped":
+        raise Stuck(say("the shortest interval, since the peak of {} may be at an end", one.head))
     else:
         gap = sub(
             *[

@@ -7,13 +7,28 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, bind, call, depends, div, mul, names, unindexed
-from symbayes.algebra.facts import Relation
-from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.build import (
+    ONE,
+    base_exponent,
+    bind,
+    call,
+    depends,
+    div,
+    factors,
+    mul,
+    names,
+    neg,
+    power,
+    unindexed,
+)
+from symbayes.algebra.facts import NONZERO, NULL, POSITIVE, Relation
+from symbayes.algebra.nodes import Expr, Indicator, Labelled
 from symbayes.algebra.sample import Plate, Sample
+from symbayes.algebra.tidy import spread
 from symbayes.calculus.eliminate import Stage, eliminate
 from symbayes.calculus.problem import Diverges, Solved, in_front
 from symbayes.joint.joint import Variable
+from symbayes.numeric.existence import is_finite
 from symbayes.questions.statement import density_term, givens
 from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import Term, over, term, times, total
@@ -40,12 +55,12 @@ class Unit:
         return tuple(dict.fromkeys(s for v in self.variables for s in givens(work, v) if s not in own))
 
     def joint(self, work: Work) -> Expr:
-        return times(*[density_term(work, v, normalised_meaning(v)) for v in (*self.data, *self.latent[::-1])])
+        return times(*[density_term(work, v, normalised_meaning(work, v)) for v in (*self.data, *self.latent[::-1])])
 
     def one(self, work: Work) -> Term:
         """The density of one observation."""
         if not self.latent:
-            return density_term(work, self.data[0])
+            return density_term(work, self.data[0], normalised_meaning(work, self.data[0]))
         meaning = nested(self.joint(work), [v.span for v in self.latent])
         return term("likelihood", [v.symbol for v in self.data], self.given(work), meaning)
 
@@ -64,18 +79,24 @@ def nested(f: Expr, spans: Sequence[Span]) -> Expr:
     return f
 
 
-def normalised_meaning(v: Variable) -> Expr:
-    """A density that is given up to a constant needs that constant where it depends on another variable."""
-    return over(v.density, total(v.density, *v.span)) if v.unnormalised and v.parents and not v.improper else v.density
+def needs_constant(work: Work, v: Variable) -> bool:
+    """A density that is given up to a constant needs it if it is that of data, or if it depends on an unknown."""
+    others = (work.unknowns | v.parents) - {v.symbol}
+    matters = v in work.joint.observed or any(depends(e, others) for e in (v.density, v.span.lo, v.span.hi))
+    return v.unnormalised and not v.improper and matters
+
+
+def normalised_meaning(work: Work, v: Variable) -> Expr:
+    return over(v.density, total(v.density, *v.span)) if needs_constant(work, v) else v.density
 
 
 def normalised(work: Work, v: Variable, always: bool = False) -> Expr:
     """The density; one given up to a constant is divided by it where that matters."""
-    if not v.unnormalised or v.improper or not (always or v.parents):
+    if not (needs_constant(work, v) or (always and v.unnormalised and not v.improper)):
         return v.density
     if not isinstance(v.area, Solved):
         raise Stuck(say("the constant of {}", density_term(work, v)))
-    work.assume(v.area.conditions, "The prior is proper if {}.")
+    work.assume(v.area.conditions, f"The {'density' if v in work.joint.observed else 'prior'} is proper if {{}}.")
     return div(v.density, v.area.value)
 
 
@@ -96,6 +117,8 @@ def run(work: Work, stages: list[Stage], what: str) -> list[Stage]:
     last = stages[-1] if stages else None
     if last and isinstance(last.outcome, Diverges):
         kind = "sum" if last.problem.discrete else "integral"
+        if work.check and is_finite(last.problem.shown(), work.space()):
+            raise stuck_at(last)  # the numbers contradict the reason, so nothing is claimed
         work.refuse(f"{what}: the {kind} over {{}} diverges, for {{}}", last.problem.t, last.outcome.reason)
     return stages
 
@@ -126,8 +149,37 @@ def integrate_out(work: Work, head: Expr, first: Expr, stage: Stage, reason: str
     return value
 
 
+def state_constant(work: Work, v: Variable, always: bool = False) -> None:
+    """The integral by which a density that is given up to a constant is divided."""
+    if (
+        (always or needs_constant(work, v))
+        and v.unnormalised
+        and isinstance(v.area, Solved)
+        and v.area.value is not ONE
+    ):
+        work.heading("Constant" if v in work.joint.observed else "Prior")
+        normalised(work, v, True)
+        work.say("The constant of {} is one over", density_term(work, v))
+        work.chain(total(v.density, *v.span)).follow(v.area).tidy(v.area.value)
+
+
+def can_occur(work: Work, density: Expr) -> list[Relation]:
+    """That no factor of the density of the data is 0 whatever the unknowns are, as tˣ is at t = 0 < x."""
+    found = []
+    for base, k in map(base_exponent, factors(spread(density, work.facts))):
+        for part in factors(base):
+            vanishes = (
+                not depends(part, work.unknowns) and work.facts.sign(part) & NULL and not depends(k, work.unknowns)
+            )
+            if vanishes and not work.facts.nonnegative(neg(k)) and not isinstance(base_exponent(part)[0], Labelled):
+                found.append(Relation(power(part, k), POSITIVE if work.facts.nonnegative(part) else NONZERO))
+    return found
+
+
 def observation(work: Work, unit: Unit) -> tuple[Expr, list[Relation]]:
     """One observation's density and support, with its own unobserved variables integrated out."""
+    for v in unit.variables:
+        state_constant(work, v)
     density = mul(*[normalised(work, v) for v in unit.variables])
     constraints = [r for v in unit.variables for r in v.constraints]
     if unit.latent and not unit.data:
@@ -173,6 +225,8 @@ def likelihood(work: Work, unit: Unit) -> tuple[Expr, list[Relation]]:
     """The density of all of a unit's observations, and the constraints that they put on the unknowns."""
     density, constraints = observation(work, unit)
     moving = support(work, unit, constraints)
+    if work.given_data and unit.data and not unit.latent:
+        work.observe(can_occur(work, density), aloud=False)
     if unit.plate is None or not unit.data:
         return density, moving
     sample = sample_of(work, unit.plate)

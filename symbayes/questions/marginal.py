@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from symbayes.algebra.build import ONE, depends, mul
+from dataclasses import replace
+from functools import partial
+
+from symbayes.algebra.build import depends, mul
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.calculus.eliminate import eliminate
-from symbayes.calculus.problem import Solved
 from symbayes.derivation.answer import Answer
-from symbayes.questions.bayes import Part, parts
-from symbayes.questions.likelihood import integrate_out, normalised, run
-from symbayes.questions.statement import density_term, state_model
+from symbayes.questions.bayes import Part, parts, reduced
+from symbayes.questions.likelihood import integrate_out, run, state_constant
+from symbayes.questions.statement import state_model
 from symbayes.questions.work import Work
 from symbayes.steps.shown import term, times, total
 
@@ -23,10 +25,13 @@ def marginal(work: Work) -> Answer:
 def evidence(work: Work) -> Answer:
     """The marginal; for a model with no unknown, the density of the data."""
     state_model(work)
-    found = parts(work)
+    found, work.given_data = parts(work), False
+    improper = any(v.improper for v in work.joint.variables)
     heads = [term("marginal", (m := part.meaning(True)).data, (), m.integral()) for part in found]
     support = tuple(r for v in work.joint.data for r in v.constraints if not depends(r.expr, work.unknowns))
-    work.numerically = Answer(times(*heads), work.data, support, numerical=True)
+    support += tuple(r for v in work.joint.data for r in v.totals if not depends(r.expr, work.unknowns))
+    work.numerically = Answer(times(*heads), work.data, support, numerical=True, improper=improper)
+    work.simpler = partial(_with_less_to_do, work.copy(), work, work.numerically)
     values, limits = zip(*[_of_part(work, part, head) for part, head in zip(found, heads)])
     if len(found) > 1:
         work.heading("Marginal")
@@ -35,18 +40,19 @@ def evidence(work: Work) -> Answer:
     else:
         chain = work.last_chain
     value = chain.conclude(mul(*values))
-    if any(v.improper for v in work.joint.variables):
+    if improper:
         work.aside("The prior is improper, so the constant factor of this marginal is arbitrary.")
-    return Answer(value, work.data, (*support, *[r for group in limits for r in group]))
+    return Answer(value, work.data, (*support, *[r for group in limits for r in group]), improper=improper)
+
+
+def _with_less_to_do(before: Work, work: Work, answer: Answer) -> Answer | None:
+    meaning = reduced(before, parts(before), (), work, exact=True)
+    return replace(answer, formula=meaning.integral()) if meaning else None
 
 
 def _of_part(work: Work, part: Part, head: Expr) -> tuple[Expr, list[Relation]]:
     for v in part.priors:
-        if v.unnormalised and isinstance(v.area, Solved) and v.area.value is not ONE:
-            work.heading("Prior")
-            normalised(work, v, True)
-            work.say("The constant of {} is one over", density_term(work, v))
-            work.chain(total(v.density, *v.span)).follow(v.area).tidy(v.area.value)
+        state_constant(work, v, always=True)
     factors, constraints = part.factors(True)
     product, meaning = mul(*factors), part.meaning(True)
     stages = eliminate(product, constraints, [part.order(part.priors)], work.facts, work.name)

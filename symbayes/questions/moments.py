@@ -27,13 +27,18 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand, is_expandable
 from symbayes.derivation.answer import Answer
 from symbayes.questions import vectors
-from symbayes.questions.bayes import parts
+from symbayes.questions.bayes import Meaning, parts
 from symbayes.questions.density import quantity
-from symbayes.questions.expectation import average, in_some_order, meaning_of, unknowns_in
+from symbayes.questions.expectation import average, define, in_some_order, meaning_of, unknowns_in
 from symbayes.questions.posterior import Conditional
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Work
 from symbayes.steps.shown import Term, plus, term, times
+
+
+def _defined(kind: str, g: Expr, meaning: Meaning) -> Term:
+    averaged = g if kind == "E" else node(sp.Pow, plus(g, times(MINUS_ONE, _defined("E", g, meaning))), TWO)
+    return term(kind, [g], meaning.data, meaning.average(averaged))
 
 
 class Moments:
@@ -56,14 +61,7 @@ class Moments:
 
     def head(self, kind: str, g: Expr) -> Term:
         meaning = meaning_of(self.work, unknowns_in(self.work, g))
-        if kind == "Var":
-            return term(
-                kind,
-                [g],
-                meaning.data,
-                meaning.average(node(sp.Pow, plus(g, times(MINUS_ONE, self.head("E", g))), TWO)),
-            )
-        return term(kind, [g], meaning.data, meaning.average(g))
+        return _defined(kind, g, meaning)
 
     def combine(self, kind: str, g: Expr, shown: Expr, values: Expr, value: Expr, reason: str) -> Expr:
         self.work.last_chain = chain = (
@@ -137,7 +135,7 @@ def _moment(work: Work, given: Any, kind: str, name: str) -> Answer:
     state_model(work)
     if shape(g):
         return vectors.summary(work, g, name)
-    work.numerically = Answer(Moments(work, (), "").head(kind, g), numerical=True)
+    define(work, unknowns_in(work, g), lambda meaning: Answer(_defined(kind, g, meaning)))
 
     def use(work: Work, found: list[Conditional]) -> Expr:
         work.heading(f"Posterior {name}")

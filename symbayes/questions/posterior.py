@@ -113,8 +113,12 @@ def from_kernel(
         t, problem = stage.problem.t, stage.problem
         left.remove(t)
         given = tuple(s for s in left if s in free(problem.f) | free(problem.lo) | free(problem.hi))
+        if not left:
+            work.observe(r for r in stage.constraints if not depends(r.expr, work.unknowns))
         if stage.outcome is None:
             raise stuck_at(stage)
+        if not left and problem.discrete and problem.f.has(Indicator):
+            work.observe([Relation(stage.solved.value)], aloud=False)
         if left and t in wanted:
             work.heading("Conditional posterior")
             chain = work.chain(meaning.posterior([t], left, normalise=False))

@@ -16,8 +16,8 @@ from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import WRITTEN
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Variable
-from symbayes.questions.expectation import average, in_some_order, meaning_of, unknowns_in
-from symbayes.questions.likelihood import nested, units
+from symbayes.questions.expectation import average, define, in_some_order, meaning_of, unknowns_in
+from symbayes.questions.likelihood import nested, normalised, units
 from symbayes.questions.posterior import Conditional
 from symbayes.questions.statement import state_model
 from symbayes.questions.work import Work
@@ -80,7 +80,7 @@ def new_observation(work: Work, given: tuple[Any, ...], changes: dict[str, Any])
     chosen = [v for v in joint.variables if v in data or v in latent]
     values = _renaming(work, chosen, changes)
     spans = {v: Span._make([*[subs(e, values) for e in v.span[:3]], v.span.discrete]) for v in chosen}
-    densities = {v: subs(v.density, values) for v in chosen}
+    densities = {v: subs(normalised(work, v), values) for v in chosen}
     seen = [v for v in chosen if v in data]
     constraints = [r for v in seen for r in between(spans[v].lo, spans[v].variable, spans[v].hi, not v.span.discrete)]
     moving = [r for r in constraints if depends(r.expr, work.unknowns)]
@@ -126,11 +126,12 @@ def new_observation(work: Work, given: tuple[Any, ...], changes: dict[str, Any])
     parents = [*[c.span.variable for c in hidden], *unknowns_in(work, density, *[r.expr for r in moving])]
     shown = term("likelihood", new, parents, times(density, *[call(Indicator, r.expr) for r in moving]))
     laws = [
-        s.variable if v.distribution.family in WRITTEN
+        s.variable if v.distribution.family in WRITTEN or v.unnormalised
         else Law(s.variable, tuple(unknowns_in(work, densities[v], s.lo, s.hi)), replace(v.distribution, plate=None).map(lambda e: subs(e, values)))
         for v, s in spans.items()
     ]  # fmt: skip
-    return NewObservation(new, density, shown, hidden, moving, [r for r in constraints if r not in moving], laws)
+    fixed = [*[r for r in constraints if r not in moving], *[r.map(values) for v in seen for r in v.totals]]
+    return NewObservation(new, density, shown, hidden, moving, fixed, laws)
 
 
 def predictive(work: Work, given: tuple[Any, ...], changes: dict[str, Any]) -> Answer:
@@ -142,7 +143,7 @@ def predictive(work: Work, given: tuple[Any, ...], changes: dict[str, Any]) -> A
     meaning = meaning_of(work, wanted)
     one = nested(times(new.shown, *[c.density for c in new.hidden]), [c.span for c in new.hidden[::-1]])
     head = term("predictive", new.variables, meaning.data, meaning.average(one))
-    work.numerically = Answer(head, tuple(new.variables), tuple(new.fixed), numerical=True)
+    define(work, wanted, lambda joint: Answer(joint.average(one), tuple(new.variables), tuple(new.fixed)))
 
     def use(work: Work, found: list[Conditional]) -> tuple[Expr, list[Relation]]:
         work.heading("Predictive")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from symbayes.algebra.build import ONE, TWO, base_exponent, mul, power, sqrt, subs
@@ -56,9 +57,7 @@ def prior(work: Work) -> Answer:
         else recognise(Problem(answer.formula, v.symbol, lo, hi, work.facts, v.span.discrete))
     )
     if law is None or any(u.improper for u in work.joint.variables):
-        return Answer(
-            answer.formula, answer.variables, answer.support, proportional=any(u.improper for u in work.joint.variables)
-        )
+        return replace(answer, proportional=answer.improper)
     work.say(f"This is {law.family.spoken} distribution:")
     work.items.append(Distributed(work.last_chain.head, law.density(v.symbol), final=True, law=Law(v.symbol, (), law)))
     return Answer(law.density(v.symbol), (v.symbol,), answer.support, law)
@@ -66,11 +65,12 @@ def prior(work: Work) -> Answer:
 
 def invariance(work: Work, variables: list[Expr], given: Any, name: str) -> Answer:
     """Jeffreys' prior carried to u = g(θ) is Jeffreys' prior of u; the flat prior is not flat in u."""
-    (t,), u = variables, work.fresh([name])
+    (t,), g = variables, work.take(given)
+    u = work.fresh([name])
     state_model(work)
     known, rows = information(work, variables)
     answer = root_of_information(work, variables, known, rows)
-    change = carried(answer, work.take(given), u, work.facts)
+    change = carried(answer, g, u, work.facts)
     work.items += change.items
     work.facts = work.facts.given(change.answer.support)
     work.extra.append(u)
@@ -115,7 +115,10 @@ def prior_moments(work: Work) -> Answer:
         raise ModelError(
             "`prior_moments` needs one count whose largest value has probability p^n, as Binomial(n, p) has"
         )
-    n, answer, head = base_exponent(top)[1], marginal(work), work.last_chain.head
+    try:
+        n, answer, head = base_exponent(top)[1], marginal(work), work.last_chain.head
+    finally:
+        work.numerically, work.simpler = None, lambda: None  # that is the marginal's
     work.heading("Moments")
     work.aside(
         "At {} the likelihood is {}, so the marginal is a moment of the prior:", Pair(v.symbol, "=", v.span.hi), top

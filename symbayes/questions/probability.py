@@ -22,14 +22,15 @@ from symbayes.algebra.build import (
     terms,
     unfold,
 )
-from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between
+from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between, holds
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.plain import indicator, sides
 from symbayes.algebra.polynomial import collect
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
-from symbayes.questions.expectation import average, in_some_order, meaning_of, unknowns_in
+from symbayes.questions.density import require_real
+from symbayes.questions.expectation import average, define, in_some_order, meaning_of, unknowns_in
 from symbayes.questions.posterior import Conditional
 from symbayes.questions.statement import state_model
 from symbayes.questions.transform import transformed
@@ -51,7 +52,10 @@ def probability(work: Work, condition: Any) -> Answer:
         work.facts = work.facts.given([], fresh)
     meaning = meaning_of(work, wanted)
     head = term("P", [tuple(stated)], meaning.data, meaning.average(times(*map(indicator, stated))))
-    work.numerically = Answer(head, numerical=True)
+    define(work, wanted, lambda joint: Answer(joint.average(holds(stated))))
+    work.asked |= fresh
+    for relation in stated:
+        require_real(work, relation.expr)
     negated = len(stated) == 1 and (stated[0].sign == NONZERO or bool(_two_sided(work, _opposite(stated[0]), wanted)))
     inner_event = [_opposite(stated[0])] if negated else stated
     event = [part for r in inner_event for part in _two_sided(work, r, wanted) or _inequalities(r)]

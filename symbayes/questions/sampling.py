@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import add, bind, free, mul
+from symbayes.algebra.build import add, bind, free, mul, walk
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import log_of
@@ -16,8 +16,9 @@ from symbayes.derivation.answer import Answer
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.joint.joint import Joint
+from symbayes.numeric.accuracy import ENOUGH, by_formula, error, may_cancel
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Point, Series
+from symbayes.numeric.scope import Point, Series, Unevaluable
 from symbayes.questions.density import posterior
 from symbayes.questions.likelihood import normalised, sample_of
 from symbayes.questions.work import Stuck, Work, scalars_only
@@ -43,12 +44,13 @@ def conditional(work: Work, t: Expr) -> Answer:
         kernel = next((step for step in reversed(work.items) if isinstance(step, Proportion)), None)
         if kernel is None or work.numerically is None:
             raise
+    support, work.numerically = work.numerically.support, None
     work.mark_result()
-    work.aside("This is the kernel of no known family, so it needs a Metropolis or slice step.")
+    work.aside("No family was recognised in this kernel; a Metropolis or slice step needs no more.")
     return Answer(
         mul(*kernel.right.args) if type(kernel.right) is Times else kernel.right,
         (t,),
-        work.numerically.support,
+        support,
         proportional=True,
     )
 
@@ -77,12 +79,12 @@ class LogPosterior:
         self._each = add(*each.values())
         self._constraints = [r for v in joint.variables for r in v.constraints if free(r.expr) & work.unknowns]
         self._space = work.space()
-        evaluator = Evaluator(Answer(self._total), self._space, work.facts, (*work.stated, *work.conditions))
-        evaluator.maximised = {v.name for v in joint.unknowns}
+        evaluator = Evaluator(Answer(self._total), work.setting(), [v.name for v in joint.unknowns])
         with np.errstate(all="ignore"):
             self._point = evaluator.bind(values)
             evaluator.inside(self._point, Floats(self._point))
         self._root = Floats(self._point)
+        self._delicate = any(type(e) is sp.log and may_cancel(e.args[0], work.unknowns) for e in walk(self._total))
         self._sizes = [int(self._root.value(v.plate.count)) if v.plate else 1 for v in joint.unknowns]
         self.names = tuple(
             f"{v.name}[{int(v.plate.lo) + k}]" if v.plate else str(v.name)
@@ -105,8 +107,19 @@ class LogPosterior:
     def __call__(self, theta: Any) -> float:
         with np.errstate(all="ignore"):
             scope = self._scope(theta)
-            value = -np.inf if scope is None else float(scope.value(self._total))
-        return -np.inf if np.isnan(value) else value
+            return -np.inf if scope is None else self._accurately(scope, self._total)
+
+    def _accurately(self, scope: Floats, e: Expr) -> float:
+        """Floats serve unless they overflow or cancel. An error counts beside 1, as it does in a logarithm."""
+        value = float(scope.value(e))
+        if np.isfinite(value) and (not self._delicate or error(scope, e) < ENOUGH + np.log1p(abs(value))):
+            return value
+        try:
+            return float(by_formula(e, scope.values, scope))
+        except Unevaluable as reason:
+            if value == -np.inf:
+                return value
+            raise NoClosedForm(f"the log posterior could not be evaluated at these values: {reason}") from None
 
     def gradient(self, theta: Any) -> Any:
         """Zero outside the support."""
@@ -119,7 +132,7 @@ class LogPosterior:
                 slopes = [
                     scope.counting(v.plate)[0].value(diff(self._each, v.symbol))
                     if v.plate
-                    else scope.value(diff(self._total, v.symbol))
+                    else self._accurately(scope, diff(self._total, v.symbol))
                     for v in self._unknowns
                 ]
             except NotDifferentiable:

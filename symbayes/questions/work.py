@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -45,6 +46,7 @@ from symbayes.render.terminal import words
 from symbayes.steps.shown import Times, times
 from symbayes.steps.step import Aside, Definition, Heading, Item, Pair, Proportion, Step, Text, say
 from symbayes.syntax.expressions import formula
+from symbayes.syntax.letters import key_of
 
 SHORT_RESULT = 26  # names are written out in a result that stays this small
 
@@ -151,8 +153,10 @@ class Sheet:
         self.stated: list[Relation] = []  # what the problem itself implies
         self.conditions: list[Relation] = []  # what the derivation needs besides
         self.tried_where: list[Relation] = []  # where intermediate lines hold
+        self.possible: list[Relation] = []  # what the data must meet to have a positive density
         self.last_chain = Chain(self, ONE)
-        self.numerically: Answer | None = None  # what to evaluate if there is no formula
+        self.numerically: Answer | None = None  # the question's definition, to evaluate where no formula serves
+        self.simpler: Callable[[], Answer | None] = lambda: None  # the same, with fewer integrals left to do
 
     def heading(self, title: str) -> None:
         self.items.append(Heading(title))
@@ -178,15 +182,33 @@ class Sheet:
             self.facts = self.facts.given(new)
             self.aside(why, new)
 
+    def observe(self, relations: Iterable[Relation], aloud: bool = True) -> None:
+        """The data have occurred, so they meet these relations."""
+        if not (new := list(dict.fromkeys(relations))):
+            return
+        known = self.facts.without(lambda r: depends(r.expr, self.unknowns))  # those take possible data for granted
+        new = [r for r in new if not known.decide(r)]
+        if impossible := [r for r in new if known.decide(r) is False]:
+            self.refuse("the data are impossible under this model, for they would need {}", impossible)
+        self.possible += new
+        self.facts = self.facts.given(new)
+        if new and aloud:
+            self.aside("The data are possible only if {}.", new)
+
     def space(self) -> Space:
         return Space(self.facts.given(self.tried_where))
 
+    def setting(self) -> Setting:
+        conditions = (*self.stated, *self.possible, *self.conditions)
+        return Setting(
+            self.space(), self.facts, conditions, self.symbols, self.unknowns, frozenset(self.data), self.source,
+            tuple(self.conditions), tuple(self.possible),
+        )  # fmt: skip
+
     def finish(self, answer: Answer) -> Derivation:
-        conditions = (*self.stated, *self.conditions)
-        setting = Setting(
-            self.space(), self.facts, conditions, self.symbols, self.unknowns, frozenset(self.data), self.source
-        )
-        return Derivation(self.title, self.items, answer, setting, self.check)
+        if self.numerically is not None and (not answer.numerical or self.conditions):
+            answer = replace(answer, definition=self.numerically)
+        return Derivation(self.title, self.items, answer, self.setting(), self.check)
 
     def refuse(self, text: str | Text, *values: Any) -> NoReturn:
         raise DoesNotExist(words(_text(text, values)))
@@ -196,7 +218,8 @@ class Sheet:
         message = words(say("no closed form was found for {}", what))
         if self.numerically is None:
             raise NoClosedForm(message, self.finish(Answer(None)))
-        raise NoClosedForm(message + "; given numbers, it can be evaluated numerically", self.finish(self.numerically))
+        answer = self.simpler() or self.numerically
+        raise NoClosedForm(message + "; given numbers, it can be evaluated numerically", self.finish(answer))
 
 
 class Work(Sheet):
@@ -209,10 +232,12 @@ class Work(Sheet):
         self.data = tuple(v.name for v in joint.data)
         self.ranges = dict(joint.ranges)
         self.extra: list[Expr] = []  # new variables, drawn after the model's
+        self.given_data = True  # the question is conditional on the data, and not about their density
+        self.asked: set[Expr] = set()  # the symbols in the question
 
     def copy(self) -> Work:
         twin = copy.copy(self)
-        for name in ("items", "conditions", "tried_where", "extra"):
+        for name in ("items", "conditions", "possible", "tried_where", "extra"):
             setattr(twin, name, list(getattr(self, name)))
         return twin
 
@@ -224,6 +249,7 @@ class Work(Sheet):
         """The user's expression; an indexed name stands for its member."""
         e = self.joint.lower(self.joint.source.expression(given, self.symbols))
         variable = self.joint.variable(e)
+        self.asked |= free(e)
         return variable.symbol if variable else e
 
     def need_unknowns(self) -> None:
@@ -236,13 +262,11 @@ class Work(Sheet):
 
     def fresh(self, wishes: Sequence[str]) -> Expr:
         """A symbol that the model does not use."""
-        taken = {
-            s.name
-            for s in (*self.joint.space(self.facts).symbols, *self.extra, *[p.i for p in self.joint.ranges.values()])
-        }
-        return sp.Symbol(
-            next(name for k in range(len(taken) + 1) for wish in wishes if (name := wish + "'" * k) not in taken)
-        )
+        space = self.space()
+        used = (*space.symbols, *space.plates, *self.asked, *[s for r in self.facts.relations for s in free(r.expr)])
+        taken = {key_of(s) for s in used}
+        choices = (wish + "'" * k for k in itertools.count() for wish in wishes)
+        return sp.Symbol(next(name for name in choices if key_of(name) not in taken))
 
     def name(self, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
         """Short names for a kernel's parameters, if any of them is long: aₙ for what was a in the prior."""

@@ -70,7 +70,7 @@ def _opened(box: Box, room: float, depth: int) -> list[tuple[Box, int]]:
                 room,
                 depth,
             )
-        case Fraction(top, bottom) if width(bottom) <= room:
+        case Fraction(top, bottom) if width(Fraction(plain("1"), bottom)) <= room:
             return _opened(row(Fraction(plain("1"), bottom), CROSS, _grouped(top)), room, depth)
         case Fraction(top, bottom):
             inverse = Scripts(Fence(bottom, "[", "]"), None, row(NEGATIVE, plain("1")))

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symbayes.algebra import nodes
 from symbayes.algebra.build import INFINITE, ONE, add, free, node, size, sub, walk
-from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation
+from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import sides
@@ -22,6 +22,7 @@ from symbayes.render.boxes import (
     SIGNS,
     THIN,
     Box,
+    Branches,
     Fence,
     Fraction,
     Glyph,
@@ -113,6 +114,17 @@ def lay_out(layout: Layout, e: Expr) -> Box:
         return Fence(layout(args[0]), *_FENCES[kind])
     if kind is nodes.Indicator:
         return row(Glyph(r"\mathbf{1}", "𝟙", 0.58), Fence(relation(layout, Relation(args[0], NONNEGATIVE)), "{", "}"))
+    if kind is nodes.Holds:
+        return row(Glyph(r"\mathbf{1}", "𝟙", 0.58), Fence(value(layout, tuple(relations_of(e))), "{", "}"))
+    if kind is nodes.Cases:
+        when = [
+            row(value(layout, "if "), value(layout, tuple(r))) if r else value(layout, "otherwise")
+            for _, r in branches(e)
+        ]
+        return Branches(tuple(zip((layout(found) for found, _ in branches(e)), when)))
+    if kind is nodes.Stretch:
+        ends = ("(" if args[0] in INFINITE else "[", ")" if args[1] in INFINITE else "]")
+        return row(value(layout, "any point of "), Fence(joined(map(layout, args)), *ends))
     if kind is nodes.Hyper:
         p, q = int(args[0]), len(args) - 2 - int(args[0])
         groups = [
@@ -306,7 +318,7 @@ def distribution(layout: Layout, d: Distribution) -> Box:
         letters = d.letters()
         return row(
             Glyph(r"\mathcal{N}", "N", 0.97),
-            Fence(joined([layout(letters["mean"]), layout(letters.get("var") or letters["cov"])])),
+            Fence(joined([layout(letters["mean"]), layout(letters["var" if name == "Normal" else "cov"])])),
         )
     if name == "MultivariateT":
         df, *rest = (layout(e) for _, e in d.parameters)

@@ -31,7 +31,7 @@ from symbayes.algebra.build import (
 )
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.plain import compare, indicator, piecewise
+from symbayes.algebra.plain import compare, indicator, noting, piecewise
 from symbayes.errors import ModelError
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.tokens import Token, Tokens
@@ -102,6 +102,7 @@ class Parser:
         self.tokens, self.depth = tokens, 0
         self.known = {"pi": sp.pi, "oo": sp.oo, **(known or {})}
         self.indexed: dict[str, tuple[Expr, Expr]] = {}  # abbreviations with an index
+        self.rewrites: list[tuple[Expr, Expr]] = []  # as in `Symbols`
 
     def built(self, token: Token, make: Callable[..., Expr], *args: Expr) -> Expr:
         """`make(*args)`, with any refusal placed at the token."""
@@ -128,7 +129,7 @@ class Parser:
         start, parts = self.tokens.peek(), [self.unary()]
         while sign := self.tokens.accept("*", "/", "@"):
             token = self.tokens.peek()
-            parts.append(self.built(token, _power, self.unary(), -ONE) if sign == "/" else self.unary())
+            parts.append(self.built(token, self.power, self.unary(), -ONE) if sign == "/" else self.unary())
         after = self.tokens.peek()
         if after.text == "(" or (after.kind in ("name", "number") and after.text not in ("for", "and", "or", "in")):
             raise self.tokens.error(
@@ -147,9 +148,16 @@ class Parser:
             while mark := self.tokens.accept("!", "'"):
                 value = matrices.flip(value) if mark == "'" else self.built(token, _sized, sp.factorial, value)
             if self.tokens.accept("^"):
-                value = self.built(token, _power, value, self.unary())
+                value = self.built(token, self.power, value, self.unary())
         self.depth -= 1
         return value
+
+    def power(self, base: Expr, k: Expr) -> Expr:
+        if not (matrices.shape(base) or matrices.shape(k)):
+            return power(base, k) if base.is_Mul and k.is_Integer else noting(self.rewrites, sp.Pow, base, k)
+        if k != -1:
+            raise ModelError("the only power of a matrix is ^-1; its transpose is written X'")
+        return matrices.inverse(base)
 
     def primary(self) -> Expr:
         tokens = self.tokens
@@ -226,6 +234,8 @@ class Parser:
             raise self.tokens.error(f"`{name}` takes numbers, not vectors or matrices", token.start)
         if name in ("gamma", "factorial", "binomial", "beta"):
             return self.built(token, _sized, getattr(sp, name), *args)
+        if isinstance(make, functools.partial) and make.func is call:
+            return self.built(token, functools.partial(noting, self.rewrites, *make.args), *args)
         return self.built(token, make, *args)
 
     def listed(self, item: Callable[[], Any], closing: str = ")") -> list[Any]:
@@ -278,23 +288,21 @@ class Parser:
         return False
 
 
-def _power(base: Expr, k: Expr) -> Expr:
-    if not (matrices.shape(base) or matrices.shape(k)):
-        return power(base, k)
-    if k != -1:
-        raise ModelError("the only power of a matrix is ^-1; its transpose is written X'")
-    return matrices.inverse(base)
-
-
 def _sized(kind: Any, *args: Expr) -> Expr:
     if any(a.is_Rational and abs(a) > MOST_FACTORIAL for a in args):
         raise ModelError(f"`{kind.__name__}` of a number above {MOST_FACTORIAL} is too large to work with")
     return call(kind, *args)
 
 
-def read(text: str, known: Mapping[str, Expr] | None = None, what: str = "expression") -> Any:
+def read(
+    text: str,
+    known: Mapping[str, Expr] | None = None,
+    what: str = "expression",
+    rewrites: list[tuple[Expr, Expr]] | None = None,
+) -> Any:
     """A whole text as one expression or one condition."""
     parser = Parser(Tokens(text.strip()), known)
+    parser.rewrites = [] if rewrites is None else rewrites
     value = getattr(parser, what)()
     if parser.tokens.peek().kind != "end":
         raise parser.tokens.unexpected("the end")

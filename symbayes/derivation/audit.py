@@ -1,0 +1,102 @@
+"""What a result asserts besides its steps, as more steps for the checker.
+
+The result that the user gets is read back and compared with the formula that was derived, and with the question's
+definition in the model as it was written. A density has to total 1 on its support, or to have its family's support.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import sympy as sp
+
+from symbayes.algebra.build import ONE, free, memo, unfold, unindexed, walk
+from symbayes.algebra.facts import Facts, holds
+from symbayes.algebra.matrices import Linear, shape
+from symbayes.algebra.nodes import Expr, Quantile, Stretch
+from symbayes.algebra.verbatim import verbatim
+from symbayes.calculus.eliminate import region
+from symbayes.derivation.answer import Answer, Setting
+from symbayes.errors import CheckFailed
+from symbayes.numeric.check import Verdict, check
+from symbayes.numeric.integrands import nesting
+from symbayes.numeric.optimise import Search
+from symbayes.numeric.space import Space
+from symbayes.render.compose import chains
+from symbayes.render.terminal import words
+from symbayes.steps.shown import Term, total
+from symbayes.steps.step import Item, Pair, Step, say
+
+
+def audit(
+    items: Sequence[Item], steps: Sequence[Step], answer: Answer, setting: Setting, results: list[Any]
+) -> list[Verdict]:
+    """A verdict for each step. Raises `CheckFailed` if a step, or anything else that is asserted, is wrong."""
+    claims = [*steps, *_of_results(answer, setting, results), *_of_density(answer, setting.facts)] if results else steps
+    verdicts = check(claims, setting.space)
+    for claim, verdict in zip(claims, verdicts):
+        _require(claim, verdict)
+    for written, made in setting.symbols.rewrites:
+        _require(Step(written, made), _rewrite(written, made))
+    _check_givens(items, setting)
+    return verdicts[: len(steps)]
+
+
+def _require(step: Step, verdict: Verdict) -> None:
+    if verdict.status == "wrong":
+        line = words(say("{}", Pair(step.left, step.sign if len(step.sign) == 1 else "=", step.right)))
+        raise CheckFailed(f"a step failed its check, which is a bug in symbayes: {line}; {verdict!r}")
+
+
+@memo
+def _rewrite(written: Expr, made: Expr) -> Verdict:
+    """What the constructors made of the user's formula has its value wherever that has one."""
+    letters = {sp.Symbol(str(s)): s for s in free(written) if s.is_Indexed}
+    return check([Step(verbatim(written, letters), verbatim(made, letters))], Space(Facts()))[0]
+
+
+def _has(e: Expr, kinds: tuple[type, ...]) -> bool:
+    return any(isinstance(part, kinds) for part in walk(unfold(e)))
+
+
+def _of_results(answer: Answer, setting: Setting, results: list[Any]) -> Iterator[Step]:
+    known = answer.definition
+    direct = known and not isinstance(known.formula, Search) and known.at is None
+    definitions = known.expressions() if known and direct else [None] * len(results)
+    for ours, theirs, definition in zip(answer.expressions(), results, definitions):
+        if not isinstance(ours, sp.Expr) or shape(ours) or _has(ours, (Linear,)):
+            continue
+        read = verbatim(theirs, setting.symbols.theirs)
+        if type(read) is Stretch:
+            yield from map(Step, read.args, unfold(ours).args)
+        elif not _has(ours, (Stretch,)):
+            yield Step(read, ours)
+            if definition is not None and nesting(definition) <= 2 and not _has(definition, (Quantile,)):
+                yield Step(read, definition)
+
+
+def _of_density(answer: Answer, facts: Facts) -> Iterator[Step]:
+    t = answer.variables[0] if len(answer.variables) == 1 else None
+    if t is None or not t.is_Symbol or shape(t) or answer.proportional or answer.improper or answer.leaks:
+        return
+    lo, hi, _, unsolved = region(t, answer.support, facts, facts.is_integer(t))
+    if answer.law:
+        yield from (Step(*ends) for ends in zip((lo, hi), answer.law.support()) if ends[0] != ends[1])
+        if needs := [r for _, r in answer.law.requirements() if not facts.decide(r)]:
+            yield Step(holds(needs), ONE)
+    elif not unsolved:
+        yield Step(total(answer.formula, t, lo, hi, facts.is_integer(t)), ONE)
+
+
+def _check_givens(items: Sequence[Item], setting: Setting) -> None:
+    """The name of a posterior lists every variable that its formula depends on."""
+    variables = {unindexed(s) for s in setting.unknowns | setting.data}
+    for chain in chains(items):
+        head = chain[0].left if isinstance(chain, list) and chain[-1].final else None
+        if isinstance(chain, list) and isinstance(head, Term) and head.label.head == "posterior":
+            listed = frozenset().union(*map(free, (*head.label.args, *head.label.given)))
+            if unlisted := sorted((free(chain[-1].right) & variables) - listed, key=str):
+                raise CheckFailed(
+                    words(say("{} depends on {} and does not say so, which is a bug in symbayes", head, unlisted))
+                )

@@ -1,0 +1,164 @@
+"""Reading the user's numbers, and refusing those that the model does not allow."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from symbayes.algebra.build import free, order
+from symbayes.algebra.facts import NONZERO, NULL, Facts, Relation
+from symbayes.algebra.matrices import described, domain, shape
+from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name
+from symbayes.algebra.polynomial import linear
+from symbayes.errors import ModelError
+from symbayes.numeric.floats import Floats, needs_logs
+from symbayes.numeric.scope import Block, Point, Series, has_sign
+from symbayes.numeric.space import Space
+from symbayes.syntax.expressions import suggestion
+from symbayes.syntax.letters import key_of
+
+
+def needs(e: Expr, point: Point) -> frozenset[Expr]:
+    """The symbols that `e` needs besides those of the point, which may give statistics in place of the data."""
+    if e in point:
+        return frozenset()
+    if not any(isinstance(s, Name) for s in point) or isinstance(e, BINDERS) or e.is_Indexed or e.is_Symbol:
+        return frozenset(s for s in free(e) if not s.is_Indexed and s not in point)
+    return needs(e.value, point) if isinstance(e, Labelled) else frozenset().union(*[needs(a, point) for a in e.args])
+
+
+def _block(s: Expr, array: Any) -> Block:
+    """A vector or a matrix in its domain."""
+    a, kind = array.reshape(-1, 1) if array.ndim < 2 else array, domain(s)
+    if a.ndim != 2 or not a.size:
+        raise ModelError(f"`{key_of(s)}` is {described(s)}")
+    if kind == "definite" and not (
+        a.shape == a.T.shape and np.allclose(a, a.T, rtol=1e-9, atol=0) and np.linalg.eigvalsh(a)[0] > 0
+    ):
+        raise ModelError(f"`{key_of(s)}` must be symmetric and positive definite")
+    if (kind == "positive" and a.min() <= 0) or (kind in ("simplex", "counts") and a.min() < 0):
+        raise ModelError(f"the entries of `{key_of(s)}` must be positive")
+    if kind == "simplex" and abs(a.sum() - 1) > 1e-9:
+        raise ModelError(f"the entries of `{key_of(s)}` must add up to 1")
+    return Block(a)
+
+
+class Reader:
+    """Binds names to values. `moving` are a density's variables, which may lie outside its support."""
+
+    def __init__(self, space: Space, statistics: Iterable[Expr], moving: Iterable[Expr]) -> None:
+        self.space, self.moving = space, frozenset(moving)
+        symbols = [*space.plates, *space.symbols]
+        self.known = {key_of(s): s for s in (*statistics, *symbols)}
+        self.exactly = {s.name: s for s in symbols}  # `xbar` and `x_bar` may be two symbols
+
+    def symbol(self, name: Any) -> Expr | None:
+        key = key_of(name)
+        return self.exactly.get(str(name)) or self.known.get(key) or self.known.get(key + "^2")
+
+    def point(self, values: Mapping[Any, Any], wanted: Iterable[Expr]) -> Point:
+        given: dict[Expr, tuple[Any, bool]] = {}
+        for name, value in values.items():
+            if (s := self.symbol(name)) is None:
+                hint = suggestion(key_of(name), self.known) or f"; it takes {', '.join(map(key_of, wanted))}"
+                raise ModelError(f"this result has no symbol `{name}`{hint}")
+            if s in given:
+                raise ModelError(f"`{name}` is given twice")
+            given[s] = value, key_of(name) not in self.known
+        unmasked = self._unmasked({s: value for s, (value, _) in given.items()})
+        point = {s: self._value(s, unmasked[s], squared) for s, (_, squared) in given.items()}
+        for s, value in list(point.items()):
+            if isinstance(value, (Series, Block)):
+                for count, length in zip(self._dimensions(s), value.values.shape):
+                    self._count(point, s, count, length)
+        try:
+            np.broadcast_shapes(*[v.shape for v in point.values() if isinstance(v, np.ndarray)])
+        except ValueError:
+            sizes = ", ".join(f"`{key_of(s)}` has {v.shape}" for s, v in point.items() if isinstance(v, np.ndarray))
+            raise ModelError(f"shapes do not fit: {sizes}") from None
+        return point
+
+    def _unmasked(self, values: dict[Expr, Any]) -> dict[Expr, Any]:
+        """An observation that is masked in one sample is left out of all the samples over the same range."""
+        for s in [s for s, value in values.items() if np.ma.is_masked(value)]:
+            if s not in self.space.ranges:
+                raise ModelError(f"`{key_of(s)}` has masked values; only a sample may have them")
+            hidden = np.ma.getmaskarray(values[s]).reshape(len(values[s]), -1).any(axis=1)
+            for other, value in values.items():
+                if self.space.ranges.get(other) == self.space.ranges[s] and np.shape(value)[:1] == hidden.shape:
+                    values[other] = np.ma.asarray(value)[~hidden]
+        return values
+
+    def _value(self, s: Expr, value: Any, squared: bool) -> Any:
+        try:
+            array = np.asarray(value)
+            whole = array.dtype.kind in "iub"
+            array = array.astype(float, casting="unsafe" if array.dtype.kind in "OSU" else "same_kind", copy=False)
+        except (TypeError, ValueError, OverflowError):
+            raise ModelError(f"`{key_of(s)}` must be a real number or a sequence of them, not {value!r:.60}") from None
+        if not whole and s not in self.moving and not np.isfinite(array.sum()) or array.ndim == 0 and np.isnan(array):
+            raise ModelError(f"`{key_of(s)}` holds a missing or infinite value")
+        if squared and np.any(array < 0):
+            raise ModelError(f"`{key_of(s).removesuffix('^2')}` must be positive")
+        if s in self.space.ranges:
+            array = np.atleast_1d(array)
+            if array.ndim != len(self._dimensions(s)) or not array.size:
+                form = (
+                    "a flat sequence of at least one number"
+                    if len(self._dimensions(s)) == 1
+                    else "a row for each observation"
+                )
+                raise ModelError(f"`{key_of(s)}` is a sample: give {form}")
+            return Series(array, int(self.space.ranges[s].lo), whole)
+        if shape(s):
+            return _block(s, array)
+        array = array**2 if squared else array
+        return array if array.ndim else float(array)
+
+    def _dimensions(self, s: Expr) -> tuple[Expr, ...]:
+        plate = self.space.ranges.get(s)
+        return (plate.count, *(shape(s[plate.i]) or ())[:1]) if plate else shape(s) or ()
+
+    def _count(self, point: Point, s: Expr, count: Expr, length: int) -> None:
+        sizes = [n for n in free(count) if n not in point]
+        if len(sizes) == 1 and (line := linear(count, sizes[0])):
+            point[sizes[0]] = float((length - Floats(point).value(line[1])) / Floats(point).value(line[0]))
+        elif not sizes and np.any((expected := Floats(point).value(count)) != length):
+            raise ModelError(
+                f"shapes do not fit: `{key_of(s)}` has {' × '.join(map(str, point[s].values.shape))} values, but {count} = {np.max(expected):g}"
+            )
+
+    def met(self, point: Point, floats: Floats, relation: Relation, closed: bool) -> Any:
+        """Where the relation holds, or with `closed` its weak form; true if it needs symbols that have no value."""
+        e = relation.expr
+        if needs(e, point) - self.space.plates.keys():
+            return True
+        scope, indices = floats, sorted(free(e) & self.space.plates.keys(), key=order)
+        for i in indices:
+            scope = scope.counting(self.space.plates[i])[0]
+        if needs_logs(e):  # its size could overflow or underflow
+            sign, size = scope.log(e)
+            value = sign * np.exp(np.where(size > -np.inf, np.maximum(size, -700), size))
+        else:
+            value = scope.value(e)
+        slack = 1e-9 if relation.sign == NULL else 1e-12 * self.moving.isdisjoint(free(e))
+        weak = (closed and relation.sign != NONZERO) or relation.sign & NULL
+        met = has_sign(value, relation.sign) | (weak and np.abs(value) <= slack)
+        return np.all(met, axis=tuple(range(min(len(indices), np.ndim(met)))))
+
+    def whole(self, point: Point, facts: Facts) -> Any:
+        """Where the moving variables that have to be integers are; any other that is not is an error."""
+        found = []
+        for s, value in point.items():
+            if (s in facts.integers or isinstance(s, Name) and facts.is_integer(s)) and not getattr(
+                value, "whole", False
+            ):
+                array = value.values if isinstance(value, (Series, Block)) else value
+                whole = np.floor(array) == array
+                if s not in self.moving and not np.all(whole):
+                    raise ModelError(f"`{key_of(s)}` must be a whole number")
+                found += [whole.all() if isinstance(value, (Series, Block)) else whole] * (s in self.moving)
+        return functools.reduce(np.logical_and, found, True)

@@ -1,0 +1,117 @@
+"""Looking over a range: where a function is 0, where its mass gathers, and whether it dies away at the ends.
+
+As in `quadrature`, a function gets its nodes along a new first axis, and every other axis is a separate problem.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from symbayes.numeric.quadrature import Range, take
+from symbayes.numeric.scope import Unevaluable
+
+Function = Callable[[Any], Any]
+FAINT = 60.0  # a peak whose logarithm is so far below the highest holds no mass
+MOST_PEAKS = 24
+
+
+def column(values: Any, ndim: int) -> Any:
+    return np.reshape(values, (-1,) + (1,) * ndim)
+
+
+def stacked(rows: list[Any]) -> Any:
+    """Arrays joined along their first axis, and sorted along it."""
+    rest = np.broadcast_shapes(*[row.shape[1:] for row in rows])
+    return np.sort(np.concatenate([np.broadcast_to(row, (len(row), *rest)) for row in rows]), axis=0)
+
+
+def zeros(g: Function, span: Range, ndim: int) -> list[Any]:
+    """Where `g` first and last changes sign in the range; an end, where it does not."""
+    x = span.place(column([-0.5, 0.3, 1.1, -3.0, 3.0], ndim))[0]
+    y = g(x)
+    rise = (y[1] - y[0]) / (x[1] - x[0])
+    if np.all((np.abs(y[0] + rise * (x - x[0]) - y) <= 1e-9 * (np.abs(y) + np.abs(y[0]))) | (span.lo == span.hi)):
+        root = x[0] - y[0] / rise
+        root = root - g(np.asarray(root)[None])[0] / rise  # a distant root has lost digits
+        return [np.clip(np.where(np.isfinite(root), root, x[0]), span.lo, span.hi)]
+    u = np.sinh(column(np.linspace(-4.2, 4.2, 161), ndim))
+    positive = g(span.place(u)[0]) > 0
+    changes, found = positive[1:] != positive[:-1], []
+    u = np.broadcast_to(u, positive.shape)
+    for index in (changes.argmax(axis=0), len(changes) - 1 - changes[::-1].argmax(axis=0))[: changes.sum(axis=0).max()]:
+        left, right, side = take(u, index), take(u, index + 1), take(positive, index)
+        for _ in range(50):
+            middle = (left + right) / 2
+            stays = (g(span.place(np.asarray(middle)[None])[0])[0] > 0) == side
+            left, right = np.where(stays, middle, left), np.where(stays, right, middle)
+        found.append(span.place(left)[0])
+    return found
+
+
+def nodes(span: Range, landmarks: list[Any], ndim: int, count: int) -> Any:
+    """A grid over the whole range, the landmarks, and the points halfway between all of these."""
+    u = np.sinh(column(np.linspace(-4.1, 4.1, count), ndim))
+    x = stacked([span.place(np.clip(u, span.first, span.last))[0], *landmarks])
+    return stacked([x, (x[1:] + x[:-1]) / 2])
+
+
+def summits(values: Any) -> Any:
+    """Which values are local maxima along the first axis; of equal neighbours, the first counts."""
+    padding = np.full((1, *values.shape[1:]), -np.inf)
+    padded = np.concatenate([padding, values, padding])
+    rises, falls = padded[1:] > padded[:-1], padded[1:] < padded[:-1]
+    place = np.where(rises | falls, column(np.arange(len(rises)), values.ndim - 1), len(rises) - 1)
+    next_change = np.minimum.accumulate(place[::-1], axis=0)[::-1]
+    return rises[:-1] & np.take_along_axis(falls, next_change, axis=0)[1:]
+
+
+def peaks(log_f: Function, span: Range, x: Any) -> Any:
+    """The nodes at which the mass of `f` gathers. A problem with fewer peaks than another repeats its highest."""
+    size = np.nan_to_num(log_f(x) + span.slope(x), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+    heights = np.where(summits(size) & (size > size.max(axis=0) - FAINT), size, -np.inf)
+    ranked = np.argsort(-heights, axis=0)[: min(np.isfinite(heights).sum(axis=0).max(), MOST_PEAKS)]
+    ranked = np.where(np.isfinite(np.take_along_axis(heights, ranked, axis=0)), ranked, ranked[:1])
+    return np.take_along_axis(np.broadcast_to(x, size.shape), ranked, axis=0)
+
+
+def diverges(log_f: Function, span: Range, ndim: int) -> Any:
+    """Whether `f` fails to die away towards an end, however small it is there beside the rest."""
+    found = False
+    for end, inwards in ((span.first, 1), (span.last, -1)):
+        far = np.abs(end) + np.zeros((1,) * (ndim + 1))
+        probes = [np.minimum(far, 30) - step for step in (0, 1, 2.3, 4)] + [far - step for step in (0, 1, 2.3, 4)]
+        x, slope = span.place(-inwards * np.concatenate(probes))
+        size = log_f(x) + slope
+        near, beyond = ((size[k] >= size[k + 1 : k + 4].max(axis=0) - 1e-5) & (size[k] > -np.inf) for k in (0, 4))
+        found = found | (near & np.isnan(size[4]) | beyond & (near | (size[4] > size[0])))
+    return found & (span.lo < span.hi)
+
+
+def crossing(f: Callable[[float], float], span: Range) -> float:
+    """Where an increasing function of one number reaches 0; an end, if that is nearer to it than floats can tell."""
+    from scipy import optimize
+
+    def mapped(u: float) -> float:
+        x = float(span.place(np.float64(u))[0])
+        value = -1.0 if x <= span.lo else 1.0 if x >= span.hi else f(x)
+        if np.isnan(value):
+            raise Unevaluable("the distribution function could not be evaluated")
+        return value
+
+    way, near = 1 if mapped(0.0) < 0 else -1, 0.0
+    for far in (1, 2, 4, 8, 16, 32, 64, 128, 300, 700):
+        if way * mapped(way * far) >= 0:
+            return float(
+                span.place(
+                    np.float64(
+                        optimize.brentq(mapped, near, way * far, xtol=1e-30, rtol=1e-14, maxiter=300, disp=False)
+                    )
+                )[0]
+            )
+        near = way * far
+    if np.isinf(end := span.hi if way > 0 else span.lo):
+        raise Unevaluable("a quantile is beyond the range of floats")
+    return float(end)
