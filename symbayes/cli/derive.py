@@ -43,7 +43,7 @@ def run(given: argparse.Namespace) -> int:
     questions = [given.model] * standalone + given.questions or ["posterior"]
     found = [answer for question in questions for answer in request.answers(model, question, given.check)]
     derivations = list(map(request.so_far, found))
-    derivations = request.with_numbers(derivations, request.numbers(given.values, Path()), given.digits)
+    derivations = request.with_numbers(derivations, model, given, Path())
     document.add(*derivations)
 
     def as_json() -> str:

@@ -5,16 +5,27 @@ from __future__ import annotations
 import argparse
 import difflib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from symbayes import files
 from symbayes.cli.main import complain, report
-from symbayes.documents.fill import Edited, Filler
+from symbayes.documents.fill import COMMENTS, Edited, Filler
 from symbayes.errors import SymbayesError
 
 
 def run(given: argparse.Namespace) -> int:
-    return max([_fill(Path(name), given) for name in given.files])
+    return max([_fill(path, given) for name in given.files for path in _files(Path(name))], default=0)
+
+
+def _files(path: Path) -> Iterator[Path]:
+    """The file, or those in the folder that may have a request."""
+    if path.is_dir():
+        yield from (
+            file for file in files.within(path, COMMENTS) if file.is_file() and b"symbayes:" in file.read_bytes()
+        )
+    else:
+        yield path
 
 
 def _fill(path: Path, given: argparse.Namespace) -> int:
@@ -23,7 +34,7 @@ def _fill(path: Path, given: argparse.Namespace) -> int:
         filler = Filler(path)
         text = filler.filled(given.force)
         if text != filler.text and not looking:
-            files.write(path, text)
+            filler.write(text)
     except Edited as error:
         return complain(str(error), 1 if looking else 2)
     except (SymbayesError, OSError) as error:

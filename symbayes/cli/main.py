@@ -29,7 +29,8 @@ in place of a model:
 examples:
   symbayes derive "p ~ Uniform(0, 1); x ~ Binomial(n, p)" marginal
   symbayes derive billiard.model "posterior(p)" "mean(p)" --set n=10 x=3 -o notes.pdf
-  symbayes derive "x[i] ~ Poisson(lambda) for i in 1..n" "mle(lambda)" -o mle.tex"""
+  symbayes derive "x[i] ~ Poisson(lambda) for i in 1..n" "mle(lambda)" -o mle.tex
+  symbayes derive counts.model posterior mean --data counts.csv --set a=2 b=1"""
 PLOT = """examples:
   symbayes plot billiard.model update --set n=10 x=3 -o update.pdf
   symbayes plot billiard.model "interval(p, level=0.9)" --set n=10 x=3 -o interval.svg
@@ -91,7 +92,7 @@ def parser() -> argparse.ArgumentParser:
     options.add_numbers(plot)
 
     fill = command("fill", "write derivations into the marked blocks of your own files", FILL)
-    fill.add_argument("files", nargs="+", metavar="file", help=".tex, .md, .qmd or .Rmd")
+    fill.add_argument("files", nargs="+", metavar="path", help=".tex, .md, .qmd or .Rmd files, or folders")
     fill.add_argument("--check", action="store_true", help="change nothing; exit with 1 if a block is out of date")
     fill.add_argument("--diff", action="store_true", help="like --check, and show what would change")
     fill.add_argument("--force", action="store_true", help="overwrite blocks that were edited by hand")

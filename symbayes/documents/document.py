@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from symbayes import files
 from symbayes.derivation.derivation import Derivation
 from symbayes.documents import formats, tex
-from symbayes.documents.formats import Part, Picture, Section
+from symbayes.documents.attachments import Attachments
+from symbayes.documents.formats import Blocks, Part, Picture, Section
+from symbayes.documents.prose import words_of
 from symbayes.errors import ModelError
-from symbayes.render.boxes import Glyph
 from symbayes.render.compose import Composer
+from symbayes.render.labels import Numbering
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
-from symbayes.render.page import Paragraph
+from symbayes.render.page import Inline, Paragraph
 from symbayes.render.style import Style
 
-# Pandoc's rule, under which "$5 and $8" is not mathematics.
-_MATH = re.compile(r"(?<!\\)\$(?=[^\s$])((?:[^$\\]|\\.)+?)(?<=\S)\$(?!\d)")
 _KINDS = {
     ".tex": "article",
     ".pdf": "article",
@@ -34,16 +34,19 @@ _KINDS = {
 
 @dataclass
 class _Entry:
-    content: Any
-    solution: bool = False
+    """A derivation; or the `text` of a figure's caption, of a heading of some `level`, or of a paragraph."""
+
+    derivation: Derivation | None = None
     options: Any = None
+    text: str = ""
+    figure: Any = None
+    level: int = 0
+    solution: bool = False
 
-
-def _paragraph(text: str) -> Paragraph:
-    pieces = _MATH.split(" ".join(text.split()))
-    return Paragraph(
-        tuple(Glyph(p, p, 0.5 * len(p), "raw") if k % 2 else p.replace("\\$", "$") for k, p in enumerate(pieces))
-    )
+    def part(self, words: Inline, style: Style) -> Part:
+        if self.figure is not None:
+            return Picture(self.figure, words)
+        return Section(words, self.level) if self.level else Blocks([Paragraph(words)], style)
 
 
 class Document:
@@ -54,12 +57,12 @@ class Document:
         self.title, self.author, self._options, self._entries = title, author, options, list[_Entry]()
 
     def heading(self, text: str, level: int = 1) -> Self:
-        self._entries.append(_Entry(Section(" ".join(text.split()), min(max(level, 1), 3))))
+        self._entries.append(_Entry(text=text, level=min(max(level, 1), 3)))
         return self
 
     def text(self, prose: str, *, solution: bool = False) -> Self:
         """Plain text, in which `$...$` is your own LaTeX and a blank line starts a paragraph."""
-        self._entries += [_Entry([_paragraph(p)], solution) for p in re.split(r"\n\s*\n", prose) if p.strip()]
+        self._entries += [_Entry(text=p, solution=solution) for p in re.split(r"\n\s*\n", prose) if p.strip()]
         return self
 
     def add(self, *derivations: Derivation, **options: Any) -> Self:
@@ -68,51 +71,62 @@ class Document:
         for derivation in derivations:
             if not isinstance(derivation, Derivation):
                 raise ModelError(f"`add` takes derivations, such as model.posterior(), not {type(derivation).__name__}")
-            self._entries.append(_Entry(derivation, False, options))
+            self._entries.append(_Entry(derivation, options))
         return self
 
     def figure(self, figure: Any, caption: str = "", *, solution: bool = False) -> Self:
         """Any matplotlib figure."""
-        self._entries.append(_Entry(Picture(figure, _paragraph(caption).words if caption else ()), solution))
+        self._entries.append(_Entry(text=caption, figure=figure, solution=solution))
         return self
 
     def extend(self, other: Document) -> Self:
         """Another document as a section of this one, under its title."""
-        self.heading(other.title)
-        for entry in other._entries:
-            lower = isinstance(entry.content, Section)
-            self._entries.append(
-                _Entry(entry.content._replace(level=min(entry.content.level + 1, 3))) if lower else entry
-            )
+        entries = [replace(entry, level=min(entry.level + 1, 3)) if entry.level else entry for entry in other._entries]
+        self.heading(other.title)._entries.extend(entries)
         return self
 
-    def _parts(self, style: Style, solutions: bool) -> Iterator[Part]:
+    def _derived(self, style: Style, solutions: bool, numbering: Numbering) -> Iterator[Blocks]:
         composer, source = None, None
         for entry in self._entries:
-            if isinstance(entry.content, Derivation):
-                own = style.but(**entry.options)
-                if (
-                    composer is None
-                    or entry.content.setting.source is not source
-                    or own.but(detail=style.detail, reasons=True)
-                    != composer.style.but(detail=style.detail, reasons=True)
-                ):
-                    composer, source = Composer(Layout(Notation(own))), entry.content.setting.source
-                composer.style = own
-                yield formats.Blocks(entry.content.blocks(composer, solutions), own)
-            elif solutions or not entry.solution:
-                yield formats.Blocks(entry.content, style) if isinstance(entry.content, list) else entry.content
+            if entry.derivation is None:
+                continue
+            own, same = style.but(**entry.options), {"detail": style.detail, "reasons": True}
+            if (
+                composer is None
+                or entry.derivation.setting.source is not source
+                or own.but(**same) != composer.style.but(**same)
+            ):
+                composer, source = Composer(Layout(Notation(own))), entry.derivation.setting.source
+            composer.style = own
+            blocks = entry.derivation.blocks(composer, solutions)
+            yield Blocks(blocks, own, numbering.marks(blocks, own))
+
+    def written(
+        self, kind: str, solutions: bool, attachments: Attachments, numbering: Numbering, **options: Any
+    ) -> str:
+        """The text, as a part of a file that may have other figures and numbered results."""
+        if kind not in formats.FORMATS:
+            raise ModelError(f"the kinds of document are {', '.join(formats.FORMATS)}, not {kind!r}")
+        chosen = formats.FORMATS[kind]
+        style = Style(**chosen.defaults).but(**self._options).but(**options)
+        derived = iter(list(self._derived(style, solutions, numbering)))  # first, for prose may refer to a later result
+
+        def words(text: str) -> Inline:
+            return words_of(text, numbering.numbers, chosen.linked)
+
+        parts = [
+            entry.part(words(entry.text), style) if entry.derivation is None else next(derived)
+            for entry in self._entries
+            if solutions or not entry.solution
+        ]
+        return chosen(attachments, style).document(words(self.title), words(self.author), parts)
 
     def render(
         self, kind: str, *, solutions: bool = True, stem: str = "document", **options: Any
     ) -> tuple[str, dict[str, bytes]]:
         """The text of an "article", "beamer", "fragment", "markdown" or "html", and its figures by file name."""
-        if kind not in formats.FORMATS:
-            raise ModelError(f"the kinds of document are {', '.join(formats.FORMATS)}, not {kind!r}")
-        chosen = formats.FORMATS[kind]
-        style = Style(**chosen.defaults).but(**self._options).but(**options)
-        writer = chosen(re.sub(r"[^A-Za-z0-9-]+", "-", stem), style)
-        return writer.document(self.title, self.author, list(self._parts(style, solutions))), writer.files
+        attachments = Attachments(stem)
+        return self.written(kind, solutions, attachments, Numbering(stem), **options), attachments.files
 
     def save(self, path: str | Path, kind: str | None = None, *, solutions: bool = True, **options: Any) -> Path:
         """The extension gives the format; for .tex and .pdf, `kind` may be "beamer", and for .tex "fragment"."""
@@ -127,15 +141,12 @@ class Document:
         ):
             raise ModelError(f"a {suffix} file cannot be of the kind {kind!r}")
         kind = "article" if suffix == ".pdf" and kind == "fragment" else kind or _KINDS[suffix]
-        text, pictures = self.render(
-            kind, solutions=solutions, stem="document" if suffix == ".pdf" else path.stem, **options
-        )
         if suffix == ".pdf":
-            files.write(path, tex.typeset(text, pictures))
+            files.write(path, tex.typeset(*self.render(kind, solutions=solutions, **options)))
             return path
-        for name, data in pictures.items():
-            files.write(path.with_name(name), data)
-        files.write(path, text)
+        attachments = Attachments(path.stem, path)
+        files.write(path, self.written(kind, solutions, attachments, Numbering(path.stem), **options))
+        attachments.write(path)
         return path
 
     def __str__(self) -> str:

@@ -9,15 +9,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from symbayes.documents import options, request
+from symbayes import files
+from symbayes.documents import code, options, request
+from symbayes.documents.attachments import Attachments
 from symbayes.documents.document import Document
 from symbayes.errors import ModelError, NoClosedForm, SymbayesError
-from symbayes.files import read_text
 from symbayes.model import Model
+from symbayes.render.labels import Numbering
 
-_COMMENTS = {".tex": ("%", ""), **dict.fromkeys((".md", ".qmd", ".rmd", ".markdown"), ("<!--", " -->"))}
-_VERBATIM = re.compile(r"\s*\\begin\{(verbatim\*?|Verbatim|lstlisting|minted|comment)\}")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+COMMENTS = {".tex": ("%", ""), **dict.fromkeys((".md", ".qmd", ".rmd", ".markdown"), ("<!--", " -->"))}
 
 
 class Edited(ModelError):
@@ -42,12 +42,14 @@ def _checksum(lines: list[str]) -> str:
 
 class Filler:
     def __init__(self, path: Path) -> None:
-        if path.suffix.lower() not in _COMMENTS:
+        if path.suffix.lower() not in COMMENTS:
             raise ModelError(f"{path}: `fill` takes .tex, .md, .qmd and .Rmd files")
-        self.path, self.text = path, read_text(path)
+        self.path, self.text = path, files.read_text(path)
         self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self.text)
-        self.opening, self.closing = _COMMENTS[path.suffix.lower()]
+        self.opening, self.closing = COMMENTS[path.suffix.lower()]
         self.mark = re.compile(rf"\ufeff?\s*{self.opening}+\s*symbayes:\s*(.*?)\s*(-->.*)?\s*$")
+        plain = re.sub(r"\r\n?", "\n", self.text.lstrip("\ufeff"))
+        self.code = code.in_markdown(plain) if self.closing else code.in_tex(plain)
 
     def _marked(self, k: int) -> str | None:
         """What follows `symbayes:` on a line, unless it is a comment for `check`."""
@@ -58,16 +60,9 @@ class Filler:
         return kind(f"{self.path}:{k + 1}: {message}")
 
     def blocks(self) -> Iterator[Block]:
-        k, closer = 0, None
+        k = 0
         while k < len(self.lines):
-            line = self.lines[k]
-            if closer:
-                closer = None if re.match(closer, line) else closer
-            elif self.closing and (fence := _FENCE.match(line)):
-                closer = rf"\s*{fence[1]}+\s*$"
-            elif not self.closing and (verbatim := _VERBATIM.match(line)):
-                closer = rf".*\\end\{{{re.escape(verbatim[1])}\}}"
-            elif (question := self._marked(k)) is not None:
+            if k not in self.code and (question := self._marked(k)) is not None:
                 if question == "end" or question.startswith("generated "):
                     raise self.error(k, "this mark has no request before it")
                 block = self._block(k, question)
@@ -92,8 +87,9 @@ class Filler:
             model.append(re.sub(r"^\s*%+", lambda match: " " * len(match[0]), self.lines[k]))
             k += 1
         for end in range(k, len(self.lines)):
-            if (mark := self._marked(end)) == "end":
-                return Block(start, question, model, k, end)
+            block = Block(start, question, model, k, end)
+            if (mark := self._marked(end)) == "end" and (end not in self.code or self._is_ours(block)):
+                return block
             if mark is not None and not mark.startswith("generated "):
                 break
         raise self.error(
@@ -102,7 +98,16 @@ class Filler:
 
     def _is_ours(self, block: Block) -> bool:
         body = self.lines[block.body : block.end]
-        return not "".join(body).strip() or self._marked(block.body) == f"generated {_checksum(body[1:])}"
+        return not "".join(body).strip() or body[0].strip() == self._seal(body[1:])
+
+    def _seal(self, lines: list[str]) -> str:
+        return f"{self.opening} symbayes: generated {_checksum(lines)}{self.closing}"
+
+    def write(self, text: str) -> None:
+        """Deriving takes seconds, in which an editor may have saved the file."""
+        if files.read_text(self.path) != self.text:
+            raise ModelError(f"{self.path} changed while it was being filled; run `fill` again")
+        files.write(self.path, text)
 
     def filled(self, force: bool = False) -> str:
         """The new text of the file. An error in any block is raised before anything could be written."""
@@ -111,17 +116,17 @@ class Filler:
             if not (force or self._is_ours(block)):
                 message = "this block holds text that `fill` did not write; move it out of the block, or overwrite it with --force"
                 raise self.error(block.start, message, Edited)
-        result, done = list[str](), 0
+        result, done, numbering = list[str](), 0, Numbering()
         for number, block in enumerate(blocks, 1):
             try:
                 model = self._model(block) or model
-                lines = self._derive(block, model, number).splitlines()
+                lines = self._derive(block, model, number, numbering).splitlines()
             except SymbayesError as error:
                 raise self.error(block.start, str(error), type(error)) from None
             first = self.lines[block.start].lstrip("\ufeff")
             indent, newline = first[: len(first) - len(first.lstrip())], first[len(first.rstrip("\r\n")) :]
             lines = ["", *lines, ""] if self.closing else lines
-            lines.insert(0, f"{self.opening} symbayes: generated {_checksum(lines)}{self.closing}")
+            lines.insert(0, self._seal(lines))
             result += [*self.lines[done : block.body], *[indent * bool(line) + line + newline for line in lines]]
             done = block.end
         return "".join([*result, *self.lines[done:]])
@@ -133,10 +138,10 @@ class Filler:
             file = self.path.parent / text.strip()
             if not file.is_file():
                 raise ModelError(f"there is no file {file}")
-            return Model.parse(read_text(file))
+            return Model.parse(files.read_text(file))
         return Model.parse(text, block.start + 2) if text.strip() else None
 
-    def _derive(self, block: Block, model: Model | None, number: int) -> str:
+    def _derive(self, block: Block, model: Model | None, number: int, numbering: Numbering) -> str:
         question, dashes, flags = block.question.partition(" --")
         parser, words = options.Parser(add_help=False), shlex.shlex(dashes + flags, posix=True)
         words.whitespace_split, words.escape, words.commenters, words.quotes = True, "", "", '"'
@@ -146,13 +151,12 @@ class Filler:
         except ValueError as error:
             raise ModelError(f"in the options: {error}") from None
         found = list(request.answers(model, question))
-        values = request.numbers(given.values, self.path.parent)
         if not found:
             raise ModelError("write a question after `symbayes:`, such as `posterior`")
         for answer in found:
-            if isinstance(answer, NoClosedForm) and not values:
+            if isinstance(answer, NoClosedForm) and not (given.values or given.data):
                 raise answer
-        derivations = request.with_numbers(list(map(request.so_far, found)), values, given.digits)
+        derivations = request.with_numbers(list(map(request.so_far, found)), model, given, self.path.parent)
         style = {"label": f"{self.path.stem}:{number}", **options.style_options(given)}
         document = Document(**style).add(*derivations)
-        return document.render("markdown" if self.closing else "fragment", solutions=given.solutions)[0]
+        return document.written("markdown" if self.closing else "fragment", given.solutions, Attachments(""), numbering)

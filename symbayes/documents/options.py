@@ -27,6 +27,9 @@ def add_numbers(parser: argparse.ArgumentParser) -> None:
         "--set", dest="values", type=_pair, nargs="+", action="extend", default=[], metavar="NAME=VALUE",
         help="numbers to put in: n=10 x=3, a sample x=2,0,5 or x=@file, or its statistics n=10 x_bar=2.3",
     )  # fmt: skip
+    parser.add_argument(
+        "--data", metavar="FILE", help="a CSV or TSV file; each indexed name gets the column that it heads"
+    )
 
 
 def add_style(parser: argparse.ArgumentParser) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import inspect
 import re
 from collections.abc import Iterable, Iterator
@@ -10,10 +11,10 @@ from typing import Any
 
 import symbayes
 from symbayes.derivation.derivation import Derivation
+from symbayes.documents import values
 from symbayes.errors import ModelError, NoClosedForm
-from symbayes.files import read_text
 from symbayes.model import QUESTIONS, Model
-from symbayes.syntax.expressions import read, suggestion
+from symbayes.syntax.expressions import suggestion
 from symbayes.syntax.questions import Call, read_questions
 
 STANDALONE = ("bayes_rule", "bayes_filter", "max_entropy", "entropy", "kl_divergence", "assess")
@@ -22,36 +23,6 @@ SEQUELS = ("limit", "transform")
 
 def needs_no_model(text: str) -> bool:
     return re.match(rf"\s*({'|'.join(STANDALONE)})\s*\(", text) is not None
-
-
-def _number(text: str, name: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        value = read(text)
-        if value.free_symbols:
-            raise ModelError(f"`{name}` must be a number, not `{text[:40]}`") from None
-        return float(value)
-
-
-def numbers(pairs: Iterable[tuple[str, str]], folder: Path) -> dict[str, Any]:
-    """`3`, `1/2`, a sample `2,0,5`, a matrix `1,0;0,1`, or `@file`, whose lines are observations."""
-    found: dict[str, Any] = {}
-    for name, text in pairs:
-        listed = text[0] in "@["
-        rows = (
-            re.split(r"[\r\n]+", read_text(folder / text[1:]).lstrip("\ufeff"))
-            if text[0] == "@"
-            else text.strip("[]").split(";")
-        )
-        table = [
-            [_number(cell, name) for cell in re.split(r"[,\s]+", row.strip()) if cell] for row in rows if row.strip()
-        ]
-        flat = [x for row in table for x in row]
-        found[name] = (
-            table if len(table) > 1 and len(flat) > len(table) else flat if listed or len(flat) != 1 else flat[0]
-        )
-    return found
 
 
 def _apply(owner: Any, call: Call, allowed: Iterable[str], check: bool) -> Any:
@@ -91,8 +62,14 @@ def so_far(answer: Derivation | NoClosedForm) -> Derivation:
     return answer.derivation if isinstance(answer, NoClosedForm) else answer
 
 
-def with_numbers(derivations: list[Derivation], values: dict[str, Any], digits: int) -> list[Derivation]:
-    """Each with its example, from the values that it has a use for."""
-    shares = [derivation.usable(values) for derivation in derivations]
-    unused = {name: value for name, value in values.items() if not any(name in share for share in shares)}
-    return [d.worked(share | unused, digits=digits) if values else d for d, share in zip(derivations, shares)]
+def with_numbers(
+    derivations: list[Derivation], model: Model | None, given: argparse.Namespace, folder: Path
+) -> list[Derivation]:
+    """Each with its example, from those values of `--set` and `--data` that it has a use for."""
+    typed = values.from_pairs(given.values, model, folder)
+    numbers = typed | values.from_table(given.data, model, folder, typed)
+    if not numbers:
+        return derivations
+    shares = [derivation.usable(numbers) for derivation in derivations]
+    unused = {name: value for name, value in typed.items() if not any(name in share for share in shares)}
+    return [d.worked(share | unused, digits=given.digits) for d, share in zip(derivations, shares)]

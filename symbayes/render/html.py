@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable
 from xml.etree import ElementTree
 
 from symbayes.render.boxes import (
@@ -21,6 +22,7 @@ from symbayes.render.boxes import (
     height,
 )
 from symbayes.render.breaking import fit
+from symbayes.render.labels import Mark, Marks
 from symbayes.render.page import Block, Display, Inline, Paragraph, Title
 
 STYLESHEET = """
@@ -35,6 +37,9 @@ math { font-family: "Latin Modern Math", "Cambria Math", "STIX Two Math", math; 
 figure { text-align: center; } img { max-width: 100%; }
 """
 _ACCENTS = {"hat": "^", "tilde": "~"}
+# The environments that latex2mathml lacks, and those that it has in their place.
+_ENVIRONMENTS = {"aligned": "align*", "alignedat": "align*", "gathered": "matrix"}
+_LACKING = re.compile(rf"\\(begin|end)\s*\{{({'|'.join(_ENVIRONMENTS)})\}}(?:(?<=at\}})\{{\d+\}})?")
 
 
 def from_latex(latex: str) -> str:
@@ -42,7 +47,7 @@ def from_latex(latex: str) -> str:
     from latex2mathml.converter import convert_to_element
 
     try:
-        root = convert_to_element(latex)
+        root = convert_to_element(_LACKING.sub(lambda found: rf"\{found[1]}{{{_ENVIRONMENTS[found[2]]}}}", latex))
     except Exception:  # its errors have no common base
         return f"<mtext>{html.escape(latex)}</mtext>"
     for element in root.iter():
@@ -57,6 +62,8 @@ def _glyph(glyph: Glyph) -> str:
         return f"<mrow>{from_latex(glyph.latex)}</mrow>"
     if glyph.role in ("big", "integral"):
         return f"<mo>{text.translate(str.maketrans('ΣΠ', '∑∏'))}</mo>"
+    if glyph.latex.startswith((r"\mathit{", r"\mathrm{")):
+        return f"<mi>{html.escape(glyph.text).replace(' ', '&#160;')}</mi>"
     if not text:
         return f'<mspace width="{glyph.em:g}em"/>' if glyph.em else ""
     if glyph.latex.startswith(r"\text"):
@@ -131,7 +138,12 @@ def prose(words: Inline) -> str:
     return "".join(html.escape(part) if isinstance(part, str) else math(part) for part in words)
 
 
-def fragment(blocks: Iterable[Block], room: float, number: Callable[[], str] | None) -> str:
+def _number(mark: Mark) -> str:
+    anchor = f' id="{mark.label}"' * mark.chosen
+    return f'<span class="why"{anchor}>({mark.number})</span>'
+
+
+def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
     parts, title = [], ""
     for block in blocks:
         match block:
@@ -141,12 +153,12 @@ def fragment(blocks: Iterable[Block], room: float, number: Callable[[], str] | N
             case Paragraph(words):
                 parts.append(f"<p>{title}{prose(words)}</p>")
             case Display():
-                lines, column = fit(block, room, number is not None)
+                lines, column = fit(block, room, marks is not None)
                 cells = []
                 for line in lines:
                     framed = f'<span class="result">{math(line.boxed, True)}</span>' if line.boxed else ""
                     why = f'<span class="why">{prose(line.reason)}</span>' if line.reason else ""
-                    tag = f'<span class="why">({number()})</span>' if number and line.result else ""
+                    tag = _number(next(marks)) if marks and line.result else ""
                     right = math(line.right, True) + framed + ("</td><td>" if column else "") + why
                     cells.append(f"<tr><td>{math(line.left, True)}</td><td>{right}{tag}</td></tr>")
                 parts.append(

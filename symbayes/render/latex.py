@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 from symbayes.render.boxes import Accent, Box, Branches, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height
 from symbayes.render.breaking import Printed, delimiter, fit
-from symbayes.render.labels import labels
+from symbayes.render.characters import IN_TEXT, SYMBOLS
+from symbayes.render.labels import Marks, Numbering
 from symbayes.render.page import Block, Display, Inline, Paragraph, Title
 from symbayes.render.style import Style
-from symbayes.syntax.letters import GREEK
 
-_ESCAPES = str.maketrans(
-    {c: "\\" + c for c in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "−": "$-$"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {character: rf"$\{name}$" for name, character in GREEK.items()}
-    | {"≤": r"$\le$", "≥": r"$\ge$", "∞": r"$\infty$", "≈": r"$\approx$", "∝": r"$\propto$", "∼": r"$\sim$"}
-)
+_ESCAPES = str.maketrans(IN_TEXT | {character: f"${command}$" for character, command in SYMBOLS.items()})
+_IN_FORMULA = str.maketrans({character: rf"\ensuremath{{{command}}}" for character, command in SYMBOLS.items()})
+_ACCENTS = {"\u0304": "bar", "\u0302": "hat", "\u0303": "tilde"}
 
 
 def escaped(text: str) -> str:
-    """Text that stays text."""
-    return text.translate(_ESCAPES)
+    """Text that stays text. A letter with an accent that no alphabet gives it, such as x̄, is mathematics."""
+
+    def written(match: re.Match[str]) -> str:
+        if match[1]:
+            return rf"$\{_ACCENTS[match[2]]}{{{SYMBOLS.get(match[1], match[1])}}}$"
+        return match[0].translate(_ESCAPES)
+
+    text = re.sub(rf"([^\W\d_])([{''.join(_ACCENTS)}])|.", written, unicodedata.normalize("NFC", text))
+    return re.sub(r"([-,])(?=\1)", r"\1{}", text)  # these pairs would be set as one other character
 
 
 def math(box: Box) -> str:
@@ -82,8 +86,10 @@ def _write(box: Box) -> str:
     raise TypeError(box)
 
 
-def prose(words: Inline, escape: Callable[[str], str] = escaped) -> str:
-    return "".join(escape(part) if isinstance(part, str) else f"${math(part)}$" for part in words)
+def prose(words: Inline) -> str:
+    return "".join(
+        escaped(part) if isinstance(part, str) else f"${math(part).translate(_IN_FORMULA)}$" for part in words
+    )
 
 
 def reason(words: Inline) -> str:
@@ -113,8 +119,7 @@ def _small(words: Inline) -> str:
     return rf"\text{{\small {prose(words)}}}"
 
 
-def fragment(blocks: Iterable[Block], room: float, label: Callable[[], str] | None) -> str:
-    """With `label`, each result is numbered and gets the label that it returns."""
+def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
     text = ""
     for block in blocks:
         match block:
@@ -123,10 +128,10 @@ def fragment(blocks: Iterable[Block], room: float, label: Callable[[], str] | No
             case Paragraph(words):
                 text += prose(words) + "\n"
             case Display():
-                found = rows(block, room, label is not None, _small)
-                numbered = label is not None and any(result for _, result in found)
+                found = rows(block, room, marks is not None, _small)
+                numbered = marks is not None and any(result for _, result in found)
                 lines = [
-                    line + (rf" \label{{{label()}}}" if result and label else r" \notag" * numbered)
+                    line + (rf" \label{{{next(marks).label}}}" if result and marks else r" \notag" * numbered)
                     for line, result in found
                 ]
                 environment = "align" if numbered else "align*"
@@ -139,4 +144,4 @@ def fragment(blocks: Iterable[Block], room: float, label: Callable[[], str] | No
 
 def standalone(blocks: list[Block], style: Style) -> str:
     """One derivation on its own."""
-    return fragment(blocks, style.ems, labels(style, blocks))
+    return fragment(blocks, style.ems, Numbering().marks(blocks, style))

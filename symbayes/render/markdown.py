@@ -1,25 +1,76 @@
-"""Markdown with `$$`, in the subset that KaTeX and MathJax share."""
+"""Markdown with `$` and `$$`, in the subset that GitHub, Quarto, MyST and Pandoc share."""
 
 from __future__ import annotations
 
-import itertools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from symbayes.render import latex
-from symbayes.render.page import Block, Display, Paragraph, Title
+from symbayes.render.characters import IN_MATH, decoded
+from symbayes.render.labels import Marks, Numbering
+from symbayes.render.page import Block, Display, Inline, Paragraph, Title
 from symbayes.render.style import Style
+
+# `\[` would begin a formula in Jupyter and R Markdown.
+_ESCAPES = str.maketrans(
+    {c: "\\" + c for c in "\\`*_#$|~^@{}"} | {"&": "&amp;", "<": "&lt;", ">": "&gt;", "[": "&#91;", "]": "&#93;"}
+)
+# The last character of whatever would begin a list, a rule, a caption, a comment or a target, in any of the dialects.
+_MARKER = re.compile(r"^(?:[-+=:%]|\(?(?:\d+|[A-Za-z]|[ivxlcdm]+|[IVXLCDM]+)[.)](?= |$)|[Tt]able:|\(.*\)=$)")
+# GitHub reads Markdown inside a formula, and so drops a backslash before punctuation. Pandoc has no \thinspace or \Bigm.
+_COMMANDS = {
+    r"\,": r"\ ", r"\:": r"\ ", r"\;": r"\ ", r"\>": r"\ ", "~": r"\ ", r"\!": "", r"\{": r"\lbrace ", r"\}": r"\rbrace ",
+    r"\|": r"\Vert ", r"\_": r"\underline{\ }", "*": r"\ast ", r"\Bigm|": r"\ \Big|\ ", r"\\[4pt]": "\\\\",
+}  # fmt: skip
+_TOKEN = re.compile(r"\\Bigm\||\\\\\[4pt\]|\\.|[~*]")
+_MARKUP = re.compile(r"(?<![^\W_])(?=_)|(?<=\W_)|(?<=<)(?=[A-Za-z/!?])|(?<=\])(?=[(\[])")  # emphasis, tags and links
+_TEXT = re.compile(r"\\text\{((?:[^{}\\]|\\.|\{(?:[^{}\\]|\\.)*\})*)\}")
+_AS_MATH = {latex.escaped(c): command for c, command in IN_MATH.items() if c != " "}
+_NOT_TEXT = re.compile("|".join([r"\$([^$]+)\$", *map(re.escape, _AS_MATH), r"\{\}"]))
 
 
 def escaped(text: str) -> str:
     """Text that stays text."""
-    return (
-        re.sub(r"([\\`*_\[\]#$|~@{}])", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    )
+    return re.sub(r"-(?=-)|(?<=-)-", r"\\-", text.translate(_ESCAPES))
 
 
-def fragment(blocks: Iterable[Block], room: float, number: Callable[[], str] | None) -> str:
-    """With `number`, each display that holds a result is tagged with what it returns."""
+def _words_only(text: re.Match[str]) -> str:
+    """MathJax reads no commands inside `\\text`, and a `$` there would end the formula."""
+
+    def outside(match: re.Match[str]) -> str:
+        return "}" + (match[1] or _AS_MATH.get(match[0], "")) + r"\text{"
+
+    inside, count = _NOT_TEXT.subn(outside, text[1])
+    return rf"{{\text{{{inside}}}}}".replace(r"\text{}", "") if count else text[0]
+
+
+def portable(formula: str) -> str:
+    """The same formula, with nothing in it that Markdown would change or that one of the renderers lacks."""
+    formula = _TEXT.sub(_words_only, decoded(formula))
+    formula = _TOKEN.sub(lambda token: _COMMANDS.get(token[0], token[0]), formula)
+    formula = re.sub(" +", " ", _MARKUP.sub(" ", formula))
+    return re.sub(r"(?<!\\)\\ $", r"\\ {}", formula).strip()
+
+
+def prose(words: Inline) -> str:
+    text = "".join(escaped(part) if isinstance(part, str) else f"${portable(latex.math(part))}$" for part in words)
+    return _MARKER.sub(lambda marker: f"{marker[0][:-1]}\\{marker[0][-1]}", text)
+
+
+def _display(display: Display, room: float, marks: Marks) -> str:
+    """A number is plain text, for Sphinx puts a display of several rows where no `\\tag` is allowed."""
+    anchors, lines = "", []
+    for line, result in latex.rows(display, room, marks is not None, latex.reason):
+        if result and marks:
+            mark = next(marks)
+            anchors += f'<a id="{mark.label}"></a>' * mark.chosen
+            line += rf" \qquad \text{{({mark.number})}}"
+        lines.append(portable(line))
+    body = re.sub(r"\\\\ ", r"\\\\\n", " \\\\ ".join(lines))  # GitHub keeps a `\\` only at the end of a line
+    return f"{anchors}\n\n$$\n\\begin{{aligned}}\n{body}\n\\end{{aligned}}\n$$".lstrip()
+
+
+def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
     parts, title = [], ""
     for block in blocks:
         match block:
@@ -27,17 +78,14 @@ def fragment(blocks: Iterable[Block], room: float, number: Callable[[], str] | N
                 parts += [title.strip()] * bool(title)
                 title = f"**{escaped(text)}.** "
             case Paragraph(words):
-                parts.append(title + latex.prose(words, escaped))
+                parts.append(title + prose(words))
                 title = ""
             case Display():
-                rows = latex.rows(block, room, number is not None, latex.reason)
-                tag = rf" \tag{{{number()}}}" if number and any(result for _, result in rows) else ""
-                body = " \\\\\n".join(line for line, _ in rows)
-                parts += [*[title.strip()] * bool(title), f"$$\n\\begin{{aligned}}\n{body}\n\\end{{aligned}}{tag}\n$$"]
+                parts += [*[title.strip()] * bool(title), _display(block, room, marks)]
                 title = ""
     return "\n\n".join(parts) + "\n"
 
 
 def standalone(blocks: list[Block], style: Style) -> str:
     """One derivation on its own."""
-    return fragment(blocks, style.ems, map(str, itertools.count(1)).__next__ if style.numbered else None)
+    return fragment(blocks, style.ems, Numbering().marks(blocks, style))

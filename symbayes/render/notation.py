@@ -10,6 +10,7 @@ from typing import Any
 
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.render.boxes import Accent, Box, Glyph, Scripts, plain, row, text_width
+from symbayes.render.characters import in_name
 from symbayes.render.style import Style
 from symbayes.syntax.letters import GREEK, key_of, spelled
 
@@ -18,30 +19,45 @@ _HEADS = {
     "prior": "pi p q", "posterior": "pi p q", "likelihood": "f p g", "marginal": "m f p g", "predictive": "f p g",
     "g": "g h q", "I": "I J", "ell": "ell L",
 }  # fmt: skip
+_PARTS = re.compile(r"[^_^]+(_[^_^]+)*(\^[^_^]+)?")  # a stem, its subscripts and its power
 
 
 def letter(text: str, upright: bool = False) -> Glyph:
-    """A Greek letter, one Latin letter, digits, or a word."""
-    if text in GREEK:
-        return Glyph(rf"\{text} ", GREEK[text], 0.8 if text[0].isupper() else 0.6)
-    if text.isascii() and (len(text) == 1 or not any(c.isalpha() for c in text) or text[0] == "("):
+    """A Greek letter, one Latin letter, digits, or a word, whose characters are only ever shown."""
+    if (name := spelled(text) if len(text) == 1 else text) in GREEK:
+        return Glyph(rf"\{name} ", GREEK[name], 0.8 if name[0].isupper() else 0.6)
+    if re.fullmatch(r"[A-Za-z]|[0-9]+|\([A-Za-z0-9]+\)", text):
         return Glyph(text, text, sum(_WIDE.get(c, 0.8 if c.isupper() else 0.54) for c in text))
-    safe = "".join(map(_ascii, text)).replace("_", r"\_")
-    return Glyph(rf"\math{'rm' if upright else 'it'}{{{safe}}}", text, text_width(safe) * 1.05)
+    latex = "".join(map(in_name, text))
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    width = 1.05 * text_width(text) + 3.5 * latex.count(r"\langle")
+    return Glyph(rf"\math{'rm' if upright else 'it'}{{{latex}}}", shown, width)
 
 
-def _ascii(character: str) -> str:
-    """pdflatex has no mathematics font for other alphabets."""
-    base = unicodedata.normalize("NFKD", character)[0]
-    return base if base.isascii() else f"u{ord(character):04x}"
+def _without_tex(name: str) -> str:
+    """The spelling of a name that is written for SymPy's printer, such as `\\hat{\\sigma}_{0}`; other commands stay."""
+    name = re.sub(r"\\([A-Za-z]+)", lambda command: GREEK.get(command[1], command[0]), name)
+    name = re.sub(
+        r"\\(bar|hat|tilde)(?:\{(\w+)\}| ?([^\Wa-zA-Z_])| (\w))", lambda m: f"{m[m.lastindex or 0]}_{m[1]}", name
+    )
+    name = re.sub(r"([_^])\{([^{}_^]+)\}", r"\1\2", name)
+    return re.sub(r"(\^[^_^]+)(_[^_^]+)$", r"\2\1", name)
+
+
+def _spelled(name: str) -> str:
+    """Greek letters stay as they are, so that `Δx` does not become the word Deltax."""
+    pieces = re.split(f"([{''.join(GREEK.values())}])", name.rstrip("_"))
+    return "".join(piece if k % 2 else spelled(piece + " ")[:-1] for k, piece in enumerate(pieces))
 
 
 def from_name(name: str, generated: bool = False) -> Box:
     """`sigma0`, `x_bar`, `tau_n^2`, `a'` and the like."""
-    name, _, power = spelled(name).partition("^")
-    primes, (stem, *marks) = name.count("'"), re.sub(r"^(\w)bar$", r"\1_bar", name.replace("'", "")).split("_")
-    if not stem:
+    parts = unicodedata.normalize("NFC", _spelled(_without_tex(name)))
+    parts, primes = re.subn(r"'(?='*([_^]|$))", "", parts)
+    if not _PARTS.fullmatch(parts):
         return letter(name)
+    parts, _, power = parts.partition("^")
+    stem, *marks = re.sub(r"^(\w)bar$", r"\1_bar", parts).split("_")
     if match := re.fullmatch(r"(\D+)(\d+)", stem):
         stem, marks = match[1], [match[2], *marks]
     base: Box = letter(stem)
@@ -52,7 +68,7 @@ def from_name(name: str, generated: bool = False) -> Box:
         for mark in marks
         if mark and mark not in ("bar", "hat", "tilde")
     ]
-    above = row(*[Glyph(r"\prime ", "′", 0.3)] * primes, plain(power) if power else None) if primes or power else None
+    above = row(*[Glyph(r"\prime ", "′", 0.3)] * primes, letter(power) if power else None) if primes or power else None
     if not below and not above:
         return base
     return Scripts(base, row(*[part for b in below for part in (plain(","), b)][1:]) if below else None, above)
@@ -73,8 +89,9 @@ class Notation:
         """The user's symbols have the first claim on their looks."""
         for s in symbols:
             if s.name not in self.looks:
-                box = self._chosen(s.name) or from_name(s.name)
-                self.looks[s.name] = box if box not in self.taken else letter(s.name)
+                primed = (from_name(s.name + "'" * k) for k in itertools.count(1))
+                boxes = itertools.chain([self._chosen(s.name) or from_name(s.name), letter(s.name)], primed)
+                self.looks[s.name] = next(box for box in boxes if box not in self.taken)
                 self.taken.add(self.looks[s.name])
 
     def _chosen(self, name: str) -> Box | None:

@@ -1,0 +1,68 @@
+"""The numbers of `--set` and `--data`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from symbayes.algebra.build import free
+from symbayes.algebra.matrices import shape
+from symbayes.documents.tables import Table
+from symbayes.errors import ModelError
+from symbayes.model import Model
+from symbayes.syntax.expressions import read
+from symbayes.syntax.letters import key_of
+
+
+def column_names(model: Model | None) -> set[str]:
+    """The model's names that take one column of numbers: those with one index, and vectors."""
+    found = set()
+    for variable in model._joint.variables if model else ():
+        expressions = (variable.symbol, *dict(variable.distribution.parameters).values())
+        for s in frozenset().union(*map(free, expressions)):
+            indices = len(s.indices) if s.is_Indexed else 0
+            if indices + sum(size != 1 for size in shape(s) or ()) == 1:
+                found.add(key_of(s.base if s.is_Indexed else s))
+    return found
+
+
+def number(text: str, name: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        value = read(text)
+        if value.free_symbols:
+            raise ModelError(f"`{name}` must be a number, not `{text[:40]}`") from None
+        return float(value)
+
+
+def _typed(text: str, name: str) -> Any:
+    rows = [row for row in text.strip("[]").split(";") if row.strip()]
+    table = [[number(cell, name) for cell in re.split(r"[,\s]+", row) if cell] for row in rows]
+    flat = [x for row in table for x in row]
+    if len(flat) > len(table) > 1:
+        return table
+    return flat if text[0] == "[" or len(flat) != 1 else flat[0]
+
+
+def from_pairs(pairs: Iterable[tuple[str, str]], model: Model | None, folder: Path) -> dict[str, Any]:
+    """`3`, `1/2`, a sample `2,0,5`, a matrix `1,0;0,1`, or `@file`, whose rows are observations."""
+    flat = column_names(model)
+    return {
+        name: Table(folder / text[1:]).array(key_of(name), key_of(name) in flat)
+        if text[0] == "@"
+        else _typed(text, name)
+        for name, text in pairs
+    }
+
+
+def from_table(file: str | None, model: Model | None, folder: Path, given: Iterable[str]) -> dict[str, Any]:
+    """A column for each of the model's indexed names that the file has, and that is not `given` otherwise."""
+    if file is None:
+        return {}
+    names = column_names(model) - set(map(key_of, given))
+    if not names:
+        raise ModelError(f"{file} is not needed: `--data` is for indexed names, such as y[i], that `--set` leaves out")
+    return Table(folder / file).columns(names)
