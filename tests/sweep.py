@@ -275,7 +275,8 @@ def reference(law, longer, question, argument, point):
     if question == "mean":
         return law.mean(FUNCTIONS[argument][0])
     if question == "variance":
-        return law.variance(FUNCTIONS[argument][0]), 1e-6 * (law.lo == law.hi)
+        g = FUNCTIONS[argument][0]
+        return law.variance(g), 1e-6 if law.lo == law.hi else 1e-20 * law.mean(g)[1] ** 2
     if question in ("interval", "hdi"):
         return getattr(law, question)(argument), law.spread / 10
     top, points, _ = law.summit
@@ -411,7 +412,7 @@ def by_evaluate(derived, values):
 def by_lambdify(derived, values):
     """Each scalar goes in as an array, of NumPy integers if it is whole."""
     function = derived.lambdify()
-    given = {name: values[name] for name in function.arguments}
+    given = {name: values[name] for name in function.arguments if name in values}
     got = function(**{name: np.array(v if isinstance(v, list) else [v, v]) for name, v in given.items()})
     if all(isinstance(v, list) for v in given.values()):
         return got

@@ -241,8 +241,13 @@ class Posterior:
         return above - below, above + below
 
     def variance(self, g):
+        def about(centre):
+            return self.positive_part(lambda t, c: (g(t, c) - centre) ** 2)
+
         mean = self.mean(g)[0]
-        return self.positive_part(lambda t, c: (g(t, c) - mean) ** 2)
+        if (rough := about(mean)) > 1e-4 * mean**2:
+            return rough
+        return about(mean + self.mean(lambda t, c: g(t, c) - mean)[0])  # a narrow law needs each digit of its mean
 
     @cached_property
     def table(self):
@@ -320,10 +325,13 @@ class Posterior:
         if max(limits, default=-INF) > top - 1e-7:
             raise NoAnswer("the supremum is at infinity")
         noise = 1e-11 + 1e-14 * abs(top)
+        points = points[heights > top - noise]
+        if self.integer:
+            return top, points, (points[0], points[-1]) if len(points) > 2 else None
         flat = [(a, b, np.ptp(f)) for a, b, _, f in self.scans if f.min() > top - noise and b - a > 1e-6 * abs(a)]
         if any(rise > 2e-15 * (10 + abs(top)) for *_, rise in flat) or any(p[1] < q[0] for p, q in pairwise(flat)):
             raise Unsure("the top is only nearly flat, or is flat in two places")
-        return top, points[heights > top - noise], (flat[0][0], flat[-1][1]) if flat else None
+        return top, points, (flat[0][0], flat[-1][1]) if flat else None
 
     def is_summit(self, t):
         """Whether floats cannot tell the height at t from the greatest."""

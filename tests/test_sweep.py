@@ -61,6 +61,11 @@ def test_the_reference_agrees_with_scipy(log_joint, law, marginal, grade):
     assert found.probability((far, INF)) == pytest.approx(law.sf(far), rel=1e-7, abs=0)
 
 
+def test_the_reference_keeps_the_variance_of_a_truncated_tail():
+    tail = o.Posterior(lambda t, c: o.normal(t, -1, 0.001), [(-7, -5)])
+    assert tail.variance(lambda t, c: t) == pytest.approx(6.2499976562e-14, rel=1e-7, abs=0)
+
+
 def test_the_reference_finds_maxima():
     normal = o.Posterior(lambda t, c: o.normal(t, 700, 0.1), [(-INF, INF)])
     assert normal.summit[1] == pytest.approx(700)
