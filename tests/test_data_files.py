@@ -71,6 +71,7 @@ def test_columns_as_people_save_them(table, text):
         "1.5 -2.25 1200\n",
         '"","x"\n"1",1.5\n"2",-2.25\n"3",1200\n',
         "day,y\nMon,1.5\nTue,-2.25\nWed,1200\n",
+        'Report\n""\nSample 1\n1.5\n-2.25\n1200\n',
         "# heights\n1.5\n-2.25\n1200\n",
     ],
 )
@@ -97,6 +98,7 @@ def test_a_matrix(table, text):
         ("t,y\n1,1\n2\n", 3, "missing"),
         ("1\nnan\n", 2, "missing"),
         ("1\n2\nthree\n4\n", 3, "not a number"),
+        ("weight\nabout 1.5\n2\n", 2, "about 1.5"),
         ("2020-01-02\n1\n", 1, "not a number"),
         *[(f"y\n1\n{cell}\n", 3, "not a number") for cell in ("1/2", "3-1", "pi", "1_0", "inf", "1e999", "5%", "2 3")],
         ("1,5\n2,5\n", 1, "decimal commas"),

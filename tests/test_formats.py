@@ -14,6 +14,7 @@ from cases import ANSWERED, BETA, NORMAL, unchecked
 from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 from matplotlib.image import imread
+from matplotlib.mathtext import MathTextParser
 
 import symbayes as sb
 from symbayes.render import latex, markdown
@@ -62,6 +63,11 @@ def test_any_name_typesets(odd, tmp_path):
     odd.save(tmp_path / "a.pdf")
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_any_name_can_label_an_axis(name):
+    MathTextParser("path").parse(f"${latex.math(from_name(name))}$")
+
+
 def test_any_name_is_text_in_html(odd):
     page = odd.render("html")[0]
     shown = {"".join(ElementTree.fromstring(math).itertext()) for math in re.findall("<math.*?</math>", page)}
@@ -88,6 +94,12 @@ def test_pandoc_reads_any_name(odd):
 )
 def test_the_look_of_a_name(name, written):
     assert latex.math(from_name(name)).replace(" }", "}") == written
+
+
+def test_a_primed_square_is_squared_once():
+    s, x = sp.Symbol("s'"), sp.Symbol("x")
+    page = sb.Model({s**2: sb.InverseGamma(2, 3), x: sb.Normal(0, sd=s)}).posterior().text()
+    assert "s′²" in page and "²²" not in page
 
 
 def test_names_that_would_look_alike_do_not():

@@ -20,8 +20,10 @@ from symbayes.syntax.letters import key_of
 MOST_BYTES = 100_000_000
 TOP = 100  # lines, in which the header and the delimiter are looked for
 DELIMITERS = "\t;, "  # beside the earlier ones, a comma is a decimal mark and a space is padding
+_FILLER = '\t;," \r\n'
 _WORDS = re.compile(r"[#%(\[\s]*[^\W\d]|.*\s[^\W\d]{3}")
 _VALUE = re.compile(r"(?i)inf(inity)?|true|false|#\S+[!?]|[-+−]?[\d.,]+")
+_ENDS_IN_NUMBER = re.compile(r".*\s[-+−]?[\d.,]*\d")
 _SUMMARY = re.compile(r"(?i)(grand total|totals?|sum|mean|average):?")
 
 
@@ -35,7 +37,7 @@ class Header(NamedTuple):
 
 def _is_text(line: str) -> bool:
     """Whether the line is a title or a header, and not data that begin with a faulty value."""
-    first = re.split(r'[\t;,"]', line.strip('\t;," \r\n'))[0].strip()
+    first = re.split(r'[\t;,"]', line.strip(_FILLER))[0].strip()
     values = all(MISSING.fullmatch(word) or _VALUE.fullmatch(word) for word in first.split())
     return bool(_WORDS.match(first)) and not values
 
@@ -54,7 +56,8 @@ class Table:
         """The columns that are headed by any of these names. The others may hold anything."""
         header = self._header_with(names)
         if header is None:
-            raise ModelError(f"{self.path} has no column headed {' or '.join(f'`{name}`' for name in sorted(names))}")
+            wanted = " or ".join(f"`{name}`" for name in sorted(names))
+            raise ModelError(f"{self.path} has no column headed {wanted}; write the model's name, in the same case")
         keys = list(map(_key, header.cells))
         places = [k for k, key in enumerate(keys) if key in names]
         for k in places:
@@ -110,8 +113,10 @@ class Table:
 
     def _header_above_numbers(self, flat: bool) -> Header:
         """The last of the rows of text at the top."""
-        above = list(itertools.takewhile(lambda line: _is_text(line) or not line.strip("\t;, \r\n"), self.lines[:TOP]))
+        above = list(itertools.takewhile(lambda line: _is_text(line) or not line.strip(_FILLER), self.lines[:TOP]))
         row = max((k for k, line in enumerate(above, 1) if _is_text(line)), default=0)
+        if row > 1 and _is_text(above[row - 2]) and _ENDS_IN_NUMBER.fullmatch(above[row - 1].strip(_FILLER)):
+            row -= 1  # such as `about 5`, which is a faulty value under a header, and not a header under a title
         for delimiter in DELIMITERS:
             top = list(self._top(delimiter))
             header = top[row - 1] if 0 < row <= len(top) else Header(row, (), delimiter)

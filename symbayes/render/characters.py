@@ -37,9 +37,9 @@ IN_TEXT = {c: "\\" + c for c in "#$%&_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
 }  # fmt: skip
-IN_MATH = {c: "\\" + c for c in "#$%&_{} "} | {
+IN_MATH = {c: "\\" + c for c in "#$%&_{}"} | {
     "\\": r"\backslash ", "~": r"{\sim}", "^": r"{\wedge}", "`": r"\grave{\ }", "<": "{<}", ">": "{>}", "|": "{|}",
-    "*": "{*}", "'": r"\text{'}", '"': r"\text{''}",
+    "*": "{*}",
 }  # fmt: skip
 _CODE = re.compile(r"\\langle\\mathrm\{U([0-9A-F]{4,5})\}\\rangle ?")
 
@@ -54,12 +54,16 @@ def in_name(character: str) -> str:
     """For mathematics. A character that pdflatex has no font for is shown by its code."""
     if character in SYMBOLS:
         return f"{{{SYMBOLS[character]}}}"
+    if character == " ":
+        return r"\ "
+    if character in "#&'\"":  # matplotlib has these in text only
+        return rf"\text{{{IN_TEXT.get(character, character)}}}"
     if character in IN_MATH:
         return IN_MATH[character]
     if character in string.punctuation:
         return f"{{{character}}}"
     if character.isalnum() and _is_in_every_font(character):
-        return character if character.isascii() else rf"\textit{{{character}}}"
+        return character if character.isascii() else rf"\text{{{character}}}"
     return rf"\langle\mathrm{{U{ord(character):04X}}}\rangle "
 
 

@@ -25,7 +25,7 @@ _COMMANDS = {
 _TOKEN = re.compile(r"\\Bigm\||\\\\\[4pt\]|\\.|[~*]")
 _MARKUP = re.compile(r"(?<![^\W_])(?=_)|(?<=\W_)|(?<=<)(?=[A-Za-z/!?])|(?<=\])(?=[(\[])")  # emphasis, tags and links
 _TEXT = re.compile(r"\\text\{((?:[^{}\\]|\\.|\{(?:[^{}\\]|\\.)*\})*)\}")
-_AS_MATH = {latex.escaped(c): command for c, command in IN_MATH.items() if c != " "}
+_AS_MATH = {latex.escaped(c): command for c, command in IN_MATH.items()}
 _NOT_TEXT = re.compile("|".join([r"\$([^$]+)\$", *map(re.escape, _AS_MATH), r"\{\}"]))
 
 

@@ -26,7 +26,9 @@ def letter(text: str, upright: bool = False) -> Glyph:
     """A Greek letter, one Latin letter, digits, or a word, whose characters are only ever shown."""
     if (name := spelled(text) if len(text) == 1 else text) in GREEK:
         return Glyph(rf"\{name} ", GREEK[name], 0.8 if name[0].isupper() else 0.6)
-    if re.fullmatch(r"[A-Za-z]|[0-9]+|\([A-Za-z0-9]+\)", text):
+    if re.fullmatch(r"[0-9]+", text):
+        return plain(text)
+    if re.fullmatch(r"[A-Za-z]|\([A-Za-z0-9]+\)", text):
         return Glyph(text, text, sum(_WIDE.get(c, 0.8 if c.isupper() else 0.54) for c in text))
     latex = "".join(map(in_name, text))
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
