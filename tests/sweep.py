@@ -412,6 +412,7 @@ def by_evaluate(derived, values):
 def by_lambdify(derived, values):
     """Each scalar goes in as an array, of NumPy integers if it is whole."""
     function = derived.lambdify()
+    assert set(function.arguments) <= {*values, "n"}, f"it lists the arguments {function.arguments}"
     given = {name: values[name] for name in function.arguments if name in values}
     got = function(**{name: np.array(v if isinstance(v, list) else [v, v]) for name, v in given.items()})
     if all(isinstance(v, list) for v in given.values()):
