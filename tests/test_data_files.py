@@ -96,6 +96,8 @@ def test_a_matrix(table, text):
         ('y\n1\n""\n2\n', 3, "missing"),
         ("y,t\n1,1\n\n,2\n", 4, "missing"),
         ("t,y\n1,1\n2\n", 3, "missing"),
+        ("1,,2\n", 1, "missing"),
+        ("id,weight\n1,\n2,\n", 2, "several columns"),
         ("1\nnan\n", 2, "missing"),
         ("1\n2\nthree\n4\n", 3, "not a number"),
         ("weight\nabout 1.5\n2\n", 2, "about 1.5"),

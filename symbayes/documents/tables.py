@@ -26,6 +26,8 @@ _VALUE = re.compile(r"(?i)inf(inity)?|true|false|#\S+[!?]|[-+−]?[\d.,]+")
 _ENDS_IN_NUMBER = re.compile(r".*\s[-+−]?[\d.,]*\d")
 _SUMMARY = re.compile(r"(?i)(grand total|totals?|sum|mean|average):?")
 
+Row = tuple[int, tuple[str, ...]]  # its number and its cells
+
 
 class Header(NamedTuple):
     """The row after which the data begin; it is row 0, with no cells, if they begin at once."""
@@ -45,6 +47,14 @@ def _is_text(line: str) -> bool:
 def _key(cell: str) -> str:
     """The name that a header's cell stands for: `θ`, `theta` and `theta[i]` are one."""
     return key_of(cell) if re.fullmatch(r"[^\[]*(\[\w*\])?", cell) else cell
+
+
+def _used(header: Header, rows: list[Row], width: int) -> list[int]:
+    """The columns between any empty margins, without the row labels of pandas and R, whose header is empty."""
+    if len(header.cells) == width > 1 and all(header.cells[1:]):
+        return list(range(0 if header.cells[0] else 1, width))
+    filled = [k for k in range(width) if any(any(cells[k : k + 1]) for _, cells in rows)] or [0]
+    return list(range(filled[0], filled[-1] + 1))
 
 
 class Table:
@@ -73,17 +83,14 @@ class Table:
         header = self._header_above_numbers(flat)
         rows = self._body(header)
         width = max(len(cells) for _, cells in rows)
-        places = [k for k in range(width) if any(any(cells[k : k + 1]) for _, cells in rows)] or [0]
-        if len(header.cells) == width > 1 and not header.cells[0]:  # the row labels of pandas and R
-            places = [k for k in places if k]
+        places = _used(header, rows, width)
         pair = header.delimiter == "," and len(places) == 2
         if flat and len(places) > 1 and (len(rows) > 1 or pair):
-            number, cells = next(row for row in rows if any(row[1][places[1] :]))
+            number, cells = max(rows, key=lambda row: len(row[1]))
+            commas = f", or, if these are decimal commas, put `{name}` alone in the first row"
             raise ModelError(
                 f"{self.path}, row {number}: `{header.delimiter.join(cells)[:40]}` is several columns, but `{name}` "
-                f"takes one; head that column `{name}`"
-                + f", or, if these are decimal commas, put `{name}` alone in the first row"
-                * pair
+                f"takes one; head that column `{name}`{commas * pair}"
             )
         values = self._numbers(header, rows, places, width)
         return values.ravel() if 1 in values.shape else values
@@ -125,7 +132,7 @@ class Table:
                 return header
         return Header(row, (), "\t")
 
-    def _body(self, header: Header) -> list[tuple[int, tuple[str, ...]]]:
+    def _body(self, header: Header) -> list[Row]:
         """Each row that is not blank. A lone `""` is not: so is a missing value saved in a file of one column."""
         reader = csv.reader(self.lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
         rows, number = [], 0
@@ -139,7 +146,7 @@ class Table:
             raise ModelError(f"{self.path} has no rows of numbers")
         return rows
 
-    def _numbers(self, header: Header, rows: list[tuple[int, tuple[str, ...]]], places: list[int], width: int) -> Any:
+    def _numbers(self, header: Header, rows: list[Row], places: list[int], width: int) -> Any:
         for number, cells in rows:
             if len(cells) > width and "".join(cells[width:]).strip():
                 raise ModelError(
