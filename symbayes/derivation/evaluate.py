@@ -68,7 +68,7 @@ class Evaluator:
         used = frozenset().union(*[needs(e, {}) for e in (*self.expressions, *[r.expr for r in self.answer.support])])
         sizes = {s for base, plate in self.space.ranges.items() if base in used for s in free(plate.hi)}
         sizes |= {n for s in used if s.is_Symbol for size in shape(s) or () for n in free(size)}
-        rest = used - sizes - self.reader.moving - self.searched
+        rest = used - sizes - self.reader.moving - self.searched - (self.space.plates.keys() - self._missing({}))
         return [*map(unindexed, self.answer.variables), *sorted(rest, key=key_of)]
 
     def bind(self, values: Mapping[Any, Any], open_symbols: Iterable[Expr] = ()) -> Point:

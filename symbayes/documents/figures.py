@@ -16,6 +16,7 @@ from symbayes.documents.formats import picture_bytes
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.model import Model
 from symbayes.render import latex
+from symbayes.render.characters import decoded
 from symbayes.render.compose import results
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
@@ -65,7 +66,7 @@ def _label(e: Any) -> str:
         r"\mathrel": "",
     }.items():
         text = text.replace(theirs, ours)
-    return f"${text}$"
+    return f"${decoded(text)}$"
 
 
 def _draw(axes: Any, x: Any, y: Any, k: int, discrete: bool, label: str | None = None) -> None:

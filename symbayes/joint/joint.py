@@ -89,6 +89,8 @@ class Joint:
     ) -> None:  # fmt: skip
         self.source, self.symbols = source, source.symbols.copy()
         declared, self.arrays = shapes.shaped(structure.ordered(source.declared))
+        shaped = {key: self.arrays.get(e, e) for key, e in source.known.items()}
+        self.reading = replace(source, known=shaped)  # for the text of a question, which needs to know the shapes
         declared = [d for d in declared if only is None or stem(d.symbol).name in {s.name for s in only}]
         declared, self.ranges = structure.with_plates([structure.substituted(d, self.arrays) for d in declared])
         self.sizes = shapes.sizes(declared)

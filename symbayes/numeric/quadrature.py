@@ -87,16 +87,21 @@ class Range:
         nodes[-4], nodes[-3], nodes[-2], nodes[-1] = self.first + 2, self.first + 4, self.last - 2, self.last - 4
         x, slope = self.place(nodes)
         sign, size = f(x, slope)
-        size = size + slope
-        fall = _beyond(below, size[0], size[-4], size[-3]) + _beyond(above, size[-5], size[-2], size[-1])
-        return sign[:-4] if np.ndim(sign) == size.ndim and len(sign) > 1 else sign, size[:-4] + fall
+        size = size + slope - self._bend(nodes)
+        top = np.fmax.reduce(size, axis=0)
+        fall = _beyond(below, size[0], size[-4], size[-3], top) + _beyond(above, size[-5], size[-2], size[-1], top)
+        return sign[:-4] if np.ndim(sign) == size.ndim and len(sign) > 1 else sign, size[:-4] + fall + self._bend(u)
+
+    def _bend(self, u: Any) -> Any:
+        """How far the logarithm of the map's slope is from a straight line."""
+        return -2 * np.log1p(np.exp(-np.abs(u))) if self.has_lo and self.has_hi else 0.0
 
 
-def _beyond(distance: Any, outer: Any, middle: Any, inner: Any) -> Any:
+def _beyond(distance: Any, outer: Any, middle: Any, inner: Any, top: Any) -> Any:
     """The fall along a straight line; nan where it matters and the last three values are not on one."""
     slope, bend = (np.where(np.isfinite(x), x, 0.0) / 2 for x in (outer - middle, outer - 2 * middle + inner))
     fall = np.maximum(distance, 0) * slope
-    return np.where(np.abs(bend) * distance * np.exp(np.minimum(fall, 0)) > 1e-5, np.nan, fall)
+    return np.where(np.abs(bend) * distance * np.exp(np.minimum(outer + fall - top, 0)) > 1e-5, np.nan, fall)
 
 
 @functools.cache

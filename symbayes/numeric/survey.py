@@ -96,13 +96,14 @@ def crossing(f: Callable[[float], float], span: Range) -> float:
 
     def mapped(u: float) -> float:
         x = float(span.place(np.float64(u))[0])
-        value = -1.0 if x <= span.lo else 1.0 if x >= span.hi else f(x)
+        margin = 1e-11 * abs(x)
+        value = -1.0 if x <= span.lo + margin else 1.0 if x >= span.hi - margin else f(x)
         if np.isnan(value):
             raise Unevaluable("the distribution function could not be evaluated")
         return value
 
     way, near = 1 if mapped(0.0) < 0 else -1, 0.0
-    for far in (1, 2, 4, 8, 16, 32, 64, 128, 300, 700):
+    for far in (1, 2, 4, 8, 12, 16, 22, 32, 64, 128, 300, 700):
         if way * mapped(way * far) >= 0:
             return float(
                 span.place(

@@ -40,7 +40,7 @@ from symbayes.steps.shown import plus, term, times
 
 def probability(work: Work, condition: Any) -> Answer:
     work.need_unknowns()
-    stated = [Relation(work.joint.lower(r.expr), r.sign) for r in work.joint.source.condition(condition, work.symbols)]
+    stated = [Relation(work.joint.lower(r.expr), r.sign) for r in work.joint.reading.condition(condition, work.symbols)]
     wanted = unknowns_in(work, *[r.expr for r in stated])
     if not wanted:
         raise ModelError(

@@ -247,7 +247,7 @@ class Work(Sheet):
 
     def take(self, given: Any) -> Expr:
         """The user's expression; an indexed name stands for its member."""
-        e = self.joint.lower(self.joint.source.expression(given, self.symbols))
+        e = self.joint.lower(self.joint.reading.expression(given, self.symbols))
         variable = self.joint.variable(e)
         self.asked |= free(e)
         return variable.symbol if variable else e
