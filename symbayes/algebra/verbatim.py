@@ -8,10 +8,10 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import HALF, MINUS_ONE, ONE, bind, node
-from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, NULL, POSITIVE
+from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE
 from symbayes.algebra.nodes import BetaI, Cases, Expr, Holds, Hyper, Stretch
 
-_SIGNS = {">": POSITIVE, ">=": NONNEGATIVE, "<": NEGATIVE, "<=": NONPOSITIVE, "==": NULL, "!=": NONZERO}
+_SIGNS = {">": POSITIVE, ">=": NONNEGATIVE, "==": NULL, "!=": NONZERO}
 
 
 def verbatim(result: Any, theirs: Mapping[Expr, Expr]) -> Expr:
@@ -25,6 +25,7 @@ def verbatim(result: Any, theirs: Mapping[Expr, Expr]) -> Expr:
         if isinstance(e, sp.Piecewise):
             return node(Cases, *[read(part) for pair in e.args for part in pair][:-1])
         if isinstance(e, sp.Rel):
+            e = e.reversed if e.rel_op[0] == "<" else e
             return node(Holds, _minus(read(e.lhs), read(e.rhs)), sp.Integer(_SIGNS[e.rel_op]))
         if isinstance(e, (sp.And, sp.Or)):
             return node(sp.Min if isinstance(e, sp.And) else sp.Max, *map(read, e.args))

@@ -21,10 +21,10 @@ from symbayes.algebra.build import (
     sub,
     subs,
 )
-from symbayes.algebra.differentiate import normal_density
+from symbayes.algebra.differentiate import diff, normal_density
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Phi, StudentCdf
-from symbayes.algebra.polynomial import degrees, linear
+from symbayes.algebra.polynomial import degrees, expand, linear
 from symbayes.algebra.tidy import shortest, spread
 from symbayes.calculus.form import complete_square
 from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, undecided
@@ -210,6 +210,25 @@ def von_mises(p: Problem) -> Outcome:
         _identity("von Mises integral", "exp(kappa*cos(t - m))", "2*pi*besseli(0, kappa)", "-pi", "pi"),
         families.VonMises(mu, kappa) if p.hi is sp.pi else None,
     )  # fmt: skip
+
+
+def by_parts(p: Problem) -> Outcome:
+    """∫ P(t) e^(bt) dt = e^(bt) (P/b - P′/b² + P″/b³ - ...), for a polynomial P and between any limits."""
+    whole, others = _polynomial(p)
+    b = p.form.terms.get(p.t)
+    if others or b is None or len(p.form.terms) > 1 or p.form.offset is not ZERO:
+        return None
+    decays = {p.lo: p.facts.positive(b), p.hi: p.facts.positive(neg(b))}
+    if not any(decays.values()) or not all(decays[end] for end in decays if end in INFINITE):
+        return None
+    parts, derivative = [], expand(whole)
+    while derivative is not ZERO:
+        parts.append(div(derivative, mul(b, power(neg(b), sp.Integer(len(parts))))))
+        derivative = diff(derivative, p.t)
+    lo, hi = (ZERO if end in INFINITE else subs(mul(add(*parts), exp(mul(b, p.t))), {p.t: end}) for end in (p.lo, p.hi))
+    return Solved(
+        mul(p.form.constant, sub(hi, lo)), (Link(times(p.form.constant, sub(hi, lo)), say("integrate by parts")),)
+    )
 
 
 def polynomial(p: Problem) -> Outcome:

@@ -17,8 +17,8 @@ from symbayes.calculus.problem import MOST_MOVES, Outcome, Problem, Solved
 from symbayes.distributions.family import Distribution
 
 KERNELS: tuple[Callable[[Problem], Outcome], ...] = (
-    centred.normal, kernels.from_table, centred.student, centred.polynomial, centred.von_mises, centred.laplace,
-    centred.two_cauchys, kernels.of_hypergeometric,
+    centred.normal, kernels.from_table, centred.student, centred.polynomial, centred.by_parts, centred.von_mises,
+    centred.laplace, centred.two_cauchys, kernels.of_hypergeometric,
 )  # fmt: skip
 SERIES = (series.term_by_term, series.by_ratio, series.zeta)
 MOVES = (moves.split_at_corner, moves.differentiate_normaliser, moves.linearity, moves.substitute, moves.rewritten)

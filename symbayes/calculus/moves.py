@@ -182,7 +182,8 @@ def _candidates(p: Problem) -> Iterator[Expr]:
     roots = list(dict.fromkeys(neg(div(b, a)) for a, b in lines))
     ends = [end for end in (p.lo, p.hi) if end not in INFINITE]
     for zero, one in permutations(dict.fromkeys([*roots, *ends]), 2):
-        if zero in roots and one in roots or (zero in ends and one in ends and p.special):
+        may_meet = unfold(sub(one, zero), ("cut",)) != sub(one, zero)  # a piece may be empty
+        if not may_meet and (zero in roots and one in roots or (zero in ends and one in ends and p.special)):
             yield shortest(div(sub(t, zero), sub(one, zero)), p.facts)
     for zero in dict.fromkeys([*roots, *(ends if p.special else [])]):
         yield sub(t, zero) if p.inside.nonnegative(sub(t, zero)) else sub(zero, t)

@@ -115,7 +115,7 @@ class Evaluator:
             except Unevaluable as reason:
                 raise NoClosedForm(f"this could not be evaluated at these values: {reason}") from None
         whole = [*self.answer.whole, *[False] * len(found)]
-        found = [round(x) if integer and isinstance(x, float) else x for x, integer in zip(found, whole)]
+        found = [_whole(x) if integer else x for x, integer in zip(found, whole)]
         if isinstance(self.answer.formula, Search):
             return tuple(found) if len(found) > 1 else found[0]
         return self.answer.shaped(found, np.array)
@@ -253,6 +253,10 @@ def _inaccurate(e: Expr, floats: Floats, entry: Callable[[Any], Point], full: tu
 
 class Infinite(DoesNotExist):
     """The result is infinite at these values."""
+
+
+def _whole(x: Any) -> Any:
+    return round(x) if isinstance(x, float) else np.round(x) if isinstance(x, np.ndarray) else x
 
 
 def _as_float(sign: float, size: float) -> float:

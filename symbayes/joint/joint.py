@@ -56,6 +56,7 @@ class Variable:
     plate: Plate | None
     parents: frozenset[Expr]
     area: Outcome = Solved(ONE, ())
+    closed: bool = False  # its range includes the ends; that matters where an end moves with an integer unknown
 
     @property
     def name(self) -> Expr:
@@ -63,7 +64,7 @@ class Variable:
 
     @property
     def constraints(self) -> list[Relation]:
-        return between(self.span.lo, self.symbol, self.span.hi, not self.span.discrete)
+        return between(self.span.lo, self.symbol, self.span.hi, not (self.span.discrete or self.closed))
 
     @property
     def totals(self) -> list[Relation]:
@@ -214,6 +215,8 @@ class Joint:
         variable = Variable(
             x, distribution, density, span, Plate(*distribution.plate) if distribution.plate else None, parents
         )
+        if depends(sp.Tuple(span.lo, span.hi), [v.symbol for v in self.variables if v.span.discrete]):
+            variable = replace(variable, closed=True)
         self.facts = self.facts.given(variable.constraints, [stem(x)] if family.discrete else [])
         self.facts = self.facts.given(variable.totals)
         if shape(x) and family in UNNORMALISED:

@@ -15,9 +15,9 @@ from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import BINDERS, BetaI, Cases, Expr, Holds, Indicator, Labelled, Quantile, SampleExtreme
 from symbayes.numeric import logs, special
 from symbayes.numeric.floats import Floats, needs_logs
-from symbayes.numeric.integrands import has_slope, nesting
+from symbayes.numeric.integrands import has_slope, hoisted, nesting
 from symbayes.numeric.precise import Precise
-from symbayes.numeric.quadrature import Care
+from symbayes.numeric.quadrature import Care, Range
 from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Unevaluable
 from symbayes.steps.shown import At, Over, Slope, at, plus, times
 
@@ -59,6 +59,11 @@ def _reach(scope: Floats | Precise, e: Expr) -> Any:
 def _share(scope: Floats | Precise, e: Expr) -> Any:
     """The relative error, at most 1."""
     return error(scope, e) - _reach(scope, e)
+
+
+def _pole(scope: Floats | Precise, e: Expr) -> Any:
+    """The error is unbounded where a denominator cannot be told from 0."""
+    return np.where(_share(scope, e) > -1, np.inf, -np.inf)
 
 
 def _rounding(scope: Floats | Precise, e: Expr) -> Any:
@@ -103,27 +108,32 @@ def _inherited(scope: Floats | Precise, e: Expr) -> Any:
         if isinstance(scope, Precise) and (zeros := scope.vanishing(e)):
             return error(scope, zeros[0])
         if not np.any(scope.size(e) == -np.inf):
-            return scope.size(e) + _largest(*[_share(scope, a) for a in args])
+            return scope.size(e) + _largest(*[error(scope, a) - scope.size(a) for a in args])
         zero = functools.reduce(np.logical_or, [_reach(scope, a) == -np.inf for a in args])
         return np.where(
             zero, -np.inf, sum(_reach(scope, a) for a in args) + _largest(*[_share(scope, a) for a in args])
         )
     if kind is Over:
-        return np.fmax(error(scope, args[0]) - scope.size(args[1]), scope.size(e) + _share(scope, args[1]))
+        return _largest(
+            error(scope, args[0]) - scope.size(args[1]), scope.size(e) + _share(scope, args[1]), _pole(scope, args[1])
+        )
     if kind is sp.Pow:
         k = np.asarray(scope.value(args[1]), dtype=float)
         base = k * _reach(scope, args[0]) + scope.size(args[1]) + _share(scope, args[0])
-        return np.fmax(base, scope.size(e) + np.log(np.abs(scope.size(args[0]))) + error(scope, args[1]))
+        exponent = scope.size(e) + np.log(np.abs(scope.size(args[0]))) + error(scope, args[1])
+        return _largest(base, exponent, np.where(k < 0, _pole(scope, args[0]), -np.inf))
     if kind is sp.exp:
-        return scope.size(e) + error(scope, args[0])
+        return scope.size(e) + (off := error(scope, args[0])) + np.exp(off)
     if kind is sp.log:
-        return error(scope, args[0]) - scope.size(args[0])
+        return np.fmax(_share(scope, args[0]), _pole(scope, args[0]))
     if kind in (sp.Sum, sp.Product) and not nesting(e) or isinstance(e, SampleExtreme):
         return _over_terms(scope, e)
     if kind is Quantile:
         return _of_quantile(scope, e)
-    if isinstance(e, (*BINDERS, Linear)):
-        return -np.inf  # these are judged by two rules that have to agree
+    if isinstance(e, Linear):
+        return -np.inf
+    if isinstance(e, BINDERS):
+        return _of_integral(scope, e) if kind in (sp.Integral, sp.Sum) else -np.inf
     moved = [_shaken(scope, e, a, node(kind, *args[:k], _SHAKEN, *args[k + 1 :])) for k, a in enumerate(args)]
     exact = isinstance(scope, Precise) or needs_logs(e)
     return _largest(*moved, -np.inf if exact else np.where(scope.size(e) < SMALLEST, SMALLEST, -np.inf))
@@ -139,6 +149,16 @@ def _over_terms(scope: Floats | Precise, e: Expr) -> Any:
         worst = np.fmax.reduce(scope.spanning(of(inner, body), len(inner.values[limits[0]])), axis=0)
     count = np.log(np.fmax(np.asarray(scope.value(sub(limits[2], limits[1])), dtype=float), 1))
     return worst + count / 2 + (scope.size(e) if type(e) is sp.Product else 0)
+
+
+def _of_integral(scope: Any, e: Expr) -> Any:
+    """The rule's own error apart. Far out in a tail, all the mass may lie between two floats."""
+    size, (constant, _), (t, lo, hi) = scope.size(e), hoisted(e), e.args[1]
+    found = [size + np.log(1e-11 * np.minimum(np.abs(size), 1e100) ** 1.5), size + _share(scope, constant)]
+    if nesting(e) == 1 and type(e) is sp.Integral and not shape(t):
+        x, slope = Range(scope.value(lo), scope.value(hi)).place(scope.column(np.linspace(-12, 12, 25)))
+        found.append(np.fmax.reduce(error(scope.along(t, x), e.args[0]) + slope, axis=0))
+    return _largest(*found)
 
 
 def _of_quantile(scope: Any, e: Expr) -> Any:

@@ -13,8 +13,9 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import ONE, add, free, node
+from symbayes.algebra.facts import holds
 from symbayes.algebra.matrices import Array, domain, shape
-from symbayes.algebra.nodes import Expr, Labelled
+from symbayes.algebra.nodes import Cases, Expr, Labelled
 from symbayes.numeric import maxima
 from symbayes.numeric.compare import Mismatch, compare, screen
 from symbayes.numeric.floats import Floats
@@ -88,7 +89,7 @@ def _twin(v: Expr, variables: tuple[Expr, ...]) -> Expr:
 
 def equations(step: Step) -> Iterator[tuple[Expr, Expr]]:
     """What has to be equal for a step to hold."""
-    left, right = step.left, step.right
+    left, right = (node(Cases, e, holds(step.where), ONE) if step.where else e for e in (step.left, step.right))
     if isinstance(step, Proportion):
         values = {v: _twin(v, step.variables) for v in step.variables}
         yield times(left, at(right, values)), times(right, at(left, values))
@@ -133,7 +134,7 @@ class Trial:
 
 
 def expressions(steps: Iterable[Step]) -> list[Expr]:
-    found = [side for step in steps for side in (step.left, step.right)]
+    found = [side for step in steps for side in (step.left, step.right, holds(step.where))]
     return found + [name for step in steps if isinstance(step, Maximum) for _, name in step.estimates]
 
 

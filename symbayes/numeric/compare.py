@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
+import sympy as sp
 
+from symbayes.algebra.build import unfold, walk
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.numeric import logs
@@ -128,11 +131,23 @@ def precisely(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismat
     return None if rounding else _unless_rounding(left, right, scope)
 
 
+def _is_extreme(sides: tuple[Expr, Expr], scope: Precise) -> bool:
+    """Whether some part of the sides is so large or so small that an integral may have lost it altogether."""
+    parts = [part for e in sides for part in walk(unfold(e)) if not isinstance(part, sp.Tuple) and not shape(part)]
+    for part in parts:
+        with contextlib.suppress(Unevaluable):
+            if not nesting(part) and not isinstance(part, sp.IndexedBase) and 200 < abs(scope.size(part)) < np.inf:
+                return True
+    return False
+
+
 def _with_noise(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismatch | None:
     """With integrals in play, shake each by its possible error and see how far the sides move."""
     a, b = _both(left, right, scope := Precise(point, 60))
     if a == b or abs(a - b) <= tolerance * abs(b) < float("inf"):
         return None
+    if not (0 < abs(a * b) < float("inf")) and _is_extreme((left, right), scope):
+        raise Unevaluable("the numbers there are beyond the range of floats")
     c, d = _both(left, right, Precise(point, 60, noise=1.0))
     shake = 20 * (abs(c - a) + abs(d - b))
     if abs(a - b) > shake and abs(a - b) > 10 * tolerance * max(abs(a), abs(b)) or float("inf") in (abs(a), abs(b)):

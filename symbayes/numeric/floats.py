@@ -15,10 +15,10 @@ from symbayes.algebra.build import ONE, free, memo, neg, node, order
 from symbayes.algebra.matrices import Linear, rows, shape
 from symbayes.algebra.nodes import Cases, Expr, Labelled, Phi, StudentCdf, least
 from symbayes.numeric import linear, logs, quadrature, special, survey
-from symbayes.numeric.integrands import Mark, breaks, centres, corners, hoisted, marks, nesting
+from symbayes.numeric.integrands import Mark, as_series, breaks, centres, corners, hoisted, marks, nesting
 from symbayes.numeric.logs import Signed
 from symbayes.numeric.quadrature import Care, Range
-from symbayes.numeric.scope import PRODUCTS, SUMS, Block, Point, Scope, Series, Unevaluable, logarithmic
+from symbayes.numeric.scope import PRODUCTS, SUMS, Block, Point, Scope, Series, Unevaluable, dominant
 from symbayes.steps.shown import At, Over, Slope
 
 MOST_ENTRIES = 30_000_000
@@ -161,10 +161,9 @@ class Floats(Scope):
         return sign, self._zero_wins(parts, size, -np.inf)
 
     def _zero_wins(self, parts: tuple[Expr, ...], product: Any, zero: float) -> Any:
-        """0·log 0 is 0."""
-        if not any(map(logarithmic, parts)) or not np.isnan(product).any():
+        if not (able := dominant(parts)) or not np.isnan(product).any():
             return product
-        vanish = [self.size(part) == -np.inf for part in parts if not logarithmic(part)]
+        vanish = [self.size(part) == -np.inf for part in able]
         return np.where(functools.reduce(np.logical_or, vanish, False), zero, product)[()]
 
     def select(self, e: Expr, of: Callable[[Expr], Any]) -> Any:
@@ -200,7 +199,10 @@ class Floats(Scope):
     def function(self, e: Expr) -> Any:
         if e.is_Number or e.is_NumberSymbol:
             return np.float64(e.p / e.q if e.is_Rational else float(e))
-        return special.plain(type(e), *map(self.value, e.args))
+        args = list(map(self.value, e.args))
+        if (series := as_series(e)) is not None and all(np.all(x > 0) for x in args):
+            return self.value(series)
+        return special.plain(type(e), *args)
 
     def _add(self, e: Expr) -> Any:
         return functools.reduce(np.add, sorted(map(self.value, e.args), key=np.size))
@@ -336,8 +338,9 @@ class Floats(Scope):
         rows = []
         for g, limits in found:
             scope = self if limits is None else self.some_terms(limits, most)
-            for root in survey.zeros(functools.partial(scope._on, g, t), span, scope.ndim):
-                rows.append(np.asarray(root)[None] if limits is None else root)
+            inner = functools.partial(scope.zeros, [mark for mark in marks(g, t, centres) if mark[0] != g], t, span, 24)
+            roots = survey.zeros(functools.partial(scope._on, g, t), span, scope.ndim, inner)
+            rows += [roots] if limits is None else list(roots)
         return rows
 
     def some_terms(self, limits: Expr, most: int) -> Floats:
@@ -432,7 +435,12 @@ class Floats(Scope):
         level, span = self.value(q), Range(self.value(lo), self.value(hi))
 
         def excess(x: float) -> float:
-            return float(self.inner({t: np.float64(x)}).value(cdf) - level)
+            """Far from the root, where the rule may not converge, a sketch tells on which side `x` is."""
+            gap = float(self.inner({t: np.float64(x)}).value(cdf) - level)
+            if np.isnan(gap) and nesting(cdf):
+                sketch = Floats(self.values | {t: np.float64(x)}, Care.SKETCH).value(cdf)
+                return float(sketch - level) if abs(sketch - level) > abs(level) / 2 else gap
+            return gap
 
         def reached(x: float) -> bool:
             if np.isnan(gap := excess(x)):

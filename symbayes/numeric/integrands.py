@@ -7,11 +7,11 @@ from itertools import combinations
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, free, memo, node, sub
+from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, ZERO, bind, free, memo, node, sub
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import BINDERS, Expr, Holds, Indicator, Labelled
+from symbayes.algebra.nodes import BINDERS, Expr, Holds, Hyper, Indicator, Labelled
 from symbayes.numeric.scope import PRODUCTS
-from symbayes.steps.shown import At, Over, Slope, at, times
+from symbayes.steps.shown import At, Over, Slope, at, over, plus, times
 
 
 def _factors(e: Expr, t: Expr) -> Iterator[Expr]:
@@ -124,3 +124,15 @@ def nesting(e: Expr, t: Expr | None = None) -> int:
 @memo
 def has_slope(e: Expr) -> bool:
     return has_slope(e.value) if isinstance(e, Labelled) else type(e) is Slope or any(map(has_slope, e.args))
+
+
+@memo
+def as_series(e: Expr) -> Expr | None:
+    """A hypergeometric function that converges only for |z| ≤ 1, and that mpmath is slow at, as its own series."""
+    if type(e) is not Hyper or e.args[0] < 3 or len(e.args) != 2 * e.args[0] + 1:
+        return None
+    k, count = sp.Dummy("k"), int(e.args[0])
+    rising = [over(node(sp.gamma, plus(a, k)), node(sp.gamma, a)) for a in (*e.args[1:-1], ONE)]
+    return bind(
+        sp.Sum, over(times(*rising[:count], node(sp.Pow, e.args[-1], k)), times(*rising[count:])), k, ZERO, sp.oo
+    )

@@ -59,7 +59,8 @@ class Line:
         found = [mark for kind in (breaks, centres) for mark in marks(self.f, self.t, kind)]
         ends = np.array([end for end in (span.lo, span.hi) if np.isfinite(end)], dtype=float)
         x = survey.nodes(span, [ends, *self.scope.zeros(found, self.t, span, 400)], 0, 65 if rough else 401)
-        return np.unique(np.clip(np.round(x), np.ceil(span.lo), np.floor(span.hi)) if self.integer else x)
+        x = np.unique(np.clip(np.round(x), np.ceil(span.lo), np.floor(span.hi)) if self.integer else x)
+        return x[np.append(np.diff(x) > 1e-13 * np.abs(x[1:]), True)]
 
     def _between(self, a: float, b: float) -> Any:
         x = np.linspace(a, b, 17)
@@ -68,7 +69,7 @@ class Line:
     def climb(self, x: Any, k: Any) -> tuple[float, float]:
         """The height and the place of the summit near the kth node."""
         for _ in range(ZOOMS):
-            x = np.union1d(self._between(x[max(k - 1, 0)], x[min(k + 1, len(x) - 1)]), x[k])
+            x = np.union1d(self._between(x[max(k - 1, 0)], x[k]), self._between(x[k], x[min(k + 1, len(x) - 1)]))
             k = int(np.argmax(values := self(x)))
         return values[k], x[k]
 
@@ -261,7 +262,9 @@ class Densest:
         def mass(found: Between) -> Expr:
             return total(self.density, self.t, _literal(found.lo), _literal(found.hi), False)
 
-        drop = survey.crossing(lambda drop: float(scope.value(mass(ends(drop)))) - level, Range(-np.inf, np.inf))
+        drop = survey.crossing(
+            lambda drop: float(scope.value(mass(ends(drop)))) - level, Range(0.0 if height < 1e300 else -np.inf, np.inf)
+        )
         found = ends(drop)
         if np.any((values > start - drop + 1e-9) & ((x < found.lo) | (x > found.hi))):
             raise NoMaximum("the region of highest density is no interval, for the density has several peaks")

@@ -17,9 +17,9 @@ from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.numeric import logs, quadrature, special
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.integrands import nesting
+from symbayes.numeric.integrands import as_series, nesting
 from symbayes.numeric.quadrature import Care
-from symbayes.numeric.scope import Point, Scope, Series, Unevaluable, logarithmic
+from symbayes.numeric.scope import Point, Scope, Series, Unevaluable, dominant
 from symbayes.steps.shown import Limit
 
 MOST_TERMS = 200  # a longer sum is left to NumPy
@@ -127,7 +127,7 @@ class Precise(Scope):
             return mp.mpf(e.p) / e.q
         if e.is_Number or e.is_NumberSymbol:
             return mp.make_mpf(e._as_mpf_val(mp.prec))
-        if isinstance(e, (nodes.Quantile, Linear)):
+        if isinstance(e, (nodes.Quantile, Linear)) or (as_series(e) and all(self.value(a) > 0 for a in e.args)):
             self.rough.add(e)
             return self.signed(self.floats().log(e)) if isinstance(e, Linear) else self.number(self.floats().value(e))
         args = [self.value(a) for a in e.args]
@@ -151,9 +151,7 @@ class Precise(Scope):
         return self.mp.zero if self.vanishing(e) else self.mp.fprod(map(self.value, e.args))
 
     def vanishing(self, e: Expr) -> list[Expr]:
-        """The factors that make a product 0 whatever the others are: an indicator, or the 0 of 0·log 0."""
-        switches = [a for a in e.args if isinstance(a, (nodes.Indicator, nodes.Holds)) and not self.value(a)]
-        return switches or [a for a in e.args if logarithmic(e) and not logarithmic(a) and not self.value(a)]
+        return next(([a] for a in dominant(e.args) if not self.value(a)), [])
 
     def _cases(self, e: Expr) -> Any:
         return self.value(self.chosen(e))
@@ -290,6 +288,8 @@ def is_exact(e: Expr) -> bool:
         return is_exact(e.value)
     if isinstance(e, (sp.Sum, sp.Product)) and e.args[1][2].is_Number and e.args[1][2] >= MOST_TERMS:
         return False
-    return not isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile, Linear)) and all(
-        map(is_exact, e.args)
+    return (
+        not as_series(e)
+        and not isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile, Linear))
+        and all(map(is_exact, e.args))
     )

@@ -34,6 +34,7 @@ class Effort(NamedTuple):
 class Care(enum.Enum):
     """The effort for one, two and three nested integrals. The two careful rules have no node in common."""
 
+    SKETCH = (Effort(1e-4, 5, 97, 97, 1.0, np.inf),) * 3  # a value even where it has not converged
     BATCH = Effort(1e-4, 5, 97, 200, 1e-6), Effort(3e-4, 3, 65, 65, 1e-5), Effort(3e-3, 2, 41, 41, 1e-4)
     ROUTINE = Effort(1e-4, 16, 129, 600, 1e-7), Effort(3e-4, 6, 65, 200, 1e-6), Effort(3e-3, 5, 41, 60, 1e-4)
     CAREFUL = Effort(1e-9, 24, 257, 5000, 1e-8, 1e-6), Effort(1e-5, 12, 97, 400, 1e-6), Effort(3e-3, 7, 45, 90, 1e-4)
@@ -155,6 +156,7 @@ def integrate(f: Integrand, span: Range, ndim: int, effort: Effort, weight: Any 
         counts = weights > 1e-9
         done &= ~((undefined[1:] & counts[:-1]) | (undefined[:-1] & counts[1:])).any(axis=0)
         done &= ~(empty & undefined.any(axis=0)) | (span.lo == span.hi)
+    done |= effort.at_worst == np.inf
     sign, size = logs.of(signed.sum(axis=0))
     return (sign, np.where(done, size + top, np.nan)), np.where(empty & ~done, np.nan, np.log(mass) + top)
 

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symbayes.algebra.build import ONE, free, memo
 from symbayes.algebra.facts import NEGATIVE, NULL, POSITIVE, relations_of
-from symbayes.algebra.nodes import Expr, Labelled
+from symbayes.algebra.nodes import Expr, Holds, Indicator, Labelled
 from symbayes.steps.shown import At, Plus, Times
 
 Point = dict[Expr, Any]
@@ -51,10 +51,16 @@ def has_sign(value: Any, sign: int) -> Any:
 
 @memo
 def logarithmic(e: Expr) -> bool:
-    """Whether `e` grows no faster than a logarithm would, so that 0 times it is 0: as in 0·log 0."""
     if isinstance(e, Labelled):
         return logarithmic(e.value)
     return type(e) is sp.log or (isinstance(e, (*SUMS, *PRODUCTS)) and any(map(logarithmic, e.args)))
+
+
+@memo
+def dominant(parts: tuple[Expr, ...]) -> list[Expr]:
+    """The factors that make a product 0 when they are, whatever the others: indicators, and the 0 of 0·log 0."""
+    switches = [part for part in parts if isinstance(part, (Indicator, Holds))]
+    return switches + [part for part in parts if not logarithmic(part)] * any(map(logarithmic, parts))
 
 
 class Scope:
@@ -110,7 +116,7 @@ class Scope:
 
     def _holds(self, e: Expr) -> Any:
         met = [has_sign(self.value(r.expr), r.sign) for r in relations_of(e)]
-        return functools.reduce(operator.and_, met) * self.value(ONE)
+        return functools.reduce(operator.and_, met, True) * self.value(ONE)
 
     def function(self, e: Expr) -> Any:
         raise NotImplementedError

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from symbayes.numeric.quadrature import Range, take
+from symbayes.numeric.quadrature import Range
 from symbayes.numeric.scope import Unevaluable
 
 Function = Callable[[Any], Any]
 FAINT = 60.0  # a peak whose logarithm is so far below the highest holds no mass
 MOST_PEAKS = 24
+MOST_ZEROS = 8
 
 
 def column(values: Any, ndim: int) -> Any:
@@ -28,27 +29,29 @@ def stacked(rows: list[Any]) -> Any:
     return np.sort(np.concatenate([np.broadcast_to(row, (len(row), *rest)) for row in rows]), axis=0)
 
 
-def zeros(g: Function, span: Range, ndim: int) -> list[Any]:
-    """Where `g` first and last changes sign in the range; an end, where it does not."""
-    x = span.place(column([-0.5, 0.3, 1.1, -3.0, 3.0], ndim))[0]
+def zeros(g: Function, span: Range, ndim: int, landmarks: Callable[[], list[Any]]) -> Any:
+    """Where `g` changes sign in the range. A problem with fewer changes than another has some points besides."""
+    x = span.place(column([-0.5, 0.3, 1.1, -3.0, 3.0, -20.0, 20.0], ndim))[0]
     y = g(x)
     rise = (y[1] - y[0]) / (x[1] - x[0])
-    if np.all((np.abs(y[0] + rise * (x - x[0]) - y) <= 1e-9 * (np.abs(y) + np.abs(y[0]))) | (span.lo == span.hi)):
-        root = x[0] - y[0] / rise
-        root = root - g(np.asarray(root)[None])[0] / rise  # a distant root has lost digits
-        return [np.clip(np.where(np.isfinite(root), root, x[0]), span.lo, span.hi)]
-    u = np.sinh(column(np.linspace(-4.2, 4.2, 161), ndim))
-    positive = g(span.place(u)[0]) > 0
-    changes, found = positive[1:] != positive[:-1], []
-    u = np.broadcast_to(u, positive.shape)
-    for index in (changes.argmax(axis=0), len(changes) - 1 - changes[::-1].argmax(axis=0))[: changes.sum(axis=0).max()]:
-        left, right, side = take(u, index), take(u, index + 1), take(positive, index)
-        for _ in range(50):
-            middle = (left + right) / 2
-            stays = (g(span.place(np.asarray(middle)[None])[0])[0] > 0) == side
-            left, right = np.where(stays, middle, left), np.where(stays, right, middle)
-        found.append(span.place(left)[0])
-    return found
+    slack = 1e-9 * (np.abs(y) + np.abs(y[0]) * (1 + 1e-5 * np.abs((x - x[0]) / (x[1] - x[0]))))
+    if np.all((np.abs(y[0] + rise * (x - x[0]) - y) <= slack) | (span.lo == span.hi)):
+        root = x[:1] - y[:1] / rise
+        root = root - g(root) / rise  # a distant root has lost digits
+        return np.clip(np.where(np.isfinite(root), root, x[:1]), span.lo, span.hi)
+    x = nodes(span, landmarks(), ndim, 81)
+    positive = g(x) > 0
+    changes = positive[1:] != positive[:-1]
+    index = np.argsort(~changes, axis=0, kind="stable")[: min(changes.sum(axis=0).max(), MOST_ZEROS)]
+    left, right, side = (
+        np.take_along_axis(np.broadcast_to(a, positive.shape), k, axis=0)
+        for a, k in ((x, index), (x, index + 1), (positive, index))
+    )
+    for _ in range(56 if len(index) else 0):
+        middle = (left + right) / 2
+        stays = (g(middle) > 0) == side
+        left, right = np.where(stays, middle, left), np.where(stays, right, middle)
+    return left
 
 
 def nodes(span: Range, landmarks: list[Any], ndim: int, count: int) -> Any:
@@ -81,12 +84,12 @@ def diverges(log_f: Function, span: Range, ndim: int) -> Any:
     """Whether `f` fails to die away towards an end, however small it is there beside the rest."""
     found = False
     for end, inwards in ((span.first, 1), (span.last, -1)):
-        far = np.abs(end) + np.zeros((1,) * (ndim + 1))
+        far = np.minimum(np.abs(end), 150) + np.zeros((1,) * (ndim + 1))
         probes = [np.minimum(far, 30) - step for step in (0, 1, 2.3, 4)] + [far - step for step in (0, 1, 2.3, 4)]
         x, slope = span.place(-inwards * np.concatenate(probes))
         size = log_f(x) + slope
         near, beyond = ((size[k] >= size[k + 1 : k + 4].max(axis=0) - 1e-5) & (size[k] > -np.inf) for k in (0, 4))
-        found = found | (near & np.isnan(size[4]) | beyond & (near | (size[4] > size[0])))
+        found = found | (np.where(size[4] < np.inf, beyond & (near | (size[4] > size[0])), near))
     return found & (span.lo < span.hi)
 
 

@@ -139,9 +139,9 @@ def integrate_out(work: Work, head: Expr, first: Expr, stage: Stage, reason: str
         inserted = in_front(stage.outside, links[0].formula)  # collecting is not worth a line of its own
     if not stage.problem.discrete or not stage.problem.f.has(Indicator):
         chain.equals(inserted, "insert the densities")
+    work.tried_where += stage.constraints
     if not isinstance(stage.outcome, Solved):
         raise stuck_at(stage)
-    work.tried_where += stage.constraints
     facts, work.facts = work.facts, work.facts.given(stage.solved.conditions)
     value = chain.follow(stage.solved, stage.outside).tidy(stage.product)
     work.facts, work.last_chain = facts, chain

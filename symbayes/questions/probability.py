@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -10,7 +11,6 @@ from symbayes.algebra.build import (
     ONE,
     ZERO,
     add,
-    call,
     depends,
     div,
     free,
@@ -22,9 +22,9 @@ from symbayes.algebra.build import (
     terms,
     unfold,
 )
-from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between, holds
+from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between, cases, holds
 from symbayes.algebra.invert import bound_on
-from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import indicator, sides
 from symbayes.algebra.polynomial import collect
 from symbayes.derivation.answer import Answer
@@ -36,6 +36,7 @@ from symbayes.questions.statement import state_model
 from symbayes.questions.transform import transformed
 from symbayes.questions.work import Stuck, Work
 from symbayes.steps.shown import plus, term, times
+from symbayes.steps.step import Step
 
 
 def probability(work: Work, condition: Any) -> Answer:
@@ -72,6 +73,7 @@ def probability(work: Work, condition: Any) -> Answer:
             except Stuck:
                 pass
         work.heading("Probability")
+        start = len(work.items)
         _assume_inside(work, found, constraints, fresh)
         inner = term("P", [tuple(inner_event)], meaning.data, plus(ONE, times(-ONE, head))) if negated else head
         value, left = average(
@@ -80,8 +82,13 @@ def probability(work: Work, condition: Any) -> Answer:
         open_ends = [r for r in left if depends(r.expr, fresh) and not depends(unfold(r.expr), work.data)]
         work.assume(open_ends)
         if left := [r for r in left if r not in open_ends]:
-            work.aside("This holds where {}; elsewhere the probability is 0.", left)
-            return mul(value, *[call(Indicator, r.expr) for r in left])
+            work.aside("This holds where {}; elsewhere the event cannot happen.", left)
+            work.tried_where = [r for r in work.tried_where if r not in left]
+            work.items[start:] = [
+                replace(item, where=tuple(left)) if isinstance(item, Step) else item for item in work.items[start:]
+            ]
+            value = cases([(value, left)], ZERO, work.facts)
+            work.last_chain = work.chain(inner).equals(value)
         if negated:
             work.last_chain = work.chain(head).equals(sub(ONE, value), "the complement")
         return work.last_chain.conclude(sub(ONE, value) if negated else value)

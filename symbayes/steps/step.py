@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from symbayes.algebra.facts import Relation
@@ -69,6 +69,7 @@ class Step:
     reason: Text = Text("")
     continues: bool = False
     final: bool = False  # it states a result
+    where: tuple[Relation, ...] = field(default=(), kw_only=True)  # it is claimed only where these hold
     sign = "="
 
 
