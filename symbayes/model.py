@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from symbayes.algebra.build import frozen
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
-from symbayes.errors import ModelError, NoClosedForm
+from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Source, from_mapping, from_text
 from symbayes.numeric.search import strategy
@@ -68,15 +69,18 @@ class Model:
     def _ask_likelihood(
         self, title: str, question: Callable[..., Answer], check: bool, given: Any, *args: Any
     ) -> Derivation:
-        """Priors are ignored; their supports are used only where the likelihood alone leaves the range open."""
+        """Priors are ignored. Their ranges may help to find a formula, but not change where the maximum is."""
         work, variables = estimate.without_priors(self._joint, given, title, check)
         try:
             return answered(work, question, variables, *args)
-        except NoClosedForm:
+        except NoClosedForm as error:
             if not any(v.constraints for v in self._joint.unknowns):
                 raise
-        work, variables = estimate.without_priors(self._joint, given, title, check, ranges=True)
-        return answered(work, question, variables, *args)
+            ranged, variables = estimate.without_priors(self._joint, given, title, check, ranges=True)
+            with contextlib.suppress(NoClosedForm, DoesNotExist):
+                if estimate.is_global(found := answered(ranged, question, variables, *args), error.derivation):
+                    return found
+            raise error from None
 
     def marginal(self, *, check: bool = True) -> Derivation:
         """The marginal density of the data."""

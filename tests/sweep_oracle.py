@@ -288,7 +288,7 @@ class Posterior:
             return left - right
 
         first, last = 1e-11, 1 - level - 1e-11
-        if tilt(first) >= 0:
+        if tilt(first) >= 0 and self.quantile(first + level) < self.hi - 1e-12 * self.spread:
             lo, hi = self.lo, self.quantile(level)
         elif tilt(last) <= 0:
             lo, hi = self.quantile(1 - level), self.hi

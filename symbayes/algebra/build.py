@@ -27,6 +27,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 _RANK = {name: rank for rank, name in enumerate(ordering_of_classes)}
 
 
+class TooLarge(ModelError):
+    """An exact number or an expansion is past its limit."""
+
+
 def memo(function: F) -> F:
     """Cache a pure function; SymPy's `clear_cache` empties this cache too."""
     cached = functools.lru_cache(maxsize=1 << 14)(function)
@@ -243,7 +247,7 @@ def _number_power(base: Expr, exponent: Expr) -> Expr:
         if base is ZERO and exponent.p < 0:
             raise ZeroDivisionError("division by zero")
         if (max(abs(base.p), base.q).bit_length() - 1) * abs(exponent.p) > MOST_BITS * exponent.q:
-            raise ModelError(f"a power of {base} is too large to work with (the limit is about 10^3600)")
+            raise TooLarge(f"a power of {base} is too large to work with (the limit is about 10^3600)")
         if exponent.is_Integer or base is ZERO:
             return base**exponent
     if base.p <= 0:

@@ -13,6 +13,7 @@ from symbayes.algebra.build import (
     MINUS_ONE,
     ONE,
     ZERO,
+    TooLarge,
     add,
     base_exponent,
     call,
@@ -30,7 +31,6 @@ from symbayes.algebra.build import (
     terms,
 )
 from symbayes.algebra.nodes import Expr, Labelled
-from symbayes.errors import ModelError
 
 MOST_DEGREE = 16
 MOST_TERMS = 20_000
@@ -38,9 +38,7 @@ MOST_FACTORED = 40  # terms of a polynomial that is handed to SymPy to factor
 Collected = dict[Expr, Expr]
 
 
-class TooLarge(ModelError):
-    def __init__(self) -> None:
-        super().__init__(f"an expression of this model multiplies out to more than {MOST_TERMS} terms")
+_TOO_MANY = f"an expression of this model multiplies out to more than {MOST_TERMS} terms"
 
 
 def is_expandable(e: Expr) -> bool:
@@ -61,7 +59,7 @@ def expand(e: Expr) -> Expr:
     product = parts[0]
     for part in parts[1:]:
         if len(terms(product)) * len(terms(part)) > MOST_TERMS:
-            raise TooLarge
+            raise TooLarge(_TOO_MANY)
         product = add(*[expand(mul(a, b)) for a in terms(product) for b in terms(part)])
     return product
 
@@ -101,7 +99,7 @@ def collect(e: Expr, *variables: Expr) -> Collected:
     product = parts[0]
     for part in parts[1:]:
         if len(product) * len(part) > MOST_TERMS:
-            raise TooLarge
+            raise TooLarge(_TOO_MANY)
         product = _gather([(mul(s, t), mul(a, b)) for s, a in product.items() for t, b in part.items()])
     return product
 

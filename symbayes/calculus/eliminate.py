@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, add, call, free, mul, separate, sub
-from symbayes.algebra.facts import NONZERO, POSITIVE, Facts, Relation, less
+from symbayes.algebra.build import ONE, add, call, free, mul, separate, sub, walk
+from symbayes.algebra.facts import NONZERO, NULL, POSITIVE, Facts, Relation, less
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.tidy import shortest
@@ -108,10 +108,25 @@ def stage(
         return Stage(problem, outside, None, rest)
     outcome = integrate(problem, search)
     if isinstance(outcome, Solved):
-        found = [_almost_everywhere(c, list(others), facts) for c in outcome.conditions]
-        needs = None if None in found else undecided([c for group in found for c in group or ()], facts)
-        outcome = replace(outcome, conditions=needs) if isinstance(needs, tuple) else None
+        needs = [*outcome.conditions, *_denominators(outcome.value, inside, facts)]
+        found = [_almost_everywhere(c, list(others), facts) for c in needs]
+        left = None if None in found else undecided([c for group in found for c in group or ()], facts)
+        outcome = replace(outcome, conditions=left) if isinstance(left, tuple) else None
     return Stage(problem, outside, outcome, rest)
+
+
+def _denominators(value: Expr, integrand: Expr, facts: Facts) -> list[Relation]:
+    """A symbol that the value divides by, and the integrand does not, must not be 0."""
+
+    def divisors(e: Expr) -> list[Expr]:
+        return [
+            part.args[0]
+            for part in walk(e)
+            if part.is_Pow and part.args[0].is_Symbol and part.args[1].is_Number and part.args[1] < 0
+        ]
+
+    new = [s for s in divisors(value) if facts.sign(s) & NULL and s not in divisors(integrand)]
+    return [Relation(s, POSITIVE if facts.nonnegative(s) else NONZERO) for s in new]
 
 
 def _almost_everywhere(condition: Relation, others: list[Expr], facts: Facts) -> list[Relation] | None:

@@ -43,11 +43,12 @@ from symbayes.algebra.facts import (
     branches,
     cases,
     flip,
+    holds,
     less,
 )
 from symbayes.algebra.invert import invert
 from symbayes.algebra.matrices import inverse, shape
-from symbayes.algebra.nodes import Cases, Expr, Stretch
+from symbayes.algebra.nodes import Cases, Expr, Name, Stretch
 from symbayes.algebra.plain import indicator, piecewise
 from symbayes.algebra.polynomial import collect, expand, factor, is_zero, linear, together
 from symbayes.algebra.tidy import reduce_relation, shortest, spread, tidy
@@ -57,6 +58,7 @@ from symbayes.calculus.form import pieces, ratio
 from symbayes.calculus.problem import Diverges, Problem, undecided
 from symbayes.calculus.series import is_short
 from symbayes.calculus.tails import limit
+from symbayes.steps.shown import term
 from symbayes.steps.step import Pair, Text, say
 
 
@@ -78,21 +80,23 @@ class Peak:
     reason: Text = say("")
     conditions: tuple[Relation, ...] = ()
     missing: Text | None = None
+    head: str = "g"  # the objective's letter
     completed: tuple[Expr, Expr] | None = None  # the matrix and the centre of its completed square
 
 
 def maximise(
     objective: Expr, variables: Sequence[Expr], constraints: Sequence[Relation], facts: Facts,
-    name: Callable[[Expr, Expr], Expr], interior: bool,
+    name: Callable[[Expr, Expr], Expr], interior: bool, head: str = "g",
 ) -> list[Peak]:  # fmt: skip
     """Profile the variables out. Unless all went well, the last peak has no estimate."""
     longest: list[Peak] = []
     for t in variables:
         others = [v for v in variables if v != t]
         lo, hi, rest, unsolved = region(t, constraints, facts, facts.is_integer(t))
-        peak = Peak(t, objective, lo, hi)
+        peak = Peak(t, objective, lo, hi, head=head)
         with contextlib.suppress(NotDifferentiable):
-            holes = [r.expr for r in constraints if r.sign == NONZERO and t in free(r.expr)]
+            within = Facts().given(between(lo, t, hi))
+            holes = [r.expr for r in constraints if r.sign == NONZERO and t in free(r.expr) and not within.decide(r)]
             peak = (
                 peak if unsolved else _around(peak, holes, facts, interior) if holes else _peak(peak, facts, interior)
             )
@@ -103,7 +107,7 @@ def maximise(
             value = peak.estimate if depends(peak.estimate, others) else name(t, peak.estimate)
             known = facts.given(peak.conditions)
             try:
-                found += maximise(_profile(objective, t, value, known), others, rest, known, name, interior)
+                found += maximise(_profile(objective, t, value, known), others, rest, known, name, interior, head)
             except ZeroDivisionError:
                 continue
         if found[-1].estimate is not None or found[-1].missing:
@@ -160,13 +164,10 @@ def _around(peak: Peak, holes: list[Expr], facts: Facts, interior: bool) -> Peak
     reason = say(
         "It has one peak on each side of {}, at a root of the derivative; take the higher.", Pair(peak.t, "=", hole)
     )
-    estimate = _better(peak, left.estimate, right.estimate, facts.given(conditions))
+    roots = [Name(f"{peak.t.name}_{k}", side.estimate) for k, side in enumerate((left, right), 1)]
+    first, second = (term(peak.head, [root], (), subs(peak.objective, {peak.t: root})) for root in roots)
+    estimate = node(Cases, roots[0], holds([less(second, first, False)]), roots[1])
     return replace(peak, score=right.score, estimate=estimate, kind="clipped", reason=reason, conditions=conditions)
-
-
-def _better(peak: Peak, a: Expr, b: Expr, facts: Facts) -> Expr:
-    first, second = (subs(peak.objective, {peak.t: value}) for value in (a, b))
-    return cases([(a, [reduce_relation(less(second, first, False), facts)])], b, facts)
 
 
 def _of_vector(peak: Peak, facts: Facts) -> Peak:

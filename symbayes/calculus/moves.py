@@ -38,7 +38,7 @@ from symbayes.algebra.invert import bound_on, invert
 from symbayes.algebra.nodes import BetaI, Expr, Indicator, Name, Phi
 from symbayes.algebra.polynomial import collect, degrees, expand, factor, linear
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
-from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, unnamed
+from symbayes.calculus.problem import MOST_MOVES, Diverges, Outcome, Problem, Solved, unnamed
 from symbayes.calculus.tails import limit
 from symbayes.distributions import scalar as families
 from symbayes.steps.shown import at, plus, slope, times
@@ -249,7 +249,7 @@ def substitute(p: Problem, solve: Solve) -> Outcome:
 
 def rewritten(p: Problem, solve: Solve) -> Outcome:
     """Factor the polynomials, or write functions in terms of those that have kernels, or take partial fractions."""
-    if not p.special:
+    if not p.special or p.depth > MOST_MOVES // 2:  # partial fractions and linearity can undo each other
         return None
     for f, reason in _rewritings(p):
         outcome = solve(p.but(f=f)) if f != p.form.kernel else None

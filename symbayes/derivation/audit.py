@@ -20,7 +20,7 @@ from symbayes.calculus.eliminate import region
 from symbayes.derivation.answer import Answer, Setting
 from symbayes.errors import CheckFailed
 from symbayes.numeric.check import Verdict, check
-from symbayes.numeric.integrands import nesting
+from symbayes.numeric.integrands import is_slow, nesting
 from symbayes.numeric.optimise import Search
 from symbayes.numeric.space import Space
 from symbayes.render.compose import chains
@@ -85,7 +85,7 @@ def _of_density(answer: Answer, facts: Facts) -> Iterator[Step]:
         yield from (Step(*ends) for ends in zip((lo, hi), answer.law.support()) if ends[0] != ends[1])
         if needs := [r for _, r in answer.law.requirements() if not facts.decide(r)]:
             yield Step(holds(needs), ONE)
-    elif not unsolved:
+    elif not (unsolved or is_slow(answer.formula)):
         yield Step(total(answer.formula, t, lo, hi, facts.is_integer(t)), ONE)
 
 

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from symbayes.algebra.build import INFINITE, free, names, unindexed
 from symbayes.algebra.facts import NONNEGATIVE, Relation, less
 from symbayes.algebra.matrices import Det, shape
 from symbayes.algebra.nodes import Expr, Name, Stretch
+from symbayes.algebra.timing import within
 from symbayes.derivation.answer import Answer, Setting
 from symbayes.derivation.values import Reader, needs
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
@@ -31,6 +32,7 @@ from symbayes.render.terminal import words
 from symbayes.steps.step import say
 from symbayes.syntax.letters import key_of
 
+SECONDS = 60.0  # for one numerical answer
 SPOT_CHECKED = 20_000  # in a longer array, a formula with nothing to cancel is examined at its extremes and a spread
 
 
@@ -128,7 +130,9 @@ class Evaluator:
             if not self.inside(point, floats):
                 return [0.0]
             if self.answer.numerical:
-                return self._numerically(point)
+                if (found := within(SECONDS, partial(self._numerically, point))) is None:
+                    raise Unevaluable(f"it takes more than {SECONDS:g} seconds")
+                return found
             return [self._number(e, point, floats, precise) for e in self.expressions]
         except (Unmet, Unevaluable) as trouble:
             if self._direct is None or self._direct._missing(point):

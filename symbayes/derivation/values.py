@@ -51,7 +51,7 @@ class Reader:
 
     def __init__(self, space: Space, statistics: Iterable[Expr], moving: Iterable[Expr]) -> None:
         self.space, self.moving = space, frozenset(moving)
-        symbols = [*space.plates, *space.symbols]
+        symbols = [s for s in (*space.plates, *space.symbols) if not s.is_Dummy]
         self.known = {key_of(s): s for s in (*statistics, *symbols)}
         self.exactly = {s.name: s for s in symbols}  # `xbar` and `x_bar` may be two symbols
 

@@ -12,10 +12,22 @@ import sympy as sp
 
 from symbayes.algebra.build import MINUS_ONE, free, memo, node, sub
 from symbayes.algebra.matrices import Linear, shape
-from symbayes.algebra.nodes import BINDERS, BetaI, Cases, Expr, Holds, Indicator, Labelled, Quantile, SampleExtreme
+from symbayes.algebra.nodes import (
+    BINDERS,
+    BetaI,
+    Cases,
+    Expr,
+    Holds,
+    Hyper,
+    HyperU,
+    Indicator,
+    Labelled,
+    Quantile,
+    SampleExtreme,
+)
 from symbayes.numeric import logs, special
 from symbayes.numeric.floats import Floats, needs_logs
-from symbayes.numeric.integrands import has_slope, hoisted, nesting
+from symbayes.numeric.integrands import has_slope, hoisted, is_slow, nesting
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.quadrature import Care, Range
 from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Unevaluable
@@ -72,6 +84,8 @@ def _rounding(scope: Floats | Precise, e: Expr) -> Any:
         return -scope.mp.prec * math.log(2)
     if type(e) in _OF_GAMMAS:
         return EPSILON + 3 + np.fmax(0, _largest(*map(scope.size, e.args)))
+    if type(e) in (Hyper, HyperU, sp.meijerg):
+        return np.log((1e-7 if is_slow(e) else 1e-13) + 1e-14 * np.abs(scope.size(e)))
     if type(e) in special.PLAIN or isinstance(e, Linear):
         return EPSILON + 3
     return EPSILON + np.log1p(np.abs(np.nan_to_num(scope.size(e), neginf=0))) if needs_logs(e) else EPSILON
@@ -155,6 +169,8 @@ def _of_integral(scope: Any, e: Expr) -> Any:
     """The rule's own error apart. Far out in a tail, all the mass may lie between two floats."""
     size, (constant, _), (t, lo, hi) = scope.size(e), hoisted(e), e.args[1]
     found = [size + np.log(1e-11 * np.minimum(np.abs(size), 1e100) ** 1.5), size + _share(scope, constant)]
+    if type(e) is sp.Sum:  # its terms may cancel
+        found.append(scope.size(node(sp.Sum, node(sp.Abs, e.args[0]), e.args[1])) + math.log(1e-13))
     if nesting(e) == 1 and type(e) is sp.Integral and not shape(t):
         x, slope = Range(scope.value(lo), scope.value(hi)).place(scope.column(np.linspace(-12, 12, 25)))
         found.append(np.fmax.reduce(error(scope.along(t, x), e.args[0]) + slope, axis=0))

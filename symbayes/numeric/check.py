@@ -19,7 +19,7 @@ from symbayes.algebra.nodes import Cases, Expr, Labelled
 from symbayes.numeric import maxima
 from symbayes.numeric.compare import Mismatch, compare, screen
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.integrands import nesting
+from symbayes.numeric.integrands import is_slow, nesting
 from symbayes.numeric.probes import ORDINARY, Probes, cuts
 from symbayes.numeric.quadrature import Care
 from symbayes.numeric.scope import Point, Unevaluable
@@ -29,6 +29,7 @@ from symbayes.steps.shown import Grid, at, slope, times
 from symbayes.steps.step import Approximation, Maximum, Proportion, Step
 
 POINTS = 3  # at least, for each step; one for a step with nested integrals
+GROSS = 0.02  # at awkward values, a smaller difference between integrals is no evidence; a wrong branch shows larger
 MOST_SUSPECTS = 3  # of the points at which floats disagree, how many get a careful look
 SPARE = 3  # further points for a step that none of those could decide
 
@@ -188,7 +189,7 @@ class Examiner:
         deep, probes = depth(step), self.probes
         due = max(1 + bool(self.space.sizes), self.count // POINTS) if deep > 1 else self.count
         ordinary = list(range(-1, -1 - due - (1 if deep > 2 + bool(self.space.sizes) else SPARE), -1))
-        if probes is None:
+        if probes is None or is_slow(step.left) or is_slow(step.right):
             yield Errand(ordinary, due, "")
             return
         agree = np.full(probes.count, False)
@@ -219,6 +220,8 @@ class Examiner:
                     break
                 try:
                     if found := trial.mismatch(step):
+                        if k >= ORDINARY and depth(step) and abs(found.left - found.right) < GROSS * abs(found.right):
+                            raise Unevaluable("the quadrature is not to be trusted there")
                         return wrong(step, trial.point, found)
                     passed.add(k)
                 except Unevaluable as error:

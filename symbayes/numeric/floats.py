@@ -44,7 +44,7 @@ def needs_logs(e: Expr) -> bool:
         return needs_logs(e.args[0]) or e.args[1][2] == sp.oo
     if e.is_Rational:
         return max(abs(e.p), e.q) > 1e100
-    if isinstance(e, (*SUMS, *PRODUCTS, Over, At, Cases)):
+    if isinstance(e, (*SUMS, *PRODUCTS, Over, At, Cases, sp.Abs)):
         return any(map(needs_logs, e.args))
     return type(e) in special.IN_LOGS or isinstance(e, (sp.exp, sp.Product, sp.Integral, Linear))
 
@@ -122,8 +122,8 @@ class Floats(Scope):
             return self.select(e, lambda value: self.log(value)[0]), self.select(e, self.size)
         if kind is sp.Pow:
             return self._power(self.log(args[0]), self.value(args[1]))
-        if kind is sp.exp:
-            return 1.0, self.value(args[0])
+        if kind in (sp.exp, sp.Abs):
+            return 1.0, self.value(args[0]) if kind is sp.exp else self.size(args[0])
         if kind is Over:
             sign, size = self.log(args[1])
             return logs.product([self.log(args[0]), (sign, -size)])
@@ -310,28 +310,27 @@ class Floats(Scope):
 
     def _between(self, body: Expr, t: Expr, span: Range) -> Signed:
         """The integral, in smooth pieces. A careful rule cuts at the peaks too, and makes sure that it exists."""
-        cuts = self._corners(body, t, span)
-        infinite: Any = False
+        cuts, infinite = self._corners(body, t, span), np.False_
         if self.careful:
-            log_f = functools.partial(self._log_on, body, t)
-            infinite = np.any(
-                np.broadcast_arrays(False, *[survey.diverges(log_f, piece, self.ndim) for piece in span.cut(cuts)]),
-                axis=0,
-            )
-            cuts = survey.stacked([cuts, self._peaks(body, t, span, cuts)])
-        pieces = [self._quadrature(body, t, piece) for piece in span.cut(cuts)]
-        if not pieces:
-            return logs.of(0.0)
-        whole = functools.reduce(np.logaddexp, [mass for _, mass in pieces])
-        values = [
-            (sign, np.where(np.isnan(size) & (mass < whole - 21), -np.inf, size)) for (sign, size), mass in pieces
-        ]
-        sign, size = functools.reduce(logs.add, values)
+            for piece in span.cut(cuts):
+                infinite = infinite | survey.diverges(functools.partial(self._log_on, body, t), piece, self.ndim)
+            landmarks = self.zeros(marks(body, t, centres), t, span, 24 if self.depth or nesting(body, t) else 400)
+            cuts = survey.stacked([cuts, self._peaks(body, t, span, [cuts, *landmarks])])
+        (sign, size), mass = self._in_pieces(body, t, span.cut(cuts))
+        if self.careful and not self.ndim and np.isnan(size) and not infinite and not nesting(body, t):
+            cuts = self._with_mass(body, t, np.unique(survey.stacked([cuts, *landmarks])))  # a spike on a slope
+            (sign, size), mass = self._in_pieces(body, t, span.cut(cuts))
         if self.noise and not self.depth:
-            sign, size = logs.add(
-                (sign, size), (1.0, whole + math.log(self.noise * self._effort(body, t).error * self.wobble(body)))
-            )
+            noise = self.noise * self._effort(body, t).error * self.wobble(body)
+            sign, size = logs.add((sign, size), (1.0, mass + math.log(noise)))
         return sign, np.where(infinite, np.nan, size)[()]
+
+    def _in_pieces(self, body: Expr, t: Expr, pieces: list[Range]) -> tuple[Signed, Any]:
+        """The integral, and that of the integrand's size. A negligible piece need not converge."""
+        found = [self._quadrature(body, t, piece) for piece in pieces] or [(logs.of(0.0), -np.inf)]
+        whole = functools.reduce(np.logaddexp, [mass for _, mass in found])
+        values = [(sign, np.where(np.isnan(size) & (mass < whole - 21), -np.inf, size)) for (sign, size), mass in found]
+        return functools.reduce(logs.add, values), whole
 
     def zeros(self, found: Iterable[Mark], t: Expr, span: Range, most: int = 100_000) -> list[Any]:
         """The zeros in `t` of each mark, along a first axis; of a long sample's, `most` that are spread over it."""
@@ -357,17 +356,13 @@ class Floats(Scope):
             return self._with_mass(body, t, np.unique(cuts))
         return np.delete(cuts, slice(MOST_CORNERS // 2, -MOST_CORNERS // 2), axis=0)
 
-    def _peaks(self, body: Expr, t: Expr, span: Range, cuts: Any) -> Any:
+    def _peaks(self, body: Expr, t: Expr, span: Range, landmarks: list[Any]) -> Any:
         """A lone peak needs no cut where the rule is sure to find it: next to an end, or in a nested integral."""
         alone = not self.depth and not nesting(body, t)
-        landmarks = self.zeros(marks(body, t, centres), t, span, 400 if alone else 24)
-        peaks = survey.peaks(
-            functools.partial(self._log_on, body, t),
-            span,
-            survey.nodes(span, [cuts, *landmarks], self.ndim, 65 if alone else 13),
-        )
+        nodes = survey.nodes(span, landmarks, self.ndim, 65 if alone else 13)
+        peaks = survey.peaks(functools.partial(self._log_on, body, t), span, nodes)
         at_an_end = any(
-            np.any(np.abs(peaks - end) < 1e-3 * np.abs(end)) for end in (span.lo, span.hi) if np.isfinite(end).all()
+            np.any((np.abs(peaks - end) < 1e-3 * np.abs(end)) & np.isfinite(end)) for end in (span.lo, span.hi)
         )
         return peaks if len(peaks) > 1 or (alone and not at_an_end) else peaks[:0]
 

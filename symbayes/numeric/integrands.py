@@ -9,7 +9,7 @@ import sympy as sp
 
 from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, ZERO, bind, free, memo, node, sub
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import BINDERS, Expr, Holds, Hyper, Indicator, Labelled
+from symbayes.algebra.nodes import BINDERS, Expr, Holds, Hyper, HyperU, Indicator, Labelled
 from symbayes.numeric.scope import PRODUCTS
 from symbayes.steps.shown import At, Over, Slope, at, over, plus, times
 
@@ -135,4 +135,16 @@ def as_series(e: Expr) -> Expr | None:
     rising = [over(node(sp.gamma, plus(a, k)), node(sp.gamma, a)) for a in (*e.args[1:-1], ONE)]
     return bind(
         sp.Sum, over(times(*rising[:count], node(sp.Pow, e.args[-1], k)), times(*rising[count:])), k, ZERO, sp.oo
+    )
+
+
+@memo
+def is_slow(e: Expr) -> bool:
+    """Whether `e` holds a function that only mpmath gets right at awkward values, and then in its own time."""
+    if isinstance(e, Labelled):
+        return is_slow(e.value)
+    return (
+        isinstance(e, (HyperU, sp.meijerg, sp.appellf1))
+        or (type(e) is Hyper and e.args[0] > 1)
+        or any(map(is_slow, e.args))
     )

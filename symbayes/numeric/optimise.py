@@ -104,7 +104,7 @@ class Line:
         if np.isinf(width):
             raise NoMaximum("there is no maximum: the objective keeps growing or is flat")
         if self.integer:
-            return near.lo
+            return float(best)
         if width > 0.9 * (wide.hi - wide.lo) and width > 1e-9 * abs(best) and height - noise > -np.inf:
             return near
         ends = [end for end in (self.span.lo, self.span.hi) if end in near]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import mpmath
@@ -15,6 +17,7 @@ from symbayes.algebra import nodes
 from symbayes.algebra.build import node
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Labelled
+from symbayes.algebra.timing import within
 from symbayes.numeric import logs, quadrature, special
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import as_series, nesting
@@ -43,6 +46,7 @@ _FORMULAS: dict[Any, Any] = {
     nodes.Hyper: lambda mp, p, *args: mp.hyper(args[: int(p)], args[int(p) : -1], args[-1]),
 }
 _SLOW_WHEN_LARGE = (sp.lowergamma, sp.uppergamma, nodes.BetaI, sp.besselk)
+_MAY_STALL = (nodes.Hyper, nodes.HyperU, sp.appellf1, nodes.BetaI)
 _local = threading.local()
 
 
@@ -134,15 +138,23 @@ class Precise(Scope):
         if any(LARGEST < abs(a) < mp.inf for a in args) and kind not in (sp.log, sp.Abs, sp.Max, sp.Min):
             raise Unevaluable("a number is too large")
         if not (kind in _SLOW_WHEN_LARGE and max(map(abs, args)) > 2000):
-            if kind in _NAMES:
-                return getattr(mp, _NAMES[kind])(*args)
-            if kind in _FORMULAS:
-                return _FORMULAS[kind](mp, *args)
+            exact = getattr(mp, _NAMES[kind]) if kind in _NAMES else kind in _FORMULAS and partial(_FORMULAS[kind], mp)
+            if exact and kind in _MAY_STALL:
+                return self._in_time(partial(exact, *args))
+            if exact:
+                return exact(*args)
         rounded = [np.float64(a) for a in args]
         self.rough.add(e)
         return self.signed(
             special.IN_LOGS[kind](*rounded) if kind in special.IN_LOGS else logs.of(special.plain(kind, *rounded))
         )
+
+    def _in_time(self, work: Callable[[], Any]) -> Any:
+        precision, value = self.mp.prec, within(special.SECONDS, work)
+        self.mp.prec = precision  # the interruption may have come before mpmath could restore it
+        if value is None:
+            raise Unevaluable("a special function takes too long there")
+        return value
 
     def _add(self, e: Expr) -> Any:
         return self.mp.fsum(map(self.value, e.args))

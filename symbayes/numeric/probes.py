@@ -102,7 +102,7 @@ class Cloud:
         awkward = self._awkward(lo, hi, integer, usual, self._mark(point, s))
         daring = (self.random.random(size[-1]) < point[BATCH]) & (lo <= awkward) & (awkward <= hi)
         for _ in range(2):  # an awkward value that breaks a fact gives way to the usual one
-            values = np.where(daring, awkward, usual)
+            values = np.where(daring, awkward, usual) + 0.0  # never -0.0
             point[s] = Series(values, int(space.ranges[s].lo), columns=True) if s in space.ranges else values
             met = np.all(np.broadcast_to(lo <= hi, size), axis=tuple(range(len(size) - 1)))
             for relation in relations:

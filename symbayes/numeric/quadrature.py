@@ -102,7 +102,9 @@ def _beyond(distance: Any, outer: Any, middle: Any, inner: Any, top: Any) -> Any
     """The fall along a straight line; nan where it matters and the last three values are not on one."""
     slope, bend = (np.where(np.isfinite(x), x, 0.0) / 2 for x in (outer - middle, outer - 2 * middle + inner))
     fall = np.maximum(distance, 0) * slope
-    return np.where(np.abs(bend) * distance * np.exp(np.minimum(outer + fall - top, 0)) > 1e-5, np.nan, fall)
+    return np.where(
+        np.abs(bend) * np.maximum(distance, 0) ** 2 * np.exp(np.minimum(outer + fall - top, 0)) > 1e-4, np.nan, fall
+    )
 
 
 @functools.cache

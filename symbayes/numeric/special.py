@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +12,12 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra import nodes
+from symbayes.algebra.timing import within
 from symbayes.numeric import logs
 from symbayes.numeric.logs import Signed
 from symbayes.numeric.scope import Unevaluable
+
+SECONDS = 1.0  # for one call of one function in mpmath
 
 
 def scipy(name: str) -> Callable[..., Any]:
@@ -40,7 +44,7 @@ def _ratio(above: list[Any], below: list[Any]) -> Signed:
 def _log_incomplete(regularised: str, exact: Callable[..., Any]) -> Callable[..., Signed]:
     def call(a: Any, x: Any) -> Signed:
         size = np.log(scipy(regularised)(a, x)) + log_gamma(a)[1]
-        lost = ~np.isfinite(size) & np.isfinite(x) & (x > 0)
+        lost = ~(size - log_gamma(a)[1] > -700) & np.isfinite(x) & (x > 0)
         return 1.0, _mend(size, lost, lambda a, x: mpmath.log(exact(a, x)), a, x)
 
     return call
@@ -49,28 +53,48 @@ def _log_incomplete(regularised: str, exact: Callable[..., Any]) -> Callable[...
 def _mend(values: Any, lost: Any, exact: Callable[..., Any], *args: Any) -> Any:
     """Recompute in mpmath the few entries that floats lost."""
     if not 0 < np.count_nonzero(lost) <= 200:
-        return values
-    values, arrays = np.array(values), np.broadcast_arrays(*args)
-    for index in map(tuple, np.argwhere(lost)):
-        try:
-            values[index] = float(exact(*[float(a[index]) for a in arrays]))
-        except (ArithmeticError, ValueError, TypeError, mpmath.libmp.NoConvergence):
-            values[index] = np.nan
-    return values
+        return np.where(lost, np.nan, values)[()]
+    mended, arrays = np.where(lost, np.nan, values), np.broadcast_arrays(*args)
+
+    def each() -> None:
+        for index in map(tuple, np.argwhere(lost)):
+            with contextlib.suppress(ArithmeticError, ValueError, TypeError, mpmath.libmp.NoConvergence):
+                mended[index] = float(exact(*[float(a[index]) for a in arrays]))
+
+    with mpmath.workdps(20):
+        within(SECONDS, each)
+    return mended
 
 
-def _by_mpmath(exact: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*args: Any) -> Any:
+def _by_mpmath(exact: Callable[..., Any]) -> Callable[..., Signed]:
+    """For a positive function, which is kept as its logarithm."""
+
+    def call(*args: Any) -> Signed:
         shape = np.broadcast(*args).shape
-        return _mend(np.full(shape, np.nan), np.full(shape, True), exact, *args)
+        return 1.0, _mend(np.full(shape, np.nan), np.full(shape, True), lambda *x: mpmath.log(exact(*x)), *args)
 
     return call
+
+
+def _unless_large(name: str, *args: Any) -> Any:
+    """With a large parameter SciPy's ₂F₁ and U can be wrong in the first digit, or never return; there, nan."""
+    large = ~(np.max(np.abs(np.broadcast_arrays(*args[:-1])), axis=0) <= 25) | ~(np.abs(args[-1]) < 1e12)
+    return np.where(large, np.nan, scipy(name)(*[np.where(large, 0.5, x) for x in args]))
+
+
+def _hyperu(a: Any, b: Any, z: Any) -> Any:
+    values = _unless_large("hyperu", a, b, z)
+    return _mend(values, ~np.isfinite(values), mpmath.hyperu, a, b, z)
 
 
 def _hyper(p: Any, *args: Any) -> Any:
     p, q = int(p), len(args) - 1 - int(p)
     fast = {(0, 1): "hyp0f1", (1, 1): "hyp1f1", (2, 1): "hyp2f1"}.get((p, q))
-    values = scipy(fast)(*args) if fast else np.full(np.broadcast(*args).shape, np.nan)
+    values = (
+        (_unless_large(fast, *args) if p > 1 else scipy(fast)(*args))
+        if fast
+        else np.full(np.broadcast(*args).shape, np.nan)
+    )
     return _mend(values, ~np.isfinite(values), lambda *a: mpmath.hyper(a[:p], a[p:-1], a[-1]), *args)
 
 
@@ -104,6 +128,8 @@ IN_LOGS: dict[Any, Callable[..., Signed]] = {
     sp.besselk: _log_bessel("kve", -1),
     sp.cosh: lambda x: (1.0, np.logaddexp(x, -x) - math.log(2)),
     sp.erfc: lambda x: (1.0, scipy("log_ndtr")(-x * math.sqrt(2)) + math.log(2)),
+    sp.appellf1: _by_mpmath(mpmath.appellf1),
+    sp.meijerg: _by_mpmath(lambda a, b, c, z: mpmath.meijerg([[a], []], [[b, c], []], z)),
     nodes.Phi: lambda z: (1.0, scipy("log_ndtr")(z)),
 }
 PLAIN: dict[Any, Callable[..., Any]] = {
@@ -123,9 +149,7 @@ PLAIN: dict[Any, Callable[..., Any]] = {
     nodes.BetaI: lambda x, a, b: scipy("betainc")(a, b, x),
     nodes.StudentCdf: lambda t, df: scipy("stdtr")(df, t),
     nodes.Hyper: _hyper,
-    sp.appellf1: _by_mpmath(mpmath.appellf1),
-    sp.meijerg: _by_mpmath(lambda a, b, c, z: mpmath.meijerg([[a], []], [[b, c], []], z)),
-    nodes.HyperU: lambda *args: _mend(u := scipy("hyperu")(*args), ~np.isfinite(u), mpmath.hyperu, *args),
+    nodes.HyperU: _hyperu,
 }
 
 

@@ -40,13 +40,13 @@ def zeros(g: Function, span: Range, ndim: int, landmarks: Callable[[], list[Any]
         root = root - g(root) / rise  # a distant root has lost digits
         return np.clip(np.where(np.isfinite(root), root, x[:1]), span.lo, span.hi)
     x = nodes(span, landmarks(), ndim, 81)
-    positive = g(x) > 0
+    y = g(x)
+    positive = y > 0
     changes = positive[1:] != positive[:-1]
     index = np.argsort(~changes, axis=0, kind="stable")[: min(changes.sum(axis=0).max(), MOST_ZEROS)]
-    left, right, side = (
-        np.take_along_axis(np.broadcast_to(a, positive.shape), k, axis=0)
-        for a, k in ((x, index), (x, index + 1), (positive, index))
-    )
+    x = np.broadcast_to(x, y.shape)
+    left, right, before, after = (np.take_along_axis(a, k, axis=0) for a in (x, y) for k in (index, index + 1))
+    left, right, side = np.where(after == 0, right, left), np.where(before == 0, left, right), before > 0
     for _ in range(56 if len(index) else 0):
         middle = (left + right) / 2
         stays = (g(middle) > 0) == side
@@ -88,7 +88,7 @@ def diverges(log_f: Function, span: Range, ndim: int) -> Any:
         probes = [np.minimum(far, 30) - step for step in (0, 1, 2.3, 4)] + [far - step for step in (0, 1, 2.3, 4)]
         x, slope = span.place(-inwards * np.concatenate(probes))
         size = log_f(x) + slope
-        near, beyond = ((size[k] >= size[k + 1 : k + 4].max(axis=0) - 1e-5) & (size[k] > -np.inf) for k in (0, 4))
+        near, beyond = ((size[k] >= size[k + 1 : k + 4].max(axis=0) - 1e-5) & (size[k] > -1e9) for k in (0, 4))
         found = found | (np.where(size[4] < np.inf, beyond & (near | (size[4] > size[0])), near))
     return found & (span.lo < span.hi)
 

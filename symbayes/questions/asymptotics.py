@@ -91,7 +91,7 @@ def _estimated(
         return objective, estimates(work, objective, interior=True, below="_MAP" * (centre == "map"))
     finally:
         search = work.numerically and work.numerically.formula
-        best = {t: sp.Dummy(t.name) for t in variables}
+        best = {t: sp.Dummy(f"{t}_hat") for t in variables}
         work.numerically, work.simpler = None, lambda: None
         if search and not any(map(work.facts.is_integer, variables)):
             work.numerically = replace(

@@ -12,6 +12,7 @@ from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.calculus.eliminate import eliminate, region, stage
 from symbayes.calculus.problem import Solved, unnamed
 from symbayes.joint.joint import Variable
+from symbayes.numeric.integrands import is_slow
 from symbayes.questions.likelihood import (
     Unit,
     likelihood,
@@ -163,19 +164,21 @@ def reduced(
 ) -> Meaning | None:
     """The joint density with as many of the other unknowns as possible integrated out by formula; None if that is
     none of them. The conditions that this needs go to `work`."""
-    if any(part.locals for part in found):
-        return None
     try:
         pairs = [part.factors(exact) for part in found]
     except Stuck:
         return None
     product, constraints = mul(*[f for fs, _ in pairs for f in fs]), [r for _, rs in pairs for r in rs]
-    every = [v for part in found for v in part.priors]
+    every = [v for part in found for v in part.unknowns]
     left = [v.symbol for v in every]
-    for t in 2 * [t for part in found for t in part.order(part.priors) if t not in wanted]:
+    for t in 2 * [t for part in found for t in part.order(part.unknowns) if t not in wanted]:
         others = [s for s in left if s != t]
-        step = stage(product, constraints, t, scratch.facts, unnamed, others, False) if t in left else None
-        if step and isinstance(step.outcome, Solved) and (len(left) > 2 or shape(t)):
+        step = (
+            stage(product, constraints, t, scratch.facts, unnamed, others, False)
+            if t in left and (len(left) > 2 or shape(t))
+            else None
+        )
+        if step and isinstance(step.outcome, Solved) and not is_slow(step.product):
             scratch.assume(step.solved.conditions)
             product, constraints, left = step.product, list(step.constraints), others
     if len(left) == len(every) and not any(unit.latent for part in found for unit in part.units):

@@ -8,16 +8,19 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import (
+    HALF,
+    MINUS_ONE,
     ONE,
     ZERO,
-    call,
     depends,
     div,
     mul,
+    node,
     sub,
     unfold,
 )
-from symbayes.algebra.nodes import Expr, Indicator, Name
+from symbayes.algebra.facts import NULL, Relation, holds, less
+from symbayes.algebra.nodes import Cases, Expr, Name
 from symbayes.algebra.tidy import shortest
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
@@ -98,11 +101,12 @@ def _weighted_average(work: Work, found: Conditional) -> None:
 
 
 def _density_of(g: Expr, u: Expr, discrete: bool, meaning: Meaning) -> Answer:
-    """The probability that g is u, or else the derivative of the probability that it is below u."""
-    below = call(Indicator, sub(u, g))
+    """The probability that g is u, or else the derivative of the probability of the smaller tail."""
     if discrete:
-        return Answer(meaning.average(times(below, call(Indicator, sub(g, u)))), (u,))
-    return Answer(slope(meaning.average(below), u), (u,))
+        return Answer(meaning.average(holds([Relation(sub(g, u), NULL)])), (u,))
+    below, above = (meaning.average(holds([r])) for r in (less(g, u), less(u, g)))
+    lower_half = holds([Relation(plus(HALF, times(MINUS_ONE, below)))])
+    return Answer(node(Cases, slope(below, u), lower_half, times(MINUS_ONE, slope(above, u))), (u,))
 
 
 def posterior(work: Work, *given: Any, name: str = "u") -> Answer:

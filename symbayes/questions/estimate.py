@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -34,9 +34,11 @@ from symbayes.calculus.eliminate import region
 from symbayes.calculus.form import pieces
 from symbayes.calculus.maximise import Peak, maximise
 from symbayes.derivation.answer import Answer
+from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import stem
+from symbayes.numeric.check import check
 from symbayes.numeric.existence import has_maximum
 from symbayes.numeric.optimise import ArgMax
 from symbayes.questions.bayes import Meaning, parts, together
@@ -225,7 +227,13 @@ def estimates(work: Work, objective: Objective, interior: bool = False, below: s
     facts = work.facts
     ordered = sorted(variables, key=lambda t: _lateness(work, t, objective.constraints))
     peaks = maximise(
-        objective.formula, ordered, objective.constraints, facts, lambda t, e: _short(t, e, below), interior
+        objective.formula,
+        ordered,
+        objective.constraints,
+        facts,
+        lambda t, e: _short(t, e, below),
+        interior,
+        head.label.head,
     )
     if peaks[-1].missing and work.check and work.numerically and has_maximum(work.numerically.formula, work.space()):
         raise Stuck(say("the maximum"))  # the numbers contradict the reason, so nothing is claimed
@@ -348,3 +356,12 @@ def map_estimate(work: Work, *given: Any) -> Answer:
     variables = map_variables(work, given)
     state_model(work)
     return _answer(work, estimates(work, log_posterior(work, variables), below="_MAP"))
+
+
+def is_global(ranged: Derivation, whole: Derivation) -> bool:
+    """Whether the maxima found within the priors' ranges are those over the likelihood's whole range too."""
+    search = whole.answer.at[0] if whole.answer.at else whole.answer.formula
+    if not isinstance(search, ArgMax):
+        return True
+    steps = [replace(step, constraints=search.constraints) for step in ranged.steps if isinstance(step, Maximum)]
+    return all(check(steps, ranged.setting.space))

@@ -13,6 +13,7 @@ import sympy as sp
 
 from symbayes.algebra.build import (
     ONE,
+    TooLarge,
     base_exponent,
     depends,
     div,
@@ -31,7 +32,7 @@ from symbayes.algebra.gammas import as_gammas, cancel_gammas
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.plain import Symbols
-from symbayes.algebra.polynomial import TooLarge, together
+from symbayes.algebra.polynomial import together
 from symbayes.algebra.tidy import shortest, tidy
 from symbayes.calculus.integrate import time_limit
 from symbayes.calculus.problem import Solved, in_front
@@ -218,7 +219,8 @@ class Sheet:
         message = words(say("no closed form was found for {}", what))
         if self.numerically is None:
             raise NoClosedForm(message, self.finish(Answer(None)))
-        answer = self.simpler() or self.numerically
+        with time_limit():
+            answer = self.simpler() or self.numerically
         raise NoClosedForm(message + "; given numbers, it can be evaluated numerically", self.finish(answer))
 
 
