@@ -14,6 +14,10 @@ class OutOfTime(BaseException):
 
 def within(seconds: float, work: Callable[[], Any]) -> Any:
     """`work()`, or None if it takes too long. This works in any thread, where a signal would not."""
+
+    class Late(OutOfTime):
+        """Each limit has its own, so that an inner one lets an outer one through."""
+
     thread, lock, done = ctypes.c_ulong(threading.get_ident()), threading.Lock(), threading.Event()
 
     def interrupt() -> None:
@@ -22,7 +26,7 @@ def within(seconds: float, work: Callable[[], Any]) -> Any:
         while not done.wait(wait):
             with lock:
                 if not done.is_set():
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(OutOfTime))
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(Late))
             wait = 0.25
 
     try:
@@ -32,6 +36,7 @@ def within(seconds: float, work: Callable[[], Any]) -> Any:
         finally:
             with lock:
                 done.set()
-    except OutOfTime:
-        done.set()
+    except Late:
         return None
+    finally:
+        done.set()  # again, for an interruption may have landed in the first attempt

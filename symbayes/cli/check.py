@@ -14,14 +14,16 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from symbayes.cli.main import report
+from symbayes.cli.main import complain, report
 from symbayes.errors import ModelError, SymbayesError
 from symbayes.files import read_text
-from symbayes.notes.check import Finding, check_file
+from symbayes.notes.check import Finding, bug, check_file
 from symbayes.notes.sources import SUFFIXES
+from symbayes.numeric.check import Verdict
 
 LONG_RUN = 60_000  # bytes of notes, above which other processes are worth starting
 Job = tuple[Path, list[Path]]
+Outcome = list[Finding] | SymbayesError | OSError | Verdict  # the last is a bug that stopped the whole file
 
 
 def _files(paths: list[str]) -> Iterator[Path]:
@@ -66,14 +68,16 @@ def _jobs(files: list[Path]) -> list[Job]:
     ]
 
 
-def _run(job: Job) -> list[Finding] | SymbayesError | OSError:
+def _run(job: Job) -> Outcome:
     try:
         return check_file(*job)
     except (SymbayesError, OSError) as error:
         return error
+    except Exception as error:
+        return bug(error)
 
 
-def _outcomes(jobs: list[Job], processes: int) -> Iterator[list[Finding] | SymbayesError | OSError]:
+def _outcomes(jobs: list[Job], processes: int) -> Iterator[Outcome]:
     size = sum(path.stat().st_size for path, _ in jobs if path.exists())
     processes = min(len(jobs), processes or ((os.cpu_count() or 1) if size > LONG_RUN else 1))
     if processes <= 1:
@@ -98,8 +102,10 @@ def run(given: argparse.Namespace) -> int:
             real = {file: os.path.realpath(file) for file in {f.file for f in outcome}}
             findings += [f for f in outcome if real[f.file] not in seen]
             seen.update(real.values())
+        elif isinstance(outcome, Verdict):
+            status = complain(f"{jobs[done - 1][0]}: {outcome!r}", 4)
         else:
-            status = report(outcome)
+            status = max(status, report(outcome))
     counts = Counter(f.status for f in findings)
     if given.format == "json":
         summary = {key: counts[key] for key in ("holds", "wrong", "unchecked")}
@@ -113,4 +119,6 @@ def run(given: argparse.Namespace) -> int:
         print(
             f"{counts['holds']} hold, {counts['wrong']} wrong, {counts['unchecked']} unchecked{hint}, in {len(jobs)} file{'s' * (len(jobs) != 1)}"
         )
+    for f in findings:
+        status = complain(f"{f.file}:{f.line}: {f.message}", 4) if f.status == "bug" else status
     return status or int(bool(counts["wrong"] or (given.strict and counts["unchecked"])))

@@ -17,7 +17,8 @@ from symbayes.notes.judge import judge, unchecked
 from symbayes.notes.link import Link
 from symbayes.numeric.check import Verdict
 from symbayes.numeric.scope import Unevaluable
-from symbayes.syntax.tex import text_of
+from symbayes.syntax.chains import Side
+from symbayes.syntax.tex import TOO_LONG, Token, text_of
 
 SECONDS = 5.0  # for one relation
 
@@ -36,54 +37,50 @@ class Finding:
     source: str
 
 
-def _verdict(link: Link) -> Verdict:
-    try:
-        verdict = judge(link)
-        density = judge_density(link) if verdict.status != "wrong" else None
-    except (
-        Unevaluable,
-        ArithmeticError,
-        RecursionError,
-        MemoryError,
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-    ) as error:
-        if os.environ.get("SYMBAYES_DEBUG"):
-            raise
-        return unchecked(f"it could not be evaluated ({type(error).__name__})")  # no formula may stop the run
+def _judged(link: Link) -> Verdict:
+    verdict = judge(link)
+    density = judge_density(link) if verdict.status != "wrong" else None
     return density if density is not None and (density.status == "wrong" or not verdict) else verdict
+
+
+def _verdict(link: Link) -> Verdict:
+    """No formula may stop the run, and no bug may pass for a limit of the checker."""
+    sign = link.statement.chain.signs[link.k]
+    if (sign.file, sign.line) in link.context.notes.ignored:
+        return unchecked("a comment silences it")
+    if error := link.context.bugs.get(link.statement.place):
+        return bug(error)
+    try:
+        with np.errstate(all="ignore"):
+            verdict = within(SECONDS, lambda: _judged(link))
+    except Unevaluable as reason:
+        return unchecked(str(reason))
+    except Exception as error:
+        return bug(error)
+    return unchecked(f"it takes more than {SECONDS:g} seconds") if verdict is None else verdict
+
+
+def bug(error: Exception) -> Verdict:
+    if os.environ.get("SYMBAYES_DEBUG"):
+        raise error
+    return Verdict("bug", f"symbayes failed here ({type(error).__name__}: {error}); SYMBAYES_DEBUG=1 shows where")
+
+
+def _finding(notes: sources.Notes, sign: Token, sides: list[Side], verdict: Verdict) -> Finding:
+    lhs, rhs = (text_of(side).replace(r"\word", r"\mathrm").replace(r"\env", r"\begin") for side in sides)
+    source = "".join(notes.lines.get(sign.file, [])[sign.line - 1 : sign.line]).strip()
+    judged = verdict.status, verdict.reason, verdict.counterexample, repr(verdict)
+    return Finding(sign.file, sign.line, lhs, sign.text, rhs, *judged, source)
 
 
 def check_file(path: Path, preamble: list[Path] | None = None) -> list[Finding]:
     notes = sources.read(Path(path), preamble)
-    context, found = Context(notes), []
-    for statement in context.statements:
-        for k, sign in enumerate(statement.chain.signs):
-            if (sign.file, sign.line) in notes.ignored:
-                verdict = unchecked("a comment silences it")
-            else:
-                with np.errstate(all="ignore"):
-                    outcome = within(SECONDS, lambda: _verdict(Link(context, statement, k)))  # noqa: B023
-                verdict = unchecked(f"it takes more than {SECONDS:g} seconds") if outcome is None else outcome
-            lhs, rhs = (
-                text_of(side).replace(r"\word", r"\mathrm").replace(r"\env", r"\begin")
-                for side in statement.chain.sides[k : k + 2]
-            )
-            source = "".join(notes.lines.get(sign.file, [])[sign.line - 1 : sign.line]).strip()
-            found.append(
-                Finding(
-                    sign.file,
-                    sign.line,
-                    lhs,
-                    sign.text,
-                    rhs,
-                    verdict.status,
-                    verdict.reason,
-                    verdict.counterexample,
-                    repr(verdict),
-                    source,
-                )
-            )
-    return found
+    context = Context(notes)
+    found = [
+        _finding(notes, sign, statement.chain.sides[k : k + 2], _verdict(Link(context, statement, k)))
+        for statement in context.statements
+        for k, sign in enumerate(statement.chain.signs)
+    ]
+    told = {(f.file, f.line) for f in found if f.reason == TOO_LONG} | notes.ignored
+    lost = [macro for macro in notes.macros.runaways if (macro.file, macro.line) not in told]  # each may hide relations
+    return [_finding(notes, macro, [(), ()], unchecked(TOO_LONG)) for macro in lost] + found

@@ -29,7 +29,7 @@ from symbayes.syntax.tree import Node, Unreadable, bare, number, renamed, subtre
 
 NEAR = 60  # statements on either side in which definitions and ranges are looked for
 ORDERS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">="}
-FAULTS = (Unreadable, ModelError, ZeroDivisionError, OverflowError)
+FAULTS = (Unreadable, ModelError)  # of the formula; any other exception is a bug
 _SPECIAL_IF_SAID = {
     "bessel": {("I", True, 1): sp.besseli, ("K", True, 1): sp.besselk},
     "student": {("T", True, 1): nodes.StudentCdf},
@@ -123,29 +123,39 @@ class Context:
             self.says(r"\bbits?\b|base[ -](2|10|two|ten)"),
         )
         self.functions: dict[str, bool] = {}  # for each name that is defined, whether as a function
-        heads = [
-            tree
-            for s in self.statements
-            if s.chain.signs[0].text in ("=", ":=") and (tree := self.first_reading(s.chain.sides[0]))
-        ]
+        self.bugs: dict[int, Exception] = {}  # by the place of the statement that met one
+        heads = list(filter(None, self._of_each(self._head, None)))
         self.functions = {t.text: False for t in heads if t.kind in ("symbol", "member") and t.text not in _GENERIC}
         self.functions |= {t.args[0].text: True for t in heads if t.kind == "call" and t.args[0].text not in _GENERIC}
         self._trees = {}
         self._candidates: dict[tuple[Node, int], tuple[list[Any], bool]] = {}
         self.definitions: dict[str, list[Definition]] = {}
         self.totals: dict[str, list[tuple[Statement, Node]]] = {}
-        for statement in self.statements:
-            self._learn(statement)
-        self._facts = [self.facts_in([s.chain], self) for s in self.statements]
-        self.vectors = vectors_in(
-            [tree for s in self.statements for side in s.chain.sides if (tree := self.first_reading(side))]
-        )
+        self._of_each(self._learn, None)
+        self._facts = self._of_each(lambda s: self.facts_in([s.chain]), Facts())
+        sides = self._of_each(lambda s: list(map(self.first_reading, s.chain.sides)), [])
+        self.vectors = vectors_in([tree for trees in sides for tree in trees if tree])
         self.position = {id(formula): k for k, formula in enumerate(notes.formulas)}
         self.places: dict[str, set[int]] = {}  # the formulas in which each token stands
         for formula in notes.formulas:
             for token in formula.tokens:
                 self.places.setdefault(token.text.lstrip("\\"), set()).add(id(formula))
         self.assumed = [(file, line, self._assumption(file, line, text)) for file, line, text in notes.assumed]
+
+    def _of_each(self, work: Callable[[Statement], Any], otherwise: Any) -> list[Any]:
+        """A statement that meets a bug says nothing to the others, and is reported when its own turn comes."""
+        found = []
+        for statement in self.statements:
+            try:
+                found.append(work(statement))
+            except Exception as error:
+                self.bugs[statement.place] = error
+                found.append(otherwise)
+        return found
+
+    def _head(self, statement: Statement) -> Node | None:
+        chain = statement.chain
+        return self.first_reading(chain.sides[0]) if chain.signs[0].text in ("=", ":=") else None
 
     def _assumption(self, file: str, line: int, text: str) -> Facts:
         if "\\" in text:
@@ -308,7 +318,7 @@ class Context:
         return [*[facts for file, line, facts in self.assumed[::-1] if file != sign.file or line <= sign.line], *stated]
 
     @staticmethod
-    def facts_in(found: list[Chain], context: Context | None = None) -> Facts:
+    def facts_in(found: list[Chain]) -> Facts:
         relations, integers = list[Relation](), list[Expr]()
         for chain in found:
             for first in (chain.sides[0], *chain.before):

@@ -224,6 +224,7 @@ class Link:
         trees = [
             tree
             for s in (self.statement, *near)
+            if s.place not in self.context.bugs
             for side in s.chain.sides
             if (tree := self.context.first_reading(side))
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -102,7 +103,10 @@ class Meaning:
         self.under = 0  # integrals, derivatives and limits, under which an unknown function has no meaning
 
     def __call__(self, tree: Node) -> Expr:
-        found = getattr(self, "_" + tree.kind, self._unknown)(tree)
+        try:
+            found = getattr(self, "_" + tree.kind, self._unknown)(tree)
+        except ZeroDivisionError:
+            raise Unreadable("it divides by 0") from None
         if (
             size(found) > MOST_SIZE
             or found in (sp.nan, sp.zoo)
@@ -156,6 +160,8 @@ class Meaning:
         base, k = map(self, tree.args)
         if m.shape(k) or (m.shape(base) and not (k.is_Integer and 0 < abs(k) < 5)):
             raise Unreadable("this power of a matrix is not understood")
+        if tree.text == "odd root":  # which is real for negative numbers too
+            return mul(call(sp.sign, base), power(call(sp.Abs, base), k))
         return m.dot(*[m.inverse(base) if k < 0 else base] * abs(k)) if m.shape(base) else power(base, k)
 
     def _transpose(self, tree: Node) -> Expr:
@@ -291,8 +297,8 @@ class Meaning:
     def _limit(self, tree: Node) -> Expr:
         t, names, _ = self._variable(tree.args[1])
         point = self(tree.args[2])
-        side = MINUS_ONE if tree.text == "-" or point == sp.oo or (not tree.text and point is ONE) else ONE
-        return node(Limit, self._within(names, tree.args[0]), node(sp.Tuple, t, point, side))
+        side = {"-": MINUS_ONE, "+": ONE, "": ZERO}[tree.text]
+        return limit(self._within(names, tree.args[0]), t, point, side)
 
     def _at(self, tree: Node) -> Expr:
         t, names, _ = self._variable(tree.args[1])
@@ -312,7 +318,7 @@ class Meaning:
             raise Unreadable("the variable of the evaluation is not known")
         t = sp.Symbol(letters[self.choose("variable between limits", len(letters))])
         inside, ends = self._within({t.name: t}, body), (self(hi), self(lo))
-        return sub(*[node(Limit, inside, node(sp.Tuple, t, end, side)) for end, side in zip(ends, (MINUS_ONE, ONE))])
+        return sub(*[limit(inside, t, end, side) for end, side in zip(ends, (MINUS_ONE, ONE))])
 
     def _function(self, tree: Node) -> Expr:
         name, args = tree.text, list(map(self, tree.args))
@@ -385,13 +391,19 @@ class Meaning:
     def _density(self, name: str, args: list[Expr]) -> Expr:
         if m.shape(args[0]) and name[0] == "n" and len(args) == 3 and m.shape(args[2]) == (SIZE, SIZE):
             return MultivariateNormal(args[1], cov=args[2]).density(args[0])
-        choices = DENSITIES[name]
+        make = DENSITIES[name][self.choose(("parameters of", name), len(DENSITIES[name]))]
         try:
-            if any(map(m.shape, args)):
-                raise TypeError
-            return choices[self.choose(("parameters of", name), len(choices))](*args[1:]).density(args[0])
+            inspect.signature(make).bind(*args[1:])
         except TypeError:
-            raise Unreadable(f"the parameters of `{name}` are not understood") from None
+            raise Unreadable(f"the number of parameters of `{name}` is not understood") from None
+        if any(map(m.shape, args)):
+            raise Unreadable(f"the parameters of `{name}` are not understood")
+        return make(*args[1:]).density(args[0])
+
+
+def limit(body: Expr, t: Expr, point: Expr, side: Expr) -> Expr:
+    """The side 0 means both, of which an infinite point has only one."""
+    return node(Limit, body, node(sp.Tuple, t, point, {sp.oo: MINUS_ONE, -sp.oo: ONE}.get(point, side)))
 
 
 def indexed_names(trees: list[Node]) -> set[str]:

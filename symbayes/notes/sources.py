@@ -9,23 +9,13 @@ from pathlib import Path
 
 from symbayes.errors import ModelError
 from symbayes.files import read_text
+from symbayes.notes import markdown
 from symbayes.syntax.tex import Macros, Stream, Token, text_of, tokens
 
 SUFFIXES = (".tex", ".md", ".markdown", ".qmd", ".rmd", ".ipynb")
 MOST_INCLUDES = 500
-_DISPLAYS = r"(?:equation|align|alignat|flalign|gather|multline|eqnarray|displaymath|math)\*?"
 _VERBATIM = r"\\begin\{(verbatim\*?|Verbatim|lstlisting|minted|comment|tikzpicture)\}.*?\\end\{\1\}|\\verb\*?([^\w\s])[^\n]*?\2|\\iffalse\b.*?\\fi\b"
 _TEX_HIDDEN = re.compile(rf"{_VERBATIM}|(?P<escaped>\\.)|%[^\n]*", re.DOTALL)
-_MARKDOWN = re.compile(
-    r"(?P<skip><!--.*?-->|(?P<ticks>`+)(?:[^\n]|\n(?!\s*\n)){1,2000}?(?P=ticks)|\\\$)"
-    r"|\$\$(?P<display>.{1,50000}?)\$\$"
-    r"|\\\[(?P<bracket>.{1,20000}?)\\\]|\\\((?P<round>.{1,2000}?)\\\)"
-    rf"|(?P<environment>\\begin\{{(?P<name>{_DISPLAYS})\}}.{{1,50000}}?\\end\{{(?P=name)\}})"
-    r"|\$(?=[^\s$])(?P<inline>(?:[^$\\\n]|\\.|\n(?!\s*\n)){1,2000}?)(?<=\S)\$(?!\d)"
-    r"|\$ (?P<spaced>[^$\n]{0,300}[\\^_=][^$\n]{0,300}) \$"
-    r"|^(?P<heading>#{1,6} )",
-    re.DOTALL | re.MULTILINE,
-)
 _DIRECTIVE = re.compile(r"(?:%|<!--)\s*symbayes:\s*(ignore|assume)\b(.*?)(?:-->|$)")
 _SECTIONS = (r"\chapter", r"\section", r"\subsection")
 
@@ -51,6 +41,7 @@ class Notes:
     assumed: list[tuple[str, int, str]] = field(default_factory=list)
     prose: str = ""
     section: int = 0
+    macros: Macros = field(default_factory=Macros)
 
     def add(self, items: list[Token], display: bool) -> None:
         if self.formulas:
@@ -82,7 +73,7 @@ def read(path: Path, preamble: list[Path] | None = None) -> Notes:
         _read_notebook(notes, path)
     else:
         notes.register(str(path), text := _text(path))
-        _read_markdown(notes, text, str(path), Macros())
+        _read_markdown(notes, text, str(path))
     if notes.formulas:
         notes.formulas[-1].after = notes.prose
     return notes
@@ -97,7 +88,7 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
 
     def load(file: Path) -> list[Token]:
         """Each file is read once, which also ends a cycle."""
-        if file.resolve() in seen or len(seen) >= MOST_INCLUDES:
+        if file.resolve() in seen:
             return []
         seen.add(file.resolve())
         notes.register(str(file), text := _text(file))
@@ -107,11 +98,14 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
         names = [
             folder / (name + ending) for folder in (path.parent, Path(token.file).parent) for ending in (".tex", "")
         ]
-        return next((load(file) for file in names if "\0" not in name and len(name) < 200 and file.is_file()), [])
+        file = next((file for file in names if "\0" not in name and len(name) < 200 and file.is_file()), None)
+        if file and len(seen) > MOST_INCLUDES and file.resolve() not in seen:
+            raise ModelError(f"{token.file}:{token.line}: {path} includes more than {MOST_INCLUDES} files")
+        return load(file) if file else []
 
-    macros = Macros()
+    macros = notes.macros
     for file in preamble:
-        list(macros.expand(tokens(_TEX_HIDDEN.sub(_blank, _text(file)).partition(r"\begin{document}")[0])))
+        list(macros.expand(tokens(_TEX_HIDDEN.sub(_blank, _text(file)).partition(r"\begin{document}")[0], 1, str(file))))
     macros.include = include
     stream = Stream(list(macros.expand(load(path))))
     while stream.stack:
@@ -121,7 +115,7 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
             notes.add(_until(stream, "$", display), display)
         elif token.text in (r"\[", r"\("):
             notes.add(_until(stream, r"\]" if token.text == r"\[" else r"\)", False), token.text == r"\[")
-        elif token.text == r"\begin" and re.fullmatch(_DISPLAYS, name := text_of(stream.argument())):
+        elif token.text == r"\begin" and re.fullmatch(markdown.DISPLAYS, name := text_of(stream.argument())):
             if name.startswith("alignat"):
                 stream.argument()
             notes.add(_until(stream, r"\end", False, name), True)
@@ -149,41 +143,15 @@ def _until(stream: Stream, closing: str, doubled: bool, environment: str = "") -
     return found
 
 
-def _without_code(text: str) -> str:
-    """Fenced and indented code, and front matter, become blank lines; a `math` fence becomes a display."""
-    from markdown_it import MarkdownIt
-
-    text = re.sub(r"\A---\n.*?\n(---|\.\.\.)\n", _blank, text, count=1, flags=re.DOTALL)
-    lines, inside = text.split("\n"), False
-    within_display = [
-        (inside := inside ^ (line.count("$$") % 2 == 1)) or "$$" in line or "\\" in line for line in lines
-    ]
-    for block in MarkdownIt("commonmark").disable("inline").parse(text):
-        if block.map and block.type == "fence" and block.info.strip() in ("math", "{math}"):
-            lines[block.map[0]] = lines[block.map[1] - 1] = "$$"
-        elif block.map and (
-            block.type == "fence" or block.type == "code_block" and not any(within_display[slice(*block.map)])
-        ):
-            lines[slice(*block.map)] = [""] * (block.map[1] - block.map[0])
-    return "\n".join(
-        re.sub(r"^ {0,3}(> ?)+(?=.*[$\\])|^ {0,3}> ?$", "", line) if line.count(">") and "$" in line else line
-        for line in lines
-    )
-
-
-def _read_markdown(notes: Notes, text: str, name: str, macros: Macros, line: int = 1) -> None:
-    text, done = _without_code(text), 0
-    for match in _MARKDOWN.finditer(text):
+def _read_markdown(notes: Notes, text: str, name: str, line: int = 1) -> None:
+    text, done, macros = markdown.without_code(text), 0, notes.macros
+    for match in markdown.PARTS.finditer(text):
         notes.prose += (prose := text[done : match.start()])
         if "\\" in prose:
-            list(macros.expand(tokens(prose)))  # Pandoc takes macros that are defined in the text
+            list(macros.expand(tokens(prose, line, name)))  # Pandoc takes macros that are defined in the text
         line, done = line + prose.count("\n"), match.end()
-        kind = next((k for k in ("display", "bracket", "environment", "round", "inline", "spaced") if match[k]), None)
-        if kind:
-            notes.add(
-                list(macros.expand(tokens(re.sub(r"(?<!\\)%[^\n]*|<!--.*?-->", "", match[kind]), line, name))),
-                kind in ("display", "bracket", "environment"),
-            )
+        if kind := next((k for k in (*markdown.DISPLAYED, *markdown.INLINE) if match[k]), None):
+            notes.add(list(macros.expand(tokens(markdown.latex_of(match[kind]), line, name))), kind in markdown.DISPLAYED)
         notes.section += bool(match["heading"])
         line += match[0].count("\n")
     notes.prose += text[done:]
@@ -191,7 +159,7 @@ def _read_markdown(notes: Notes, text: str, name: str, macros: Macros, line: int
 
 def _read_notebook(notes: Notes, path: Path) -> None:
     """A line is that of the file, in which Jupyter writes each line of a cell as a line of its own."""
-    raw, macros, at = _text(path), Macros(), 0
+    raw, at = _text(path), 0
     try:
         cells = [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(raw)["cells"]]
     except (ValueError, KeyError, TypeError, RecursionError):
@@ -207,6 +175,6 @@ def _read_notebook(notes: Notes, path: Path) -> None:
         if kind == "markdown":
             rows = source.split("\n")
             lines[number - 1 : number - 1 + len(rows)] = rows
-            _read_markdown(notes, source, str(path), macros, number)
+            _read_markdown(notes, source, str(path), number)
             notes.prose += "\n\n"
     notes.register(str(path), "\n".join(lines))

@@ -41,6 +41,11 @@ _DROPPED = {
     r"\footnotesize",
     r"\pause",
     r"\thinspace",
+    r"\medspace",
+    r"\thickspace",
+    r"\negthinspace",
+    r"\negmedspace",
+    r"\negthickspace",
     r"\rm",
     r"\bf",
     r"\it",
@@ -219,7 +224,7 @@ def _evaluated(stream: Stream) -> bool:
 
 
 def _word(command: str, inside: list[Token]) -> str:
-    raw = "".join(t.text for t in inside if t.text not in (r"\small", r"\,"))
+    raw = "".join(t.text for t in inside if t.text not in (r"\small", r"\,", r"\thinspace"))
     word = raw.strip()
     if (
         len(word) == 1
@@ -265,7 +270,7 @@ def _statements(row: list[Token]) -> list[list[Token]]:
     for k, token in enumerate(row):
         text, piece = token.text, found[-1]
         depth += (text in OPEN) - (text in CLOSE)
-        after = next((t.text for t in row[k + 1 :] if t.text not in ("&", r"\quad")), "")
+        after = next((row[j].text for j in range(k + 1, len(row)) if row[j].text not in ("&", r"\quad")), "")
         joins = (
             not piece
             or after in (*RELATIONS, *_OPERATORS)

@@ -11,10 +11,11 @@ from typing import Any
 
 from symbayes.syntax.chains import CLOSE, OPEN, split
 from symbayes.syntax.letters import GREEK
-from symbayes.syntax.tex import RUNAWAY, Token
-from symbayes.syntax.tree import BINDING, OVER_AN_INDEX, Node, Unreadable, number, symbol
+from symbayes.syntax.tex import RUNAWAY, TOO_LONG, Token
+from symbayes.syntax.tree import BINDING, OVER_AN_INDEX, Node, Unreadable, height, number, subtrees, symbol
 
 MOST_NESTING, MOST_TOKENS = 40, 4_000
+_TOO_DEEP = f"it is nested more than {MOST_NESTING} deep"
 Choose = Callable[[Any, int], int]  # a question, and how many answers it has
 _FUNCTIONS = {
     **{
@@ -61,6 +62,7 @@ _FONTS = (
     r"\mathds",
     r"\mathbbm",
 )
+_ARGUMENTS = dict.fromkeys((*_FONTS, *_ACCENTS, r"\sqrt"), 1) | {r"\frac": 2, r"\binom": 2}
 _BRACKETS = {
     "(": ")",
     "[": "]",
@@ -70,6 +72,7 @@ _BRACKETS = {
     r"\lfloor": r"\rfloor",
     r"\lceil": r"\rceil",
 }
+_ARROWS = {r"\to": "", r"\downarrow": "+", r"\searrow": "+", r"\uparrow": "-", r"\nearrow": "-"}
 _BIG = (r"\sum", r"\prod", r"\int", r"\lim")
 _USUALLY_FUNCTIONS = {
     "f",
@@ -113,10 +116,17 @@ def parse(side: Sequence[Token], choose: Choose, functions: Mapping[str, bool] |
     """`functions` says of each name that the document defines whether it is a function."""
     items = [token.text for token in side]
     if RUNAWAY in items:
-        raise Unreadable("a macro does not stop expanding")
+        raise Unreadable(TOO_LONG)
     if len(items) > MOST_TOKENS:
         raise Unreadable(f"it has more than {MOST_TOKENS} tokens")
-    return _Parser(items, choose, functions or {}, items, 0).whole()
+    return _shallow(_Parser(items, choose, functions or {}, items, 0).whole())
+
+
+def _shallow(tree: Node) -> Node:
+    """A level of brackets takes a few nodes; a/b/c/... nests without any."""
+    if height(tree) > 5 * MOST_NESTING:
+        raise Unreadable(_TOO_DEEP)
+    return tree
 
 
 class _Parser:
@@ -124,7 +134,7 @@ class _Parser:
         self, items: list[str], choose: Choose, functions: Mapping[str, bool], everything: list[str], depth: int
     ) -> None:
         if depth > MOST_NESTING:
-            raise Unreadable(f"it is nested more than {MOST_NESTING} deep")
+            raise Unreadable(_TOO_DEEP)
         self.items, self.choose, self.functions, self.everything, self.depth = (
             items,
             choose,
@@ -144,7 +154,7 @@ class _Parser:
         return ""
 
     def sub(self, items: list[str]) -> Node:
-        return _Parser(items, self.choose, self.functions, self.everything, self.depth + 1).whole()
+        return _Parser(items, self.choose, self.functions, self.everything, self.depth).whole()
 
     def whole(self) -> Node:
         for word, kind in ((r"\choose", "binomial"), (r"\over", "divide")):
@@ -213,12 +223,12 @@ class _Parser:
                 ):
                     while self.starts_factor():
                         below += self.factor()
-                found[-1:] = [Node("divide", (found[-1], _product(below)))]
+                found[-1:] = [_shallow(Node("divide", (found[-1], _product(below))))]
             elif self.starts_factor():
-                found += self.factor()
+                found += self.factor(found)
             elif self.peek() == "|" and self.peek(1) == "_":
                 self.at += 1
-                found = [self.evaluated(_product(found))]
+                found = [_shallow(self.evaluated(_product(found)))]
             else:
                 return found
 
@@ -241,7 +251,7 @@ class _Parser:
             raise Unreadable("it ends too soon")
         self.at += 1
         if opening not in _BRACKETS:
-            return [opening, "{", *self.argument(), "}"] if opening in (*_FONTS, *_ACCENTS, r"\sqrt") else [opening]
+            return [opening]
         start, depth = self.at, 1
         while depth:
             if not self.peek():
@@ -255,10 +265,13 @@ class _Parser:
     def argument(self) -> list[str]:
         if self.peek() in _BRACKETS and self.peek() != "{":
             raise Unreadable(f"`{self.peek()}` alone is the argument of a command")
-        if self.peek() == r"\frac":
-            self.at += 1
-            return [r"\frac", "{", *self.argument(), "}", "{", *self.argument(), "}"]
-        return self.group()
+        start, due = self.at, 1
+        if self.peek() not in _ARGUMENTS:
+            return self.group()
+        while due:  # a command that stands without braces brings its own arguments
+            due += _ARGUMENTS.get(self.peek(), 0) - 1
+            self.group()
+        return self.items[start : self.at]
 
     def scripts(self) -> tuple[list[str] | None, list[str] | None]:
         found: dict[str, list[str]] = {}
@@ -267,16 +280,16 @@ class _Parser:
             found[mark] = self.argument()
         return found.get("_"), found.get("^")
 
-    def factor(self) -> list[Node]:
+    def factor(self, before: Sequence[Node] = ()) -> list[Node]:
         """One factor; a big operator also returns the factors that turn out to lie beyond its reach."""
-        self.depth += 1
         if self.depth > MOST_NESTING:
-            raise Unreadable(f"it is nested more than {MOST_NESTING} deep")
+            raise Unreadable(_TOO_DEEP)
+        self.depth += 1
         text = self.peek()
         if text in OVER_AN_INDEX and (
             text in _BIG or (self.peek(1) == "_" and self.peek(2 + (self.peek(2) == "{")) in tuple("ijk"))
         ):
-            found = self.big_operator()
+            found = self.big_operator({name for part in before for name in _letters(part)})
         elif text == r"\int":
             found = [self.integral()]
         elif text == r"\lim":
@@ -302,6 +315,7 @@ class _Parser:
                 node = self.raised(node, self.argument())
             else:
                 return node
+            _shallow(node)
 
     def raised(self, node: Node, above: list[str]) -> Node:
         while above[:1] == ["{"] and above[-1:] == ["}"] and len(above) == 3:
@@ -352,7 +366,8 @@ class _Parser:
             return Node("function", (self.sub(self.argument()), self.sub(self.argument())), "binomial")
         if self.accept(r"\sqrt"):
             degree = self.sub(self.group()) if self.peek() == "[" else number("2")
-            return Node("power", (self.sub(self.argument()), Node("divide", (number("1"), degree))))
+            odd = degree.text.isdigit() and int(degree.text) % 2
+            return Node("power", (self.sub(self.argument()), Node("divide", (number("1"), degree))), "odd root" * odd)
         if self.accept(r"\infty"):
             return Node("infinity")
         if re.fullmatch(r"\\word\{(const|cst).*\}", text, re.IGNORECASE):
@@ -370,7 +385,7 @@ class _Parser:
             return Node("function", (table,), "det") if inside[0] == r"\env{vmatrix}" else table
         if opening == "{" and self.peek() == "_":  # {\bar x}_n
             self.items = [*self.items[: self.at], *inside, *self.items[self.at :]]
-            return self.atom()
+            return _product(self.factor())
         node = self.sub(inside)
         if opening == "[" and self.peek() == "_":
             return self.evaluated(node)
@@ -461,10 +476,13 @@ class _Parser:
         return node if above is None else self.raised(node, above)
 
     def index(self, below: list[str]) -> Node:
+        return Node("label", (), _plain(below)) if "(" in below else self.or_label(below)
+
+    def or_label(self, items: list[str]) -> Node:
         try:
-            return Node("label", (), _plain(below)) if "(" in below else self.sub(below)
+            return self.sub(items)
         except Unreadable:
-            return Node("label", (), _plain(below))
+            return Node("label", (), _plain(items))
 
     def call(self, name: str, below: list[str] | None, primes: int, above: list[str] | None, start: int) -> Node | None:
         """`f(x)` is a call and `n(n - 1)` a product; where either could be meant, both are readings."""
@@ -507,7 +525,7 @@ class _Parser:
                 return None
         label = f"{head}{chr(39) * primes}({_plain(inside)})"
         try:
-            args = () if relational else tuple(map(self.sub, groups))
+            args = () if relational else (self.sub(groups[0]), *map(self.or_label, groups[1:]))
         except Unreadable:
             args = ()
         marks = "".join(t for t in _separators(inside, groups)).replace(r"\mid", "|")
@@ -557,7 +575,8 @@ class _Parser:
         node = Node("function", (*args, *([self.sub(below)] if below else [])), name)
         return self.postfix(node if above is None else Node("power", (node, self.sub(above))))
 
-    def big_operator(self) -> list[Node]:
+    def big_operator(self, before: set[str]) -> list[Node]:
+        """`before` are the letters of the factors in front of it."""
         kind = OVER_AN_INDEX[self.accept(*OVER_AN_INDEX)]
         below, above = self.scripts()
         parts = _split(below or [], "=", r"\ge")
@@ -588,6 +607,8 @@ class _Parser:
             if _mentions(found[least - 1], index)
             else (dot,) * 3
         )
+        if kind == "product" and dot == least + 1 and found[least].kind != "call" and _letters(found[least]) & before:
+            cuts = (dot, dot, stop)  # a lone factor that was meant to be outside would stand with its like, in front
         cut = cuts[self.choose("reach of a product", 3)] if len(set(cuts)) > 1 else cuts[0]
         lo = self.sub(parts[1]) if len(parts) == 2 else Node("none")
         hi = self.sub(above) if above else Node("infinity") if r"\ge" in (below or ()) else Node("none")
@@ -627,7 +648,8 @@ class _Parser:
 
     def limit(self) -> Node:
         self.at += 1
-        parts = _split(self.scripts()[0] or [], r"\to", r"\downarrow", r"\uparrow")
+        below = self.scripts()[0] or []
+        parts = _split(below, *_ARROWS)
         if len(parts) != 2:
             raise Unreadable("a limit is not understood")
         side = next((t for t in parts[1][1:] if t in "+-"), "") if parts[1][-1:] in (["+"], ["-"], ["}"]) else ""
@@ -638,7 +660,7 @@ class _Parser:
             if parts[1][-1:] == [side]
             else parts[1]
         )
-        return Node("limit", (self.signed(), self.sub(parts[0]), self.sub(point)), side)
+        return Node("limit", (self.signed(), self.sub(parts[0]), self.sub(point)), side or _ARROWS[below[len(parts[0])]])
 
     def fraction(self, top: list[str], bottom: list[str]) -> Node:
         if not (
@@ -678,6 +700,10 @@ class _Parser:
 def _product(factors: list[Node]) -> Node:
     kept = [f for f in factors if f.kind != "dot"]
     return kept[0] if len(kept) == 1 else Node("multiply", tuple(kept))
+
+
+def _letters(tree: Node) -> set[str]:
+    return {part.text for part in subtrees(tree) if part.kind == "symbol"} - {"e"}
 
 
 def _split(items: list[str], *separators: str) -> list[list[str]]:

@@ -17,6 +17,7 @@ _UNICODE = {letter: "\\" + name for name, letter in GREEK.items()} | {
 }  # fmt: skip
 _DEFINERS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand")
 RUNAWAY = r"\runaway"  # stands where a macro did not stop growing
+TOO_LONG = f"a macro grows to more than {MOST_EXPANSION:,} tokens"
 
 
 class Token(NamedTuple):
@@ -98,6 +99,7 @@ class Macros:
     def __init__(self, include: Callable[[Token, str], list[Token]] | None = None) -> None:
         self.known: dict[str, Macro] = {}
         self.include = include
+        self.runaways: list[Token] = []
 
     def expand(self, items: list[Token]) -> Iterator[Token]:
         stream, floor, grown = Stream(items), -1, 0
@@ -109,9 +111,10 @@ class Macros:
                 yield token
             elif token.text in self.known:
                 body = self._use(token, stream)
-                floor, grown = min(floor, len(stream.stack)), grown + len(body) + 1
-                if grown > MOST_EXPANSION + 20 * len(items) ** 0.5:
+                floor, grown = min(floor, len(stream.stack)), grown + max(len(body), 1)
+                if grown > MOST_EXPANSION:
                     del stream.stack[floor:]
+                    self.runaways.append(token)
                     yield token._replace(text=RUNAWAY)
                 else:
                     stream.stack += body[::-1]

@@ -33,6 +33,14 @@ def subtrees(tree: Node) -> Iterator[Node]:
         yield from subtrees(part)
 
 
+def height(tree: Node) -> int:
+    """Without recursion, so that it can tell which trees are too tall for that."""
+    level, count = [tree], 0
+    while level:
+        level, count = [part for node in level for part in node.args], count + 1
+    return count
+
+
 def bare(tree: Node) -> Node:
     return bare(tree.args[0]) if tree.kind == "group" else tree
 
