@@ -3,6 +3,7 @@
 import pytest
 import sympy as sp
 from cases import POISSON
+from notes_cases import AWKWARD, NEARLY_TRUE, VALUELESS
 from sympy import Integral, Rational, Sum, exp, log, oo, pi, sqrt
 
 import symbayes as sb
@@ -83,3 +84,28 @@ def test_a_claim_about_a_derivation():
     assert model.mean().verify(r"\frac{a+\sum_i x_i}{b+n+1}").status == "wrong"
     assert model.posterior().verify(sb.Gamma(sp.Symbol("a"), rate=sp.Symbol("b"))).status == "wrong"
     assert model.jeffreys("lambda").verify("3/sqrt(lambda)")
+
+
+@pytest.mark.parametrize("relation, assume", NEARLY_TRUE)
+def test_what_fails_anywhere_in_its_range_is_wrong(relation, assume):
+    assert sb.verify(relation, assume=assume).status == "wrong"
+
+
+@pytest.mark.parametrize("relation, assume", VALUELESS)
+def test_what_does_not_exist_equals_nothing(relation, assume):
+    assert not sb.verify(relation, assume=assume)
+
+
+@pytest.mark.parametrize("relation, assume", AWKWARD)
+def test_what_is_awkward_but_true_holds(relation, assume):
+    assert sb.verify(relation, assume=assume)
+
+
+def test_the_sides_of_a_sympy_limit():
+    found = [sb.verify(sp.Limit(abs(x) / x, x, 0, side), 1).status for side in ("+", "-", "+-")]
+    assert found == ["holds", "wrong", "wrong"]
+
+
+def test_a_float_is_a_rounded_number():
+    assert "digits" in sb.verify(sqrt(2), 1.414).reason
+    assert sb.verify(sqrt(2), 1.415).status == "wrong"

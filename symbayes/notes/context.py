@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -21,7 +22,7 @@ from symbayes.notes.arrays import vectors_in
 from symbayes.notes.meaning import DENSITIES, Meaning, Reading
 from symbayes.notes.sources import Formula, Notes
 from symbayes.steps.step import Span
-from symbayes.syntax.chains import Chain, Side, chains, split
+from symbayes.syntax.chains import Chain, Side, chains, cleaned, split
 from symbayes.syntax.mathematics import parse
 from symbayes.syntax.statements import StatementParser
 from symbayes.syntax.tex import text_of, tokens
@@ -35,6 +36,35 @@ _SPECIAL_IF_SAID = {
     "student": {("T", True, 1): nodes.StudentCdf},
 }
 _GENERIC = ("p", "P", "Pr", "pi", "E", "Var", "Cov", "V", "m")  # p(x) and p(y) are different functions
+
+
+End = tuple[Expr, bool]  # of a symbol's range, and whether it is the lower one
+
+
+class Stated(NamedTuple):
+    """What a statement says about ranges. An end that it gives may be infinite, and then has no relation."""
+
+    relations: tuple[Relation, ...] = ()
+    integers: frozenset[Expr] = frozenset()
+    ends: frozenset[End] = frozenset()
+
+    @property
+    def ranged(self) -> set[Expr]:
+        return {s for s, _ in self.ends}
+
+
+def stated(relations: Iterable[Relation], integers: Iterable[Expr] = (), spanned: Iterable[Expr] = ()) -> Stated:
+    facts = Facts().given([r for r in relations if free(r.expr)], integers)
+    ends = {end for r in facts.relations for end in ends_of(r)} | set(product(spanned, (True, False)))
+    return Stated(facts.relations, facts.integers, frozenset(ends))
+
+
+def ends_of(relation: Relation) -> list[End]:
+    """Those that a relation in one symbol gives: one if it is a plain bound, else both."""
+    if len(symbols := free(relation.expr)) != 1:
+        return []
+    (s,) = symbols
+    return [(s, bound.lower) for bound in Facts().given([relation]).bounds(s)] or [(s, True), (s, False)]
 
 
 @dataclass
@@ -132,7 +162,7 @@ class Context:
         self.definitions: dict[str, list[Definition]] = {}
         self.totals: dict[str, list[tuple[Statement, Node]]] = {}
         self._of_each(self._learn, None)
-        self._facts = self._of_each(lambda s: self.facts_in([s.chain]), Facts())
+        self._facts = self._of_each(lambda s: self.facts_in([s.chain]), Stated())
         sides = self._of_each(lambda s: list(map(self.first_reading, s.chain.sides)), [])
         self.vectors = vectors_in([tree for trees in sides for tree in trees if tree])
         self.position = {id(formula): k for k, formula in enumerate(notes.formulas)}
@@ -157,14 +187,14 @@ class Context:
         chain = statement.chain
         return self.first_reading(chain.sides[0]) if chain.signs[0].text in ("=", ":=") else None
 
-    def _assumption(self, file: str, line: int, text: str) -> Facts:
+    def _assumption(self, file: str, line: int, text: str) -> Stated:
         if "\\" in text:
             return self.facts_in(chains(tokens(text.strip("$"))))
         try:
             found = StatementParser("assume " + text, line).statements()
         except ModelError as error:
             raise ModelError(f"{file}: {error}") from None
-        return Facts().given(found.relations, found.integers)
+        return stated(found.relations, found.integers)
 
     def tree(self, side: Side, reading: Reading) -> Node:
         """Each side is parsed once for each set of answers that matter to it."""
@@ -297,7 +327,8 @@ class Context:
                     continue
                 numbered = any(map(is_number, filter(None, map(self.first_reading, definition.sides))))
                 gap = abs(definition.statement.place - statement.place)
-                if throughout and ((numbered and gap > 1) or (definition.entangled and gap > 3)):
+                elsewhere = gap > 1 or definition.statement.formula.section != statement.formula.section
+                if throughout and ((numbered and elsewhere) or (definition.entangled and gap > 3)):
                     continue  # "n = 1" was just one case, and an equation far away was for solving
                 if first and not any(part.text == tree.text and part.kind == tree.kind for part in subtrees(first)):
                     choices.setdefault(first, partial(value, definition, side))
@@ -306,26 +337,38 @@ class Context:
             order.sort(key=lambda first: first is not None and is_number(first))
         return [choices.get(first) for first in order], doubtful
 
-    def facts(self, statement: Statement) -> list[Facts]:
+    def facts(self, statement: Statement) -> list[Stated]:
         """What is said about ranges nearby, the nearest first."""
-        sign = statement.chain.signs[0]
-        lo = max(0, statement.place - NEAR)
+        sign, place = statement.chain.signs[0], statement.place
+        later = self.statements[place + 1 : place + NEAR // 4]
+        end = next((s.place for s in later if _opens_sentence(s.formula, statement.formula)), place + NEAR)
         near = sorted(
-            range(lo, min(len(self.statements), statement.place + NEAR // 4)),
-            key=lambda k: abs(k - statement.place - 0.5),
+            range(max(0, place - NEAR), place + 1 + len(later)), key=lambda k: abs(k - place - 0.5) + 3 * (k >= end)
         )
-        stated = [self._facts[k] for k in near if self._facts[k].relations or self._facts[k].integers]
-        return [*[facts for file, line, facts in self.assumed[::-1] if file != sign.file or line <= sign.line], *stated]
+        assumed = [facts for file, line, facts in self.assumed[::-1] if file != sign.file or line <= sign.line]
+        reals = stated([], [], self.named_after(r"\breal( numbers?)?", statement))
+        found = [self._facts[k] for k in near]
+        return [facts for facts in (*assumed, *found, reals) if any(facts)]
+
+    def named_after(self, words: str, statement: Statement) -> list[Expr]:
+        """The symbols that stand alone just after these words, in the formulas next to a statement."""
+        k, found = self.position[id(statement.formula)], list[Expr]()
+        for formula in self.notes.formulas[max(0, k - 2) : k + 2]:
+            if re.search(words + r"\s*$", formula.before[-60:].lower()):
+                trees = [self.first_reading(tuple(side)) for side in split(cleaned(formula.tokens), ",")]
+                found += [sp.Symbol(tree.text) for tree in trees if tree and tree.kind in ("symbol", "member")]
+        return found
 
     @staticmethod
-    def facts_in(found: list[Chain]) -> Facts:
-        relations, integers = list[Relation](), list[Expr]()
+    def facts_in(found: list[Chain]) -> Stated:
+        relations, integers, spanned = list[Relation](), list[Expr](), list[Expr]()
         for chain in found:
             for first in (chain.sides[0], *chain.before):
                 try:
                     sides = [first, *chain.sides[1:]]
                     if span := span_of(Chain(sides, chain.signs)):
-                        relations += between(span.lo, span.variable, span.hi, not span.discrete)
+                        relations += _within(span, Chain(sides, chain.signs))
+                        spanned.append(span.variable)
                         integers += [span.variable, *free(span.hi)] if span.discrete else []
                     elif all(sign.text in ORDERS for sign in chain.signs):
                         values = list(map(plainly, sides))
@@ -334,9 +377,23 @@ class Context:
                             for a, s, b in zip(values, chain.signs, values[1:])
                             if not {a, b} & INFINITE
                         ]
+                    elif [sign.text for sign in chain.signs] == [r"\ne"] and (value := plainly(sides[1])).is_Rational:
+                        relations.append(compare(plainly(first), "!=", value))
                 except FAULTS:
                     continue
-        return Facts().given([r for r in relations if free(r.expr)], integers)
+        return stated(relations, integers, spanned)
+
+
+def _opens_sentence(formula: Formula, since: Formula) -> bool:
+    return formula is not since and re.search(r"(^|[.?!]\s)\s*[A-Z#]", formula.before) is not None
+
+
+def _within(span: Span, chain: Chain) -> list[Relation]:
+    """An end is included after `≤` or a square bracket, and in a list."""
+    last = chain.sides[-1]
+    marks = [t.text for t in (chain.signs if len(chain.signs) == 2 else (last[0], last[-1]))]
+    lower, upper = (not span.discrete and mark not in (r"\le", "[", "]") for mark in marks)
+    return [*between(span.lo, span.variable, sp.oo, lower), *between(-sp.oo, span.variable, span.hi, upper)]
 
 
 def plainly(side: Side | list[Any]) -> Expr:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import sympy as sp
 
 from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free
+from symbayes.notes.confirm import failure_in_range
 from symbayes.notes.context import FAULTS, plainly, span_of
 from symbayes.notes.judge import refuted, unchecked
 from symbayes.notes.link import Claim, Link
@@ -116,9 +117,9 @@ def judge_density(link: Link) -> Verdict | None:
             if counted != span.discrete or (event and not counted) or doubts or meaning.arrays is not None:
                 return None
             area = total(density, *span)
-            claims.append(Claim(Step(area, ONE), (area, ONE), meaning, link.context.facts(link.statement), doubts))
+            claims.append(Claim(Step(area, ONE), (area, ONE), meaning, link.facts, doubts))
             if claims[-1].holds():
-                return HOLDS
+                return unchecked(reason) if (reason := failure_in_range(claims[-1])) else HOLDS
     except FAULTS:
         return None
     if not claims:

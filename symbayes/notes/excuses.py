@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from fractions import Fraction
 from itertools import islice
 
 import numpy as np
@@ -14,6 +13,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.notes.context import FAULTS
 from symbayes.notes.link import Claim, Link
 from symbayes.notes.meaning import Reading
+from symbayes.notes.rounding import last_place
 from symbayes.notes.slips import repairs
 from symbayes.numeric.integrands import nesting
 from symbayes.numeric.precise import Precise
@@ -54,35 +54,6 @@ def is_name(tree: Node) -> bool:
 
 def _has_decimals(tree: Node) -> bool:
     return any(part.kind == "percent" or (part.kind == "number" and "." in part.text) for part in subtrees(tree))
-
-
-def last_place(tree: Node) -> Fraction:
-    """One unit in the last place of a side that is just a rounded number; else 0."""
-    tree = bare(tree)
-    if tree.kind in ("minus", "percent"):
-        inner = last_place(tree.args[0])
-        return inner if tree.kind == "minus" else (inner or Fraction(1)) / 100
-    if (
-        tree.kind == "multiply"
-        and len(tree.args) == 2
-        and tree.args[1].kind == "power"
-        and tree.args[1].args[0].text == "10"
-        and tree.args[0].kind == "number"
-    ):
-        k = tree.args[1].args[1]
-        k = (
-            -int(k.args[0].text)
-            if k.kind == "minus" and k.args[0].text.isdigit()
-            else int(k.text)
-            if k.text.isdigit()
-            else 0
-        )
-        return (last_place(tree.args[0]) or Fraction(1)) * Fraction(10) ** max(-300, min(k, 300))
-    return (
-        Fraction(1, 10 ** len(tree.text.partition(".")[2]))
-        if tree.kind == "number" and "." in tree.text
-        else Fraction(0)
-    )
 
 
 def symbols_in(e: Expr) -> frozenset[Expr]:

@@ -9,15 +9,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, ZERO, free, order, unfold, walk
+from symbayes.algebra.build import INFINITE, ONE, ZERO, free, order, sub, unfold, walk
 from symbayes.algebra.facts import Facts, less
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, SampleExtreme
 from symbayes.algebra.sample import Plate
 from symbayes.numeric.compare import Mismatch
-from symbayes.numeric.floats import Floats
-from symbayes.numeric.quadrature import Range
-from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space
 
 LONGEST = 16  # series whose range is not plain
@@ -65,7 +62,7 @@ def space_for(expressions: Iterable[Expr], facts: Facts) -> Space:
         relations.append(r.map(members))
     known = Facts().given(relations, [*facts.integers, *whole])
     lower = [
-        less(part.args[1][1], part.args[1][2], False)
+        less(_least_end(part, known), part.args[1][2], False)
         for part in sums
         if not INFINITE & {*part.args[1]} and free(part.args[1]) - {part.args[1][0]} <= unbound
     ]
@@ -74,30 +71,10 @@ def space_for(expressions: Iterable[Expr], facts: Facts) -> Space:
     return Space(known, tuple(whole), ranges, tuple(sizes)).covering(expressions)
 
 
-def diverges(e: Expr, point: Point) -> bool:
-    """Whether `e` is a multiple of an integral whose integrand plainly blows up towards an end."""
-    integrals = [part for part in (e.args if e.is_Mul else (e,)) if type(part) is sp.Integral]
-    if len(integrals) != 1:
-        return False
-    body, (t, lo, hi) = integrals[0].args
-    floats = Floats(point)
-    try:
-        span = Range(floats.value(lo), floats.value(hi))
-        for side in (-1, 1):
-            sign, size = span.sample(
-                lambda x, _: floats.along(t, x).log(body), side * np.array([8.0, 12.0, 16.0, 20.0, 60.0, 200.0])
-            )
-            if (
-                np.ndim(size) == 1
-                and np.all(np.diff(size[:4]) > -1e-9)
-                and np.all(size[4:] >= size[3] - 1e-6)
-                and size[3] > -np.inf
-                and np.ptp(sign) == 0
-            ):
-                return True
-    except Unevaluable:
-        pass
-    return False
+def _least_end(part: Expr, known: Facts) -> Expr:
+    """A sum or product may be empty where the range of its upper limit is stated, unless it is of data."""
+    _, lo, hi = part.args[1]
+    return sub(lo, ONE) if free(hi) and all(map(known.bounds, free(hi))) and not part.has(sp.Indexed) else lo
 
 
 def pattern(mismatches: list[Mismatch]) -> str:

@@ -1,4 +1,4 @@
-"""Judging a link. It holds if some reading agrees. It is wrong only if it claims an identity, was fully understood,
+"""Judging a link. It holds if some reading agrees throughout its range. It is wrong only if it claims an identity, was fully understood,
 and fails under every reading at nearly every point, with no usual excuse. Anything else is unchecked."""
 
 from __future__ import annotations
@@ -9,11 +9,11 @@ import numpy as np
 
 from symbayes.algebra.build import free
 from symbayes.algebra.matrices import shape
+from symbayes.notes.confirm import doubt
 from symbayes.notes.context import FAULTS
 from symbayes.notes.excuses import (
     computes,
     is_name,
-    last_place,
     repairable,
     symbols_in,
     usual_excuse,
@@ -21,11 +21,11 @@ from symbayes.notes.excuses import (
 from symbayes.notes.identity import pattern
 from symbayes.notes.link import Claim, Link
 from symbayes.notes.meaning import Reading, readings
+from symbayes.notes.rounding import last_place, rounds_to
 from symbayes.numeric.check import HOLDS, Verdict, wrong
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
-from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.chains import split
@@ -39,14 +39,13 @@ def unchecked(reason: str) -> Verdict:
 
 
 def _agrees(link: Link, claim: Claim, trees: tuple[Node, Node]) -> bool | None:
-    if free(claim.sides[0]) or free(claim.sides[1]):
+    if any(free(side) or shape(side) for side in claim.sides):
         return claim.holds()
     if unit := max(map(last_place, trees)):
         try:
-            left, right = map(Precise({}).value, claim.sides)
+            return rounds_to(*claim.sides, unit)
         except Unevaluable:
             return None
-        return bool(abs(left - right) < 0.9999 * float(unit))
     return claim.holds()
 
 
@@ -62,6 +61,7 @@ def judge(link: Link) -> Verdict:
     if not link.k and is_name(trees[0]) and not link.context.is_explained(trees[0], link.statement):
         return unchecked("it defines or quotes the value of a name")
     failures, problem, undecided = list[tuple[bool, Reading, Claim]](), None, None
+    doubted = ""  # why a reading that agrees at ordinary values does not confirm it
     for unfold in (False, True):
         tried = set()
         for reading in readings(MOST_READINGS):
@@ -80,13 +80,17 @@ def judge(link: Link) -> Verdict:
                     str(error) if not reading.answers and (unfold or "shapes" in str(error)) else None
                 )
                 continue
-            if agrees:
+            if agrees and not (reason := doubt(link, reading, unfold, claim)):
                 return HOLDS
+            if agrees:
+                doubted = doubted or reason
             if agrees is None and not reading.answers and unfold:
                 problem = problem or "it could not be evaluated numerically"
             if agrees is None and not reading.answers and not unfold:
                 undecided = claim
             failures += [(unfold, reading, claim)] if agrees is False else []
+    if doubted:
+        return unchecked(doubted)
     if link.sign == r"\approx":
         return unchecked("it is an approximation")
     # The likeliest readings decide; the others could only have excused them.

@@ -11,28 +11,25 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import (
-    INFINITE,
     MINUS_ONE,
     ONE,
     ZERO,
-    base_exponent,
     exp,
-    factors,
     free,
     order,
-    sub,
     subs,
     terms,
     unindexed,
     walk,
 )
-from symbayes.algebra.facts import NONNEGATIVE, Facts, Relation, less
+from symbayes.algebra.facts import Facts, Relation, between
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import BINDERS, BetaI, Expr, PhiInverse
+from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import reduce_relation
 from symbayes.notes.arrays import arrays, is_about_matrices
-from symbayes.notes.context import Context, Statement
-from symbayes.notes.identity import diverges, space_for
+from symbayes.notes.context import Context, End, Stated, Statement, ends_of
+from symbayes.notes.existence import diverges, one_sided_at_edges, where_real
+from symbayes.notes.identity import space_for
 from symbayes.notes.meaning import Meaning, Reading, indexed_names
 from symbayes.numeric.check import Trial
 from symbayes.numeric.compare import Mismatch, roughly
@@ -44,6 +41,7 @@ from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, subtre
 
 _CONSTANTS = ("const", "C", "c", "K", "C_1", "C_2", "c_1", "c_2", "C'", "c'")
 _WEIGHTS = r"add(s|ing)? up to|sum(s|ming)? to|weights|proportions|multinomial|dirichlet|categorical|simplex|cell prob"
+_SUBJECT = r"(function of|(posterior|prior|density|distribution|conditional|kernel|likelihood) (of|for|in))"
 _BINARY = r"0 or 1|zero or one|binary|bernoulli|indicator|0/1|dummy"
 
 
@@ -54,14 +52,23 @@ class Claim:
     step: Step
     sides: tuple[Expr, Expr]  # as written, before any constant is taken off
     meaning: Meaning
-    facts: list[Facts]
+    facts: list[Stated]
     doubts: list[str]
     binary: bool = False
     both_real: bool = True  # else only the left side has to be
+    rivals: tuple[Expr, ...] = ()  # any of which may be the variable of a proportion
 
     @cached_property
     def space(self) -> Space:
         """What is stated, then what makes the formula real, and otherwise positive numbers."""
+        return self._space(False)
+
+    @cached_property
+    def whole_space(self) -> Space:
+        """As `space`, but a symbol whose range is stated has all of it."""
+        return self._space(True)
+
+    def _space(self, whole: bool) -> Space:
         symbols = free(self.step.left) | free(self.step.right)
         parts = [part for e in self.sides for part in walk(e)]
         members = {s.args[0]: s for s in parts if s.is_Indexed and s.args[1].is_Symbol}
@@ -82,28 +89,23 @@ class Claim:
         integers += [named.get(s, s) for facts in self.facts for s in facts.integers]
         integers = [unindexed(s) for s in integers] + list(bits)
         facts = Facts().given([], integers)
-        wanted = [r.map(named) for stated in self.facts for r in stated.relations]
-        wanted = [
-            *[r for s in bits.values() for r in (less(ZERO, s, False), less(s, ONE, False))],
-            *wanted,
-        ]
+        wanted = [r for s in bits.values() for r in between(ZERO, s, ONE, False)]
+        ranged, settled = set(bits.values()), set[End]()
+        for stated in self.facts:  # what stands further away may be about something else, so it narrows no range
+            wanted += [r for r in (r.map(named) for r in stated.relations) if not (whole and _narrows(r, settled))]
+            ranged |= {named.get(s, s) for s in stated.ranged}
+            settled |= {(named.get(s, s), lower) for s, lower in stated.ends}
         defaults = [
             Relation(s)
             for s in (*sorted(symbols, key=order), *members.values())
             if (s.is_Symbol or s.is_Indexed) and not shape(s)
         ]
-        for relation in (*wanted, *defaults, *_real(parts if self.both_real else list(walk(self.sides[0])))):
-            if (
-                free(relation.expr)
-                and free(relation.expr) <= allowed
-                and not (relation in defaults and relation.expr in bits.values())
-            ):
-                if (
-                    not any(isinstance(part, BINDERS) for part in walk(relation.expr))
-                    or type(relation.expr) is not sp.Integral
-                ):
-                    relation = reduce_relation(relation, facts)
-                    facts = facts.given([relation]) if facts.decide(relation) is None else facts
+        assumed = [*defaults, *where_real(parts if self.both_real else walk(self.sides[0]))]
+        exempt = ranged if whole else set(bits.values())
+        for relation in (*wanted, *[r for r in assumed if not _is_about(r, exempt)]):
+            if free(relation.expr) and free(relation.expr) <= allowed and type(relation.expr) is not sp.Integral:
+                relation = reduce_relation(relation, facts)
+                facts = facts.given([relation]) if facts.decide(relation) is None else facts
         return space_for([self.step.left, self.step.right], facts)
 
     def points(self, count: int) -> Iterator[Point]:
@@ -150,24 +152,13 @@ class Claim:
         return True if agreed == 2 else None
 
 
-def _real(parts: list[Expr]) -> Iterator[Relation]:
-    for part in parts:
-        if part.is_Pow and not part.args[1].is_Integer and not part.args[0].is_Number:
-            yield Relation(part.args[0])
-        elif type(part) in (sp.log, sp.gamma, sp.beta):
-            yield from map(Relation, part.args)
-        elif type(part) in (sp.factorial, sp.binomial):
-            yield Relation(part.args[0] if type(part) is sp.factorial else sub(*part.args), NONNEGATIVE)
-        elif type(part) is sp.Sum and part.args[1][2] == sp.oo:  # a power series converges for small numbers
-            yield from (
-                less(b, ONE)
-                for b, k in map(base_exponent, factors(part.args[0]))
-                if part.args[1][0] in free(k) and not part.has(sp.factorial)
-            )
-        elif type(part) is sp.Integral and not INFINITE & {*part.args[1]}:
-            yield less(part.args[1][1], part.args[1][2])
-        elif type(part) in (BetaI, PhiInverse):
-            yield less(part.args[0], ONE)
+def _is_about(relation: Relation, symbols: set[Expr]) -> bool:
+    """Whether it speaks of one of these symbols and of nothing else."""
+    return any(free(relation.expr) == free(s) for s in symbols)
+
+
+def _narrows(relation: Relation, settled: set[End]) -> bool:
+    return not settled.isdisjoint(ends_of(relation))
 
 
 @dataclass
@@ -218,6 +209,19 @@ class Link:
         ]
 
     @cached_property
+    def subjects(self) -> list[str]:
+        """What a proportion with no head is likely to be in: what the words name, or else the last head did."""
+        if named := self.context.named_after(_SUBJECT, self.statement):
+            return [s.name for s in named]
+        earlier = self.context.statements[max(0, self.statement.place - 3) : self.statement.place][::-1]
+        links = [Link(self.context, s, 0) for s in earlier if s.formula.section == self.statement.formula.section]
+        return next((link.variables for link in links if link.sign == r"\propto" and link.variables), [])
+
+    @cached_property
+    def facts(self) -> list[Stated]:
+        return self.context.facts(self.statement)
+
+    @cached_property
     def sizes(self) -> tuple[str, ...]:
         """The letters that may be the size of a sample whose sum has no limits."""
         near = self.context.statements[max(0, self.statement.place - 6) : self.statement.place + 4]
@@ -258,7 +262,9 @@ class Link:
                         seen.add(part.text)
                         every += [found] if (found := meaning.define(part, meaning)) else []
         meaning.series = indexed_names(every)
-        for base in sorted(meaning.series) if unfold else ():
+        first = bare(trees[0])
+        constrains = not self.k and first.kind == "sum" and bare(first.args[0]).kind == "member"  # Σ wᵢ = 1
+        for base in sorted(meaning.series) if unfold and not constrains else ():
             totals = [
                 pair
                 for statement, pair in context.totals.get(base, [])[:2]
@@ -289,7 +295,10 @@ class Link:
         ):
             body, variable, *_ = bare(trees[indefinite[0]]).args  # an antiderivative: differentiate both sides
             trees = body, Node("derivative", (trees[1 - indefinite[0]], variable))
-        left, right = sides = meaning(trees[0]), meaning(trees[1])
+        facts = self.facts
+        stated = [r for said in facts[:3] for r in said.relations]
+        left, right = (one_sided_at_edges(meaning(tree), stated) for tree in trees)
+        sides = left, right
         if shape(left) != shape(right) and ZERO not in sides:
             raise Unreadable("the shapes of the sides do not agree")
         symbols = free(left) | free(right)
@@ -312,16 +321,13 @@ class Link:
                 and self.context.says(_BINARY)
                 and bool(reading.choose("binary data", 2))
             )
-            return Claim(Step(left, right), sides, meaning, self.context.facts(self.statement), doubts, binary)
+            return Claim(Step(left, right), sides, meaning, facts, doubts, binary)
+        rivals: tuple[Expr, ...] = ()
         if not variables:
             shared = [s for s in sorted(free(left) & free(right), key=order) if s.is_Symbol]
             if self.variables or not shared:
                 raise Unreadable("it is not said in which variable the sides are proportional")
-            variables, meaning.guessed = (shared[reading.choose("the variable", len(shared))],), True
-        return Claim(
-            Proportion(left, right, variables=variables, positive=False),
-            sides,
-            meaning,
-            self.context.facts(self.statement),
-            doubts,
-        )
+            rivals = tuple([s for s in shared if s.name in self.subjects] or shared)
+            variables, meaning.guessed = (rivals[reading.choose("the variable", len(rivals))],), True
+        step = Proportion(left, right, variables=variables, positive=False)
+        return Claim(step, sides, meaning, facts, doubts, rivals=rivals)

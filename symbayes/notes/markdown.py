@@ -63,7 +63,9 @@ def _parser() -> Any:
 
 def without_code(text: str) -> str:
     """Front matter and code become blank lines."""
-    text = re.sub(r"\A---\n.*?\n(---|\.\.\.)\n", lambda match: "\n" * match[0].count("\n"), text, count=1, flags=re.DOTALL)
+    text = re.sub(
+        r"\A---\n.*?\n(---|\.\.\.)\n", lambda match: "\n" * match[0].count("\n"), text, count=1, flags=re.DOTALL
+    )
     return "\n".join(_text_lines(text))
 
 

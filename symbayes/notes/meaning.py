@@ -172,7 +172,10 @@ class Meaning:
     def _matrix(self, tree: Node) -> Expr:
         if len({len(row.args) for row in tree.args}) != 1:
             raise Unreadable("a matrix is ragged")
-        return node(m.Entries, *[node(sp.Tuple, *map(self, row.args)) for row in tree.args])
+        rows = [list(map(self, row.args)) for row in tree.args]
+        if any(m.shape(entry) for row in rows for entry in row):
+            raise Unreadable("a matrix of blocks is not understood")
+        return node(m.Entries, *[node(sp.Tuple, *row) for row in rows])
 
     def _indicator(self, tree: Node) -> Expr:
         sides = [self(side.args[0]) for side in tree.args]
@@ -253,6 +256,8 @@ class Meaning:
         lo, hi, index = ONE if lo.kind == "none" else self(lo), self(hi), sp.Symbol(tree.text)
         if m.shape(lo) or m.shape(hi):
             raise Unreadable("the limit of a sum is a matrix")
+        if tree.kind in BINDING[:2] and sub(lo, hi) is ONE:
+            return ZERO if tree.kind == "sum" else ONE
         outer, self.series_indices = self.series_indices, self.series_indices | {tree.text}
         try:
             if self.arrays is not None and tree.kind in BINDING[:2] and lo.is_Integer and hi.is_Integer and hi - lo < 9:

@@ -105,7 +105,9 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
 
     macros = notes.macros
     for file in preamble:
-        list(macros.expand(tokens(_TEX_HIDDEN.sub(_blank, _text(file)).partition(r"\begin{document}")[0], 1, str(file))))
+        list(
+            macros.expand(tokens(_TEX_HIDDEN.sub(_blank, _text(file)).partition(r"\begin{document}")[0], 1, str(file)))
+        )
     macros.include = include
     stream = Stream(list(macros.expand(load(path))))
     while stream.stack:
@@ -151,7 +153,9 @@ def _read_markdown(notes: Notes, text: str, name: str, line: int = 1) -> None:
             list(macros.expand(tokens(prose, line, name)))  # Pandoc takes macros that are defined in the text
         line, done = line + prose.count("\n"), match.end()
         if kind := next((k for k in (*markdown.DISPLAYED, *markdown.INLINE) if match[k]), None):
-            notes.add(list(macros.expand(tokens(markdown.latex_of(match[kind]), line, name))), kind in markdown.DISPLAYED)
+            notes.add(
+                list(macros.expand(tokens(markdown.latex_of(match[kind]), line, name))), kind in markdown.DISPLAYED
+            )
         notes.section += bool(match["heading"])
         line += match[0].count("\n")
     notes.prose += text[done:]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, subs, walk
+from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, subs
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.matrices import Array, shape
 from symbayes.algebra.nodes import Expr
@@ -19,16 +20,16 @@ from symbayes.algebra.timing import within
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import arrays, is_about_matrices
 from symbayes.notes.context import Context, conventional
-from symbayes.notes.identity import diverges, pattern, space_for
-from symbayes.notes.meaning import Meaning, indexed_names, readings
-from symbayes.numeric.check import HOLDS, Trial, Verdict, wrong
-from symbayes.numeric.compare import Mismatch, exactly
-from symbayes.numeric.integrands import nesting
-from symbayes.numeric.precise import NotReal, Precise, is_exact
+from symbayes.notes.existence import one_sided_at_edges
+from symbayes.notes.identity import pattern, space_for
+from symbayes.notes.meaning import Meaning, Reading, indexed_names, limit, readings
+from symbayes.notes.rounding import last_place, rounds_to
+from symbayes.notes.scrutiny import POINTS, Strict, scrutinised
+from symbayes.numeric.check import Verdict, depth, wrong
+from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.scope import Point, Unevaluable
-from symbayes.numeric.search import smallest
-from symbayes.numeric.space import Space
-from symbayes.steps.shown import Limit, Slope, at
+from symbayes.numeric.space import Space, described
+from symbayes.steps.shown import Slope, at
 from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.chains import chains, cleaned
 from symbayes.syntax.expressions import FUNCTIONS, read
@@ -39,7 +40,7 @@ from symbayes.syntax.tex import Macros, tokens
 from symbayes.syntax.tree import Unreadable
 
 SECONDS = 20.0
-SCALES = ((1.0, 6), (0.1, 2), (4.0, 3), (30.0, 2), (1e-3, 1), (500.0, 2))  # and how many points at each
+ROUND_POINTS = 30
 _PLAIN_TEXT = re.compile(rf"\*|\b({'|'.join(FUNCTIONS)})\(")
 
 
@@ -56,7 +57,7 @@ class Calculus(Symbols):
             return found
         if isinstance(e, sp.Limit):
             body, t, point = map(self.take, e.args[:3])
-            return node(Limit, body, node(sp.Tuple, t, point, MINUS_ONE if str(e.args[3]) == "-" else ONE))
+            return limit(body, t, point, {"-": MINUS_ONE, "+": ONE, "+-": ZERO}[str(e.args[3])])
         if isinstance(e, sp.Subs):
             return at(self.take(e.expr), dict(zip(map(self.take, e.variables), map(self.take, e.point))))
         if isinstance(e, sp.core.function.AppliedUndef) or e is sp.I:
@@ -121,7 +122,7 @@ def meanings(sides: Sequence[Any], symbols: Symbols) -> list[list[Expr]]:
                     else "an integral has no limits"
                 )
             found += [expressions] * (expressions not in found)
-        except (Unreadable, ZeroDivisionError) as error:
+        except Unreadable as error:
             problem = problem or error
         except ModelError as error:
             if not any(isinstance(s, list) for s in written):
@@ -138,7 +139,7 @@ def assumptions(assume: Any, symbols: Symbols, known: Sequence[Expr]) -> tuple[F
     for item in assume if isinstance(assume, (list, tuple, set)) else [assume] * (assume is not None):
         if isinstance(item, str) and "\\" in item:
             facts = Context.facts_in(chains(tokens(item.strip("$"))))
-            if not (facts.relations or facts.integers):
+            if not any(facts):
                 raise ModelError(
                     f"the assumption `{item}` is not understood; write one such as `a > 0` or `integer(n)`"
                 )
@@ -161,71 +162,45 @@ def assumptions(assume: Any, symbols: Symbols, known: Sequence[Expr]) -> tuple[F
 
 
 def decide(step: Step, space: Space) -> Verdict:
-    """Seeded points at several scales, then Hypothesis, which also shrinks a counterexample."""
-    exact = type(step) is Step and not any(
-        nesting(e) or shape(e) or not is_exact(e) or any(type(part) is Limit for part in walk(e))
-        for e in (step.left, step.right)
-    )
-    reasons: list[str] = []
-
-    def mismatch(point: Point, deep: bool = False) -> Mismatch | None:
-        try:
-            return exactly(step.left, step.right, point, deep) if exact else Trial(space, point, True).mismatch(step)
-        except Unevaluable as error:
-            for side, other in ((step.left, step.right), (step.right, step.left)) if type(step) is Step else ():
-                value = _value(other, point)
-                if (
-                    value is not None
-                    and abs(value) < float("inf")
-                    and (diverges(side, point) or (isinstance(error, NotReal) and exact))
-                ):
-                    lost = np.nan if isinstance(error, NotReal) else np.inf
-                    return Mismatch(*((lost, value) if side is step.left else (value, lost)))
-            raise
-
-    def fails(point: Point) -> bool:
-        try:
-            return mismatch(point, deep=bool(failed)) is not None
-        except Unevaluable:
-            return False
-
-    passed, failed = 0, list[tuple[Point, Mismatch]]()
-    with np.errstate(all="ignore"):
-        for seed, (scale, count) in enumerate(SCALES if space.symbols else SCALES[:1]):
-            for point in space.points(count if space.symbols else 1, seed, scale) if not failed else ():
-                try:
-                    found = mismatch(point, deep=passed < 2)
-                    passed, failed = passed + (found is None), failed + ([(point, found)] if found else [])
-                except Unevaluable as error:
-                    reasons += [str(error)] * (scale == 1)
-        if not failed and (passed < (3 if space.symbols else 1) or len(reasons) > 4):
-            return Verdict("unchecked", reasons[0] if reasons else "no values were found that meet the assumptions")
-        small = (
-            smallest(space, fails, 100 if failed else 30)
-            if space.symbols and (failed or nesting(step.left) + nesting(step.right) < 2)
-            else None
-        )
-        if small is None and not failed:
-            return HOLDS
-        point, found = (small, mismatch(small, deep=bool(failed))) if small is not None else failed[0]
-    assert found is not None
-    note = (
-        pattern([f for _, f in failed])
-        if not passed and type(step) is Step
-        else "the ratio of the sides is not constant"
-        if type(step) is Proportion
-        else ""
-    )
-    if np.ndim(found.left) == 0 and not all(abs(side) < float("inf") for side in found):
-        note = "one side diverges or is not real there"
-    return replace(wrong(step, point, found), reason=note)
+    """A counterexample is in small round numbers, if there is such a one."""
+    left, right = (one_sided_at_edges(side, list(space.facts.relations)) for side in (step.left, step.right))
+    step, space = replace(step, left=left, right=right), space.covering([left, right])
+    verdict = scrutinised(step, space, ROUND_POINTS)
+    if verdict.values is None:
+        return verdict
+    ordinary = [found for _, found in _tried(step, space, space.points(POINTS if space.symbols else 1))]
+    simple = (wrong(step, point, found) for point, found in _tried(step, space, _simplest(space)) if found)
+    verdict = next(simple, verdict) if depth(step) < 2 else verdict
+    assert verdict.values is not None
+    if np.ndim(verdict.values[0]) == 0 and not all(abs(side) < np.inf for side in verdict.values):
+        return replace(verdict, reason="one side diverges or is not real there")
+    if type(step) is Proportion:
+        return replace(verdict, reason="the ratio of the sides is not constant")
+    return replace(verdict, reason=pattern(list(filter(None, ordinary))) if all(ordinary) else "")
 
 
-def _value(e: Expr, point: Point) -> Any:
+def _simplest(space: Space) -> list[Point]:
+    return sorted(space.round_points(ROUND_POINTS), key=lambda point: len(str(described(point))))
+
+
+def _tried(step: Step, space: Space, points: Iterable[Point]) -> Iterator[tuple[Point, Mismatch | None]]:
+    for point in points:
+        with contextlib.suppress(Unevaluable):
+            yield point, Strict(space, point, True).mismatch(step)
+
+
+def _is_rounded(decimal: Any, e: Expr) -> bool:
+    """Whether a side is just a decimal, of three significant digits or more, to which `e` rounds."""
     try:
-        return None if shape(e) else Precise(point).value(e)
-    except Unevaluable:
-        return None
+        text = repr(float(decimal)) if isinstance(decimal, (float, sp.Float)) else decimal
+        if not isinstance(text, (str, tuple)) or free(e) or shape(e):
+            return False
+        tree = parse(_side(text) if isinstance(text, str) else text, Reading().choose)
+        if not (unit := last_place(tree)) or abs(written := Meaning(Reading())(tree)) < 100 * unit:
+            return False
+        return rounds_to(e, written, unit)
+    except (Unreadable, Unevaluable):
+        return False
 
 
 def best(verdicts: Any) -> Verdict:
@@ -269,7 +244,10 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
         if odd := [v for v in variables if v not in known]:
             raise ModelError(f"`{odd[0]}` is in neither side, so they cannot be proportional in it")
         step = Proportion(left, right, variables=tuple(variables), positive=False) if variables else Step(left, right)
-        return decide(step, space_for([left, right], facts))
+        verdict = decide(step, space_for([left, right], facts))
+        if verdict.status == "wrong" and (_is_rounded(rhs, left) or _is_rounded(lhs, right)):
+            return Verdict("holds", "to the digits that are given")
+        return verdict
 
     try:
         verdict = within(SECONDS, lambda: best(judged(*sides) for sides in meanings([lhs, rhs], symbols)))

@@ -660,7 +660,9 @@ class _Parser:
             if parts[1][-1:] == [side]
             else parts[1]
         )
-        return Node("limit", (self.signed(), self.sub(parts[0]), self.sub(point)), side or _ARROWS[below[len(parts[0])]])
+        return Node(
+            "limit", (self.signed(), self.sub(parts[0]), self.sub(point)), side or _ARROWS[below[len(parts[0])]]
+        )
 
     def fraction(self, top: list[str], bottom: list[str]) -> Node:
         if not (

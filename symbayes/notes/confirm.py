@@ -1,0 +1,69 @@
+"""A reading that agrees at ordinary values may still confirm nothing, or fail elsewhere in the stated range."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from symbayes.algebra.build import ZERO, free
+from symbayes.algebra.matrices import Array, domain, shape
+from symbayes.notes.context import FAULTS, is_number
+from symbayes.notes.link import Claim, Link
+from symbayes.notes.meaning import Reading
+from symbayes.notes.scrutiny import scrutinised
+from symbayes.numeric.floats import Floats
+from symbayes.numeric.scope import Unevaluable
+from symbayes.steps.step import Proportion
+from symbayes.syntax.tree import number
+
+ROUND_POINTS = 4
+_SYMMETRIC = re.compile(r"symmetric|definite|variance|precision|hessian|information|normal|gaussian|wishart")
+_USUALLY_SYMMETRIC = re.compile(r"Sigma|Lambda|Omega|Psi")
+
+
+def doubt(link: Link, reading: Reading, unfold: bool, claim: Claim) -> str:
+    """Why the claim cannot be said to hold; empty if it can."""
+    if unfold and _is_empty(link, claim):
+        return "the values that are put in make both sides 0"
+    if _needs_symmetry(link, reading, unfold, claim):
+        return "it holds for symmetric matrices, which the text does not say that they are"
+    for variable in claim.rivals:
+        rival = Proportion(claim.step.left, claim.step.right, variables=(variable,), positive=False)
+        if reason := failure_in_range(replace(claim, step=rival)):
+            return f"the variable of the proportion is not stated; if it is `{variable}`, {reason}"
+    return "" if claim.rivals else failure_in_range(claim)
+
+
+def failure_in_range(claim: Claim) -> str:
+    """A range may have been stated for something else, so a failure in it is a doubt and no alarm."""
+    if claim.step.left == claim.step.right or not any(map(free, claim.sides)):
+        return ""
+    verdict = scrutinised(claim.step, claim.whole_space, ROUND_POINTS)
+    return "" if verdict else repr(verdict).replace("wrong:", "it fails", 1).removeprefix("unchecked: ")
+
+
+def _is_empty(link: Link, claim: Claim) -> bool:
+    if number("0") in map(link.context.first_reading, link.statement.chain.sides):
+        return False
+    if ZERO in claim.sides:
+        return not any(map(is_number, link.trees(Reading())))
+    try:
+        values = [Floats(point).given(side) for point in claim.points(2) for side in claim.sides if shape(side)]
+    except Unevaluable:
+        return False
+    return bool(values) and all(np.abs(block.values).max() < 1e-10 for block in values)
+
+
+def _needs_symmetry(link: Link, reading: Reading, unfold: bool, claim: Claim) -> bool:
+    assumed = [s for side in claim.sides for s in free(side) if isinstance(s, Array) and domain(s) == "definite"]
+    section = link.statement.formula.section
+    if all(_USUALLY_SYMMETRIC.match(s.name) for s in assumed) or any(
+        _SYMMETRIC.search((f.before + f.after).lower()) for f in link.context.notes.formulas if f.section == section
+    ):
+        return False
+    try:
+        return link.claim(Reading({**reading.answers, "general matrices": 1}), unfold).holds() is False
+    except FAULTS:
+        return False

@@ -1,0 +1,126 @@
+"""The look that a claim gets before it is said to hold.
+
+A derived step is right by its rule, and its check looks for bugs. A claim has nothing but its check. So here every
+point of the examiner's batch gets a careful look, a tiny difference counts, and a side with no value equals nothing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symbayes.algebra.build import node, walk
+from symbayes.algebra.facts import NONNEGATIVE, NULL, Relation
+from symbayes.algebra.matrices import shape
+from symbayes.algebra.nodes import Expr
+from symbayes.notes.existence import diverges
+from symbayes.notes.lines import hidden_points
+from symbayes.numeric.check import Errand, Examiner, Trial, Verdict, depth
+from symbayes.numeric.compare import Mismatch, exactly
+from symbayes.numeric.integrands import has_slope, nesting
+from symbayes.numeric.precise import NotReal, Precise, is_exact
+from symbayes.numeric.scope import Point, Unevaluable, has_sign
+from symbayes.numeric.space import Space
+from symbayes.steps.shown import Limit
+from symbayes.steps.step import Step
+
+POINTS = 6
+
+
+class Strict(Trial):
+    def mismatch(self, step: Step) -> Mismatch | None:
+        with np.errstate(all="ignore"):
+            slack = [(r, self._value(r.expr)) for r in self.space.facts.relations]
+            try:
+                rounded = any(r.sign == NULL and gap for r, gap in slack)
+                found = (
+                    exactly(step.left, step.right, self.point, True)
+                    if _is_exact(step) and not rounded
+                    else super().mismatch(step)
+                )
+            except Unevaluable as error:
+                if type(step) is not Step or (found := self._lost(step, error)) is None:
+                    raise
+            if found and np.isfinite(np.ravel(found).astype(float)).all() and self._cancels(step):
+                raise Unevaluable("the terms of a series cancel")
+        if found and any(_is_outside(r, gap, has_slope(step.left) or has_slope(step.right)) for r, gap in slack):
+            raise Unevaluable("the point is at the edge of the range")
+        return found
+
+    def _value(self, e: Expr) -> Any:
+        try:
+            return None if shape(e) else Precise(self.point).value(e)
+        except Unevaluable:
+            return None
+
+    def _cancels(self, step: Step) -> bool:
+        """A series is added up in floats, however careful the look."""
+        for part in (*walk(step.left), *walk(step.right)):
+            if type(part) is sp.Sum and part.args[1][2] == sp.oo:
+                with contextlib.suppress(Unevaluable):
+                    mass = node(sp.Sum, node(sp.Abs, part.args[0]), part.args[1])
+                    if self.floats.size(mass) > self.floats.size(part) + 12:
+                        return True
+        return False
+
+    def _lost(self, step: Step, error: Unevaluable) -> Mismatch | None:
+        """One side is a number, and the other diverges or is not real."""
+        for side, other, turn in ((step.left, step.right, 1), (step.right, step.left, -1)):
+            unreal = isinstance(error, NotReal)
+            if unreal or diverges(side, self.point):
+                if (value := self._value(other)) is not None and abs(value) < np.inf:
+                    return Mismatch(*(np.nan if unreal else np.inf, value)[::turn])
+        return None
+
+
+def _is_exact(step: Step) -> bool:
+    return type(step) is Step and not any(
+        nesting(e) or shape(e) or not is_exact(e) or any(type(part) is Limit for part in walk(e))
+        for e in (step.left, step.right)
+    )
+
+
+def _is_outside(relation: Relation, value: Any, open_range: bool) -> bool:
+    """The float nearest to an end such as 1/3 may lie beyond it, and a derivative needs room on both sides."""
+    if value is None or relation.sign == NULL:
+        return False
+    return not has_sign(value, relation.sign & ~NULL if open_range else relation.sign)
+
+
+class Scrutiny(Examiner):
+    """After the examiner's own errands: the rest of its batch, round numbers, and the regions that it missed."""
+
+    def __init__(self, space: Space, step: Step, round_points: int) -> None:
+        super().__init__(space, [step], POINTS)
+        self.further = [] if depth(step) > 1 or not self.space.symbols else self._further(step, round_points)
+
+    def _further(self, step: Step, round_points: int) -> list[Point]:
+        found = list(self.space.round_points(round_points))
+        if probes := self.probes:
+            found += [*map(probes.point, range(probes.count)), *hidden_points(step, self.space, probes.point(0))]
+        return found
+
+    def trial(self, k: int) -> Trial | None:
+        """The further points are numbered after the batch."""
+        beyond = k - (self.probes.count if self.probes else 0)
+        point = self.further[beyond] if beyond >= 0 else plain.point if (plain := super().trial(k)) else None
+        return None if point is None else Strict(self.space, point, True)
+
+    def plan(self, step: Step) -> Iterator[Errand]:
+        yield from super().plan(step) if self.space.symbols else [Errand([-1], 1, "")]
+        first = self.probes.count if self.probes else 0
+        points = dict(enumerate(self.further, first))
+        yield Errand(list(points), len(points), None)
+        for relation in self.space.facts.relations if depth(step) and type(step) is Step else ():
+            if relation.sign == NONNEGATIVE and not self.space.facts.is_integer(relation.expr):
+                if ends := [k for k, point in points.items() if np.all(self.space.at(point, relation.expr) == 0)]:
+                    yield Errand(ends, 1, " at an end of the range")  # where convergence is most easily lost
+
+
+def scrutinised(step: Step, space: Space, round_points: int) -> Verdict:
+    with np.errstate(all="ignore"):
+        return Scrutiny(space, step, round_points).verdict(step)
