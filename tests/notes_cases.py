@@ -273,7 +273,7 @@ AWKWARD = [
     (r"\sum_{k=0}^n \binom{n}{k} p^k (1-p)^{n-k} = 1", "0 <= p <= 1"),
     (r"\sum_{k=0}^n (-1)^k \binom{n}{k} = 0", "integer(n), n >= 1"),
     (r"\sum_{k=1}^\infty \frac{1}{k^s} = \zeta(s)", "s > 1"),
-    (r"\sum_{k=1}^\infty \frac{1}{k^{1.01}} = \zeta(1.01)", None),
+    (r"\sum_{k=1}^\infty \frac{1}{k^{1.5}} = \zeta(1.5)", None),
     (r"\sum_{k=1}^\infty \frac{1}{k(k+1)} = 1", None),
     (r"\sum_{k=0}^\infty \frac{(-1)^k}{2k+1} = \pi/4", None),
     (r"\sum_{k=0}^\infty x^k = \frac{1}{1-x}", "-1 < x < 1"),

@@ -19,6 +19,7 @@ from symbayes.numeric.quadrature import Range
 from symbayes.numeric.scope import Point, Unevaluable, has_sign
 from symbayes.steps.shown import Limit
 
+EXTREME = 1e12
 _FAR = np.array([20.0, 60.0, 130.0, 280.0])  # on the line onto which a range is mapped
 
 
@@ -69,6 +70,9 @@ def diverges(e: Expr, point: Point) -> bool:
     if not isinstance(e, BINDERS):
         return any(diverges(part, point) for part in e.args)
     with contextlib.suppress(Unevaluable):
+        sizes = [Floats(point).size(part) for part in _constants(e.args[0], e.args[1][0]) if not shape(part)]
+        if any(np.log(EXTREME) < abs(size) < np.inf for size in sizes):
+            return False  # the peak may lie further out than we look
         if type(e) is sp.Integral and not shape(e.args[1][0]):
             return _blows_up(e, Floats(point))
         if type(e) is sp.Sum and e.args[1][2] == sp.oo:
@@ -77,13 +81,23 @@ def diverges(e: Expr, point: Point) -> bool:
 
 
 def _never_falls(u: Any, size: Any) -> bool:
-    """Whether a logarithm at four distant places rises or is level, and does not bend towards a peak further out."""
-    if np.shape(size) != u.shape or not size[0] > -np.inf:
-        return False
-    first, second, third = np.diff(size) / np.diff(u)
-    return bool(
-        np.all(size == np.inf) or min(first, second, third) > -1e-7 and second - third < max(first - second, 0) + 1e-7
-    )
+    """Whether a logarithm at four distant places rises or is level, and is not bending towards a peak further out.
+
+    The trend is the a of a·u + b·log u + c, through the first three places and through the last three.
+    """
+    if np.shape(size) != u.shape or not np.all(np.isfinite(size)):
+        return np.shape(size) == u.shape and bool(size[-1] == np.inf)
+    basis = np.stack([u, np.log(u), np.ones(len(u))], axis=1)
+    near, far = (np.linalg.solve(basis[part], size[part])[0] for part in (slice(3), slice(1, 4)))
+    return bool(np.all(np.diff(size) > -1e-6) and far > max(near - 1e-5, -1e-6))
+
+
+def _constants(e: Expr, t: Expr) -> Iterator[Expr]:
+    """The largest parts that are free of `t`."""
+    if t not in free(e):
+        yield e
+    elif not isinstance(e, BINDERS) and not e.is_Indexed:
+        yield from (part for argument in e.args for part in _constants(argument, t))
 
 
 def _blows_up(integral: Expr, floats: Floats) -> bool:

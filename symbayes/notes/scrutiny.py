@@ -17,7 +17,7 @@ from symbayes.algebra.build import node, walk
 from symbayes.algebra.facts import NONNEGATIVE, NULL, Relation
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
-from symbayes.notes.existence import diverges
+from symbayes.notes.existence import EXTREME, diverges
 from symbayes.notes.lines import hidden_points
 from symbayes.numeric.check import Errand, Examiner, Trial, Verdict, depth
 from symbayes.numeric.compare import Mismatch, exactly
@@ -72,7 +72,7 @@ class Strict(Trial):
         for side, other, turn in ((step.left, step.right, 1), (step.right, step.left, -1)):
             unreal = isinstance(error, NotReal)
             if unreal or diverges(side, self.point):
-                if (value := self._value(other)) is not None and abs(value) < np.inf:
+                if (value := self._value(other)) is not None and abs(value) < (np.inf if unreal else EXTREME):
                     return Mismatch(*(np.nan if unreal else np.inf, value)[::turn])
         return None
 
