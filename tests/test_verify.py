@@ -76,6 +76,8 @@ def test_the_verdict_says_how_the_sides_differ():
 def test_proportionality():
     assert sb.verify(r"x^2 e^{-x} \propto a x^2 e^{1-x}", proportional="x")
     assert sb.verify(r"x^2 e^{-x} \propto x e^{-x}", proportional="x").status == "wrong"
+    assert sb.verify(r"x - x \propto e^x", proportional="x").status == "wrong"
+    assert sb.verify(r"\min(x, 500) \propto x", proportional="x").status == "wrong"
 
 
 def test_a_claim_about_a_derivation():

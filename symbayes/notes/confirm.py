@@ -18,7 +18,7 @@ from symbayes.numeric.scope import Unevaluable
 from symbayes.steps.step import Proportion
 from symbayes.syntax.tree import number
 
-ROUND_POINTS = 4
+EFFORT = 1
 _SYMMETRIC = re.compile(r"symmetric|definite|variance|precision|hessian|information|normal|gaussian|wishart")
 _USUALLY_SYMMETRIC = re.compile(r"Sigma|Lambda|Omega|Psi")
 
@@ -40,7 +40,7 @@ def failure_in_range(claim: Claim) -> str:
     """A range may have been stated for something else, so a failure in it is a doubt and no alarm."""
     if claim.step.left == claim.step.right or not any(map(free, claim.sides)):
         return ""
-    verdict = scrutinised(claim.step, claim.whole_space, ROUND_POINTS)
+    verdict = scrutinised(claim.step, claim.whole_space, EFFORT)
     return "" if verdict else repr(verdict).replace("wrong:", "it fails", 1).removeprefix("unchecked: ")
 
 

@@ -13,7 +13,7 @@ from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free, 
 from symbayes.algebra.facts import NONNEGATIVE, Relation, less
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, BetaI, Cases, Expr, Indicator, PhiInverse
-from symbayes.numeric.floats import Floats
+from symbayes.numeric.floats import GOLDEN, Floats
 from symbayes.numeric.integrands import breaks, marks, nesting
 from symbayes.numeric.quadrature import Range
 from symbayes.numeric.scope import Point, Unevaluable, has_sign
@@ -48,14 +48,15 @@ def one_sided_at_edges(e: Expr, stated: list[Relation]) -> Expr:
     if not any(type(part) is Limit for part in walk(e)):
         return e
     e = rebuild(e, lambda part: one_sided_at_edges(part, stated))
-    if type(e) is not Limit or e.args[1][2] or free(e.args[1][1]):
+    if type(e) is not Limit or e.args[1][2]:
         return e
     body, (t, point, _) = e.args
     relations = [r for r in stated if free(r.expr) == {t}] + [r for r in where_real(walk(body)) if t in free(r.expr)]
 
     def is_open(side: int) -> bool:
         with contextlib.suppress(Unevaluable), np.errstate(all="ignore"):
-            near = Floats(dict.fromkeys(free(body), 1.0) | {t: Floats({}).value(point) + side * 1e-6})
+            others = dict.fromkeys(free(e), GOLDEN)  # a value that is no edge of anything
+            near = Floats(others | {t: Floats(others).value(point) + side * 1e-6})
             return all(has_sign(near.value(r.expr), r.sign) for r in relations)
         return True
 

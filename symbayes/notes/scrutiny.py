@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import node, walk
+from symbayes.algebra.build import ZERO, node, walk
 from symbayes.algebra.facts import NONNEGATIVE, NULL, Relation
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
@@ -94,15 +94,17 @@ def _is_outside(relation: Relation, value: Any, open_range: bool) -> bool:
 class Scrutiny(Examiner):
     """After the examiner's own errands: the rest of its batch, round numbers, and the regions that it missed."""
 
-    def __init__(self, space: Space, step: Step, round_points: int) -> None:
+    def __init__(self, space: Space, step: Step, effort: int) -> None:
         super().__init__(space, [step], POINTS)
-        self.further = [] if depth(step) > 1 or not self.space.symbols else self._further(step, round_points)
+        self.further = list(self._further(step, effort)) if depth(step) < 2 and self.space.symbols else []
 
-    def _further(self, step: Step, round_points: int) -> list[Point]:
-        found = list(self.space.round_points(round_points))
+    def _further(self, step: Step, effort: int) -> Iterator[Point]:
+        yield from self.space.round_points(5 * effort)
         if probes := self.probes:
-            found += [*map(probes.point, range(probes.count)), *hidden_points(step, self.space, probes.point(0))]
-        return found
+            batch = list(map(probes.point, range(probes.count)))
+            yield from batch
+            for start in batch[: 1 if depth(step) else effort]:
+                yield from hidden_points(step, self.space, start)
 
     def trial(self, k: int) -> Trial | None:
         """The further points are numbered after the batch."""
@@ -121,6 +123,9 @@ class Scrutiny(Examiner):
                     yield Errand(ends, 1, " at an end of the range")  # where convergence is most easily lost
 
 
-def scrutinised(step: Step, space: Space, round_points: int) -> Verdict:
+def scrutinised(step: Step, space: Space, effort: int) -> Verdict:
+    """`effort` is the number of ordinary points from which to search."""
+    if ZERO in (step.left, step.right):  # only 0 is proportional to 0
+        step = Step(step.left, step.right)
     with np.errstate(all="ignore"):
-        return Scrutiny(space, step, round_points).verdict(step)
+        return Scrutiny(space, step, effort).verdict(step)

@@ -6,6 +6,7 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,10 @@ from symbayes.notes.identity import pattern, space_for
 from symbayes.notes.meaning import Meaning, Reading, indexed_names, limit, readings
 from symbayes.notes.rounding import last_place, rounds_to
 from symbayes.notes.scrutiny import POINTS, Strict, scrutinised
+from symbayes.numeric.accuracy import AGREEMENT
 from symbayes.numeric.check import Verdict, depth, wrong
 from symbayes.numeric.compare import Mismatch
+from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space, described
 from symbayes.steps.shown import Slope, at
@@ -40,7 +43,7 @@ from symbayes.syntax.tex import Macros, tokens
 from symbayes.syntax.tree import Unreadable
 
 SECONDS = 20.0
-ROUND_POINTS = 30
+EFFORT, ROUND_POINTS = 6, 30
 _PLAIN_TEXT = re.compile(rf"\*|\b({'|'.join(FUNCTIONS)})\(")
 
 
@@ -165,7 +168,7 @@ def decide(step: Step, space: Space) -> Verdict:
     """A counterexample is in small round numbers, if there is such a one."""
     left, right = (one_sided_at_edges(side, list(space.facts.relations)) for side in (step.left, step.right))
     step, space = replace(step, left=left, right=right), space.covering([left, right])
-    verdict = scrutinised(step, space, ROUND_POINTS)
+    verdict = scrutinised(step, space, EFFORT)
     if verdict.values is None:
         return verdict
     ordinary = [found for _, found in _tried(step, space, space.points(POINTS if space.symbols else 1))]
@@ -189,18 +192,30 @@ def _tried(step: Step, space: Space, points: Iterable[Point]) -> Iterator[tuple[
             yield point, Strict(space, point, True).mismatch(step)
 
 
-def _is_rounded(decimal: Any, e: Expr) -> bool:
-    """Whether a side is just a decimal, of three significant digits or more, to which `e` rounds."""
+def _unit(side: Any) -> Fraction:
+    """One in the last place of a side that is just a decimal, of three significant digits or more; else 0."""
+    text = repr(float(side)) if isinstance(side, (float, sp.Float)) else side
+    if not isinstance(text, (str, tuple)):
+        return Fraction(0)
     try:
-        text = repr(float(decimal)) if isinstance(decimal, (float, sp.Float)) else decimal
-        if not isinstance(text, (str, tuple)) or free(e) or shape(e):
-            return False
         tree = parse(_side(text) if isinstance(text, str) else text, Reading().choose)
-        if not (unit := last_place(tree)) or abs(written := Meaning(Reading())(tree)) < 100 * unit:
-            return False
-        return rounds_to(e, written, unit)
-    except (Unreadable, Unevaluable):
-        return False
+        unit = last_place(tree)
+        return unit if unit and abs(Meaning(Reading())(tree)) >= 100 * unit else Fraction(0)
+    except Unreadable:
+        return Fraction(0)
+
+
+def _as_rounded(step: Step, unit: Fraction) -> Verdict:
+    try:
+        with np.errstate(all="ignore"):
+            if rounds_to(step.left, step.right, unit):
+                return Verdict("holds", "to the digits that are given")
+            left, right = map(Precise({}).value, (step.left, step.right))
+    except Unevaluable:
+        return decide(step, Space(Facts()))
+    if depth(step) and abs(left - right) < AGREEMENT[min(depth(step), 3)] / 10 * abs(right):
+        return Verdict("unchecked", "the decimal has more digits than the integral or series can be trusted to")
+    return wrong(step, {}, Mismatch(left, right))
 
 
 def best(verdicts: Any) -> Verdict:
@@ -244,10 +259,9 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
         if odd := [v for v in variables if v not in known]:
             raise ModelError(f"`{odd[0]}` is in neither side, so they cannot be proportional in it")
         step = Proportion(left, right, variables=tuple(variables), positive=False) if variables else Step(left, right)
-        verdict = decide(step, space_for([left, right], facts))
-        if verdict.status == "wrong" and (_is_rounded(rhs, left) or _is_rounded(lhs, right)):
-            return Verdict("holds", "to the digits that are given")
-        return verdict
+        if not (free(left) or free(right) or shape(left) or shape(right)) and (unit := max(_unit(lhs), _unit(rhs))):
+            return _as_rounded(step, unit)
+        return decide(step, space_for([left, right], facts))
 
     try:
         verdict = within(SECONDS, lambda: best(judged(*sides) for sides in meanings([lhs, rhs], symbols)))
