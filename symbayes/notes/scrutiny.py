@@ -6,14 +6,12 @@ point of the examiner's batch gets a careful look, a tiny difference counts, and
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
-from symbayes.algebra.build import ZERO, node, walk
+from symbayes.algebra.build import ZERO, walk
 from symbayes.algebra.facts import NONNEGATIVE, NULL, Relation
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
@@ -45,8 +43,6 @@ class Strict(Trial):
             except Unevaluable as error:
                 if type(step) is not Step or (found := self._lost(step, error)) is None:
                     raise
-            if found and np.isfinite(np.ravel(found).astype(float)).all() and self._cancels(step):
-                raise Unevaluable("the terms of a series cancel")
         if found and any(_is_outside(r, gap, has_slope(step.left) or has_slope(step.right)) for r, gap in slack):
             raise Unevaluable("the point is at the edge of the range")
         return found
@@ -56,16 +52,6 @@ class Strict(Trial):
             return None if shape(e) else Precise(self.point).value(e)
         except Unevaluable:
             return None
-
-    def _cancels(self, step: Step) -> bool:
-        """A series is added up in floats, however careful the look."""
-        for part in (*walk(step.left), *walk(step.right)):
-            if type(part) is sp.Sum and part.args[1][2] == sp.oo:
-                with contextlib.suppress(Unevaluable):
-                    mass = node(sp.Sum, node(sp.Abs, part.args[0]), part.args[1])
-                    if self.floats.size(mass) > self.floats.size(part) + 12:
-                        return True
-        return False
 
     def _lost(self, step: Step, error: Unevaluable) -> Mismatch | None:
         """One side is a number, and the other diverges or is not real."""

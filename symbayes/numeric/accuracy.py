@@ -157,6 +157,7 @@ def _over_terms(scope: Floats | Precise, e: Expr) -> Any:
     body, limits = e.args
     of = _share if type(e) is sp.Product else error
     if isinstance(scope, Precise):
+        scope.value(e)  # which keeps the scopes of its terms
         worst = _largest(-np.inf, *[of(inner, body) for inner in scope.cache["terms", e]])
     else:
         inner = scope.some_terms(limits, 256)

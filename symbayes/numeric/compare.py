@@ -125,7 +125,7 @@ def precisely(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismat
         if a == b and (digits == DIGITS[-1] or (a and tolerance)):
             return None
         was, gap = gap or was, abs(a - b)
-        if a and b and gap <= tolerance * abs(b) < float("inf"):
+        if a and b and gap < tolerance * abs(b) < float("inf"):
             return None
     rounding = gap is not None and (gap * 10**30 < was if was else gap * 10**450 < max(abs(a), abs(b), 1))
     return None if rounding else _unless_rounding(left, right, scope)

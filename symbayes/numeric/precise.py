@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable
@@ -277,14 +278,19 @@ class Precise(Scope):
             return right
         mp, point = self.mp, self.value(point)
 
-        def near(digits: int) -> Any:
-            gap = mp.mpf(10) ** -digits
-            return self._at(body, t, mp.sign(point) / gap if mp.isinf(point) else point + int(side) * gap)
+        def near(digits: int, more: Any = 0) -> Any:
+            far = mp.mpf(10) ** digits + more
+            return self._at(body, t, mp.sign(point) * far if mp.isinf(point) else point + int(side) / far)
 
         if nesting(body):
             raise Unevaluable("a limit of an integral or a series")
         with mp.workdps(mp.dps + 300):
             far, close = near(25), near(50)
+            beside = [near(50, 1)]  # a periodic function is the same at all powers of ten
+            with contextlib.suppress(NotReal):  # a sequence has whole indices only
+                beside.append(near(50, mp.sqrt(2)))
+        if abs(close) < 1e15 and any(abs(other - close) > 1e-10 * abs(close) + 1e-15 for other in beside):
+            raise Unevaluable("a limit does not settle numerically")
         if abs(close - far) <= 1e-10 * abs(close):
             return close
         if abs(close) < 1e-5 * abs(far) and abs(close) < 1e-15:
