@@ -16,7 +16,7 @@ from pathlib import Path
 
 from symbayes.cli.main import complain, report
 from symbayes.errors import ModelError, SymbayesError
-from symbayes.files import read_text
+from symbayes.files import read_text, within
 from symbayes.notes.check import Finding, bug, check_file
 from symbayes.notes.sources import SUFFIXES
 from symbayes.numeric.check import Verdict
@@ -29,13 +29,7 @@ Outcome = list[Finding] | SymbayesError | OSError | Verdict  # the last is a bug
 def _files(paths: list[str]) -> Iterator[Path]:
     for path in map(Path, paths):
         if path.is_dir():
-            for folder, folders, names in os.walk(path):
-                folders[:] = sorted(
-                    name
-                    for name in folders
-                    if not name.startswith(".") and name not in ("node_modules", "site-packages")
-                )
-                yield from (Path(folder, name) for name in sorted(names) if Path(name).suffix.lower() in SUFFIXES)
+            yield from within(path, SUFFIXES)
         elif path.suffix.lower() in SUFFIXES or not path.exists():
             yield path
         else:

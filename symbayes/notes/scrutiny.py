@@ -80,6 +80,8 @@ def _is_outside(relation: Relation, value: Any, open_range: bool) -> bool:
 class Scrutiny(Examiner):
     """After the examiner's own errands: the rest of its batch, round numbers, and the regions that it missed."""
 
+    gross = 0.0
+
     def __init__(self, space: Space, step: Step, effort: int) -> None:
         super().__init__(space, [step], POINTS)
         self.further = list(self._further(step, effort)) if depth(step) < 2 and self.space.symbols else []

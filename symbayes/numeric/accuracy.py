@@ -36,6 +36,7 @@ from symbayes.steps.shown import At, Over, Slope, at, plus, times
 EPSILON = math.log(2.0**-52)
 SMALLEST = math.log(1e-307)  # below this, floats lose their digits
 ENOUGH = math.log(1e-8)  # the relative error that is accepted; the estimate errs on the large side
+AT_WORST = math.log(1e-6)  # and where more digits do not help
 LADDER = ((40, 200), (120, 50_000), (450, 50_000))  # digits, and the longest sum that is taken at that precision
 AGREEMENT = (1e-8, 1e-6, 1e-5, 1e-3)  # relative, by the number of nested integrals
 _SHAKEN = sp.Dummy("shaken")
@@ -108,7 +109,10 @@ def _error(scope: Floats | Precise, e: Expr) -> Any:
         t, value = args[1]
         inside = error(scope.inner({t: scope.given(value)}), args[0])
         return inside if shape(t) else np.fmax(inside, _shaken(scope, e, value, at(args[0], {t: _SHAKEN})))
-    return np.fmax(_inherited(scope, e), scope.size(e) + _rounding(scope, e))
+    inherited, own = _inherited(scope, e), scope.size(e) + _rounding(scope, e)
+    if kind is sp.Sum and args[0].is_Indexed:  # a total of counts is exact
+        own = np.where((inherited == -np.inf) & (own < 0), -np.inf, own)
+    return np.fmax(inherited, own)
 
 
 def _inherited(scope: Floats | Precise, e: Expr) -> Any:
@@ -168,10 +172,12 @@ def _over_terms(scope: Floats | Precise, e: Expr) -> Any:
 
 def _of_integral(scope: Any, e: Expr) -> Any:
     """The rule's own error apart. Far out in a tail, all the mass may lie between two floats."""
-    size, (constant, _), (t, lo, hi) = scope.size(e), hoisted(e), e.args[1]
+    size, (constant, rest), (t, lo, hi) = scope.size(e), hoisted(e), e.args[1]
     found = [size + np.log(1e-11 * np.minimum(np.abs(size), 1e100) ** 1.5), size + _share(scope, constant)]
     if type(e) is sp.Sum:  # its terms may cancel
-        found.append(scope.size(node(sp.Sum, node(sp.Abs, e.args[0]), e.args[1])) + math.log(1e-13))
+        found.append(
+            scope.size(constant) + scope.home(rest).cache.get(("largest term", rest), -np.inf) + math.log(1e-13)
+        )
     if nesting(e) == 1 and type(e) is sp.Integral and not shape(t):
         x, slope = Range(scope.value(lo), scope.value(hi)).place(scope.column(np.linspace(-12, 12, 25)))
         found.append(np.fmax.reduce(error(scope.along(t, x), e.args[0]) + slope, axis=0))
@@ -210,6 +216,8 @@ def by_formula(e: Expr, point: Point, twin: Floats) -> Any:
         if scope.mp.isinf(value) and digits == LADDER[-1][0] and not scope.rough:
             return value
         if off >= was - 1 and scope.rough and digits > LADDER[0][0]:
+            if off < AT_WORST:
+                return value
             break
     raise Unevaluable(
         "the formula is undefined there" if off == np.inf else "the formula loses its digits to cancellation"

@@ -29,7 +29,6 @@ from symbayes.steps.shown import Grid, at, slope, times
 from symbayes.steps.step import Approximation, Maximum, Proportion, Step
 
 POINTS = 3  # at least, for each step; one for a step with nested integrals
-GROSS = 0.02  # at awkward values, a smaller difference between integrals is no evidence; a wrong branch shows larger
 MOST_SUSPECTS = 3  # of the points at which floats disagree, how many get a careful look
 SPARE = 3  # further points for a step that none of those could decide
 
@@ -150,6 +149,10 @@ def wrong(step: Step, point: Point, found: Mismatch) -> Verdict:
 class Examiner:
     """Tries steps at the same points: all at once where it can, and one at a time where that leaves a doubt."""
 
+    gross = (
+        0.02  # at awkward values, a smaller difference between integrals is no evidence; a wrong branch shows larger
+    )
+
     def __init__(self, space: Space, steps: Sequence[Step], count: int) -> None:
         self.space, self.count = space.covering(expressions(steps)), count
         self.trials: dict[int, Trial | None] = {}
@@ -220,7 +223,11 @@ class Examiner:
                     break
                 try:
                     if found := trial.mismatch(step):
-                        if k >= ORDINARY and depth(step) and abs(found.left - found.right) < GROSS * abs(found.right):
+                        if (
+                            k >= ORDINARY
+                            and depth(step)
+                            and abs(found.left - found.right) < self.gross * abs(found.right)
+                        ):
                             raise Unevaluable("the quadrature is not to be trusted there")
                         return wrong(step, trial.point, found)
                     passed.add(k)

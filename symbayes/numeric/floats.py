@@ -267,28 +267,30 @@ class Floats(Scope):
         body, limits = e.args
         if limits[1] == -sp.oo:
             raise Unevaluable("a sum has no first term")
-        for most in (128, 2048, 65536, 2**21) if limits[2] == sp.oo else (np.inf,):
+        stages = (128, 2048) if self.care is Care.BATCH else (128, 2048, 65536, 2**21)
+        for most in stages if limits[2] == sp.oo else (np.inf,):
             scope, count, inside = self.counting(limits, most)
             sign, size = scope.log(body)
             size = self.spanning(np.where(inside, size, -np.inf), count)
             head = logs.total((sign, size))
             if most == np.inf:
                 return head
-            top, falling = size.max(axis=0), size[-1] <= size[-3]
+            top = self.cache["largest term", e] = size.max(axis=0)
+            empty, falling = top == -np.inf, size[-1] <= size[-3]
             settled = falling & (size[-8:].max(axis=0) < top - 40) | np.isnan(top)
-            if settled.all() or (most > (65536 if self.careful else 128) and np.all(top == -np.inf)):
+            settled |= empty & (most > (65536 if self.careful else 128))
+            if settled.all():
                 return head
             start = scope.values[limits[0]][-1] + 0.5
-            if (
-                most > 128
-                and (np.all(falling & (top > -np.inf)) or self.entries > 1 or most > 65536)
-                and self._is_smooth(body, limits[0], start)
-            ):
+            due = np.all(falling & ~empty) or self.entries > 1 or most > 65536
+            if most > 128 and due and self._is_smooth(body, limits[0], start):
                 if np.ndim(sign) == size.ndim and np.any(sign[-1] != sign[-2]):
                     raise Unevaluable("an alternating series converges slowly")
                 tail = self._between(body, limits[0], Range(start, np.inf, reach=20.0))
                 return logs.add(head, (tail[0], np.where(settled, -np.inf, tail[1])))
-        raise Unevaluable("a series does not converge")
+        if not settled.any():
+            raise Unevaluable("a series does not converge")
+        return head[0], np.where(settled, head[1], np.nan)
 
     def _is_smooth(self, body: Expr, t: Expr, start: Any) -> bool:
         return all(np.all(found <= start) for found in self.zeros(marks(body, t, corners), t, Range(start, np.inf)))
