@@ -221,7 +221,7 @@ def by_parts(p: Problem) -> Outcome:
     decays = {p.lo: p.facts.positive(b), p.hi: p.facts.positive(neg(b))}
     if not any(decays.values()) or not all(decays[end] for end in decays if end in INFINITE):
         return None
-    parts, derivative = [], expand(whole)
+    parts, derivative = list[Expr](), expand(whole)
     while derivative is not ZERO:
         parts.append(div(derivative, mul(b, power(neg(b), sp.Integer(len(parts))))))
         derivative = diff(derivative, p.t)

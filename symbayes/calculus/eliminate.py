@@ -103,6 +103,8 @@ def stage(
     lo, hi, rest, unsolved = region(t, constraints, facts, discrete)
     lo, hi = (name(t, {"limit": end})["limit"] for end in (lo, hi))
     outside, inside = separate(mul(product, *[call(Indicator, r.expr) for r in unsolved]), [t])
+    if unsolved:  # the indicators have to stay, though the facts may say that they are 1
+        facts = facts.without(lambda r: t in free(r.expr))
     problem = Problem(inside, t, lo, hi, facts, discrete, name, under=under)
     if unsolved and not (discrete and is_short(lo, hi)):
         return Stage(problem, outside, None, rest)

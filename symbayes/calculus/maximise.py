@@ -214,7 +214,14 @@ def _at_end(peak: Peak, rising: bool, facts: Facts) -> Peak:
     if end in INFINITE:
         return replace(peak, missing=say("it keeps growing as {}", Pair(t, "→", end)))
     reason = say(f"It {way} in {{}}, so it is largest at the {'upper' if rising else 'lower'} end of its range.", t)
-    return replace(peak, estimate=end, kind="end", reason=reason)
+    outside = facts.without(lambda r: t in free(r.expr))
+    finite = [Relation(e.args[0]) for e in walk(top or ONE) if type(e) is sp.log and depends(e, free(end))]
+    conditions = undecided(finite if free(end) else [], outside)
+    return (
+        peak
+        if isinstance(conditions, Diverges)
+        else replace(peak, estimate=end, kind="end", reason=reason, conditions=conditions)
+    )
 
 
 def _down_crossing(h: Expr, t: Expr, inside: Facts, lo: Expr, hi: Expr) -> tuple[Expr, list[Relation]] | None:

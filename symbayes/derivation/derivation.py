@@ -21,7 +21,7 @@ from symbayes.derivation.answer import Answer, Setting
 from symbayes.derivation.audit import audit
 from symbayes.derivation.carry import carried
 from symbayes.derivation.evaluate import Evaluator
-from symbayes.derivation.example import stated, worked
+from symbayes.derivation.example import Example, stated
 from symbayes.derivation.exercise import exercise
 from symbayes.derivation.limit import in_the_limit
 from symbayes.derivation.record import record
@@ -246,12 +246,11 @@ class Derivation:
 
     def worked(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int = 4, **values: Any) -> Derivation:
         """This derivation, followed by an example with these numbers; `.value` is then the unrounded result."""
-        values, example = {**(mapping or {}), **values}, copy.copy(self)
-        example.items = (*self.items, *worked(self.items, self.evaluator, values, int(digits)))
-        example.example, moving = values, self.evaluator.reader.moving
-        if moving <= self.evaluator.bind(values, moving).keys():
-            example.value = self.evaluate(values)
-        return example
+        twin = copy.copy(self)
+        twin.example = {**(mapping or {}), **values}
+        example = Example(self.items, self.evaluator, twin.example, int(digits))
+        twin.items, twin.value = (*self.items, *example.lines()), example.value
+        return twin
 
     def record(self, **options: Any) -> dict[str, Any]:
         """The result, conditions and steps as data that `json` can write."""

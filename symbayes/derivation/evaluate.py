@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -12,20 +13,20 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, free, names, unindexed
+from symbayes.algebra.build import free, names, unindexed
 from symbayes.algebra.facts import NONNEGATIVE, Relation, less
 from symbayes.algebra.matrices import Det, shape
-from symbayes.algebra.nodes import Expr, Name, Stretch
+from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.timing import within
 from symbayes.derivation.answer import Answer, Setting
+from symbayes.derivation.numbers import Infinite, Numerical, accurately, as_float
 from symbayes.derivation.values import Reader, needs
-from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
+from symbayes.errors import CheckFailed, ModelError, NoClosedForm, SymbayesError
 from symbayes.numeric import logs
-from symbayes.numeric.accuracy import ENOUGH, by_formula, by_quadrature, may_cancel, relative_error
+from symbayes.numeric.accuracy import ENOUGH, by_quadrature, may_cancel, relative_error
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.linear import dense, matrix
+from symbayes.numeric.integrands import nesting
 from symbayes.numeric.optimise import Search
-from symbayes.numeric.precise import is_exact
 from symbayes.numeric.scope import Between, Point, Unevaluable
 from symbayes.numeric.space import described
 from symbayes.render.terminal import words
@@ -34,15 +35,6 @@ from symbayes.syntax.letters import key_of
 
 SECONDS = 60.0  # for one numerical answer
 SPOT_CHECKED = 20_000  # in a longer array, a formula with nothing to cancel is examined at its extremes and a spread
-
-
-class Numerical(float):
-    """A number that came from quadrature or a numerical search, not from a formula."""
-
-    def __repr__(self) -> str:
-        return f"{float(self):.10g} (numerical)"
-
-    __str__ = __repr__
 
 
 class Unmet(ModelError):
@@ -122,6 +114,22 @@ class Evaluator:
             return tuple(found) if len(found) > 1 else found[0]
         return self.answer.shaped(found, np.array)
 
+    def confirmed(self, values: Mapping[Any, Any]) -> Any:
+        """The value, after a comparison with one-dimensional quadrature of the definition where that is possible."""
+        value, direct, point = self(values, True), self._direct, self.bind(values)
+        if (
+            type(value) is not float
+            or direct is None
+            or direct._missing(point)
+            or isinstance(direct.answer.formula, Search)
+        ):
+            return value
+        with contextlib.suppress(Unevaluable, SymbayesError), np.errstate(all="ignore"):
+            other = direct._at(point, True)[0] if nesting(direct.expressions[0]) == 1 else value
+            if other and not math.isclose(value, other, rel_tol=1e-3, abs_tol=1e-9):
+                raise CheckFailed(f"the formula gives {value} and its definition {other}, which is a bug in symbayes")
+        return value
+
     def _at(self, point: Point, precise: bool) -> list[Any]:
         floats = Floats(point)
         if floats.ndim:
@@ -133,7 +141,7 @@ class Evaluator:
                 if (found := within(SECONDS, partial(self._numerically, point))) is None:
                     raise Unevaluable(f"it takes more than {SECONDS:g} seconds")
                 return found
-            return [self._number(e, point, floats, precise) for e in self.expressions]
+            return [accurately(e, point, floats, precise) for e in self.expressions]
         except (Unmet, Unevaluable) as trouble:
             if self._direct is None or self._direct._missing(point):
                 raise
@@ -162,32 +170,7 @@ class Evaluator:
         if self.answer.at:
             search, symbols = self.answer.at
             point = point | dict(zip(symbols, search.interior(point)))
-        return [Numerical(_as_float(*by_quadrature(e, point))) for e in self.expressions]
-
-    def _number(self, e: Expr, point: Point, floats: Floats, precise: bool) -> Any:
-        if not isinstance(e, sp.Expr):
-            return bool(e)
-        if type(inner := e.value if isinstance(e, Name) else e) is Stretch:
-            return Between(
-                *[float(end) if end in INFINITE else self._number(end, point, floats, precise) for end in inner.args]
-            )
-        if shape(e):
-            value = np.array(dense(matrix(floats, e)))
-            if not np.isfinite(value).all():
-                raise Unevaluable("a matrix is singular, or a number is beyond the range of floats")
-            return value[..., 0] if value.shape[-1] == 1 and (shape(e) or (1, 1))[1] == 1 else value
-        if (
-            not (precise and is_exact(e))
-            and np.isfinite(value := floats.value(e))
-            and relative_error(floats, e) < ENOUGH - 5 * precise
-        ):
-            return float(value)
-        value = by_formula(e, point, floats)
-        return (
-            float(value)
-            if abs(value) < 1e308
-            else _as_float(float(value.context.sign(value)), float(value.context.log(abs(value))))
-        )
+        return [as_float(*by_quadrature(e, point), Numerical) for e in self.expressions]
 
     def _arrays(self, point: Point, floats: Floats) -> list[Any]:
         """Floats for the whole array, and then one by one those entries that floats cannot be trusted with."""
@@ -255,19 +238,5 @@ def _inaccurate(e: Expr, floats: Floats, entry: Callable[[Any], Point], full: tu
     return relative_error(floats, e) >= ENOUGH
 
 
-class Infinite(DoesNotExist):
-    """The result is infinite at these values."""
-
-
 def _whole(x: Any) -> Any:
     return round(x) if isinstance(x, float) else np.round(x) if isinstance(x, np.ndarray) else x
-
-
-def _as_float(sign: float, size: float) -> float:
-    if size == np.inf:
-        raise Infinite(f"the result is {'minus infinity' if sign < 0 else 'infinite'} at these values")
-    if size > 709.7:
-        raise ModelError(
-            f"the result is about {'-' * (sign < 0)}10^{size / math.log(10):.2f}, which is too large for a float"
-        )
-    return float(sign * math.exp(size)) + 0.0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,24 @@ import sympy as sp
 
 from symbayes.algebra.build import names, node, size, walk
 from symbayes.algebra.matrices import Entries, shape
-from symbayes.algebra.nodes import Expr, Name
-from symbayes.derivation.evaluate import Evaluator, needs
-from symbayes.errors import ModelError
+from symbayes.algebra.nodes import Cases, Expr, Name, Stretch
+from symbayes.derivation.evaluate import Evaluator
+from symbayes.derivation.numbers import Numerical, Tiny, accurately
+from symbayes.derivation.values import needs
+from symbayes.errors import ModelError, SymbayesError
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Block, Series
+from symbayes.numeric.scope import Between, Block, Series, Unevaluable
 from symbayes.render.compose import results
-from symbayes.steps.shown import Label, Term, grid
-from symbayes.steps.step import Aside, Bracket, Definition, Distributed, Heading, Item, Pair, Rounded, Step, say
+from symbayes.steps.shown import Label, Scientific, Term, grid
+from symbayes.steps.step import Aside, Bracket, Definition, Distributed, Heading, Item, Pair, Rounded, last_result, say
+from symbayes.syntax.letters import key_of
 
 
-def rounded(value: Any, digits: int) -> tuple[Expr, str]:
+def rounded(value: float, digits: int) -> tuple[Expr, str]:
     """The number to so many significant digits, and "=" or "≈". A value near 1 keeps the digits that tell it from 1."""
+    if isinstance(value, Tiny):
+        mantissa, exponent = value.scientific()
+        return node(Scientific, figure(rounded(mantissa, digits)[0]), sp.Integer(exponent)), "≈"
     value = float(value)
     if not np.isfinite(value):
         return sp.oo if value > 0 else -sp.oo, "="
@@ -33,91 +39,6 @@ def rounded(value: Any, digits: int) -> tuple[Expr, str]:
     return sp.Rational(short), "=" if abs(float(short) - value) <= 1e-13 * abs(value) else "≈"
 
 
-def worked(items: Sequence[Item], evaluator: Evaluator, values: dict[Any, Any], digits: int) -> list[Item]:
-    """The formula, the numbers put in, and the rounded value."""
-    answer = evaluator.answer
-    point = evaluator.bind(values, open_symbols=evaluator.reader.moving)
-    if any(isinstance(v, Block) for v in point.values()) or any(map(shape, answer.expressions())):
-        numbers = np.atleast_1d(
-            evaluator(values, precise=True)
-            if not isinstance(answer.formula, tuple)
-            else np.concatenate([np.ravel(x) for x in evaluator(values, True)])
-        )
-        cells = [node(sp.Tuple, *[figure(rounded(x, digits)[0]) for x in np.atleast_1d(row)]) for row in numbers]
-        return [
-            Heading("Example"),
-            Aside(
-                say("For the given data this is about {}.", node(Entries, *cells) if numbers.size > 1 else cells[0][0])
-            ),
-        ]
-    if any(isinstance(v, np.ndarray) for v in point.values()):
-        raise ModelError("a worked example takes one number for each constant")
-    with np.errstate(all="ignore"):
-        inside = evaluator.inside(point, floats := Floats(point))
-        scalars = [s for s, v in point.items() if not isinstance(v, Series)]
-        known = [n for e in answer.expressions() for n in names(e) if not needs(n, point) and n.kind != "estimate"]
-        for e in () if answer.numerical else answer.expressions():  # sums of the data that have no name
-            parts = walk(_formula(e))
-            known += [
-                p for p in parts if isinstance(p, (sp.Sum, sp.Product)) and p.has(sp.Indexed) and not needs(p, point)
-            ]
-        shown = {
-            s: rounded(floats.value(s), max(digits, 10) if s in point else digits + 1)
-            for s in dict.fromkeys([*scalars, *known])
-        }
-        pairs = {s: Pair(s, sign, figure(number)) for s, (number, sign) in shown.items()}
-        new: list[Item] = [Heading("Example"), Aside(say("Take {}.", [pairs[s] for s in scalars]))]
-        if derived := [pair for s, pair in pairs.items() if s not in scalars]:
-            new.append(Aside(say("Then {}.", derived)))
-        figures = tuple((s, number) for s, (number, _) in shown.items())
-        last = next((i for i in reversed(items) if isinstance(i, (Step, Bracket)) and getattr(i, "final", True)), None)
-        if not evaluator.reader.moving <= point.keys() and not answer.numerical:
-            if answer.law and isinstance(last, Distributed) and last.law:
-                law = last.law._replace(
-                    distribution=answer.law.map(lambda e: figure(rounded(floats.value(e), digits)[0]))
-                )
-                return [*new, Aside(say("So {}.", law))]
-            return [*new, Definition(results(items)[0][0], _filled(answer.formula, figures), final=True)]
-    found = evaluator(values, precise=True)
-    flat = list(found.values()) if isinstance(found, dict) else list(np.ravel(found))
-    if answer.numerical:
-        listed = [figure(rounded(x, digits)[0]) for x in flat]
-        return [*new, Aside(say("Numerically, and not from a formula, the answer is about {}.", listed))]
-    if isinstance(last, Bracket):
-        ends = [figure(rounded(x, digits)[0]) for x in flat]
-        lines = [Rounded(_filled(e, figures), end) for e, end in zip(answer.expressions(), ends)]
-        return [*new, *lines, last._replace(lo=ends[0], hi=ends[1])]
-    heads = results(items)
-    if len(heads) < len(flat):
-        return [
-            *new,
-            Rounded(heads[0][0], answer.shaped([figure(rounded(x, digits)[0]) for x in flat], grid), final=True),
-        ]
-    for (head, _), e, x in zip(heads, answer.expressions(), flat):
-        e = _formula(e)
-        number, sign = rounded(x, digits)
-        exact = all(shown[s][1] == "=" for s in (*names(e), *walk(e)) if s in shown)
-        middle = _filled(e, figures) if inside and size(e) > 1 else head
-        new += [(Definition if exact else Rounded)(head, middle)] if middle is not head else []
-        new.append(
-            (Definition if sign == "=" else Rounded)(middle, figure(number), continues=middle is not head, final=True)
-        )
-    return new
-
-
-def stated(evaluator: Evaluator, values: dict[Any, Any]) -> list[Pair]:
-    """The numbers and the data of an example, in full."""
-
-    def written(value: Any) -> Any:
-        if not isinstance(value, (Series, Block)):
-            return figure(rounded(value, 15)[0])
-        if value.values.ndim == 1:
-            return tuple(map(written, value.values))
-        return node(Entries, *[node(sp.Tuple, *map(written, row)) for row in value.values])
-
-    return [Pair(s, "=", written(value)) for s, value in evaluator.bind(values, evaluator.reader.moving).items()]
-
-
 def figure(number: Expr) -> Expr:
     """A number that is shown as a decimal."""
     return _filled(number, ((number, number),)) if number.is_Rational else number
@@ -127,6 +48,140 @@ def _filled(e: Expr, figures: tuple[tuple[Expr, Expr], ...]) -> Expr:
     return Term(Label("with figures", (e,), figures), e, "term")
 
 
+def shown_to(digits: int, value: Any) -> Expr:
+    """A number, an interval, a vector or a matrix."""
+    if isinstance(value, Between):
+        return node(Stretch, *[shown_to(digits, end) for end in value])
+    if np.size(value) > 1:
+        return node(Entries, *[node(sp.Tuple, *[shown_to(digits, x) for x in np.atleast_1d(row)]) for row in value])
+    return figure(rounded(value if isinstance(value, float) else np.ravel(value)[0], digits)[0])
+
+
+def stated(evaluator: Evaluator, values: Mapping[Any, Any]) -> list[Pair]:
+    """The numbers and the data of an example, in full."""
+
+    def written(value: Any) -> Any:
+        if isinstance(value, Series) and value.values.ndim == 1:
+            return tuple(shown_to(15, x) for x in value.values)
+        return shown_to(15, value.values if isinstance(value, (Series, Block)) else value)
+
+    return [Pair(s, "=", written(value)) for s, value in evaluator.bind(values, evaluator.reader.moving).items()]
+
+
 def _formula(e: Expr) -> Expr:
     """An estimate is shown by its formula, not by its name."""
     return e.value if isinstance(e, Name) and e.kind == "estimate" else e
+
+
+class Example:
+    """The lines that follow a derivation's `items` when it is given these numbers."""
+
+    def __init__(self, items: Sequence[Item], evaluator: Evaluator, values: Mapping[Any, Any], digits: int) -> None:
+        self.items, self.evaluator, self.answer, self.digits = items, evaluator, evaluator.answer, digits
+        self.point = evaluator.bind(values, open_symbols=evaluator.reader.moving)
+        if any(isinstance(v, np.ndarray) for v in self.point.values()):
+            raise ModelError("a worked example takes one number for each constant")
+        self.is_function = not evaluator.reader.moving <= self.point.keys()  # a density's variable was left open
+        self.value = None if self.is_function and not self.answer.numerical else evaluator.confirmed(values)
+        self.floats, self.last = Floats(self.point), last_result(items)
+
+    @np.errstate(all="ignore")
+    def lines(self) -> list[Item]:
+        scalars = [s for s, v in self.point.items() if not isinstance(v, (Series, Block))]
+        opening: list[Item] = [Heading("Example"), *[Aside(say("Take {}.", self._pairs(scalars)))] * bool(scalars)]
+        if any(isinstance(x, Numerical) for x in self._parts()):
+            sentence = "Numerically, and not from a formula, the answer is about {}."
+            return [*opening, Aside(say(sentence, [shown_to(self.digits, x) for x in self._parts()]))]
+        inside = self.evaluator.inside(self.point, self.floats)
+        if any(map(shape, (*self.point, *self.answer.expressions()))):
+            return [opening[0], *self._of_matrices()]
+        derived = [s for s in self._derived() if s not in scalars]
+        opening += [Aside(say("Then {}.", self._pairs(derived)))] * bool(derived)
+        figures = {s: self._rounded(s) for s in (*scalars, *derived)}
+        return [*opening, *(self._density(figures) if self.is_function else self._numbers(figures, inside))]
+
+    def _parts(self) -> list[Any]:
+        """One value for each of the answer's expressions."""
+        if isinstance(self.value, dict):
+            return list(self.value.values())
+        if isinstance(self.value, np.ndarray) and len(self.answer.expressions()) > 1:
+            return list(self.value.flat)
+        return list(self.value) if type(self.value) is tuple else [self.value]
+
+    def _derived(self) -> list[Expr]:
+        """The names, and the sums of the data that have no name, that these numbers settle."""
+        formulas = self.answer.expressions()
+        named = [name for e in formulas for name in names(e) if name.kind != "estimate"]
+        sums = [
+            p for e in formulas for p in walk(_formula(e)) if isinstance(p, (sp.Sum, sp.Product)) and p.has(sp.Indexed)
+        ]
+        return [s for s in dict.fromkeys([*named, *sums]) if not needs(s, self.point) and self._number(s) is not None]
+
+    def _number(self, e: Expr) -> Any:
+        """None where it has no value that can be trusted, as in a case that does not apply."""
+        try:
+            return accurately(e, self.point, self.floats, True)
+        except (Unevaluable, SymbayesError):
+            return None
+
+    def _rounded(self, s: Expr) -> tuple[Expr, str]:
+        return (
+            rounded(self.point[s], max(self.digits, 10))
+            if s in self.point
+            else rounded(self._number(s), self.digits + 1)
+        )
+
+    def _pairs(self, symbols: list[Expr]) -> list[Pair]:
+        return [Pair(s, sign, figure(number)) for s in symbols for number, sign in [self._rounded(s)]]
+
+    def _law(self) -> list[Item]:
+        """The named distribution with its parameters as numbers, if all of them are settled."""
+        law = self.answer.law
+        if not (law and isinstance(self.last, Distributed) and self.last.law):
+            return []
+        numbers = {e: None if needs(e, self.point) else self._number(e) for _, e in law.parameters}
+        if any(x is None for x in numbers.values()):
+            return []
+        return [
+            Aside(
+                say("So {}.", self.last.law._replace(distribution=law.map(lambda e: shown_to(self.digits, numbers[e]))))
+            )
+        ]
+
+    def _of_matrices(self) -> list[Item]:
+        if not self.is_function:
+            return [
+                Aside(say("For the given data this is about {}.", [shown_to(self.digits, x) for x in self._parts()]))
+            ]
+        if law := self._law():
+            return law
+        raise ModelError(
+            f"give a value for {', '.join(sorted(map(key_of, self.evaluator.reader.moving - self.point.keys())))}"
+        )
+
+    def _density(self, figures: dict[Expr, tuple[Expr, str]]) -> list[Item]:
+        exact = all(sign == "=" for _, sign in figures.values())
+        filled = _put_in(self.answer.formula, figures)
+        return self._law() or [(Definition if exact else Rounded)(results(self.items)[0][0], filled, final=True)]
+
+    def _numbers(self, figures: dict[Expr, tuple[Expr, str]], inside: bool) -> list[Item]:
+        formulas, heads = self.answer.expressions(), [head for head, _ in results(self.items)]
+        numbers = [shown_to(self.digits, x) for x in self._parts()]
+        if isinstance(self.last, Bracket):
+            ends = [Rounded(_put_in(e, figures), end) for e, end in zip(formulas, numbers)]
+            return [*ends, self.last._replace(lo=numbers[0], hi=numbers[1])]
+        if len(heads) < len(numbers):
+            return [Rounded(heads[0], self.answer.shaped(numbers, grid), final=True)]
+        lines: list[Item] = []
+        for head, e, value, number in zip(heads, map(_formula, formulas), self._parts(), numbers):
+            middle = _put_in(e, figures) if inside and size(e) > 1 and type(e) is not Cases else head
+            if middle is not head:
+                exact = all(figures[s][1] == "=" for s in (*names(e), *walk(e)) if s in figures)
+                lines.append((Definition if exact else Rounded)(head, middle))
+            exact = all(rounded(x, self.digits)[1] == "=" for x in (value if isinstance(value, Between) else [value]))
+            lines.append((Definition if exact else Rounded)(middle, number, continues=middle is not head, final=True))
+        return lines
+
+
+def _put_in(e: Expr, figures: dict[Expr, tuple[Expr, str]]) -> Expr:
+    return _filled(e, tuple((s, number) for s, (number, _) in figures.items() if number.is_Number))

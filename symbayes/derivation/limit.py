@@ -22,7 +22,7 @@ from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
 from symbayes.render.compose import results
 from symbayes.render.terminal import words
 from symbayes.steps.shown import Limit, Term, grid
-from symbayes.steps.step import Aside, Bracket, Distributed, Heading, Item, Pair, Step, say
+from symbayes.steps.step import Aside, Bracket, Distributed, Heading, Item, Pair, Step, last_result, say
 
 
 @dataclass
@@ -139,7 +139,7 @@ def in_the_limit(
         raise DoesNotExist(words(say("the result does not hold as {}: {}", approach.arrow, carried.reason)))
     approach.needs, approach.facts = list(carried), setting.facts.given(carried)
     support = tuple(Relation(e, r.sign) for r in answer.support if (e := approach.of(r.expr) or r.expr) != sp.oo)
-    last = next(item for item in reversed(items) if isinstance(item, (Step, Bracket)) and getattr(item, "final", True))
+    last = last_result(items)
     answer = replace(answer, support=support, definition=None)
     answer = _of_law(approach, answer, last) or _of_formula(approach, answer, items, last)
     needs = [Aside(say("This needs {}.", approach.needs))] if approach.needs else []
@@ -149,7 +149,7 @@ def in_the_limit(
     return [Heading("Limit"), Aside(say("Let {}.", approach.arrow)), *approach.items, *needs], answer, setting
 
 
-def _of_law(approach: Approach, answer: Answer, last: Item) -> Answer | None:
+def _of_law(approach: Approach, answer: Answer, last: Item | None) -> Answer | None:
     if not (answer.law and isinstance(last, Distributed) and last.law):
         return None
     try:
@@ -166,7 +166,7 @@ def _of_law(approach: Approach, answer: Answer, last: Item) -> Answer | None:
     return replace(answer, formula=density, law=law)
 
 
-def _of_formula(approach: Approach, answer: Answer, items: Sequence[Item], last: Item) -> Answer:
+def _of_formula(approach: Approach, answer: Answer, items: Sequence[Item], last: Item | None) -> Answer:
     heads, formulas = [head for head, _ in results(items)], answer.expressions()
     values = [
         approach.value(e, head, True) for e, head in zip(formulas, heads if len(heads) == len(formulas) else formulas)

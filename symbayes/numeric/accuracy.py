@@ -202,26 +202,27 @@ def _shaken(scope: Floats | Precise, e: Expr, argument: Expr, twin: Expr) -> Any
     return np.nan_to_num(inner.size(plus(twin, times(MINUS_ONE, e))), nan=np.inf, posinf=np.inf, neginf=-np.inf)
 
 
-def by_formula(e: Expr, point: Point, twin: Floats) -> Any:
-    """The value, as an mpmath number, at as many digits as it takes."""
-    off = np.inf
+def by_formula(e: Expr, point: Point, twin: Floats) -> tuple[Any, float]:
+    """The value, as an mpmath number at as many digits as it takes, and the logarithm of its relative error.
+
+    That is small, unless both the value and its error are too small for a float.
+    """
+    off, reason = np.inf, "the formula is undefined there"
     for digits, most_terms in LADDER:
-        scope = Precise(point, digits, twin=twin, most_terms=most_terms)
+        scope, last = Precise(point, digits, twin=twin, most_terms=most_terms), digits == LADDER[-1][0]
         try:
             value, off, was = scope.value(e), relative_error(scope, e), off
         except Unevaluable:  # a denominator may have cancelled to 0
             continue
-        if off < EPSILON or (off < ENOUGH and scope.rough):
-            return value
-        if scope.mp.isinf(value) and digits == LADDER[-1][0] and not scope.rough:
-            return value
-        if off >= was - 1 and scope.rough and digits > LADDER[0][0]:
-            if off < AT_WORST:
-                return value
+        stalled = bool(scope.rough) and digits > LADDER[0][0] and off >= was - 1
+        if off < (AT_WORST if stalled else ENOUGH if scope.rough else EPSILON):
+            return value, error(scope, e) - scope.size(e) if value else -np.inf
+        if last and scope.mp.isinf(value) and not scope.rough:
+            return value, -np.inf
+        reason = "the formula loses its digits to cancellation"
+        if stalled:
             break
-    raise Unevaluable(
-        "the formula is undefined there" if off == np.inf else "the formula loses its digits to cancellation"
-    )
+    raise Unevaluable(reason)
 
 
 def by_quadrature(e: Expr, point: Point) -> logs.Signed:

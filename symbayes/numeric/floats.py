@@ -279,11 +279,12 @@ class Floats(Scope):
             empty, falling = top == -np.inf, size[-1] <= size[-3]
             settled = falling & (size[-8:].max(axis=0) < top - 40) | np.isnan(top)
             settled |= empty & (most > (65536 if self.careful else 128))
+            start = scope.values[limits[0]][-1] + 0.5
+            settled = settled & (smooth := self._is_smooth(body, limits[0], start))  # terms may be switched on later
             if settled.all():
                 return head
-            start = scope.values[limits[0]][-1] + 0.5
             due = np.all(falling & ~empty) or self.entries > 1 or most > 65536
-            if most > 128 and due and self._is_smooth(body, limits[0], start):
+            if most > 128 and due and np.all(smooth):
                 if np.ndim(sign) == size.ndim and np.any(sign[-1] != sign[-2]):
                     raise Unevaluable("an alternating series converges slowly")
                 tail = self._between(body, limits[0], Range(start, np.inf, reach=20.0))
@@ -292,8 +293,10 @@ class Floats(Scope):
             raise Unevaluable("a series does not converge")
         return head[0], np.where(settled, head[1], np.nan)
 
-    def _is_smooth(self, body: Expr, t: Expr, start: Any) -> bool:
-        return all(np.all(found <= start) for found in self.zeros(marks(body, t, corners), t, Range(start, np.inf)))
+    def _is_smooth(self, body: Expr, t: Expr, start: Any) -> Any:
+        """Whether the terms have no corner from `start` on."""
+        found = self.zeros(marks(body, t, corners), t, Range(start, np.inf))
+        return np.all(survey.stacked(found) <= start, axis=0) if found else np.True_
 
     def _integral(self, e: Expr) -> Signed:
         body, (t, lo, hi) = e.args

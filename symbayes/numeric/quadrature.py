@@ -53,7 +53,7 @@ class Range:
 
     @staticmethod
     def _reach(end: Any, width: Any) -> Any:
-        return np.fmin(np.fmax(np.log(width / (np.abs(end) * 1e-10)), 5.0), 300.0)
+        return np.fmin(np.fmax(np.log(width / (np.abs(end) * 1e-11)), 5.0), 300.0)
 
     def cut(self, cuts: Any) -> list[Range]:
         """The pieces between sorted points, without those that are empty."""
@@ -77,7 +77,7 @@ class Range:
         return np.log(x - lo if self.has_lo else hi - x if self.has_hi else np.hypot(1, x))
 
     def sample(self, f: Integrand, u: Any) -> Signed:
-        """The mapped integrand. Where floats cannot follow, its logarithm goes on as a straight line."""
+        """The mapped integrand. Where floats cannot follow, it goes on as a power of the distance from the end."""
         below, above = self.first - u, u - self.last
         if below.max() <= 0 and above.max() <= 0:
             x, slope = self.place(u)
@@ -88,23 +88,33 @@ class Range:
         nodes[-4], nodes[-3], nodes[-2], nodes[-1] = self.first + 2, self.first + 4, self.last - 2, self.last - 4
         x, slope = self.place(nodes)
         sign, size = f(x, slope)
-        size = size + slope - self._bend(nodes)
-        top = np.fmax.reduce(size, axis=0)
-        fall = _beyond(below, size[0], size[-4], size[-3], top) + _beyond(above, size[-5], size[-2], size[-1], top)
-        return sign[:-4] if np.ndim(sign) == size.ndim and len(sign) > 1 else sign, size[:-4] + fall + self._bend(u)
+        reached = self._back(x, nodes)
+        size, far = size + slope + self._curve(reached), np.abs(reached) + self._curve(reached)
+        found, top = size[:-4], np.fmax.reduce(size, axis=0)
+        for beyond, last_three in ((below > 0, [0, -4, -3]), (above > 0, [-5, -2, -1])):
+            if beyond.any():
+                found = np.where(
+                    beyond, _continued(far[last_three], size[last_three], np.abs(u) + self._curve(u), top), found
+                )
+        return sign[:-4] if np.ndim(sign) == size.ndim and len(sign) > 1 else sign, found - self._curve(u)
 
-    def _bend(self, u: Any) -> Any:
-        """How far the logarithm of the map's slope is from a straight line."""
-        return -2 * np.log1p(np.exp(-np.abs(u))) if self.has_lo and self.has_hi else 0.0
+    def _back(self, x: Any, u: Any) -> Any:
+        """Where on the line the point is, now that it has been rounded."""
+        if not (self.has_lo or self.has_hi):
+            return u
+        return (np.log(x - self.lo) if self.has_lo else 0.0) - (np.log(self.hi - x) if self.has_hi else 0.0)
+
+    def _curve(self, u: Any) -> Any:
+        """By how much |u| falls short of minus the logarithm of the distance from the nearer end."""
+        return np.log1p(np.exp(-np.abs(u))) if self.has_lo and self.has_hi else 0.0
 
 
-def _beyond(distance: Any, outer: Any, middle: Any, inner: Any, top: Any) -> Any:
-    """The fall along a straight line; nan where it matters and the last three values are not on one."""
-    slope, bend = (np.where(np.isfinite(x), x, 0.0) / 2 for x in (outer - middle, outer - 2 * middle + inner))
-    fall = np.maximum(distance, 0) * slope
-    return np.where(
-        np.abs(bend) * np.maximum(distance, 0) ** 2 * np.exp(np.minimum(outer + fall - top, 0)) > 1e-4, np.nan, fall
-    )
+def _continued(x: Any, y: Any, at: Any, top: Any) -> Any:
+    """The straight line through the first two of three points; nan where it matters that the third is off it."""
+    outer, inner = (np.nan_to_num((y[k] - y[k + 1]) / (x[k] - x[k + 1]), nan=0, posinf=0, neginf=0) for k in (0, 1))
+    line = y[0] + outer * (at - x[0])
+    doubt = np.abs(outer - inner) * (at - x[0]) ** 2 * np.exp(np.minimum(line - top, 0))
+    return np.where(doubt > 1e-5, np.nan, line)
 
 
 @functools.cache

@@ -18,7 +18,7 @@ from symbayes.algebra.timing import within
 from symbayes.calculus.problem import Diverges, undecided
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
-from symbayes.derivation.example import figure, rounded
+from symbayes.derivation.example import shown_to
 from symbayes.distributions.family import Family
 from symbayes.distributions.scalar import FAMILIES
 from symbayes.errors import ModelError
@@ -191,4 +191,4 @@ def _numerically(work: Work, unknowns: list[Expr], goals: list[tuple[Term, Expr,
     for head, _, goal in goals:
         work.chain(Term(head.label, at(head, values), "term")).equals(goal)
     work.stated, work.conditions = [], []
-    return _conclude(work, values, lambda e: figure(rounded(e, 4)[0]) if e.is_Number else e)
+    return _conclude(work, values, lambda e: shown_to(4, float(e)) if e.is_Number else e)

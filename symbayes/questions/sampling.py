@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import add, bind, free, mul, walk
+from symbayes.algebra.build import add, bind, free, frozen, mul, walk
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import log_of
@@ -66,7 +67,7 @@ class LogPosterior:
         work = Work(joint, "", False)
         work.need_unknowns()
         scalars_only(*[v.symbol for v in joint.unknowns])
-        self._unknowns = joint.unknowns
+        self._unknowns, self._arguments = joint.unknowns, (joint, values)
         try:
             each = {v: log_of(normalised(work, v), work.facts) for v in joint.variables}
         except Stuck:
@@ -92,6 +93,10 @@ class LogPosterior:
             for k in range(count)
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Samplers send it to other processes."""
+        return _revived, (frozen(self._arguments),)
+
     def _scope(self, theta: Any) -> Floats | None:
         theta = np.atleast_1d(np.asarray(theta, dtype=float))
         if theta.shape != (len(self.names),):
@@ -115,7 +120,7 @@ class LogPosterior:
         if np.isfinite(value) and (not self._delicate or error(scope, e) < ENOUGH + np.log1p(abs(value))):
             return value
         try:
-            return float(by_formula(e, scope.values, scope))
+            return float(by_formula(e, scope.values, scope)[0])
         except Unevaluable as reason:
             if value == -np.inf:
                 return value
@@ -141,3 +146,7 @@ class LogPosterior:
 
     def negative(self, theta: Any) -> tuple[float, Any]:
         return -self(theta), -self.gradient(theta)
+
+
+def _revived(arguments: bytes) -> LogPosterior:
+    return LogPosterior(*pickle.loads(arguments))

@@ -15,6 +15,7 @@ from symbayes.algebra.plain import sides
 from symbayes.distributions.family import Distribution
 from symbayes.render.boxes import (
     BIG,
+    CROSS,
     GIVEN,
     MINUS,
     NEGATIVE,
@@ -37,7 +38,7 @@ from symbayes.render.boxes import (
 )
 from symbayes.render.latex import escaped
 from symbayes.render.notation import letter
-from symbayes.steps.shown import At, Grid, Limit, Slope, Term
+from symbayes.steps.shown import At, Grid, Limit, Scientific, Slope, Term
 from symbayes.steps.step import Law, Pair, Span
 
 if TYPE_CHECKING:
@@ -108,6 +109,8 @@ def lay_out(layout: Layout, e: Expr) -> Box:
         return row(layout(args[0]) if args[0].is_Atom else Fence(layout(args[0])), plain("!"))
     if kind is sp.binomial:
         return Table(tuple((layout.small(a),) for a in args), choose=True)
+    if kind is Scientific:
+        return row(layout(args[0]), CROSS, Scripts(plain("10"), None, layout(args[1])))
     if kind is Grid:
         return Table(tuple(tuple(map(layout, cells)) for cells in args))
     if kind in _FENCES:

@@ -41,6 +41,10 @@ class Over(Shown):
     """A fraction."""
 
 
+class Scientific(Shown):
+    """`Scientific(m, k)` is m × 10ᵏ."""
+
+
 class Slope(Shown):
     """`Slope(f, t, k)` is the kth derivative."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -140,3 +141,7 @@ class Link(NamedTuple):
 
     formula: Expr
     reason: Text
+
+
+def last_result(items: Sequence[Item]) -> Item | None:
+    return next((i for i in reversed(items) if isinstance(i, Bracket) or isinstance(i, Step) and i.final), None)
