@@ -113,8 +113,9 @@ def _continued(x: Any, y: Any, at: Any, top: Any) -> Any:
     """The straight line through the first two of three points; nan where it matters that the third is off it."""
     outer, inner = (np.nan_to_num((y[k] - y[k + 1]) / (x[k] - x[k + 1]), nan=0, posinf=0, neginf=0) for k in (0, 1))
     line = y[0] + outer * (at - x[0])
-    doubt = np.abs(outer - inner) * (at - x[0]) ** 2 * np.exp(np.minimum(line - top, 0))
-    return np.where(doubt > 1e-5, np.nan, line)
+    bend, height = np.abs(outer - inner) * (at - x[0]) ** 2, np.exp(np.minimum(line - top, 0))
+    heavy = (bend > 0.1) & (height * (at - x[0]) > 1e-7)  # a power of a logarithm: low, but with a long reach
+    return np.where((bend * height > 1e-5) | heavy, np.nan, line)
 
 
 @functools.cache
