@@ -1,58 +1,53 @@
-"""`Model`: a thin front over the questions."""
+"""`Model`, whose methods are the questions. One that takes `check` is on the command line and in `fill` too."""
 
 from __future__ import annotations
 
-import contextlib
 import pickle
 from collections.abc import Callable, Mapping
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
-from symbayes.algebra.build import frozen
+from symbayes.algebra.build import frozen, unindexed
+from symbayes.algebra.nodes import Expr
+from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
-from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
+from symbayes.distributions.family import Summary
+from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
-from symbayes.joint.source import Source, from_mapping, from_text
-from symbayes.numeric.search import strategy
-from symbayes.numeric.space import described
-from symbayes.questions import (
-    asymptotics,
-    comparison,
-    conjugacy,
-    default_priors,
-    density,
-    estimate,
-    information,
-    interval,
-    marginal,
-    moments,
-    predictive,
-    priors,
-    probability,
-    sampling,
-    updating,
-)
-from symbayes.questions.work import Work, answered
+from symbayes.joint.source import Formula, Source, from_mapping, from_text
+from symbayes.numeric.search import values_for
+from symbayes.probability.setting import Setting
+from symbayes.questions import asymptotics, comparison, conjugacy, information, interval, jeffreys, marginal
+from symbayes.questions.asking import Question, answered
+from symbayes.questions.estimate import estimate, map_variables
+from symbayes.questions.log_density import LogPosterior
+from symbayes.questions.moments import posterior_moment
+from symbayes.questions.parameters import of_likelihood
+from symbayes.questions.posterior import full_conditional, posterior_density
+from symbayes.questions.predictive import predictive_density
+from symbayes.questions.probability import posterior_probability
+from symbayes.questions.updating import filter_step, updated_posterior
 
-QUESTIONS = (
-    "marginal", "posterior", "predictive", "mean", "variance", "probability", "interval", "hdi", "mle", "map", "fisher",
-    "jeffreys", "expansion", "normal_approximation", "conditional", "gibbs", "prior", "update", "filter", "conjugacy",
-    "conjugate_prior", "sufficient_statistics", "exponential_family", "invariance", "prior_moments", "bayes_factor",
-)  # fmt: skip
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+P = ParamSpec("P")
 
 
 class Model:
     """A map from variables to distributions. Every question is checked numerically, unless `check=False`."""
 
-    def __init__(self, model: Mapping[Any, Any], *, observe: Any = None, assume: Any = None) -> None:
-        self._joint = Joint(
-            default_priors.resolved(model if isinstance(model, Source) else from_mapping(model, observe, assume))
-        )
+    def __init__(self, model: Mapping[Expr, Any] | Source, *, observe: object = None, assume: object = None) -> None:
+        source = model if isinstance(model, Source) else from_mapping(model, observe, assume)
+        if not source.declared:
+            raise ModelError("the model is empty; write a statement such as `x ~ Normal(mu, sd=sigma)`")
+        self._joint = Joint(jeffreys.resolved(source), area_under)
 
     @classmethod
     def parse(cls, text: str, first_line: int = 1) -> Model:
         """A model from its text, which is never executed."""
-        return cls(from_text(text, first_line))  # type: ignore[arg-type]
+        return cls(from_text(text, first_line))
 
     def __repr__(self) -> str:
         return "Model({" + ", ".join(f"{d.symbol}: {d.distribution}" for d in self._joint.source.declared) + "})"
@@ -63,146 +58,139 @@ class Model:
     def __setstate__(self, state: bytes) -> None:
         self._joint = pickle.loads(state)
 
-    def _ask(self, title: str, question: Callable[..., Answer], check: bool, *args: Any, **options: Any) -> Derivation:
-        return answered(Work(self._joint, title, check), question, *args, **options)
-
-    def _ask_likelihood(
-        self, title: str, question: Callable[..., Answer], check: bool, given: Any, *args: Any
+    def _ask(
+        self,
+        title: str,
+        check: bool,
+        body: Callable[Concatenate[Question, P], Answer],
+        *args: P.args,
+        **options: P.kwargs,
     ) -> Derivation:
-        """Priors are ignored. Their ranges may help to find a formula, but not change where the maximum is."""
-        work, variables = estimate.without_priors(self._joint, given, title, check)
-        try:
-            return answered(work, question, variables, *args)
-        except NoClosedForm as error:
-            if not any(v.constraints for v in self._joint.unknowns):
-                raise
-            ranged, variables = estimate.without_priors(self._joint, given, title, check, ranges=True)
-            with contextlib.suppress(NoClosedForm, DoesNotExist):
-                if estimate.is_global(found := answered(ranged, question, variables, *args), error.derivation):
-                    return found
-            raise error from None
+        return answered(title, Setting.of(self._joint, check), body, *args, **options)
 
     def marginal(self, *, check: bool = True) -> Derivation:
         """The marginal density of the data."""
-        return self._ask("Marginal density", marginal.marginal, check)
+        return self._ask("Marginal density", check, marginal.marginal_density)
 
-    def posterior(self, *variables: Any, name: str = "u", check: bool = True) -> Derivation:
-        """The posterior density of these variables, or of one expression in them, which is then called `name`."""
-        return self._ask("Posterior", density.posterior, check, *variables, name=name)
+    def posterior(self, *variables: Formula, name: str = "u", check: bool = True) -> Derivation:
+        """The posterior density of these variables, or of one expression, which is then called `name`."""
+        return self._ask("Posterior", check, posterior_density, variables, name)
 
-    def predictive(self, *data: Any, check: bool = True, **constants: Any) -> Derivation:
+    def predictive(self, *data: Formula, check: bool = True, **constants: Formula) -> Derivation:
         """The density of one more observation; `n=1` changes the constant `n` for it."""
-        return answered(Work(self._joint, "Predictive density", check), predictive.predictive, data, constants)
+        return self._ask("Predictive density", check, predictive_density, data, constants)
 
-    def mean(self, g: Any = None, *, check: bool = True) -> Derivation:
+    def mean(self, g: Formula | None = None, *, check: bool = True) -> Derivation:
         """The posterior mean of an expression."""
-        return self._ask("Posterior mean", moments.mean, check, g)
+        return self._ask("Posterior mean", check, lambda q: posterior_moment(q, Summary.MEAN, q.quantity(g)))
 
-    def variance(self, g: Any = None, *, check: bool = True) -> Derivation:
+    def variance(self, g: Formula | None = None, *, check: bool = True) -> Derivation:
         """The posterior variance of an expression."""
-        return self._ask("Posterior variance", moments.variance, check, g)
+        return self._ask("Posterior variance", check, lambda q: posterior_moment(q, Summary.VARIANCE, q.quantity(g)))
 
-    def probability(self, condition: Any, *, check: bool = True) -> Derivation:
+    def probability(self, condition: Formula, *, check: bool = True) -> Derivation:
         """The posterior probability of a condition such as `p > 1/2`."""
-        return self._ask("Posterior probability", probability.probability, check, condition)
+        return self._ask("Posterior probability", check, posterior_probability, condition)
 
-    def interval(self, g: Any = None, level: Any = 0.95, *, check: bool = True) -> Derivation:
+    def interval(self, g: Formula | None = None, level: Formula = 0.95, *, check: bool = True) -> Derivation:
         """The equal-tailed credible interval."""
-        return self._ask("Credible interval", interval.interval, check, g, level=level)
+        return self._ask("Credible interval", check, interval.equal_tailed, g, level)
 
-    def mle(self, *parameters: Any, check: bool = True) -> Derivation:
+    def hdi(self, g: Formula | None = None, level: Formula = 0.95, *, check: bool = True) -> Derivation:
+        """The highest-density interval: the shortest one with this probability."""
+        return self._ask("Highest-density interval", check, interval.highest_density, g, level)
+
+    def mle(self, *parameters: Formula, check: bool = True) -> Derivation:
         """The maximum likelihood estimate."""
-        return self._ask_likelihood("Maximum likelihood", estimate.mle, check, parameters)
+        return of_likelihood("Maximum likelihood", self._joint, parameters, check, estimate)
 
-    def map(self, *variables: Any, check: bool = True) -> Derivation:
+    def map(self, *variables: Formula, check: bool = True) -> Derivation:
         """The maximum a posteriori estimate; other unknowns are integrated out."""
-        return self._ask("Maximum a posteriori", estimate.map_estimate, check, *variables)
+        return self._ask("Maximum a posteriori", check, lambda q: estimate(q, map_variables(q, variables), prior=True))
 
-    def fisher(self, *parameters: Any, check: bool = True) -> Derivation:
+    def fisher(self, *parameters: Formula, check: bool = True) -> Derivation:
         """The Fisher information in all the data."""
-        return self._ask_likelihood("Fisher information", information.fisher, check, parameters)
+        return of_likelihood("Fisher information", self._joint, parameters, check, information.fisher)
 
-    def jeffreys(self, *parameters: Any, check: bool = True) -> Derivation:
+    def jeffreys(self, *parameters: Formula, check: bool = True) -> Derivation:
         """Jeffreys' prior, up to a constant."""
-        return self._ask_likelihood("Jeffreys' prior", information.jeffreys, check, parameters)
+        return of_likelihood("Jeffreys' prior", self._joint, parameters, check, jeffreys.jeffreys)
 
-    def expansion(self, *parameters: Any, check: bool = True) -> Derivation:
+    def expansion(self, *parameters: Formula, check: bool = True) -> Derivation:
         """The log-likelihood to second order about the MLE."""
-        return self._ask_likelihood("Second-order expansion", asymptotics.expansion, check, parameters)
+        return of_likelihood("Second-order expansion", self._joint, parameters, check, asymptotics.expansion)
 
     def normal_approximation(
-        self, *parameters: Any, information: str = "expected", at: str = "mle", check: bool = True
-    ) -> Derivation:
+        self, *parameters: Formula, information: Literal["expected", "observed"] = "expected",
+        at: Literal["mle", "map"] = "mle", check: bool = True,
+    ) -> Derivation:  # fmt: skip
         """The normal density at the MLE, with the "expected" or "observed" information; `at="map"` is Laplace's."""
         if information not in ("expected", "observed") or at not in ("mle", "map"):
             raise ModelError('`information` is "expected" or "observed", and `at` is "mle" or "map"')
-        title, question = "Normal approximation", asymptotics.normal_approximation
+        title, body = "Normal approximation", asymptotics.normal_approximation
         if at == "mle":
-            return self._ask_likelihood(title, question, check, parameters, information, at)
-        work = Work(self._joint, title, check)
-        return answered(work, question, estimate.map_variables(work, parameters), "observed", at)
+            return of_likelihood(
+                title, self._joint, parameters, check, partial(body, expected=information == "expected")
+            )
+        return self._ask(title, check, lambda q: body(q, map_variables(q, parameters), expected=False, prior=True))
 
-    def conditional(self, variable: Any, *, check: bool = True) -> Derivation:
+    def conditional(self, variable: Formula, *, check: bool = True) -> Derivation:
         """The full conditional of one unknown, given the data and all the others."""
-        joint, t = sampling.given_the_rest(self._joint, variable)
-        return answered(Work(joint, "Full conditional", check), sampling.conditional, t)
+        return self._ask("Full conditional", check, full_conditional, variable)
 
     def gibbs(self, *, check: bool = True) -> dict[str, Derivation]:
         """The full conditional of each unknown, by name."""
-        Work(self._joint, "", check).need_unknowns()
-        return {v.name.name: self.conditional(v.name.name, check=check) for v in self._joint.unknowns}
+        names = [unindexed(t).name for t in Question(Setting.of(self._joint)).need_unknowns()]
+        return {name: self.conditional(name, check=check) for name in names}
 
-    def log_posterior(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> sampling.LogPosterior:
-        """The log posterior and its gradient for these data and constants, for samplers and optimisers."""
-        return sampling.LogPosterior(self._joint, {**(mapping or {}), **values})
-
-    def strategy(self) -> Any:
-        """A Hypothesis strategy for dicts of values of all the model's symbols that meet its facts."""
-        space = self._joint.space(self._joint.facts).covering(())
-        return strategy(space).map(lambda point: described(point, space.symbols))
-
-    def hdi(self, g: Any = None, level: Any = 0.95, *, check: bool = True) -> Derivation:
-        """The highest-density interval: the shortest one with this probability."""
-        return self._ask("Highest-density interval", interval.hdi, check, g, level=level)
-
-    def prior(self, variable: Any = None, *, check: bool = True) -> Derivation:
+    def prior(self, variable: Formula | None = None, *, check: bool = True) -> Derivation:
         """The density of one unknown before the data, with the others integrated out."""
-        return answered(Work(priors.before_the_data(self._joint, variable), "Prior", check), priors.prior)
+        return self._ask("Prior", check, marginal.prior_density, variable)
 
     def update(self, *, check: bool = True) -> Derivation:
         """The posterior after one more observation, with the present posterior as its prior."""
-        return self._ask("Updated posterior", updating.update, check)
+        return self._ask("Updated posterior", check, updated_posterior)
 
-    def filter(self, state: Any = None, *, check: bool = True) -> Derivation:
+    def filter(self, state: Formula | None = None, *, check: bool = True) -> Derivation:
         """One predict and one update step for a state; with normal distributions, the Kalman filter."""
-        return self._ask("Filtered state", updating.filter_step, check, state)
+        return self._ask("Filtered state", check, filter_step, state)
 
-    def bayes_factor(self, other: Model | str, prior_odds: Any = None, *, check: bool = True) -> Derivation:
+    def bayes_factor(self, other: Model | str, prior_odds: Formula | None = None, *, check: bool = True) -> Derivation:
         """The evidence for this model against another; with `prior_odds`, the posterior odds."""
         rival = other if isinstance(other, Model) else Model.parse(other)
         title = "Bayes factor" if prior_odds is None else "Posterior odds"
-        return self._ask(title, comparison.bayes_factor, check, rival._joint, prior_odds)
+        return self._ask(title, check, comparison.bayes_factor, rival._joint, prior_odds)
 
-    def conjugacy(self, variable: Any = None, *, check: bool = True) -> Derivation:
-        """A dict: whether the prior is `conjugate`, its updated parameters, and its equivalent `sample_size`."""
-        return self._ask("Update of the hyperparameters", conjugacy.conjugacy, check, variable)
+    def conjugacy(self, variable: Formula | None = None, *, check: bool = True) -> Derivation:
+        """Whether the prior is `conjugate`, its updated parameters, and its equivalent `sample_size`."""
+        return self._ask("Update of the hyperparameters", check, conjugacy.conjugacy, variable)
 
-    def conjugate_prior(self, *parameters: Any, check: bool = True) -> Derivation:
+    def conjugate_prior(self, *parameters: Formula, check: bool = True) -> Derivation:
         """The kernel of the likelihood's conjugate prior."""
-        return self._ask_likelihood("Conjugate prior", conjugacy.conjugate_prior, check, parameters)
+        return of_likelihood("Conjugate prior", self._joint, parameters, check, conjugacy.conjugate_prior)
 
-    def sufficient_statistics(self, *parameters: Any, check: bool = True) -> Derivation:
-        """A tuple of statistics that are jointly sufficient."""
-        return self._ask_likelihood("Sufficient statistics", conjugacy.sufficient_statistics, check, parameters)
+    def sufficient_statistics(self, *parameters: Formula, check: bool = True) -> Derivation:
+        """Statistics that are jointly sufficient."""
+        return of_likelihood("Sufficient statistics", self._joint, parameters, check, conjugacy.sufficient_statistics)
 
-    def exponential_family(self, *parameters: Any, check: bool = True) -> Derivation:
-        """A dict of `h`, `T`, `eta` and `A`, for the density h·exp(Σ ηT - A)."""
-        return self._ask_likelihood("Exponential-family form", conjugacy.exponential_family, check, parameters)
+    def exponential_family(self, *parameters: Formula, check: bool = True) -> Derivation:
+        """The `h`, `T`, `eta` and `A` of the density h*exp(eta*T - A)."""
+        return of_likelihood("Exponential-family form", self._joint, parameters, check, conjugacy.exponential_family)
 
-    def invariance(self, parameter: Any, g: Any, name: str = "u", *, check: bool = True) -> Derivation:
+    def invariance(self, parameter: Formula, g: Formula, name: str = "u", *, check: bool = True) -> Derivation:
         """Jeffreys' prior for `name` = g, by both routes, and what becomes of the flat prior."""
-        return self._ask_likelihood("Jeffreys' prior", priors.invariance, check, [parameter], g, name)
+        return of_likelihood(
+            "Jeffreys' prior", self._joint, [parameter], check, partial(jeffreys.invariance, given=g, name=name)
+        )
 
     def prior_moments(self, *, check: bool = True) -> Derivation:
         """Bayes's own question: the moments of the prior, read from the marginal of a binomial count."""
-        return self._ask("Moments of the prior", priors.prior_moments, check)
+        return self._ask("Moments of the prior", check, marginal.moments_of_prior)
+
+    def log_posterior(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> LogPosterior:
+        """The log posterior and its gradient for these data and constants, for samplers and optimisers."""
+        return LogPosterior(self._joint, {**(mapping or {}), **values})
+
+    def strategy(self) -> SearchStrategy[dict[str, Any]]:
+        """A Hypothesis strategy for dicts of values of all the model's symbols that meet its facts."""
+        return values_for(self._joint.space(self._joint.facts).covering(()))

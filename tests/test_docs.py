@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from symbayes.distributions.scalar import FAMILIES
-from symbayes.model import QUESTIONS
+from symbayes.catalogue import questions
+from symbayes.distributions.family import FAMILIES
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -38,4 +38,4 @@ def test_links_lead_somewhere():
 
 def test_the_reference_is_complete():
     assert [name for name in FAMILIES if f"`{name}(" not in TEXTS["models.md"]] == []
-    assert [name for name in QUESTIONS if f"`{name}(" not in TEXTS["questions.md"]] == []
+    assert [name for name in questions() if f"{name}(" not in TEXTS["questions.md"]] == []

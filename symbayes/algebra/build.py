@@ -17,7 +17,7 @@ import sympy as sp
 from sympy.core.basic import ordering_of_classes
 from sympy.core.cache import CACHE
 
-from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name
+from symbayes.algebra.nodes import BINDERS, Expr, Kind, Labelled, Name
 from symbayes.errors import ModelError
 
 ZERO, ONE, MINUS_ONE, HALF, TWO = sp.S.Zero, sp.S.One, sp.S.NegativeOne, sp.S.Half, sp.Integer(2)
@@ -68,10 +68,10 @@ def bind(kind: Any, body: Expr, variable: Expr, lo: Expr, hi: Expr) -> Expr:
 @memo
 def order(e: Expr) -> tuple[Any, ...]:
     """A sort key that agrees with SymPy's canonical order of arguments."""
-    name = type(e).__name__
-    content = (
-        (e.label if isinstance(e, Name) else e.label[0], e.value) if isinstance(e, Labelled) else e._hashable_content()
-    )
+    name = "Symbol" if isinstance(e, sp.Symbol) and not e.is_Dummy else type(e).__name__
+    content = e._hashable_content()
+    if isinstance(e, Labelled):  # a label may hold what cannot be compared
+        content = str(e.label[:1] if isinstance(e.label, tuple) else e.label), e.value
     parts = [order(part) if isinstance(part, sp.Basic) else part for part in content]
     return (_RANK.get(name, len(_RANK)), name, len(parts), *parts)
 
@@ -103,6 +103,10 @@ def unused(wishes: str, taken: Iterable[str]) -> Expr:
     taken = set(taken)
     choices = (wish + f"_{k}" * (k > 1) for k in itertools.count(1) for wish in wishes.split())
     return sp.Symbol(next(name for name in choices if name not in taken))
+
+
+def free_in(expressions: Iterable[Expr]) -> frozenset[Expr]:
+    return frozenset().union(*map(free, expressions))
 
 
 def depends(e: Expr, variables: Iterable[Expr]) -> bool:
@@ -326,28 +330,29 @@ def subs(e: Expr, values: Mapping[Expr, Expr]) -> Expr:
     if isinstance(e, Labelled):
         return subs(e.value, values)
     if e.is_Indexed:
-        return node(sp.Indexed, e.args[0], *[subs(index, values) for index in e.args[1:]])
+        base = values[e.base] if isinstance(values.get(e.base), sp.IndexedBase) else e.base
+        return node(sp.Indexed, base, *[subs(index, values) for index in e.indices])
     if isinstance(e, BINDERS):
         values = {s: v for s, v in values.items() if e.args[1][0] not in free(s)}
     return rebuild(e, lambda argument: subs(argument, values))
 
 
-def replace(e: Expr, parts: Mapping[Expr, Expr]) -> Expr:
+def swap(e: Expr, parts: Mapping[Expr, Expr]) -> Expr:
     """Replace whole subexpressions."""
-    return parts[e] if e in parts else rebuild(e, lambda argument: replace(argument, parts))
+    return parts[e] if e in parts else rebuild(e, lambda argument: swap(argument, parts))
 
 
 @memo
-def unfold(e: Expr, kinds: tuple[str, ...] | None = None) -> Expr:
+def unfold(e: Expr, *kinds: Kind) -> Expr:
     """Write out the names of these kinds, or all names."""
     if isinstance(e, Labelled):
-        return unfold(e.value, kinds) if kinds is None or e.kind in kinds else e
-    return rebuild(e, lambda argument: unfold(argument, kinds))
+        return unfold(e.value, *kinds) if not kinds or e.kind in kinds else e
+    return rebuild(e, lambda argument: unfold(argument, *kinds))
 
 
 def names(e: Expr) -> Iterator[Name]:
     """The names in `e`, each after those that its definition uses."""
     for part in walk(e):
         if isinstance(part, Name):
-            yield from names(part.value) if part.kind != "described" else ()
+            yield from names(part.value) if part.kind is not Kind.DESCRIBED else ()
             yield part

@@ -6,7 +6,8 @@ quadratic forms, traces and determinants are scalars like any other. A zero matr
 
 from __future__ import annotations
 
-from typing import Any
+import enum
+from typing import Self
 
 import sympy as sp
 from sympy.core.expr import AtomicExpr
@@ -28,7 +29,7 @@ from symbayes.algebra.build import (
     power,
     terms,
 )
-from symbayes.algebra.facts import ANY, NONNEGATIVE, POSITIVE
+from symbayes.algebra.facts import ANY, NONNEGATIVE, POSITIVE, Facts
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.polynomial import together
 from symbayes.errors import ModelError
@@ -36,27 +37,37 @@ from symbayes.errors import ModelError
 Shape = tuple[Expr, Expr]
 
 
+class Domain(enum.StrEnum):
+    """The values that a vector or a matrix may take."""
+
+    REAL = enum.auto()
+    POSITIVE = enum.auto()  # in each entry
+    DEFINITE = enum.auto()  # symmetric and positive definite
+    SIMPLEX = enum.auto()
+    COUNTS = enum.auto()
+
+
 class Array(AtomicExpr):
-    """A symbol for a matrix. Its domain is "real", "positive", "definite", "simplex" or "counts"."""
+    """A symbol for a vector or a matrix."""
 
     is_Symbol = is_commutative = True
     is_number = False
     name: str
     dimensions: Shape
-    domain: str
+    domain: Domain
 
-    def __new__(cls, name: str, dimensions: Shape, domain: str = "real") -> Any:
+    def __new__(cls, name: str, dimensions: Shape, domain: Domain = Domain.REAL) -> Self:
         self = sp.Basic.__new__(cls)
         self.name, self.dimensions, self.domain = name, dimensions, domain
         return self
 
-    def __getnewargs__(self) -> tuple[Any, ...]:
+    def __getnewargs__(self) -> tuple[str, Shape, Domain]:
         return self.name, self.dimensions, self.domain
 
-    def _hashable_content(self) -> tuple[Any, ...]:
+    def _hashable_content(self) -> tuple[object, ...]:
         return self.name, *self.dimensions, self.domain
 
-    def _sympystr(self, printer: Any) -> str:
+    def _sympystr(self, printer: object) -> str:
         return self.name
 
 
@@ -106,26 +117,26 @@ class Entry(Linear):
 class Quad(Linear):
     """uᵀAu."""
 
-    def sign_under(self, facts: Any) -> int:
+    def sign_under(self, facts: Facts) -> int:
         return NONNEGATIVE if definiteness(self.args[1], facts) != ANY else ANY
 
 
 class Trace(Linear):
     """tr(AB)."""
 
-    def sign_under(self, facts: Any) -> int:
+    def sign_under(self, facts: Facts) -> int:
         return ANY if ANY in (definiteness(a, facts) for a in self.args) else NONNEGATIVE
 
 
 class Det(Linear):
-    def sign_under(self, facts: Any) -> int:
+    def sign_under(self, facts: Facts) -> int:
         return definiteness(self.args[0], facts)
 
 
 class Total(Linear):
     """The sum of a vector's entries."""
 
-    def sign_under(self, facts: Any) -> int:
+    def sign_under(self, facts: Facts) -> int:
         return entry_sign(self.args[0], facts)
 
 
@@ -134,7 +145,7 @@ class Least(Total):
 
 
 class Positive(Linear):
-    def sign_under(self, facts: Any) -> int:
+    def sign_under(self, facts: Facts) -> int:
         return POSITIVE
 
 
@@ -163,7 +174,7 @@ def shape(e: Expr) -> Shape | None:
     if isinstance(e, Labelled):
         return shape(e.value)
     if e.is_Indexed:
-        return (args[0].args[1][0], ONE) if len(args[0].args) > 1 else None
+        return shape(args[0].label)
     if kind is Dot:
         return _dimensions(args[0])[0], _dimensions(args[-1])[1]
     if kind is Flip:
@@ -194,8 +205,14 @@ def rows(e: Expr) -> Expr:
     return _dimensions(e)[0]
 
 
-def domain(e: Expr) -> str:
-    return getattr(e, "domain", "real")
+def domain(e: Expr) -> Domain:
+    return domain(e.base.label) if e.is_Indexed else e.domain if type(e) is Array else Domain.REAL
+
+
+def symbol_like(s: Expr, name: str, dimensions: Shape | None, values: Domain = Domain.REAL) -> Expr:
+    """A symbol of this name and shape, with the indices of `s`."""
+    member = Array(name, dimensions, values) if dimensions else sp.Symbol(name)
+    return node(sp.Indexed, sp.IndexedBase(member), *s.indices) if s.is_Indexed else member
 
 
 def described(e: Expr) -> str:
@@ -262,7 +279,7 @@ def flip(e: Expr) -> Expr:
         return dot(c, *map(flip, matrix.args[::-1]))
     if type(matrix) is Inverse:
         return mul(c, inverse(flip(matrix.args[0])))
-    same = type(matrix) is Eye or getattr(matrix, "domain", "") == "definite"
+    same = type(matrix) is Eye or domain(matrix) is Domain.DEFINITE
     return mul(c, matrix.args[0] if type(matrix) is Flip else matrix if same else node(Flip, matrix))
 
 
@@ -315,7 +332,7 @@ def total(e: Expr) -> Expr:
                 v.args[0]
                 if type(v) is Ones
                 else ONE
-                if type(v) is OneHot or domain(v) == "simplex"
+                if type(v) is OneHot or domain(v) is Domain.SIMPLEX
                 else node(Total, v),
             )
             for c, v in parts
@@ -328,12 +345,12 @@ def _is_gram(e: Expr) -> bool:
     return all(flip(a) == b for a, b in zip(e.args[: len(e.args) // 2], e.args[::-1]))
 
 
-def definiteness(e: Expr, facts: Any) -> int:
+def definiteness(e: Expr, facts: Facts) -> int:
     """POSITIVE for a positive definite matrix, NONNEGATIVE for a semidefinite one, else ANY."""
     kind = type(e)
     if isinstance(e, Labelled):
         found = definiteness(e.value, facts)
-    elif kind is Eye or getattr(e, "domain", "") == "definite":
+    elif kind is Eye or domain(e) is Domain.DEFINITE:
         return POSITIVE
     elif kind is Entries and not free(e):
         matrix = sp.Matrix(e.args)
@@ -353,7 +370,7 @@ def definiteness(e: Expr, facts: Any) -> int:
     return found if found in (POSITIVE, NONNEGATIVE) else ANY
 
 
-def entry_sign(e: Expr, facts: Any) -> int:
+def entry_sign(e: Expr, facts: Facts) -> int:
     """POSITIVE or NONNEGATIVE where all of a vector's entries are, else ANY."""
     if isinstance(e, (Labelled, sp.Sum)):
         return entry_sign(e.value if isinstance(e, Labelled) else e.args[0], facts)
@@ -364,7 +381,7 @@ def entry_sign(e: Expr, facts: Any) -> int:
         found = facts.sign(_term(e)[0]) | entry_sign(_term(e)[1], facts)
     elif type(e) is Entries:
         found = max(facts.sign(entry) | POSITIVE for row in e.args for entry in row)
-    elif type(e) is Ones or domain(e) in ("positive", "simplex"):
+    elif type(e) is Ones or domain(e) in (Domain.POSITIVE, Domain.SIMPLEX):
         found = POSITIVE
     else:
         found = NONNEGATIVE if type(e) is OneHot or facts.is_integer(e) else ANY

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import enum
 import math
-from typing import Any, TypeAlias
+from collections.abc import Hashable
+from typing import Any, Self, TypeAlias
 
 import sympy as sp
 from sympy.core.expr import AtomicExpr
@@ -11,36 +13,60 @@ from sympy.core.expr import AtomicExpr
 Expr: TypeAlias = sp.Expr
 
 
+class Kind(enum.StrEnum):
+    """What a name stands for, which decides when it is written out and where the page defines it."""
+
+    STATISTIC = enum.auto()  # a conventional one, which stays in results
+    SUM = enum.auto()  # any other statistic
+    PARAMETER = enum.auto()
+    ESTIMATE = enum.auto()  # a step of the derivation defines it
+    DESCRIBED = enum.auto()  # a sentence does
+    CUT = enum.auto()  # where an integral is split, while its pieces are done
+    TERM = enum.auto()  # a density or an average, under its usual notation
+
+
+STATISTICS = (Kind.STATISTIC, Kind.SUM)
+
+
 class Labelled(AtomicExpr):
     """An expression that is shown as `label` and means `value`."""
 
     is_commutative = True
     is_number = False
-    label: Any
+    label: Hashable
     value: Expr
-    kind: str
+    kind: Kind
 
-    def __new__(cls, label: Any, value: Expr, kind: str = "parameter") -> Any:
+    def __new__(cls, label: Hashable, value: Expr, kind: Kind = Kind.PARAMETER) -> Self:
         self = sp.Basic.__new__(cls)
         self.label, self.value, self.kind = label, value, kind
         return self
 
-    def __getnewargs__(self) -> tuple[Any, ...]:
+    def _hashable_content(self) -> tuple[Hashable, Expr, Kind]:
         return self.label, self.value, self.kind
 
-    def _hashable_content(self) -> tuple[Any, ...]:
-        return self.label, self.value, self.kind
+    __getnewargs__ = _hashable_content
 
-    def _sympystr(self, printer: Any) -> str:
+    def _sympystr(self, printer: object) -> str:
         return str(self.label)
 
 
 class Name(Labelled):
-    """A short name such as x̄ or aₙ.
+    """A short name such as x̄ or aₙ."""
 
-    Its kind is "statistic" (a conventional one, which stays in results), "sum" (any other statistic),
-    "parameter", "estimate" (a step of the derivation defines it) or "described" (a sentence does).
-    """
+    label: str
+
+
+class Squared(sp.Symbol):
+    """A square, such as σ², that is a variable in its own right."""
+
+    @classmethod
+    def of(cls, root: Expr) -> Self:
+        return cls(f"{root.name}^2")
+
+    @property
+    def root(self) -> Expr:
+        return sp.Symbol(self.name[:-2])
 
 
 class Binder(sp.Expr):

@@ -90,7 +90,7 @@ class Symbols:
             return twin
         if isinstance(e, sp.IndexedBase):
             return sp.IndexedBase(e.name)
-        if e.is_Symbol and "^2" in e.name:
+        if e.is_Symbol and "^2" in e.name:  # it would be printed as the square
             raise ModelError(
                 f"a symbol cannot be called `{e.name}`; for a square, write the power itself, as in sigma**2"
             )

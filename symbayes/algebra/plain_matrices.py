@@ -46,9 +46,9 @@ def to_sympy(e: Expr, give: Callable[[Expr], Any]) -> Any:
     if kind is m.Entries:
         return sp.ImmutableMatrix([list(map(give, row)) for row in args])
     if e.is_Indexed:
-        return sp.FunctionMatrix(
-            give(m.rows(e)), 1, sp.Lambda((j, sp.Dummy()), sp.IndexedBase(args[0].name)[give(args[1]), j + 1])
-        )
+        k, (height, width) = sp.Dummy("k", integer=True), map(give, e.base.label.dimensions)
+        entry = sp.IndexedBase(e.base.name)[(*map(give, e.indices), j + 1, *[k + 1] * (width != 1))]
+        return sp.FunctionMatrix(height, width, sp.Lambda((j, k), entry))
     parts = list(map(give, args))
     if e.is_Add or e.is_Mul or kind is m.Dot:
         return (

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import itertools
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
@@ -14,7 +13,7 @@ from symbayes.algebra.build import (
     ZERO,
     add,
     base_exponent,
-    bind,
+    call,
     coefficient,
     depends,
     div,
@@ -23,14 +22,13 @@ from symbayes.algebra.build import (
     free,
     log,
     mul,
-    neg,
     node,
     order,
     power,
-    replace,
     separate,
     sub,
     subs,
+    swap,
     terms,
     unfold,
     walk,
@@ -38,49 +36,36 @@ from symbayes.algebra.build import (
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.matrices import Monomial, Quad, outer, quad, shape, trace
-from symbayes.algebra.nodes import Expr, Indicator, Name, SampleExtreme, SampleMax, SampleMin
+from symbayes.algebra.nodes import Expr, Indicator, Kind, Name, SampleMax, SampleMin
+from symbayes.algebra.plates import Plates
 from symbayes.algebra.polynomial import collect
 from symbayes.algebra.tidy import log_of, signed_factors, spread
 
 MOST_WRITTEN_OUT = 6  # a sample this small is written out where it has no statistics
 
 
-class Plate(NamedTuple):
-    """An index and its range."""
-
-    i: Expr
-    lo: Expr
-    hi: Expr
-
-    @property
-    def count(self) -> Expr:
-        return add(self.hi, neg(self.lo), ONE)
-
-
-def ranges_in(e: Expr) -> Iterator[tuple[Expr, Plate]]:
-    """The range of each indexed name that stands under a sum, product or extreme."""
-    for part in walk(unfold(e)):
-        if isinstance(part, (sp.Sum, sp.Product, SampleExtreme)):
-            plate = Plate(*part.args[1])
-            yield from ((s.args[0], plate) for s in walk(part.args[0]) if s.is_Indexed and s.args[1] == plate.i)
-
-
 def _letters(e: Expr) -> list[str]:
     return [part.args[0].name for part in walk(e) if part.is_Indexed]
 
 
+def _named(label: str, value: Expr, kind: Kind = Kind.STATISTIC) -> Name:
+    """A group's statistic carries the group's indices."""
+    indices = dict.fromkeys(i for s in walk(unfold(value)) if s.is_Indexed for i in s.indices if i in free(value))
+    return Name("_".join([label, *map(str, indices)]), value, kind)
+
+
 @dataclass
 class Sample:
-    """Reduces sums over one plate so that the unknowns stand outside them."""
+    """Reduces sums over the plates so that the unknowns stand outside them."""
 
-    plate: Plate
+    plates: Plates
     unknowns: frozenset[Expr]
     facts: Facts
     named: bool = True  # else sums are left as they are
     identities: list[tuple[Expr, Expr]] = field(default_factory=list)  # the sums of squares that were split
 
     def varies(self, e: Expr) -> bool:
-        return self.plate.i in free(e)
+        return depends(e, self.plates.indices)
 
     def product(self, e: Expr) -> Expr:
         parts, constant, mixed = [], [], []
@@ -93,7 +78,7 @@ class Sample:
             elif not self.varies(base):
                 parts.append(power(base, self.total(k)))
             elif depends(base, self.unknowns) and (switch := self._switch(base)):
-                on, off = (replace(base, {switch: value}) for value in (ONE, ZERO))
+                on, off = (swap(base, {switch: value}) for value in (ONE, ZERO))
                 parts += [self.product(power(on, mul(k, switch))), self.product(power(off, mul(k, sub(ONE, switch))))]
             elif depends(base, self.unknowns):
                 mixed.append(factor)
@@ -114,22 +99,23 @@ class Sample:
     def _over(self, kind: type, e: Expr) -> Expr:
         if e is ONE:
             return ONE
-        i, lo, hi = self.plate
-        count = self.plate.count
-        if depends(e, self.unknowns) and lo.is_Integer and count.is_Integer and count <= MOST_WRITTEN_OUT:
-            return (add if kind is sp.Sum else mul)(*[subs(e, {i: sp.Integer(k)}) for k in range(lo, hi + 1)])
+        if depends(e, self.unknowns) and self.plates.size.is_Integer and self.plates.size <= MOST_WRITTEN_OUT:
+            places = itertools.product(*[map(sp.Integer, range(lo, hi + 1)) for _, lo, hi in self.plates])
+            return call(
+                sp.Add if kind is sp.Sum else sp.Mul, *[subs(e, dict(zip(self.plates.indices, k))) for k in places]
+            )
         if kind is sp.Product and all(coefficient(base_exponent(f)[1])[0].p < 0 for f in factors(e)):
-            return div(ONE, bind(kind, div(ONE, e), *self.plate))
-        return bind(kind, e, *self.plate)
+            return div(ONE, self.plates.bind(kind, div(ONE, e)))
+        return self.plates.bind(kind, e)
 
     def total(self, e: Expr) -> Expr:
-        if not self.varies(e):
-            return mul(self.plate.count, e)
+        if (used := self.plates.used_by(e)) != self.plates:
+            return mul(self.plates.without(used).size, replace(self, plates=used).total(e) if used else e)
         if e.is_Add:
             return add(*map(self.total, e.args))
-        outside, inside = separate(e, [self.plate.i])
+        outside, inside = separate(e, self.plates.indices)
         if not self.named:
-            return mul(outside, bind(sp.Sum, inside, *self.plate))
+            return mul(outside, self.plates.bind(sp.Sum, inside))
         if type(inside) is Quad and not self.varies(inside.args[1]) and (split := self._scatter(inside)):
             return mul(outside, split)
         if type(inside) is sp.log and type(inside.args[0]) is Monomial and not self.varies(inside.args[0].args[0]):
@@ -140,16 +126,16 @@ class Sample:
         if len(mixed) == 1 and mixed[0].is_Pow and mixed[0].args[1] == TWO:
             split = self._about_the_mean(mixed[0].args[0], div(inside, mixed[0]))
             if split is not None:
-                self.identities.append((bind(sp.Sum, inside, *self.plate), split))
+                self.identities.append((self.plates.bind(sp.Sum, inside), split))
                 return mul(outside, split)
-        found = collect(inside, self.plate.i)
+        found = collect(inside, *self.plates.indices)
         if list(found) == [inside]:
             return mul(outside, self._over(sp.Sum, inside))
         return mul(outside, add(*[mul(c, self.total(statistic)) for statistic, c in found.items()]))
 
     def _about_the_mean(self, residual: Expr, weight: Expr) -> Expr | None:
         """Σ w r² = Σ w (r - r̄)² + r̄² Σ w, for a residual with an intercept."""
-        found = dict(collect(residual, self.plate.i))
+        found = dict(collect(residual, *self.plates.indices))
         intercept = found.pop(ONE, ZERO)
         if intercept is ZERO or any(depends(s, self.unknowns) for s in found):
             return None
@@ -161,7 +147,7 @@ class Sample:
             for r in list(means)[j:]:
                 label = "S" if len(means) == 1 else "S_" + "".join(_letters(s)[:1] + _letters(r)[:1])
                 body = mul(weight, sub(s, means[s]), sub(r, means[r]))
-                name = Name(label, bind(sp.Sum, body, *self.plate), "statistic")
+                name = _named(label, self.plates.bind(sp.Sum, body))
                 squares.append(mul(ONE if r is s else TWO, found[s], found[r], name))
         centre = add(intercept, *[mul(found[s], mean) for s, mean in means.items()])
         return add(*squares, mul(self.total(weight), power(centre, TWO)))
@@ -173,46 +159,48 @@ class Sample:
         if not member.is_Indexed:
             return None
         centre = self.mean(member) if depends(residual, self.unknowns) else sub(member, residual)
-        scatter = Name("S", bind(sp.Sum, outer(sub(member, centre)), *self.plate), "statistic")
-        split = add(trace(weight, scatter), mul(self.plate.count, quad(subs(residual, {member: centre}), weight)))
-        self.identities += [(bind(sp.Sum, form, *self.plate), split)] if depends(residual, self.unknowns) else []
+        scatter = _named("S", self.plates.bind(sp.Sum, outer(sub(member, centre))))
+        split = add(trace(weight, scatter), mul(self.plates.size, quad(subs(residual, {member: centre}), weight)))
+        self.identities += [(self.plates.bind(sp.Sum, form), split)] if depends(residual, self.unknowns) else []
         return split
 
     def mean(self, e: Expr, weight: Expr = ONE) -> Expr:
         label = _letters(e)[0] if e.is_Indexed else "l" if type(e) is sp.log else "u"
-        value = div(bind(sp.Sum, mul(weight, e), *self.plate), self.total(weight))
-        return Name(label + ("_bar" if weight is ONE else "_bar_w"), value, "statistic")
+        own = replace(self, plates=self.plates.used_by(mul(weight, e)))
+        value = div(own.plates.bind(sp.Sum, mul(weight, e)), own.total(weight))
+        return _named(label + ("_bar" if weight is ONE else "_bar_w"), value)
 
     def statistic(self, e: Expr) -> Expr:
         """The sum of `e` over the sample: n·x̄ for the data themselves, unless they count successes."""
-        total = bind(sp.Sum, e, *self.plate)
+        total = self.plates.bind(sp.Sum, e)
         if shape(e) and (not e.is_Indexed or self.facts.is_integer(e)):
-            return Name("c", total, "statistic")
+            return _named("c", total)
         if e.is_Indexed:
             counted = self.facts.is_integer(e) and any(not bound.lower for bound in self.facts.bounds(e))
-            return Name("s", total, "statistic") if counted else mul(self.plate.count, self.mean(e))
+            return _named("s", total) if counted else mul(self.plates.size, self.mean(e))
         base, k = base_exponent(e)
         if base.is_Add and k == TWO:
-            return Name("S", total, "statistic")
+            return _named("S", total)
         monomial = [base_exponent(f) for f in factors(e)]
         if all(b.is_Indexed and k in (ONE, TWO) for b, k in monomial):
-            return Name("T_" + "".join(b.args[0].name * int(k) for b, k in monomial), total, "sum")
-        return Name("L" if type(e) is sp.log else "T", total, "sum")
+            return _named("T_" + "".join(b.args[0].name * int(k) for b, k in monomial), total, Kind.SUM)
+        return _named("L" if type(e) is sp.log else "T", total, Kind.SUM)
 
     def extreme(self, e: Expr, largest: bool) -> Expr:
         """The maximum or minimum of `e` over the sample."""
         if not self.varies(e):
             return e
         varying = add(*[term for term in terms(e) if self.varies(term)])
-        c, inside = separate(varying, [self.plate.i])
+        c, inside = separate(varying, self.plates.indices)
         if self.facts.sign(c) not in (POSITIVE, NEGATIVE):
             c, inside = ONE, varying
         largest = largest == self.facts.positive(c)
         if inside.is_Indexed:
-            label = f"{inside.args[0].name}_({self.plate.hi if largest and self.plate.hi.is_Atom else 'n' if largest else 1})"
+            last = self.plates.size if self.plates.size.is_Atom else "n"
+            label = f"{inside.args[0].name}_({last if largest else 1})"
         else:
             label = "M" if largest else "m"
-        name = Name(label, bind(SampleMax if largest else SampleMin, inside, *self.plate), "statistic")
+        name = _named(label, self.plates.bind(SampleMax if largest else SampleMin, inside))
         return add(sub(e, varying), mul(c, name))
 
     def for_all(self, relation: Relation) -> Relation:

@@ -23,9 +23,9 @@ from symbayes.algebra.build import (
     node,
     power,
     rebuild,
-    replace,
     size,
     sub,
+    swap,
     terms,
     walk,
 )
@@ -145,7 +145,7 @@ def shortest(e: Expr, facts: Facts) -> Expr:
         return e
     if squares := {s for s in walk(e) if s.is_Pow and type(s.args[0]) is sp.sin and s.args[1] == TWO}:
         by_cosines = {s: sub(ONE, power(call(sp.cos, *s.args[0].args), TWO)) for s in squares}
-        e = min((e, factor(replace(e, by_cosines))), key=size)
+        e = min((e, factor(swap(e, by_cosines))), key=size)
     return min((orient(factor(e), facts), orient(e, facts)), key=size)
 
 

@@ -27,11 +27,12 @@ from symbayes.algebra.nodes import Expr, Phi, StudentCdf
 from symbayes.algebra.polynomial import degrees, expand, linear
 from symbayes.algebra.tidy import shortest, spread
 from symbayes.calculus.form import complete_square
-from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, undecided
+from symbayes.calculus.kernels import by_kernel, integral_rule
+from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
-from symbayes.distributions.family import Distribution
-from symbayes.steps.shown import times, total
-from symbayes.steps.step import Link, Pair, Text, say
+from symbayes.steps.outcome import Diverges, Outcome, in_one_step, undecided
+from symbayes.steps.rules import collecting, completing
+from symbayes.steps.step import Link, Rule
 from symbayes.syntax.expressions import formula
 
 _Z = sp.Dummy("z")
@@ -49,24 +50,6 @@ def _about(polynomial: Expr, t: Expr, centre: Expr) -> dict[int, Expr]:
 
 def _whole_line(p: Problem) -> bool:
     return p.lo in INFINITE and p.hi in INFINITE
-
-
-def _identity(name: str, integrand: str, value: str, lo: str = "-oo", hi: str = "oo") -> Text:
-    left = total(formula(integrand), formula("t"), formula(lo), formula(hi), False)
-    return say(f"The {name} is {{}}.", Pair(left, "=", formula(value)))
-
-
-def _solved(
-    p: Problem,
-    scale: Expr,
-    kernel: Link,
-    value: Link,
-    needs: tuple[Relation, ...],
-    note: Text,
-    law: Distribution | None,
-) -> Solved:
-    links = Link(times(scale, p.shown(kernel.formula)), kernel.reason), Link(times(scale, value.formula), value.reason)
-    return Solved(mul(scale, value.formula), links, needs, (note,), kernel, value.formula, law)
 
 
 def _mass_between(cdf: type, lo: Expr, hi: Expr, *shape: Expr) -> Expr:
@@ -117,11 +100,11 @@ def normal(p: Problem) -> Outcome:
         law = families.HalfNormal(var=var)
     elif polynomial == t and (p.lo, mean, p.hi) == (ZERO, ZERO, sp.oo):
         law = families.Rayleigh(sd)
-    name = "normal integral" if polynomial is ONE else "moments of the normal"
-    return _solved(
-        p, mul(form.constant, exp(square.rest)), Link(kernel, say("complete the square in {}", t)),
-        Link(mul(formula("sqrt(2*pi*v)", v=var), average), say(name)), needs,
-        _identity("normal integral", "exp(-(t - m)^2/(2*v))", "sqrt(2*pi*v)"), law,
+    rule = integral_rule("normal integral", "exp(-(t - m)^2/(2*v))", "sqrt(2*pi*v)")
+    rule = rule if polynomial is ONE else Rule("moments of the normal").through([rule.general_step()])
+    return by_kernel(
+        p, mul(form.constant, exp(square.rest)), Link(kernel, completing(t)),
+        Link(mul(formula("sqrt(2*pi*v)", v=var), average), rule), needs, law,
     )  # fmt: skip
 
 
@@ -151,11 +134,11 @@ def student(p: Problem) -> Outcome:
         if j % 2 == 0
     ]
     kernel = mul(polynomial, formula("(1 + (t - m)^2/(d*v))^(-(d + 1)/2)", t=t, m=loc, d=df, v=var))
+    rule = integral_rule("Student integral", "(1 + t^2/c)^(-a)", "sqrt(c)*beta(1/2, a - 1/2)")
     law = families.Cauchy(loc, scale) if df is ONE else families.StudentT(df, loc, scale=scale)
-    return _solved(
-        p, mul(p.form.constant, power(square.rest, k)), Link(kernel, say("complete the square in {}", t)),
-        Link(mul(add(*moments), _mass_between(StudentCdf, lo, hi, df)), say("Student integral")), needs,
-        _identity("Student integral", "(1 + t^2/c)^(-a)", "sqrt(c)*beta(1/2, a - 1/2)"),
+    return by_kernel(
+        p, mul(p.form.constant, power(square.rest, k)), Link(kernel, completing(t)),
+        Link(mul(add(*moments), _mass_between(StudentCdf, lo, hi, df)), rule), needs,
         law if polynomial is ONE and _whole_line(p) else None,
     )  # fmt: skip
 
@@ -177,7 +160,7 @@ def two_cauchys(p: Problem) -> Outcome:
         "pi*(c*(a + b) + d*(m*b + n*a) + e*(b*(m^2 + a^2) + a*(n^2 + b^2)))/(a*b*((m - n)^2 + (a + b)^2))",
         **letters, **{letter: found.get(k, ZERO) for k, letter in enumerate("cde")},
     )  # fmt: skip
-    return Solved(mul(scale, value), (Link(times(scale, value), say("sum the residues in the upper half-plane")),))
+    return in_one_step(scale, value, Rule("sum the residues in the upper half-plane"))
 
 
 def laplace(p: Problem) -> Outcome:
@@ -189,9 +172,9 @@ def laplace(p: Problem) -> Outcome:
     if line is None or line[0] not in (ONE, MINUS_ONE) or not p.facts.positive(neg(c)):
         return None
     b = neg(div(ONE, c))
-    return _solved(
-        p, p.form.constant, Link(p.form.kernel, say("collect the factors in {}", p.t)),
-        Link(mul(TWO, b), say("Laplace integral")), (), _identity("Laplace integral", "exp(-abs(t - m)/b)", "2*b"),
+    return by_kernel(
+        p, p.form.constant, Link(p.form.kernel, collecting(p.t)),
+        Link(mul(TWO, b), integral_rule("Laplace integral", "exp(-abs(t - m)/b)", "2*b")), (),
         families.Laplace(neg(div(line[1], line[0])), b),
     )  # fmt: skip
 
@@ -203,11 +186,11 @@ def von_mises(p: Problem) -> Outcome:
         return None
     a, b = form.terms.get(cos, ZERO), form.terms.get(sin, ZERO)
     length = spread(sqrt(shortest(add(power(a, TWO), power(b, TWO)), p.facts)), p.facts)
+    rule = integral_rule("von Mises integral", "exp(kappa*cos(t - m))", "2*pi*besseli(0, kappa)", "-pi pi")
     mu, kappa = p.name(p.t, {"mean": call(sp.atan2, b, a), "kappa": length}).values()
-    return _solved(
-        p, form.constant, Link(formula("exp(k*cos(t - m))", k=kappa, t=p.t, m=mu), say("write as one cosine")),
-        Link(formula("2*pi*besseli(0, k)", k=kappa), say("von Mises integral")), (),
-        _identity("von Mises integral", "exp(kappa*cos(t - m))", "2*pi*besseli(0, kappa)", "-pi", "pi"),
+    return by_kernel(
+        p, form.constant, Link(formula("exp(k*cos(t - m))", k=kappa, t=p.t, m=mu), Rule("write as one cosine")),
+        Link(formula("2*pi*besseli(0, k)", k=kappa), rule), (),
         families.VonMises(mu, kappa) if p.hi is sp.pi else None,
     )  # fmt: skip
 
@@ -226,9 +209,7 @@ def by_parts(p: Problem) -> Outcome:
         parts.append(div(derivative, mul(b, power(neg(b), sp.Integer(len(parts))))))
         derivative = diff(derivative, p.t)
     lo, hi = (ZERO if end in INFINITE else subs(mul(add(*parts), exp(mul(b, p.t))), {p.t: end}) for end in (p.lo, p.hi))
-    return Solved(
-        mul(p.form.constant, sub(hi, lo)), (Link(times(p.form.constant, sub(hi, lo)), say("integrate by parts")),)
-    )
+    return in_one_step(p.form.constant, sub(hi, lo), Rule("integrate by parts"))
 
 
 def polynomial(p: Problem) -> Outcome:
@@ -239,4 +220,4 @@ def polynomial(p: Problem) -> Outcome:
     value = add(*[
         formula("c*(h^k - l^k)/k", c=c, k=sp.Integer(k + 1), l=p.lo, h=p.hi) for k, c in (degrees(whole, p.t) or {}).items()
     ])  # fmt: skip
-    return Solved(mul(p.form.constant, value), (Link(times(p.form.constant, value), say("integrate each power")),))
+    return in_one_step(p.form.constant, value, Rule("integrate each power"))

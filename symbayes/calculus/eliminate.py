@@ -15,8 +15,10 @@ from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.tidy import shortest
 from symbayes.calculus.form import complete_square
 from symbayes.calculus.integrate import integrate
-from symbayes.calculus.problem import Diverges, Namer, Outcome, Problem, Solved, undecided
+from symbayes.calculus.problem import Namer, Problem
 from symbayes.calculus.series import is_short
+from symbayes.steps.outcome import Diverges, Outcome, Solved, undecided
+from symbayes.steps.step import Span
 
 MOST_TRIES = 40  # integrals that fail before the search for an order gives up
 
@@ -60,6 +62,11 @@ def region(t: Expr, constraints: Iterable[Relation], facts: Facts, discrete: boo
     return Region(lo, hi, tuple(dict.fromkeys(rest)), tuple(unsolved))
 
 
+def span_of(t: Expr, constraints: Iterable[Relation], facts: Facts) -> Span:
+    """The range of `t`, as far as the constraints can be solved for it."""
+    return Span(t, *region(t, constraints, facts, facts.is_integer(t))[:2], facts.is_integer(t))
+
+
 _ENDS = ((sp.Max, True, -sp.oo), (sp.Min, False, sp.oo))
 
 
@@ -88,7 +95,7 @@ class Stage:
         return mul(self.outside, self.solved.value)
 
 
-def stage(
+def stage_for(
     product: Expr,
     constraints: Iterable[Relation],
     t: Expr,
@@ -161,7 +168,7 @@ def eliminate(
         current = (done[-1].product, done[-1].constraints) if done else (product, constraints)
         for t in groups[0]:
             left = [g for g in ([v for v in groups[0] if v != t], *groups[1:]) if g]
-            found = stage(*current, t, facts, name, [*kept, *[v for g in left for v in g]], search)
+            found = stage_for(*current, t, facts, name, [*kept, *[v for g in left for v in g]], search)
             if isinstance(found.outcome, Diverges):
                 return [*done, found]
             if found.outcome is None:

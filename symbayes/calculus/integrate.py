@@ -9,12 +9,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import sympy as sp
+
 from symbayes.algebra.build import ZERO, free, walk
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import BINDERS
-from symbayes.calculus import centred, kernels, last_resort, moves, series, tails, vectors
-from symbayes.calculus.problem import MOST_MOVES, Outcome, Problem, Solved
+from symbayes.algebra.nodes import BINDERS, Expr
+from symbayes.calculus import centred, kernels, last_resort, moves, series, vectors
+from symbayes.calculus.divergence import divergence
+from symbayes.calculus.problem import MOST_MOVES, Problem
 from symbayes.distributions.family import Distribution
+from symbayes.steps.outcome import Outcome, Solved
+from symbayes.steps.step import Span
 
 KERNELS: tuple[Callable[[Problem], Outcome], ...] = (
     centred.normal, kernels.from_table, centred.student, centred.polynomial, centred.by_parts, centred.von_mises,
@@ -67,15 +73,22 @@ def integrate(p: Problem, search: bool = False) -> Outcome:
         if isinstance(outcome, Solved):
             return outcome
         if outcome is not None:
-            return tails.divergence(p) or outcome  # the order at an end is the reason that a reader can see
+            return divergence(p) or outcome  # the order at an end is the reason that a reader can see
     if p.discrete and (finite := series.as_it_stands(p)):
         return finite
-    return tails.divergence(p) or (last_resort.search(p) if search and not out_of_time() else None)
+    return divergence(p) or (last_resort.search(p) if search and not out_of_time() else None)
 
 
-def recognise(p: Problem, proper: bool = False) -> Distribution | None:
-    """The family of which the integrand is a kernel as it stands; a `proper` one is known to have a total."""
-    for kernel in (vectors.vector_kernel,) if shape(p.t) else SERIES if p.discrete else KERNELS:
-        if isinstance(outcome := kernel(p), Solved):
-            return outcome.law if outcome.of is None and (proper or not outcome.conditions) else None
+def area_under(f: Expr, span: Span, facts: Facts) -> Outcome:
+    return integrate(Problem(f, span.variable, span.lo, span.hi, facts, span.discrete))
+
+
+def family_of(p: Problem, proper: bool = False) -> Distribution | None:
+    """The family of which the integrand is a kernel; a `proper` one is known to have a total."""
+    rules = (vectors.vector_kernel,) if shape(p.t) else SERIES if p.discrete else KERNELS
+    outcome: Outcome = next((found for rule in rules if isinstance(found := rule(p), Solved)), None)
+    if outcome is None and not p.discrete and p.form.exponent.has(sp.log):  # a kernel in the logarithm
+        outcome = moves.substitute(p.but(changes=1), _solve)
+    if isinstance(outcome, Solved) and outcome.of is None and (proper or not outcome.conditions):
+        return outcome.law
     return None

@@ -8,16 +8,33 @@ from functools import cached_property
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, TWO, ZERO, call, div, exp, free, mul, power, size, sub
-from symbayes.algebra.facts import NONNEGATIVE, POSITIVE
+from symbayes.algebra.build import (
+    INFINITE,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
+    call,
+    div,
+    exp,
+    free,
+    memo,
+    mul,
+    power,
+    size,
+    sub,
+)
+from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Relation
 from symbayes.algebra.nodes import Expr, Hyper
 from symbayes.algebra.polynomial import expand, linear
 from symbayes.algebra.tidy import shortest
-from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, undecided
+from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
+from symbayes.steps.outcome import Diverges, Outcome, Solved, in_one_step, undecided
+from symbayes.steps.rules import collecting
 from symbayes.steps.shown import times, total
-from symbayes.steps.step import Link, Pair, Text, say
+from symbayes.steps.step import Link, Pair, Rule
 from symbayes.syntax.expressions import conditions, formula
 
 Natural = dict[str, Expr]
@@ -86,11 +103,13 @@ class Kernel:
                 return None
         return found
 
-    def identity(self) -> Text:
-        lo, hi = (formula(end) for end in self.limits.split())
-        left = total(formula(self.integrand), formula("t"), lo, hi, False)
-        needs = say(" for {}", conditions(self.needs)) if self.needs else say("")
-        return say(f"The {self.name} is {{}}{{}}.", Pair(left, "=", formula(self.value)), needs)
+    @cached_property
+    def rule(self) -> Rule:
+        return (
+            integral_rule(self.name, self.integrand, self.value, self.limits, self.needs)
+            if self.letters
+            else Rule(self.name)
+        )
 
     def apply(self, p: Problem, found: Natural, scale: Expr) -> Outcome:
         if not self.accepts >= found.keys() >= set(self.must) or (limits := self._limits(p)) is None:
@@ -110,17 +129,27 @@ class Kernel:
             return needs
         letters = p.name(p.t, letters)
         kernel, value = (formula(text, t=p.t, **letters, **limits) for text in (self.integrand, self.value))
-        named = Link(kernel, say("collect the factors in {}", p.t))
         given = [Pair(formula(letter), "=", v) for letter, v in letters.items() if formula(letter) != v]
         clash = any(formula(letter) in free(e) for letter in letters for e in (p.f, p.lo, p.hi))
-        reason = (
-            say(self.name + ", {}", given)
-            if given and not clash and sum(map(size, letters.values())) < 7
-            else say(self.name)
-        )
-        links = (Link(times(scale, p.shown(kernel)), named.reason), Link(times(scale, value), reason))
+        spelled_out = given and not clash and sum(map(size, letters.values())) < 7
+        rule = self.rule.saying(self.name + ", {}", given) if spelled_out else self.rule
         law = self.law(**letters, **limits) if self.law else None
-        return Solved(mul(scale, value), links, needs, (self.identity(),) if letters else (), named, value, law)
+        return by_kernel(p, scale, Link(kernel, collecting(p.t)), Link(value, rule), needs, law)
+
+
+@memo
+def integral_rule(name: str, integrand: str, value: str, limits: str = "-oo oo", needs: str = "") -> Rule:
+    lo, hi = map(formula, limits.split())
+    identity = Pair(total(formula(integrand), formula("t"), lo, hi, False), "=", formula(value))
+    return Rule(name, identity=identity, conditions=tuple(conditions(needs)))
+
+
+def by_kernel(
+    p: Problem, scale: Expr, kernel: Link, value: Link, needs: tuple[Relation, ...], law: Distribution | None
+) -> Solved:
+    """The integrand is `scale` times a kernel, whose integral is known."""
+    links = Link(times(scale, p.shown(kernel.formula)), kernel.rule), Link(times(scale, value.formula), value.rule)
+    return Solved(mul(scale, value.formula), links, needs, kernel, value.formula, law)
 
 
 def _short(e: Expr) -> Expr:
@@ -267,5 +296,4 @@ def of_hypergeometric(p: Problem) -> Outcome:
         added = call(Hyper, count + 1, law.letters().get("shape", ONE), *parameters, div(z, law["rate"]))
     else:
         return None
-    value = mul(inner.value, added)
-    return Solved(value, (Link(value, say("integrate the series term by term")),), inner.conditions)
+    return in_one_step(ONE, mul(inner.value, added), Rule("integrate the series term by term"), inner.conditions)

@@ -6,16 +6,17 @@ from collections.abc import Callable
 
 import sympy as sp
 
-from symbayes.algebra.build import free, replace, size, walk
+from symbayes.algebra.build import free, size, swap, walk
 from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Facts
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled
 from symbayes.algebra.plain import Symbols, plain
 from symbayes.algebra.timing import within
-from symbayes.calculus.problem import Problem, Solved
+from symbayes.calculus.problem import Problem
 from symbayes.errors import ModelError
 from symbayes.numeric.check import check
 from symbayes.numeric.space import Space
-from symbayes.steps.step import Link, Step, say
+from symbayes.steps.outcome import Solved, in_one_step
+from symbayes.steps.step import Rule, Step
 
 SECONDS = 1.5
 
@@ -32,13 +33,13 @@ def ask_sympy(e: Expr, t: Expr, facts: Facts, operation: Callable[[Expr, Callabl
     }
 
     def translate(part: Expr) -> Expr:
-        return plain(replace(part, letters)).doit()
+        return plain(swap(part, letters)).doit()
 
     try:
         found = within(SECONDS, lambda: operation(translate(e), translate))
         if found is None or found.has(sp.Integral, sp.Sum, sp.Limit, sp.Piecewise, sp.meijerg, sp.AccumBounds):
             return None
-        return replace(Symbols().take(found), {sp.Symbol(letter.name): part for part, letter in letters.items()})
+        return swap(Symbols().take(found), {sp.Symbol(letter.name): part for part, letter in letters.items()})
     except (
         ArithmeticError,
         ValueError,
@@ -64,4 +65,4 @@ def search(p: Problem) -> Solved | None:
         return None
     if not all(check([Step(p.shown(p.form.kernel), value)], Space(p.facts), count=12)):
         return None
-    return Solved(value, (Link(value, say("by SymPy, confirmed numerically")),)).scaled(p.form.constant)
+    return in_one_step(p.form.constant, value, Rule("by SymPy, confirmed numerically"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -47,6 +48,7 @@ from symbayes.algebra.facts import (
     less,
 )
 from symbayes.algebra.invert import invert
+from symbayes.algebra.limits import limit
 from symbayes.algebra.matrices import inverse, shape
 from symbayes.algebra.nodes import Cases, Expr, Name, Stretch
 from symbayes.algebra.plain import indicator, piecewise
@@ -55,19 +57,30 @@ from symbayes.algebra.tidy import reduce_relation, shortest, spread, tidy
 from symbayes.calculus import vectors
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.form import pieces, ratio
-from symbayes.calculus.problem import Diverges, Problem, undecided
+from symbayes.calculus.problem import Problem
 from symbayes.calculus.series import is_short
-from symbayes.calculus.tails import limit
+from symbayes.distributions.family import Summary
+from symbayes.distributions.vector import MultivariateNormal
+from symbayes.steps.outcome import Diverges, undecided
 from symbayes.steps.shown import term
 from symbayes.steps.step import Pair, Text, say
+
+
+class Place(enum.Enum):
+    """Where a maximum is."""
+
+    ROOT = enum.auto()  # of the derivative
+    END = enum.auto()
+    CLIPPED = enum.auto()  # at a root or an end, as the case may be
+    FLAT = enum.auto()  # anywhere in the range
+    INTEGER = enum.auto()
 
 
 @dataclass(frozen=True)
 class Peak:
     """Where `objective` is largest in `t`, for given values of the variables that come later.
 
-    `kind` is "root", "clipped" (a root or an end, as the case may be), "end", "flat" or "integer". `estimate` is None if no
-    formula was found, and `missing` says why there is no maximum, if there is none.
+    `estimate` is None if no formula was found, and `missing` says why there is no maximum, if there is none.
     """
 
     t: Expr
@@ -76,12 +89,12 @@ class Peak:
     hi: Expr
     score: Expr | None = None
     estimate: Expr | None = None
-    kind: str = "root"
+    place: Place = Place.ROOT
     reason: Text = say("")
     conditions: tuple[Relation, ...] = ()
     missing: Text | None = None
     head: str = "g"  # the objective's letter
-    completed: tuple[Expr, Expr] | None = None  # the matrix and the centre of its completed square
+    completed: Expr | None = None  # the matrix of its completed square
 
 
 def maximise(
@@ -100,7 +113,7 @@ def maximise(
             peak = (
                 peak if unsolved else _around(peak, holes, facts, interior) if holes else _peak(peak, facts, interior)
             )
-        if any(depends(c.expr, others) for c in peak.conditions) or (peak.kind == "flat" and others):
+        if any(depends(c.expr, others) for c in peak.conditions) or (peak.place is Place.FLAT and others):
             peak = replace(peak, estimate=None, conditions=())
         found = [peak]
         if peak.estimate is not None and others:
@@ -138,7 +151,7 @@ def _peak(peak: Peak, facts: Facts, interior: bool) -> Peak:
     peak = replace(peak, score=score)
     if is_zero(score):
         reason = say("It is the same for every {} in this range, so each of them is a maximum.", t)
-        return replace(peak, estimate=node(Stretch, lo, hi), kind="flat", reason=reason)
+        return replace(peak, estimate=node(Stretch, lo, hi), place=Place.FLAT, reason=reason)
     for product in (together(score), factor(score)):
         sign, crossing = _crossing(product, t, inside)
         if crossing is ONE and sign != NONZERO:
@@ -156,7 +169,7 @@ def _around(peak: Peak, holes: list[Expr], facts: Facts, interior: bool) -> Peak
     if line is None or not all(map(facts.decide, between(peak.lo, hole := neg(div(line[1], line[0])), peak.hi))):
         return peak
     left, right = (_peak(side, facts, interior) for side in (replace(peak, hi=hole), replace(peak, lo=hole)))
-    if left.estimate is None or right.estimate is None or {left.kind, right.kind} != {"root"}:
+    if left.estimate is None or right.estimate is None or {left.place, right.place} != {Place.ROOT}:
         return replace(peak, missing=left.missing if left.missing and right.missing else None)
     conditions = undecided([*left.conditions, *right.conditions], facts)
     if isinstance(conditions, Diverges):
@@ -167,7 +180,9 @@ def _around(peak: Peak, holes: list[Expr], facts: Facts, interior: bool) -> Peak
     roots = [Name(f"{peak.t.name}_{k}", side.estimate) for k, side in enumerate((left, right), 1)]
     first, second = (term(peak.head, [root], (), subs(peak.objective, {peak.t: root})) for root in roots)
     estimate = node(Cases, roots[0], holds([less(second, first, False)]), roots[1])
-    return replace(peak, score=right.score, estimate=estimate, kind="clipped", reason=reason, conditions=conditions)
+    return replace(
+        peak, score=right.score, estimate=estimate, place=Place.CLIPPED, reason=reason, conditions=conditions
+    )
 
 
 def _of_vector(peak: Peak, facts: Facts) -> Peak:
@@ -176,17 +191,17 @@ def _of_vector(peak: Peak, facts: Facts) -> Peak:
     found = None if peak.t.is_Indexed else vectors.read(problem)
     if found is None:
         return peak
-    estimate, needs = found.law.family.summaries["mode"](**found.law.letters())  # type: ignore[attr-defined]
-    conditions = undecided([*found.needs[found.law.family.name == "Dirichlet" :], *needs], facts)
+    estimate, needs = found.law.family.summaries[Summary.MODE](**found.law.letters())
+    conditions = undecided([*found.needs, *needs], facts)
     if isinstance(conditions, Diverges):
         return replace(peak, missing=conditions.reason)
     reason, completed = (
         say(f"This is the logarithm of {found.law.family.spoken} kernel, which is largest at its mode."),
         None,
     )
-    if found.law.family.name == "MultivariateNormal":
+    if found.law.family is MultivariateNormal:
         reason = say("The last term is negative unless its bracket is 0, which is therefore the global maximum.")
-        completed = inverse(found.law["cov"]), estimate
+        completed = inverse(found.law["cov"])
     return replace(peak, estimate=estimate, reason=reason, conditions=conditions, completed=completed)
 
 
@@ -220,7 +235,7 @@ def _at_end(peak: Peak, rising: bool, facts: Facts) -> Peak:
     return (
         peak
         if isinstance(conditions, Diverges)
-        else replace(peak, estimate=end, kind="end", reason=reason, conditions=conditions)
+        else replace(peak, estimate=end, place=Place.END, reason=reason, conditions=conditions)
     )
 
 
@@ -295,8 +310,8 @@ def _at_root(peak: Peak, h: Expr, product: Expr, inside: Facts, facts: Facts, in
     reason = say("The derivative is positive below its only root and negative above it, so the maximum is global")
     if estimate != root:
         reason = say("{}; where the root is out of range, it is at the nearer end", reason)
-    kind = "root" if estimate == root else "clipped"
-    return replace(peak, estimate=estimate, kind=kind, reason=say("{}.", reason), conditions=conditions)
+    place = Place.ROOT if estimate == root else Place.CLIPPED
+    return replace(peak, estimate=estimate, place=place, reason=say("{}.", reason), conditions=conditions)
 
 
 def _by_cases(peak: Peak, h: Expr, root: Expr, regular: list[Expr], inside: Facts, facts: Facts) -> Peak | None:
@@ -328,7 +343,7 @@ def _by_cases(peak: Peak, h: Expr, root: Expr, regular: list[Expr], inside: Fact
     reason = say(
         "The derivative changes sign at most once. If that is from plus to minus inside the range, its root is the global maximum; otherwise an end is."
     )
-    return replace(peak, estimate=estimate, kind="clipped", reason=reason, conditions=conditions)
+    return replace(peak, estimate=estimate, place=Place.CLIPPED, reason=reason, conditions=conditions)
 
 
 def _with_corner(peak: Peak, objective: Expr, corner: Expr, facts: Facts, interior: bool) -> Peak:
@@ -353,7 +368,11 @@ def _with_corner(peak: Peak, objective: Expr, corner: Expr, facts: Facts, interi
     )
     estimate = add(*[half.estimate for half in halves], neg(middle))
     return replace(
-        peak, estimate=estimate, kind="clipped", reason=reason, conditions=halves[0].conditions + halves[1].conditions
+        peak,
+        estimate=estimate,
+        place=Place.CLIPPED,
+        reason=reason,
+        conditions=halves[0].conditions + halves[1].conditions,
     )
 
 
@@ -368,7 +387,7 @@ def _on_integers(peak: Peak, facts: Facts) -> Peak:
             for k, value in values.items()
         ]
         return replace(
-            peak, estimate=piecewise(best), kind="integer", reason=say("Compare the values of {} one by one.", t)
+            peak, estimate=piecewise(best), place=Place.INTEGER, reason=say("Compare the values of {} one by one.", t)
         )
     try:
         sign = inside.sign(diff(peak.objective, t))
@@ -385,4 +404,4 @@ def _on_integers(peak: Peak, facts: Facts) -> Peak:
     root = ratio(neg(line[1]), line[0], facts)
     reason = say("Each term is {} times the one before, which is at least 1 just while {}.", step, less(t, root, False))
     estimate = facts.clip(call(sp.floor, root), lo, hi)
-    return replace(peak, estimate=estimate, kind="integer", reason=reason, conditions=conditions)
+    return replace(peak, estimate=estimate, place=Place.INTEGER, reason=reason, conditions=conditions)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace as changed
+from dataclasses import replace
 from itertools import permutations
 
 import sympy as sp
@@ -23,10 +23,10 @@ from symbayes.algebra.build import (
     neg,
     power,
     rebuild,
-    replace,
     size,
     sub,
     subs,
+    swap,
     unfold,
     unused,
     walk,
@@ -35,14 +35,16 @@ from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.invert import bound_on, invert
-from symbayes.algebra.nodes import BetaI, Expr, Indicator, Name, Phi
+from symbayes.algebra.limits import limit
+from symbayes.algebra.nodes import BetaI, Expr, Indicator, Kind, Name, Phi
 from symbayes.algebra.polynomial import collect, degrees, expand, factor, linear
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
-from symbayes.calculus.problem import MOST_MOVES, Diverges, Outcome, Problem, Solved, unnamed
-from symbayes.calculus.tails import limit
+from symbayes.calculus.problem import MOST_MOVES, Problem, unnamed
 from symbayes.distributions import scalar as families
+from symbayes.steps.outcome import Diverges, Outcome, Solved
+from symbayes.steps.rules import DIFFERENTIATE, LINEARITY
 from symbayes.steps.shown import at, plus, slope, times
-from symbayes.steps.step import Link, Pair, Text, say
+from symbayes.steps.step import Link, Pair, Rule, linked, say
 from symbayes.syntax.expressions import formula
 
 Solve = Callable[[Problem], Outcome]
@@ -65,7 +67,7 @@ def fresh(letters: str, p: Problem) -> Expr:
     return unused(letters, (s.name for e in used for s in free(e) if not s.is_Indexed))
 
 
-def _sum_of(parts: list[tuple[Expr, Problem]], reason: Text, solve: Solve, definite: bool) -> Outcome:
+def _sum_of(parts: list[tuple[Expr, Problem]], rule: Rule, solve: Solve, definite: bool) -> Outcome:
     """A sum of multiples of integrals. One that diverges settles the matter only if none can cancel it."""
     found = []
     for c, part in parts:
@@ -73,14 +75,14 @@ def _sum_of(parts: list[tuple[Expr, Problem]], reason: Text, solve: Solve, defin
         if not isinstance(outcome, Solved):
             return outcome if definite else None
         found.append(outcome.scaled(c))
-    reasons = list(dict.fromkeys(s.links[-1].reason.words.split(",")[0].split(" {")[0] for s in found if s.links))
+    used = {s.links[-1].rule.name for s in found if s.links}
+    inner = [step for (c, part), s in zip(parts, found) for step in linked(times(c, part.shown()), s.links)]
     links = (
-        Link(plus(*[times(c, part.shown()) for c, part in parts]), reason),
-        Link(plus(*[s.value for s in found]), say(reasons[0] if len(reasons) == 1 else "do each in turn")),
+        Link(plus(*[times(c, part.shown()) for c, part in parts]), rule),
+        Link(plus(*[s.value for s in found]), Rule(used.pop() if len(used) == 1 else "do each in turn").through(inner)),
     )
     conditions = tuple(dict.fromkeys(c for s in found for c in s.conditions))
-    notes = tuple(dict.fromkeys(note for s in found for note in s.notes))
-    return Solved(add(*[s.value for s in found]), links, conditions, notes, parts=tuple(found))
+    return Solved(add(*[s.value for s in found]), links, conditions, parts=tuple(found))
 
 
 def linearity(p: Problem, solve: Solve) -> Outcome:
@@ -98,7 +100,7 @@ def linearity(p: Problem, solve: Solve) -> Outcome:
         return None
     rest, name = div(form.kernel, product), p.name if len(found) < 3 else unnamed
     parts = [(c, p.but(f=mul(statistic, rest), name=name)) for statistic, c in found.items()]
-    outcome = _sum_of(parts, say("linearity"), solve, all(p.inside.nonnegative(mul(c, s)) for s, c in found.items()))
+    outcome = _sum_of(parts, LINEARITY, solve, all(p.inside.nonnegative(mul(c, s)) for s, c in found.items()))
     return outcome.scaled(form.constant) if isinstance(outcome, Solved) else outcome
 
 
@@ -120,16 +122,15 @@ def split_at_corner(p: Problem, solve: Solve) -> Outcome:
             continue
         middle, sides = p.facts.clip(bound[0], p.lo, p.hi), (neg(g), g) if bound[1] else (g, neg(g))
         if type(middle) in (sp.Max, sp.Min):  # a piece may be empty, so what holds inside it must not rewrite its ends
-            middle = Name("c", middle, "cut")
+            middle = Name("c", middle, Kind.CUT)
         parts = []
         for lo, hi, side in ((p.lo, middle, sides[0]), (middle, p.hi, sides[1])):
             facts = p.facts.given([Relation(side)])
             piece = spread(f, facts.given(between(lo, p.t, hi)))
             if lo != hi and piece is not ZERO:
                 parts.append((ONE, p.but(f=piece, lo=lo, hi=hi, facts=facts)))
-        outcome = _sum_of(
-            parts, say("split at {}", Pair(p.t, "=", unfold(middle, ("cut",)))), solve, middle == bound[0]
-        )
+        rule = Rule("split the range", say("split at {}", Pair(p.t, "=", unfold(middle, Kind.CUT))))
+        outcome = _sum_of(parts, rule, solve, middle == bound[0])
         return _uncut(outcome).scaled(p.form.constant) if isinstance(outcome, Solved) else outcome
     return None
 
@@ -138,11 +139,11 @@ def _uncut(solved: Solved) -> Solved:
     """With the point of the cut written out again."""
 
     def opened(e: Expr) -> Expr:
-        return unfold(e, ("cut",))
+        return unfold(e, Kind.CUT)
 
-    links = tuple(Link(opened(link.formula), link.reason) for link in solved.links)
+    links = tuple(Link(opened(link.formula), link.rule) for link in solved.links)
     conditions = tuple(Relation(opened(r.expr), r.sign) for r in solved.conditions)
-    return changed(solved, value=opened(solved.value), links=links, conditions=conditions, parts=())
+    return replace(solved, value=opened(solved.value), links=links, conditions=conditions, parts=())
 
 
 def differentiate_normaliser(p: Problem, solve: Solve) -> Outcome:
@@ -166,9 +167,9 @@ def differentiate_normaliser(p: Problem, solve: Solve) -> Outcome:
             if any(p.facts.decide(r) is False or r.sign == NONZERO for r in needs):
                 continue
             lines = [at(slope(outcome.value, *[e] * k), {e: ZERO})] if k <= 2 else []
-            reason = say("multiply by {} to bring down {}", exp(mul(e, base)), base)
-            links = (*[Link(line, reason) for line in lines], Link(value, say("differentiate")))
-            return Solved(value, links, needs, outcome.notes)
+            rule = Rule("differentiate the normaliser", say("multiply by {} to bring down {}", exp(mul(e, base)), base))
+            last = Link(value, DIFFERENTIATE.through(linked(tilted.shown(), outcome.links)))
+            return Solved(value, (*[Link(line, rule) for line in lines], last), needs)
     return None
 
 
@@ -182,7 +183,7 @@ def _candidates(p: Problem) -> Iterator[Expr]:
     roots = list(dict.fromkeys(neg(div(b, a)) for a, b in lines))
     ends = [end for end in (p.lo, p.hi) if end not in INFINITE]
     for zero, one in permutations(dict.fromkeys([*roots, *ends]), 2):
-        may_meet = unfold(sub(one, zero), ("cut",)) != sub(one, zero)  # a piece may be empty
+        may_meet = unfold(sub(one, zero), Kind.CUT) != sub(one, zero)  # a piece may be empty
         if not may_meet and (zero in roots and one in roots or (zero in ends and one in ends and p.special)):
             yield shortest(div(sub(t, zero), sub(one, zero)), p.facts)
     for zero in dict.fromkeys([*roots, *(ends if p.special else [])]):
@@ -213,9 +214,9 @@ def change_variable(p: Problem, g: Expr, u: Expr) -> Problem | None:
     inside = facts.given(between(lo, u, hi))
     try:
         if type(g) is Phi or type(g) is sp.erf:
-            f = subs(replace(div(p.f, diff(g, p.t)), {g: u}), {p.t: inverse.value})
+            f = subs(swap(div(p.f, diff(g, p.t)), {g: u}), {p.t: inverse.value})
         else:
-            f = mul(subs(replace(p.f, {g: u}), {p.t: inverse.value}), diff(inverse.value, u))
+            f = mul(subs(swap(p.f, {g: u}), {p.t: inverse.value}), diff(inverse.value, u))
     except NotDifferentiable:
         return None
     f = _with_exponents_expanded(spread(f if inverse.rising else neg(f), inside), u)
@@ -234,7 +235,8 @@ def substitute(p: Problem, solve: Solve) -> Outcome:
             return Diverges(say("in {} {}", Pair(u, "=", g), outcome.reason))
         if other and isinstance(outcome, Solved):
             first = Link(
-                times(other.form.constant, other.shown(other.form.kernel)), say("substitute {}", Pair(u, "=", g))
+                times(other.form.constant, other.shown(other.form.kernel)),
+                Rule("substitute", say("substitute {}", Pair(u, "=", g))),
             )
             law, of = outcome.law, g if outcome.of is None else subs(outcome.of, {u: g})
             if law and law.family is families.Normal and of == log(p.t):
@@ -242,8 +244,8 @@ def substitute(p: Problem, solve: Solve) -> Outcome:
             kernel = None
             if outcome.kernel and outcome.law:
                 back = mul(subs(outcome.kernel.formula, {u: g}), spread(call(sp.Abs, diff(g, p.t)), p.inside))
-                kernel = Link(back, say("change of variable"))
-            return changed(outcome, links=(first, *outcome.links), law=law, of=of, kernel=kernel, parts=())
+                kernel = Link(back, Rule("change of variable"))
+            return replace(outcome, links=(first, *outcome.links), law=law, of=of, kernel=kernel, parts=())
     return None
 
 
@@ -254,7 +256,7 @@ def rewritten(p: Problem, solve: Solve) -> Outcome:
     for f, reason in _rewritings(p):
         outcome = solve(p.but(f=f)) if f != p.form.kernel else None
         if isinstance(outcome, Solved):
-            outcome = changed(outcome, links=(Link(p.shown(f), say(reason)), *outcome.links))
+            outcome = replace(outcome, links=(Link(p.shown(f), Rule(reason)), *outcome.links))
             return outcome.scaled(p.form.constant)
     return None
 
@@ -267,10 +269,10 @@ def _rewritings(p: Problem) -> Iterator[tuple[Expr, str]]:
         if type(part) in _REWRITES and t in free(part)
     }
     if known:
-        yield replace(f, known), "write out " + next(iter(known)).func.__name__.replace("BetaI", "the series")
+        yield swap(f, known), "write out " + next(iter(known)).func.__name__.replace("BetaI", "the series")
     sums = {b: orient(factor(b), p.inside) for b in p.form.powers if b.is_Add and size(b) < 30 and not linear(b, t)}
     if factored := {b: product for b, product in sums.items() if not product.is_Add}:
-        yield replace(f, factored), "factor"
+        yield swap(f, factored), "factor"
     rational = {b: k for b, k in p.form.powers.items() if k.is_Integer and -4 <= k < 0 and degrees(b, t)}
     if len(rational) > 1 and size(f) < 40:
         fraction = mul(*map(power, rational, rational.values()))

@@ -1,19 +1,17 @@
-"""An integral or sum to be done, and what can come of it."""
+"""An integral or sum to be done."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from symbayes.algebra.build import ONE, mul, size, unfold
-from symbayes.algebra.facts import Facts, Relation, between
-from symbayes.algebra.nodes import BINDERS, Expr
-from symbayes.algebra.tidy import reduce_relation
+from symbayes.algebra.build import ONE
+from symbayes.algebra.facts import Facts, between
+from symbayes.algebra.nodes import Expr
 from symbayes.calculus.form import Form, split
-from symbayes.distributions.family import Distribution
-from symbayes.steps.shown import Shown, Times, times, total
-from symbayes.steps.step import Link, Text, say
+from symbayes.steps.shown import total
+from symbayes.steps.step import Span
 
 Namer = Callable[[Expr, dict[str, Expr]], dict[str, Expr]]  # gives long parameters of a variable's kernel short names
 MOST_MOVES = 12  # one after another
@@ -57,61 +55,13 @@ class Problem:
                 other.form = self.form
         return other
 
+    @property
+    def noun(self) -> str:
+        return "sum" if self.discrete else "integral"
+
+    @property
+    def span(self) -> Span:
+        return Span(self.t, self.lo, self.hi, self.discrete)
+
     def shown(self, f: Expr | None = None) -> Expr:
         return total(self.f if f is None else f, self.t, self.lo, self.hi, self.discrete)
-
-
-@dataclass(frozen=True)
-class Diverges:
-    reason: Text
-
-
-@dataclass(frozen=True)
-class Solved:
-    """The value, the lines that lead to it, and what the integrand is the kernel of, if that has a name."""
-
-    value: Expr
-    links: tuple[Link, ...]
-    conditions: tuple[Relation, ...] = ()
-    notes: tuple[Text, ...] = ()  # the identities that were used
-    kernel: Link | None = None  # the integrand up to a constant, with short names for its parameters
-    mass: Expr = ONE  # the integral of that kernel
-    law: Distribution | None = None
-    of: Expr | None = None  # the function of the variable that has the law, if not the variable itself
-    parts: tuple[Solved, ...] = ()  # the terms of a sum of integrals
-
-    def scaled(self, c: Expr) -> Solved:
-        if c is ONE:
-            return self
-        links = tuple(Link(in_front(c, link.formula), link.reason) for link in self.links)
-        return replace(self, value=mul(c, self.value), links=links, parts=tuple(p.scaled(c) for p in self.parts))
-
-
-Outcome = Solved | Diverges | None
-
-
-def in_front(c: Expr, formula: Expr) -> Expr:
-    """`c` times a shown formula, merged with the constant that it has."""
-    if type(formula) is Times and not isinstance(formula.args[0], (Shown, *BINDERS)):
-        return times(mul(c, formula.args[0]), *formula.args[1:])
-    return times(c, formula)
-
-
-def undecided(relations: Iterable[Relation], facts: Facts) -> tuple[Relation, ...] | Diverges:
-    """The conditions that the facts leave open, unless they cannot all be met."""
-    left: list[Relation] = []
-    for relation in relations:
-        verdict = facts.decide(relation)
-        if verdict is None:
-            opened = unfold(relation.expr, ("parameter",))
-            relation = facts.tighten(
-                reduce_relation(Relation(opened, relation.sign) if size(opened) < 8 else relation, facts)
-            )
-            verdict = facts.decide(relation)
-        if verdict is False:
-            together = [*left, relation] if left else [relation]
-            return Diverges(say("it would need {}, which cannot hold", together))
-        if verdict is None:
-            left.append(relation)
-            facts = facts.given([relation])
-    return tuple(left)

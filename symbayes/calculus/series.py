@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
@@ -30,11 +30,12 @@ from symbayes.algebra.gammas import gammas_in
 from symbayes.algebra.nodes import Expr, Hyper
 from symbayes.algebra.polynomial import degrees, expand, linear, same, together
 from symbayes.algebra.tidy import shortest, spread, tidy
-from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, undecided
+from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
-from symbayes.steps.shown import plus, times
-from symbayes.steps.step import Link, say
+from symbayes.steps.outcome import Diverges, Outcome, Solved, in_one_step, undecided
+from symbayes.steps.shown import plus
+from symbayes.steps.step import Link, Rule, say
 from symbayes.syntax.expressions import formula
 
 MOST_LISTED = 12
@@ -54,7 +55,9 @@ def term_by_term(p: Problem) -> Outcome:
         if (p.lo, p.hi) == (ZERO, ONE) and add(*values) is not ZERO
         else None
     )
-    return Solved(add(*values), (Link(plus(*values), say("one term for each value of {}", p.t)),), law=law)
+    return Solved(
+        add(*values), (Link(plus(*values), Rule("term by term", say("one term for each value of {}", p.t))),), law=law
+    )
 
 
 @dataclass
@@ -173,15 +176,12 @@ def by_ratio(p: Problem) -> Outcome:
         parts.append(mul(expand(values[0]), weight, value))
         values = [sub(b, a) for a, b in zip(values, values[1:])]
         weight = div(mul(weight, z, *shifted[0]), mul(j + 1, *shifted[1]))
-    scale, value = mul(constant, first), add(*parts)
     law = _law(above, below, z, count, facts) if ratio.polynomial is ONE else None
-    reason = say(name + ", from {}", p.lo) if p.lo is not ZERO else say(name)
+    rule = Rule(name, say(name + ", from {}", p.lo) if p.lo is not ZERO else None)
+    solved = in_one_step(mul(constant, first), add(*parts), rule, needs)
     if law and law.family is families.Geometric and p.lo is ONE:
-        return Solved(
-            mul(scale, value), (Link(times(scale, value), reason),), needs, law=families.Geometric(law["p"], start=ONE)
-        )
-    of = sub(t, p.lo) if law and p.lo is not ZERO else None
-    return Solved(mul(scale, value), (Link(times(scale, value), reason),), needs, law=law, of=of)
+        return replace(solved, law=families.Geometric(law["p"], start=ONE))
+    return replace(solved, law=law, of=sub(t, p.lo) if law and p.lo is not ZERO else None)
 
 
 def _convergence(above: list[Expr], below: list[Expr], z: Expr, degree: int, facts: Facts) -> list[Relation]:
@@ -206,11 +206,11 @@ def _finite_geometric(p: Problem, first: Expr, z: Expr, polynomial: Expr) -> Out
             values, choose = [sub(b, a) for a, b in zip(values, values[1:])], div(mul(choose, sub(count, j)), j + 1)
         value = mul(first, shortest(add(*parts), p.facts))
         law = families.DiscreteUniform(p.lo, p.hi) if polynomial is ONE else None
-        return Solved(value, (Link(value, say("sum of powers")),), law=law)
+        return Solved(value, (Link(value, Rule("sum of powers")),), law=law)
     if polynomial is not ONE or p.facts.sign(sub(ONE, z)) & ~NONZERO:
         return None
     value = formula("c*(1 - z^n)/(1 - z)", c=first, z=z, n=count)
-    return Solved(value, (Link(value, say("geometric sum")),))
+    return in_one_step(ONE, value, Rule("geometric sum"))
 
 
 def zeta(p: Problem) -> Outcome:
@@ -225,7 +225,7 @@ def zeta(p: Problem) -> Outcome:
     if isinstance(needs, Diverges):
         return needs
     value = mul(p.form.constant, power(line[0], k), call(sp.zeta, neg(k), add(p.lo, div(line[1], line[0]))))
-    return Solved(value, (Link(value, say("the Hurwitz zeta function")),), needs)
+    return in_one_step(ONE, value, Rule("the Hurwitz zeta function"), needs)
 
 
 def as_it_stands(p: Problem) -> Outcome:

@@ -31,6 +31,7 @@ from symbayes.algebra.build import (
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.matrices import (
     Det,
+    Domain,
     Dot,
     Eye,
     Least,
@@ -40,6 +41,7 @@ from symbayes.algebra.matrices import (
     Trace,
     affine,
     det,
+    domain,
     dot,
     flip,
     inverse,
@@ -49,15 +51,17 @@ from symbayes.algebra.matrices import (
     scalar_part,
     trace,
 )
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.tidy import orient_base, shortest, spread
 from symbayes.calculus.form import pieces
-from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved, undecided
+from symbayes.calculus.kernels import by_kernel
+from symbayes.calculus.problem import Problem
 from symbayes.distributions import vector as families
 from symbayes.distributions.family import Distribution
-from symbayes.steps.shown import times
-from symbayes.steps.step import Link, say
+from symbayes.steps.outcome import Diverges, Outcome, Solved, in_one_step, undecided
+from symbayes.steps.rules import collecting, completing
+from symbayes.steps.step import Link, Rule, say
 
 
 class Square(NamedTuple):
@@ -83,8 +87,9 @@ class Reading(NamedTuple):
 
     law: Distribution
     scale: Expr
-    reason: str
+    rule: Rule
     needs: tuple[Relation, ...]
+    to_converge: tuple[Relation, ...] = ()  # what its integral needs besides
 
 
 def _squares(e: Expr, t: Expr) -> tuple[list[Square], Expr] | None:
@@ -155,7 +160,7 @@ def _normal(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
     square = complete([s._replace(weight=mul(-TWO, s.weight)) for s in found[0]], p)
     law = families.MultivariateNormal(square.centre, cov=div(inverse(square.matrix), square.scale))
     needs = Relation(square.scale), Relation(det(square.matrix))
-    return Reading(law, exp(add(found[1], mul(-HALF, square.rest))), "complete the square in {}", needs)
+    return Reading(law, exp(add(found[1], mul(-HALF, square.rest))), completing(p.t), needs)
 
 
 def _student(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
@@ -163,7 +168,7 @@ def _student(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
         return None
     ((base, k),), t, scale = powers.items(), p.t, ONE
     if type(base) is Det:  # the matrix determinant lemma: |R + w·uuᵀ| = |R|·(1 + w·uᵀR⁻¹u)
-        parts = [scalar_part(term) for term in terms(unfold(base.args[0], ("parameter",))) if t in free(term)]
+        parts = [scalar_part(term) for term in terms(unfold(base.args[0], Kind.PARAMETER)) if t in free(term)]
         lines = [
             affine(matrix.args[0], t) if type(matrix) is Dot and matrix == outer(matrix.args[0]) else None
             for _, matrix in parts
@@ -189,24 +194,26 @@ def _student(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
         df, square.centre, scale=mul(shortest(div(square.rest, mul(df, square.scale)), p.facts), inverse(square.matrix))
     )
     needs = Relation(square.scale), Relation(det(square.matrix)), Relation(square.rest)
-    return Reading(law, mul(scale, power(square.rest, k)), "complete the square in {}", needs)
+    return Reading(law, mul(scale, power(square.rest, k)), completing(p.t), needs)
 
 
 def _dirichlet(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
     if (
         p.form.terms
-        or p.t.domain != "simplex"
+        or domain(p.t) is not Domain.SIMPLEX
         or any(type(b) is not Monomial or b.args[0] != p.t or p.t in free(b.args[1]) for b in powers)
     ):
         return None
     alpha = add(node(Ones, rows(p.t)), *[mul(k, base.args[1]) for base, k in powers.items()])
     alpha = p.name(p.t, {"alpha": alpha})["alpha"]
-    return Reading(families.Dirichlet(alpha), ONE, "collect the powers of {}", (Relation(node(Least, alpha)),))
+    return Reading(
+        families.Dirichlet(alpha), ONE, collecting(p.t, "collect the powers of {}"), (), (Relation(node(Least, alpha)),)
+    )
 
 
 def _wishart(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
     t, sides = p.t, dict[Expr, list[Expr]]()
-    if t.domain != "definite" or powers.keys() - {det(t)}:
+    if domain(t) is not Domain.DEFINITE or powers.keys() - {det(t)}:
         return None
     for statistic, c in p.form.terms.items():  # uᵀAu is tr(A·uuᵀ)
         pair = (
@@ -226,12 +233,12 @@ def _wishart(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
     df = expand(add(mul(TWO, k), rows(t), ONE) if own == t else neg(add(mul(TWO, k), rows(t), ONE)))
     df, matrix = p.name(t, {"df": df, "Psi": add(*parts)}).values()
     law = families.Wishart(df, scale=inverse(matrix)) if own == t else families.InverseWishart(df, scale=matrix)
-    return Reading(law, ONE, "collect the factors in {}, as one trace", (Relation(det(matrix)),))
+    return Reading(law, ONE, collecting(t, "collect the factors in {}, as one trace"), (Relation(det(matrix)),))
 
 
 def read(p: Problem, powers: dict[Expr, Expr] | None = None) -> Reading | None:
     powers = p.form.powers if powers is None else powers
-    readers = (_normal, _student) if p.t.domain == "real" else (_dirichlet, _wishart)
+    readers = (_normal, _student) if domain(p.t) is Domain.REAL else (_dirichlet, _wishart)
     return next((found for reader in readers if (found := reader(p, powers))), None)
 
 
@@ -252,7 +259,7 @@ def _through_a_normal(p: Problem) -> Solved | None:
     value = mul(
         p.form.constant, spread(volume, p.facts), exp(add(found[1], mul(-HALF, quad(residual, inverse(spread_out)))))
     )
-    return Solved(value, (Link(value, say("a normal average of a normal is normal")),))
+    return in_one_step(ONE, value, Rule("a normal average of a normal is normal"))
 
 
 def vector_kernel(p: Problem) -> Outcome:
@@ -262,12 +269,14 @@ def vector_kernel(p: Problem) -> Outcome:
     if direct := _through_a_normal(p):
         return direct
     beside = {
-        b: k for b, k in p.form.powers.items() if type(b) is Quad and k is ONE and p.form.terms and p.t.domain == "real"
+        b: k
+        for b, k in p.form.powers.items()
+        if type(b) is Quad and k is ONE and p.form.terms and domain(p.t) is Domain.REAL
     }
     found = read(p, {b: k for b, k in p.form.powers.items() if b not in beside}) if len(beside) < 2 else None
     if found is None:
         return Diverges(say("the integrand is constant")) if p.t not in free(p.f) else None
-    needs = undecided([*found.needs, *[r for _, r in found.law.requirements()]], p.facts)
+    needs = undecided([*found.needs, *found.to_converge, *[r for _, r in found.law.requirements()]], p.facts)
     if isinstance(needs, Diverges):
         return needs
     constant, kernel = separate(spread(found.law.density(p.t), p.facts.given(needs)), [p.t])
@@ -280,7 +289,5 @@ def vector_kernel(p: Problem) -> Outcome:
             return None
         average = add(subs(form, {p.t: law["mean"]}), trace(dot(flip(line[0]), form.args[1], line[0]), law["cov"]))
         mass, kernel = mul(mass, average), mul(kernel, form)
-    named = Link(kernel, say(found.reason, p.t))
-    name = law.family.spoken.partition(" ")[2]
-    links = Link(times(scale, p.shown(kernel)), named.reason), Link(times(scale, mass), say(f"{name} integral"))
-    return Solved(mul(scale, mass), links, needs, (), named, mass, None if beside else law)
+    value = Link(mass, Rule(f"{law.family.noun} integral"))
+    return by_kernel(p, scale, Link(kernel, found.rule), value, needs, None if beside else law)

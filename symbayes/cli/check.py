@@ -14,12 +14,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from symbayes.cli.main import complain, report
+from symbayes.cli.status import complain, report
 from symbayes.errors import ModelError, SymbayesError
 from symbayes.files import read_text, within
 from symbayes.notes.check import Finding, bug, check_file
 from symbayes.notes.sources import SUFFIXES
-from symbayes.numeric.check import Verdict
+from symbayes.numeric.verdict import Verdict
 
 LONG_RUN = 60_000  # bytes of notes, above which other processes are worth starting
 Job = tuple[Path, list[Path]]

@@ -8,13 +8,13 @@ import sys
 from pathlib import Path
 
 from symbayes import files
-from symbayes.cli.main import report
-from symbayes.derivation.derivation import Report
+from symbayes.cli.status import report
 from symbayes.documents import request
 from symbayes.documents.document import Document
 from symbayes.documents.options import style_options
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.model import Model
+from symbayes.numeric.verdict import Report
 
 
 def load(argument: str) -> Model:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from symbayes import files
-from symbayes.cli.main import complain, report
+from symbayes.cli.status import complain, report
 from symbayes.documents.fill import COMMENTS, Edited, Filler
 from symbayes.errors import SymbayesError
 

@@ -7,24 +7,18 @@ import importlib
 import io
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
-from typing import Any
 
-from symbayes import __version__
+from symbayes import __version__, catalogue
+from symbayes.cli.status import complain, report
 from symbayes.documents import options
-from symbayes.errors import CheckFailed, DoesNotExist, NoClosedForm, SymbayesError
+from symbayes.errors import CheckFailed, SymbayesError
 
 STATUS = """exit status:
   0 done    1 a formula is wrong, a block is stale, or the answer does not exist
   2 bad input    3 no closed form was found    4 a bug in symbayes"""
-DERIVE = """questions:
-  marginal  posterior(v, ...)  predictive  mean(g)  variance(g)  probability(p > 1/2)  interval(v, level=0.95)
-  hdi(v)  mle(v, ...)  map(v, ...)  fisher(v, ...)  jeffreys(v, ...)  expansion(v)  normal_approximation(v)
-  conditional(v)  gibbs  prior(v)  update  filter(v)  conjugacy  conjugate_prior(v)  sufficient_statistics(v)
-  exponential_family(v)  invariance(v, g)  prior_moments  bayes_factor("other model")
-  and after any of them .limit(s, oo) or .transform(g)
-in place of a model:
-  bayes_rule(...)  bayes_filter(...)  max_entropy(...)  entropy(...)  kl_divergence(...)  assess(...)
+DERIVE = """After any question may come .limit(s, oo) or .transform(g).
 
 examples:
   symbayes derive "p ~ Uniform(0, 1); x ~ Binomial(n, p)" marginal
@@ -43,8 +37,20 @@ FILL = """a block:
   % symbayes: end                              <!-- symbayes: end -->"""
 
 
+def _questions() -> str:
+    """For the help of `derive`."""
+    lines = {True: ["in place of a model:"], False: ["questions:"]}
+    for name in catalogue.questions():
+        usage, sentence = catalogue.described_question(name)
+        lines[name in catalogue.standalone()] += [
+            f"  {usage}",
+            *textwrap.wrap(sentence, 100, initial_indent=" " * 6, subsequent_indent=" " * 6),
+        ]
+    return "\n".join([*lines[False], "", *lines[True], "", ""])
+
+
 def parser() -> argparse.ArgumentParser:
-    raw: Any = argparse.RawDescriptionHelpFormatter
+    raw = argparse.RawDescriptionHelpFormatter
     top = argparse.ArgumentParser(
         prog="symbayes",
         description="Checked, typeset derivations for Bayesian statistics.",
@@ -60,7 +66,7 @@ def parser() -> argparse.ArgumentParser:
         )
 
     model_help = "the model's text, a .model file, or - for standard input"
-    derive = command("derive", "answer questions about a model, step by step", DERIVE)
+    derive = command("derive", "answer questions about a model, step by step", _questions() + DERIVE)
     derive.add_argument("model", help=model_help)
     derive.add_argument("questions", nargs="*", metavar="question", help="posterior, if none is given")
     derive.add_argument(
@@ -143,14 +149,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if os.environ.get("SYMBAYES_DEBUG"):
             raise
         return complain(f"a bug in symbayes ({type(error).__name__}: {error}); SYMBAYES_DEBUG=1 shows where", 4)
-
-
-def report(error: SymbayesError | OSError) -> int:
-    if isinstance(error, OSError):
-        return complain(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
-    return complain(str(error), 1 if isinstance(error, DoesNotExist) else 3 if isinstance(error, NoClosedForm) else 2)
-
-
-def complain(message: str, status: int) -> int:
-    print(f"symbayes: {message}", file=sys.stderr)
-    return status

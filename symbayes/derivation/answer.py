@@ -1,42 +1,28 @@
-"""The result of a question, before it is put in the user's symbols, and its setting."""
+"""The result of a question, before it is put in the user's symbols."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.plain import Symbols
-from symbayes.calculus.eliminate import eliminate
-from symbayes.calculus.problem import Diverges, Solved, unnamed
+from symbayes.calculus.eliminate import eliminate, span_of
+from symbayes.calculus.problem import unnamed
 from symbayes.distributions.family import Distribution
-from symbayes.joint.source import Source
-from symbayes.numeric.check import entries
 from symbayes.numeric.optimise import ArgMax, Search
-from symbayes.numeric.space import Space
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What a derivation's symbols are, and what is known about them."""
-
-    space: Space  # where its steps are checked
-    facts: Facts
-    conditions: tuple[Relation, ...]
-    symbols: Symbols
-    unknowns: frozenset[Expr]
-    data: frozenset[Expr]
-    source: Source
-    needed: tuple[Relation, ...] = ()  # those of the conditions that the formula needs, and the question does not
-    possible: tuple[Relation, ...] = ()  # those that say that the data can occur
+from symbayes.numeric.trial import entries
+from symbayes.probability.measure import Factor, Measure
+from symbayes.steps.outcome import Diverges, Solved
+from symbayes.steps.shown import Label, Role
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`formula` is an expression or a grid, a tuple or a dict of them, a search, or None. A density has `variables`."""
+    """A matrix is one expression, a grid. A density has `variables`."""
 
-    formula: Any
+    formula: Expr | tuple[Expr, ...] | dict[str, Expr] | Search | None
     variables: tuple[Expr, ...] = ()
     support: tuple[Relation, ...] = ()
     law: Distribution | None = None
@@ -47,6 +33,21 @@ class Answer:
     whole: tuple[bool, ...] = ()  # which of its parts are integers
     at: tuple[ArgMax, tuple[Expr, ...]] | None = None  # a search, and the symbols in the formula for what it finds
     definition: Answer | None = None  # the same quantity, straight from the model as it was written
+
+    @classmethod
+    def of(cls, measure: Measure, variables: Sequence[Expr] = ()) -> Answer:
+        """A density, with its variables in this order if it is given."""
+        first, *others = measure.factors
+        variables, law = tuple(variables or measure.variables[::-1]), None if others else first.law
+        return cls(measure.formula, variables, measure.constraints, law, proportional=first.proportional)
+
+    def measure(self, facts: Facts, label: Label = Label(Role.PRIOR)) -> Measure:
+        spans, proper = (
+            tuple(span_of(t, self.support, facts) for t in self.variables),
+            not (self.improper or self.leaks),
+        )
+        density = Factor(self.formula, self.formula, self.support, spans, self.law, self.proportional, proper)
+        return Measure((density,), spans, label.given, role=label.head)
 
     def is_proper(self, facts: Facts) -> bool | None:
         """Whether a density has a finite total; None where that is not known."""
@@ -66,7 +67,7 @@ class Answer:
         parts = formula.values() if isinstance(formula, dict) else formula if isinstance(formula, tuple) else [formula]
         return [entry for part in parts if part is not None for entry in entries(part)]
 
-    def shaped(self, values: list[Any], matrix: Any) -> Any:
+    def shaped(self, values: list[Any], matrix: Callable[[list[list[Any]]], Any]) -> Any:
         """One value for each of `expressions`, in the shape of the formula; `matrix` makes one from rows."""
         if isinstance(self.formula, dict):
             return dict(zip(self.formula, values))

@@ -17,15 +17,17 @@ from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Quantile, Stretch
 from symbayes.algebra.verbatim import verbatim
 from symbayes.calculus.eliminate import region
-from symbayes.derivation.answer import Answer, Setting
+from symbayes.derivation.answer import Answer
 from symbayes.errors import CheckFailed
-from symbayes.numeric.check import Verdict, check
+from symbayes.numeric.check import check
 from symbayes.numeric.integrands import is_slow, nesting
 from symbayes.numeric.optimise import Search
 from symbayes.numeric.space import Space
+from symbayes.numeric.verdict import Verdict
+from symbayes.probability.setting import Setting
 from symbayes.render.compose import chains
 from symbayes.render.terminal import words
-from symbayes.steps.shown import Term, total
+from symbayes.steps.shown import Role, Term, total
 from symbayes.steps.step import Item, Pair, Step, say
 
 
@@ -91,10 +93,10 @@ def _of_density(answer: Answer, facts: Facts) -> Iterator[Step]:
 
 def _check_givens(items: Sequence[Item], setting: Setting) -> None:
     """The name of a posterior lists every variable that its formula depends on."""
-    variables = {unindexed(s) for s in setting.unknowns | setting.data}
+    variables = {unindexed(s) for s in (*setting.unknowns, *setting.data)}
     for chain in chains(items):
         head = chain[0].left if isinstance(chain, list) and chain[-1].final else None
-        if isinstance(chain, list) and isinstance(head, Term) and head.label.head == "posterior":
+        if isinstance(chain, list) and isinstance(head, Term) and head.label.head is Role.POSTERIOR:
             listed = frozenset().union(*map(free, (*head.label.args, *head.label.given)))
             if unlisted := sorted((free(chain[-1].right) & variables) - listed, key=str):
                 raise CheckFailed(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -14,29 +14,40 @@ import sympy as sp
 from symbayes.algebra.build import free, names, subs
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Expr, Kind
+from symbayes.derivation.answer import Answer
 from symbayes.derivation.values import needs
-from symbayes.distributions.family import Distribution
-from symbayes.distributions.vector import FAMILIES
+from symbayes.distributions.family import Distribution, family_named
 from symbayes.errors import ModelError
-from symbayes.joint.source import OTHER_NAMES
+from symbayes.joint.source import Formula
 from symbayes.notes.verify import Calculus, best, decide, meanings, same_names
-from symbayes.numeric.check import HOLDS, Trial, Verdict, wrong
 from symbayes.numeric.optimise import Search
-from symbayes.numeric.scope import Point, Unevaluable
+from symbayes.numeric.scope import Point
 from symbayes.numeric.space import Space
+from symbayes.numeric.trial import Trial, weigh
+from symbayes.numeric.verdict import HOLDS, Verdict, unchecked
+from symbayes.probability.setting import Setting
 from symbayes.render.compose import formulas
-from symbayes.steps.step import Proportion, Step
+from symbayes.steps.step import Item, Proportion, Step
 from symbayes.syntax.tree import Unreadable
-
-if TYPE_CHECKING:
-    from symbayes.derivation.derivation import Derivation
-
 
 _FAMILY = re.compile(r"(?:.*(?:~|∼|\\sim\b))?\s*([\\\w{}\s-]+?)\s*(?:\\left)?\((.*?)(?:\\right)?\)\s*")
 
 
-def verify_claim(d: Derivation, claim: Any) -> Verdict:
+@dataclass(frozen=True)
+class Result:
+    """What a claim is compared with."""
+
+    answer: Answer
+    setting: Setting
+    items: Sequence[Item]
+    example: Point | None  # the numbers of a worked example
+
+    def expression(self, given: Formula) -> Expr:
+        return self.setting.expression(given, self.answer.expressions())
+
+
+def verify_claim(d: Result, claim: Any) -> Verdict:
     answer, ours = d.answer, d.answer.expressions()
     if isinstance(claim, Mapping) and isinstance(answer.formula, dict) and claim.keys() <= answer.formula.keys():
         ours, claims = [answer.formula[key] for key in claim], list(claim.values())
@@ -54,10 +65,10 @@ def verify_claim(d: Derivation, claim: Any) -> Verdict:
     return next((verdict for verdict in verdicts if not verdict), HOLDS)
 
 
-def _one(d: Derivation, ours: Expr, claim: Any) -> Verdict:
+def _one(d: Result, ours: Expr, claim: Any) -> Verdict:
     space = d.setting.space.covering([ours])
     space = replace(space, facts=d.setting.facts.given(d.answer.support))
-    statistics = [name for e in formulas(d.items) for name in names(e) if name.kind != "estimate"]
+    statistics = [name for e in formulas(d.items) for name in names(e) if name.kind is not Kind.ESTIMATE]
     known = [*statistics[::-1], *space.symbols]
     try:
         if isinstance(claim, Distribution):
@@ -65,16 +76,14 @@ def _one(d: Derivation, ours: Expr, claim: Any) -> Verdict:
         else:
             readings = _named(d, claim) or _readings(d, claim)
     except Unreadable as error:
-        return Verdict("unchecked", str(error))
+        return unchecked(str(error))
     steps = []
     for reading in readings:
         theirs = same_names(reading, known)
         theirs = subs(
             theirs, {s: same for s in free(theirs) for same in space.symbols if shape(same) and same.name == s.name}
         )
-        if strangers := sorted(
-            s.name for s in free(theirs) if s.is_Symbol and s not in (*space.symbols, *space.plates)
-        ):
+        if strangers := sorted(s.name for s in free(theirs) if s.is_Symbol and s not in space.letters):
             raise ModelError(
                 f"`{strangers[0]}` is not a symbol of this model; its symbols are {', '.join(s.name for s in space.symbols)}"
             )
@@ -82,29 +91,24 @@ def _one(d: Derivation, ours: Expr, claim: Any) -> Verdict:
             Proportion(theirs, ours, variables=d.answer.variables) if d.answer.proportional else Step(theirs, ours)
         )
     verdict = best(decide(step, space) for step in steps)
-    if verdict or not d.example:
+    if verdict or d.example is None:
         return verdict
-    return best(_in_the_example(d, step, space) for step in steps)
+    return best(_in_the_example(d, d.example, step, space) for step in steps)
 
 
-def _in_the_example(d: Derivation, step: Step, space: Space) -> Verdict:
+def _in_the_example(d: Result, point: Point, step: Step, space: Space) -> Verdict:
     """At the example's own numbers. A decimal is right if it is the value, rounded to its last place."""
-    point = d.evaluator.bind(d.example, d.evaluator.reader.moving)
-    points = [
-        point | {t: other[t] for t in d.answer.variables}
-        for seed in range(3)
-        if (other := _moved(d, space, point, seed))
-    ]
-    try:
-        for trial in (Trial(space, where) for where in points or [point]):
-            if found := trial.mismatch(step):
-                return HOLDS if _is_rounded(step.left, found.right) else wrong(step, trial.point, found)
-    except Unevaluable as reason:
-        return Verdict("unchecked", str(reason))
-    return HOLDS
+    others = filter(None, (_moved(d, space, point, seed) for seed in range(3)))
+    points = [point | {t: other[t] for t in d.answer.variables} for other in others]
+    evidence = weigh(step, (Trial(space, where) for where in points or [point]))
+    return (
+        HOLDS
+        if any(_is_rounded(step.left, found.right) for _, found in evidence.mismatches)
+        else evidence.verdict(step)
+    )
 
 
-def _moved(d: Derivation, space: Space, point: Point, seed: int) -> Point | None:
+def _moved(d: Result, space: Space, point: Point, seed: int) -> Point | None:
     open_variables = [t for t in d.answer.variables if t not in point]
     own = Facts().given(
         [r for r in d.answer.support if not needs(r.expr, point) - {*open_variables}], space.facts.integers
@@ -122,7 +126,7 @@ def _is_rounded(claim: Expr, value: Any) -> bool:
     )
 
 
-def _readings(d: Derivation, claim: Any) -> list[Expr]:
+def _readings(d: Result, claim: Any) -> list[Expr]:
     if isinstance(claim, str) and "\\" not in claim and "{" not in claim:
         try:
             return [d.expression(claim)]
@@ -131,15 +135,11 @@ def _readings(d: Derivation, claim: Any) -> list[Expr]:
     return [sides[0] for sides in meanings([claim], Calculus())]
 
 
-def _named(d: Derivation, claim: Any) -> list[Expr] | None:
+def _named(d: Result, claim: Any) -> list[Expr] | None:
     """The density of `Gamma(a, b)`, in text or LaTeX, under each of the conventions that books have for it."""
     match = _FAMILY.fullmatch(claim) if isinstance(claim, str) and len(d.answer.variables) == 1 else None
     name = re.sub(r"\\(?:math\w+|operatorname|text)|[\\{}\s-]", "", match[1] if match else "")
-    if (
-        not match
-        or (family := FAMILIES.get(OTHER_NAMES.get(name, name))) is None
-        or (name == "Gamma" and "," not in claim)
-    ):
+    if not match or (family := family_named(name)) is None or (name == "Gamma" and "," not in claim):
         return None
     parts = [part.rpartition("=") for part in _split(match[2])]
     if not 0 < len(parts) <= len(family.slots):

@@ -5,32 +5,34 @@ from __future__ import annotations
 import copy
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symbayes.algebra.build import free, frozen, sqrt, subs, unfold, walk
+from symbayes.algebra.build import free, free_in, frozen, subs, unfold, walk
 from symbayes.algebra.facts import Facts, essential
-from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import BINDERS, Expr
+from symbayes.algebra.nodes import BINDERS, Expr, Kind
 from symbayes.algebra.plain import Symbols
-from symbayes.calculus.eliminate import region
-from symbayes.derivation.answer import Answer, Setting
+from symbayes.calculus.eliminate import region, span_of
+from symbayes.derivation.answer import Answer
 from symbayes.derivation.audit import audit
-from symbayes.derivation.carry import carried
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.derivation.example import Example, stated
 from symbayes.derivation.exercise import exercise
 from symbayes.derivation.limit import in_the_limit
-from symbayes.derivation.record import record
+from symbayes.derivation.record import as_data, step_record
+from symbayes.derivation.transform import transformed
 from symbayes.distributions.family import Distribution
 from symbayes.distributions.scalar import Proportional, ProportionalMass
 from symbayes.errors import ModelError, NoClosedForm
-from symbayes.numeric.check import Verdict, search
-from symbayes.numeric.search import strategy
-from symbayes.numeric.space import described
+from symbayes.joint.source import Formula
+from symbayes.numeric.check import search
+from symbayes.numeric.search import values_for
+from symbayes.numeric.space import Space
+from symbayes.numeric.verdict import Report, Verdict, unchecked
+from symbayes.probability.setting import Setting
 from symbayes.render import latex, markdown, terminal
 from symbayes.render.compose import Composer, formulas, results
 from symbayes.render.layout import Layout
@@ -39,41 +41,27 @@ from symbayes.render.page import Block
 from symbayes.render.style import WIDE_PAGE, Style
 from symbayes.steps.shown import Term
 from symbayes.steps.step import Definition, Item, Step
-from symbayes.syntax.letters import key_of, spelled
+from symbayes.syntax.letters import key_of
 
-
-@dataclass(frozen=True)
-class Report:
-    """A verdict for each step; true when every step passed its numerical check."""
-
-    verdicts: tuple[Verdict, ...]
-
-    def __bool__(self) -> bool:
-        return all(self.verdicts)
-
-    def __repr__(self) -> str:
-        count = len(self.verdicts)
-        if self:
-            return f"All {count} steps were checked numerically." if count != 1 else "The step was checked numerically."
-        lines = [f"step {k}: {verdict!r}" for k, verdict in enumerate(self.verdicts, 1) if not verdict]
-        return "\n".join([f"{count - len(lines)} of {count} steps were checked numerically.", *lines])
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 
 def _earlier(e: Expr) -> Expr:
     """The parameters of an earlier posterior are written out, and its statistics keep their names."""
-    return unfold(e, ("parameter", "estimate"))
+    return unfold(e, Kind.PARAMETER, Kind.ESTIMATE)
 
 
 class Derivation:
     """The steps from a model to a result."""
 
-    def __init__(self, title: str, items: Sequence[Item], answer: Answer, setting: Setting, checked: bool) -> None:
+    def __init__(self, title: str, items: Sequence[Item], answer: Answer, setting: Setting) -> None:
         self.title, self.items, self.answer, self.setting = title, tuple(items), answer, setting
         self.steps = tuple(item for item in items if isinstance(item, Step) and not isinstance(item, Definition))
         self.value: Any = None  # of a worked example
         self.example: dict[Any, Any] = {}  # its numbers
-        self.report = None
-        if checked:
+        self.report: Report | None = None
+        if setting.check:
             results = [] if answer.numerical or answer.formula is None else self._results
             self.report = Report(tuple(audit(self.items, self.steps, answer, setting, results)))
 
@@ -105,14 +93,14 @@ class Derivation:
         return self.answer.law and self.answer.law.map(self.setting.symbols.give)
 
     @cached_property
-    def conditions(self) -> tuple[Any, ...]:
+    def conditions(self) -> tuple[Expr, ...]:
         """What must hold for the result to be right."""
         return tuple(
             map(self.setting.symbols.give_relation, essential(self.setting.conditions, self.setting.facts.integers))
         )
 
     @cached_property
-    def support(self) -> Any:
+    def support(self) -> Expr | None:
         """Where a density is given by `.result`: a set for one variable, a condition for several."""
         variables, support = self.answer.variables, self.answer.support
         if len(variables) == 1 and not isinstance(variables[0], sp.IndexedBase):
@@ -141,7 +129,7 @@ class Derivation:
         """Those of the values that this derivation has symbols for."""
         return {name: x for name, x in values.items() if self.evaluator.reader.symbol(name) is not None}
 
-    def lambdify(self, *arguments: Any) -> Callable[..., Any]:
+    def lambdify(self, *arguments: str | Expr) -> Callable[..., Any]:
         """A vectorised NumPy function. By default it takes the density's variables, then the other symbols by name."""
         evaluator = self.evaluator
         order = [
@@ -158,70 +146,54 @@ class Derivation:
         function.arguments = tuple(order)  # type: ignore[attr-defined]
         return function
 
-    def strategy(self) -> Any:
+    def strategy(self) -> SearchStrategy[dict[str, Any]]:
         """A Hypothesis strategy for dicts of values that meet the conditions, ready for `evaluate`."""
-        space = self.setting.space.covering(self.answer.expressions())
-        return strategy(space).map(lambda point: described(point, space.symbols))
+        return values_for(self._space)
 
-    def expression(self, given: Any) -> Expr:
+    @cached_property
+    def _space(self) -> Space:
+        return self.setting.space.covering(self.answer.expressions())
+
+    def expression(self, given: Formula) -> Expr:
         """The user's expression or its text, in this derivation's symbols."""
-        setting = self.setting
-        symbols = setting.space.covering(self.answer.expressions()).symbols
-        squares = {sp.Symbol(s.name[:-2]): sqrt(s) for s in symbols if s.name.endswith("^2")}
-        known = {**{spelled(s.name): s for s in symbols}, **setting.source.known}
-        e = subs(replace(setting.source, known=known).expression(given, setting.symbols.copy()), squares)
-        return subs(e, {s: same for s in free(e) for same in symbols if same.name == s.name and shape(same)})
+        return self.setting.expression(given, self.answer.expressions())
 
-    def verify(self, claim: Any) -> Verdict:
+    def verify(self, claim: object) -> Verdict:
         """Whether the user's formula (SymPy, LaTeX or text; a distribution; several of them) is this result."""
-        from symbayes.derivation.claims import verify_claim
+        from symbayes.derivation.claims import Result, verify_claim  # the readers of LaTeX are slow to load
 
-        return verify_claim(self, claim)
+        example = self.evaluator.bind(self.example, self.evaluator.reader.moving) if self.example else None
+        return verify_claim(Result(self.answer, self.setting, self.items, example), claim)
 
-    def limit(self, symbol: Any, point: Any) -> Derivation:
+    def limit(self, symbol: Formula, point: Formula) -> Derivation:
         """The result as a constant tends to a point, such as a prior's spread to `sp.oo`."""
         s, point, setting = self.expression(symbol), self.expression(point), self.setting
         s = s.args[0] if s.is_Pow and s.args[1] == sp.S.Half and point in (0, sp.oo) else s
         if s not in setting.space.symbols or s in setting.space.ranges or self.answer.numerical:
             raise ModelError(f"`{symbol}` is not a constant of this result")
-        if any(s in free(plate.hi) for plate in setting.space.ranges.values()) and any(
+        if s in free(setting.space.plates.size) and any(
             s in free(n) for e in self.answer.expressions() for n in walk(unfold(e)) if isinstance(n, BINDERS)
         ):
             raise ModelError(
                 f"{s} is the size of the sample, whose statistics have no limit without an assumption about the data"
             )
         new, answer, setting = in_the_limit(self.items, self.answer, s, point, setting)
-        return Derivation(self.title, (*self.items, *new), answer, setting, self.report is not None)
+        return Derivation(self.title, (*self.items, *new), answer, setting)
 
     @cached_property
     def proper(self) -> bool | None:
         """Whether a density has a finite total; None where that is not known."""
         return self.answer.is_proper(self.setting.facts)
 
-    def transform(self, g: Any, name: Any = "u") -> Derivation:
+    def transform(self, g: Formula, name: str | Expr = "u") -> Derivation:
         """This density, carried to the new variable `name` = g by its Jacobian."""
-        setting, u = self.setting, sp.Symbol(key_of(name))
-        if (
-            u
-            in (
-                *setting.space.covering(self.answer.expressions()).symbols,
-                *setting.space.plates,
-                *free(self.expression(g)),
-            )
-            or not u.name.isidentifier()
-        ):
+        g, u, symbols = self.expression(g), sp.Symbol(key_of(name)), self.setting.symbols.copy()
+        if u in (*self._space.letters, *free(g)) or not u.name.isidentifier():
             raise ModelError(f"`{name}` cannot name the new variable; choose another with name=...")
-        head = next((head for head, _ in results(self.items) if isinstance(head, Term)), None)
-        change = carried(
-            self.answer, self.expression(g), u, setting.facts, *((head.label.head, head.label.given) if head else ())
-        )
-        facts, symbols = setting.facts.given(change.answer.support), setting.symbols.copy()
         symbols.theirs[u] = name if isinstance(name, sp.Symbol) else u
-        space = replace(
-            setting.space, facts=setting.space.facts.given(change.answer.support), symbols=(*setting.space.symbols, u)
-        )
-        setting = replace(setting, facts=facts, space=space, symbols=symbols, unknowns=setting.unknowns | {u})
-        return Derivation(self.title, (*self.items, *change.items), change.answer, setting, self.report is not None)
+        labels = [head.label for head, _ in results(self.items) if isinstance(head, Term)]
+        found = transformed(replace(self.setting, symbols=symbols), self.answer, g, u, *labels[:1])
+        return Derivation(self.title, (*self.items, *found.items), found.value, found.setting)
 
     def as_prior(self, variable: Expr, symbols: Symbols) -> tuple[Distribution, Facts]:
         """This density as the distribution of a variable in another model, and the facts about its constants."""
@@ -232,15 +204,15 @@ class Derivation:
                 raise ModelError(
                     f"{variable} is given the {self.title.lower()}, which is not a density of one variable"
                 )
-            lo, hi, *_ = region(t, answer.support, setting.facts, discrete := setting.facts.is_integer(t))
+            _, lo, hi, discrete = span_of(t, answer.support, setting.facts)
             law = (ProportionalMass if discrete else Proportional)(subs(answer.formula, {t: variable}), lo, hi)
         law = law.map(_earlier)
         symbols.theirs |= {s: theirs for s, theirs in setting.symbols.theirs.items() if not theirs.is_Pow}
-        used = frozenset().union(*[free(e) for _, e in law.parameters]) - {variable}
+        used = free_in(law.values) - {variable}
         about = [
             r
             for r in setting.facts.relations
-            if {s for s in free(r.expr) if not s.is_Indexed} - setting.space.plates.keys() <= used
+            if {s for s in free(r.expr) if not s.is_Indexed} <= used.union(setting.space.plates.indices)
         ]
         return law, Facts().given(about, setting.facts.integers & used)
 
@@ -256,15 +228,24 @@ class Derivation:
         """The result, conditions and steps as data that `json` can write."""
         composer = Composer(Layout(Notation(Style().but(**options))))
         self.blocks(composer)
-        return record(self, composer.layout) | {"latex": self.latex(**options)}
+        verdicts = [unchecked("")] * len(self.steps) if self.report is None else self.report.verdicts
+        return {
+            "question": self.title,
+            "result": None if self.answer.numerical or self.answer.formula is None else as_data(self.result, str),
+            "distribution": as_data(self.distribution, str),
+            "conditions": as_data(self.conditions, str),
+            "value": as_data(self.value, float),
+            "numerical": self.answer.numerical,
+            "steps": [step_record(step, verdict, composer.layout) for step, verdict in zip(self.steps, verdicts)],
+            "latex": self.latex(**options),
+        }
 
     def blocks(self, composer: Composer, solution: bool = True) -> list[Block]:
         """The page, for a composer that may already have said some of it."""
         shown = [s for e in formulas(self.items) for s in free(e) if not s.is_Indexed]
-        symbols = [*self.setting.space.covering(self.answer.expressions()).symbols, *self.setting.space.plates]
-        composer.layout.notation.reserve(s for s in symbols if s in shown)
+        composer.layout.notation.reserve(s for s in self._space.letters if s in shown)
         layout, setting = composer.layout, self.setting
-        layout.unknowns, layout.data, layout.counts = setting.unknowns, setting.data, setting.facts.integers
+        layout.unknowns, layout.data, layout.counts = setting.unknowns, frozenset(setting.data), setting.facts.integers
         if not solution:
             given = stated(self.evaluator, self.example) if self.example else []
             return composer.compose(exercise(self.title, self.items, given), ())

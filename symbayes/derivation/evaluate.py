@@ -16,9 +16,9 @@ import sympy as sp
 from symbayes.algebra.build import free, names, unindexed
 from symbayes.algebra.facts import NONNEGATIVE, Relation, less
 from symbayes.algebra.matrices import Det, shape
-from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.nodes import STATISTICS, Expr, Name
 from symbayes.algebra.timing import within
-from symbayes.derivation.answer import Answer, Setting
+from symbayes.derivation.answer import Answer
 from symbayes.derivation.numbers import Infinite, Numerical, accurately, as_float
 from symbayes.derivation.values import Reader, needs
 from symbayes.errors import CheckFailed, ModelError, NoClosedForm, SymbayesError
@@ -29,6 +29,7 @@ from symbayes.numeric.integrands import nesting
 from symbayes.numeric.optimise import Search
 from symbayes.numeric.scope import Between, Point, Unevaluable
 from symbayes.numeric.space import described
+from symbayes.probability.setting import Setting
 from symbayes.render.terminal import words
 from symbayes.steps.step import say
 from symbayes.syntax.letters import key_of
@@ -49,7 +50,7 @@ class Evaluator:
         every = [*self.expressions, *(answer.definition.expressions() if answer.definition else ())]
         self.space = setting.space.covering([*every, *answer.variables])
         shown = (*self.expressions, *[r.expr for r in answer.support])
-        statistics = [n for e in shown for n in names(e) if n.kind in ("statistic", "sum")]
+        statistics = [n for e in shown for n in names(e) if n.kind in STATISTICS]
         self.reader = Reader(self.space, statistics, map(unindexed, answer.variables))
         self.searched = {
             *searched,
@@ -60,9 +61,8 @@ class Evaluator:
     def wanted(self) -> list[Expr]:
         """The symbols to give: the density's variables, then the rest by name."""
         used = frozenset().union(*[needs(e, {}) for e in (*self.expressions, *[r.expr for r in self.answer.support])])
-        sizes = {s for base, plate in self.space.ranges.items() if base in used for s in free(plate.hi)}
-        sizes |= {n for s in used if s.is_Symbol for size in shape(s) or () for n in free(size)}
-        rest = used - sizes - self.reader.moving - self.searched - (self.space.plates.keys() - self._missing({}))
+        sizes = {s for base in used for n in self.space.dimensions(base) for s in free(n)}
+        rest = used - sizes - self.reader.moving - self.searched - (set(self.space.plates.indices) - self._missing({}))
         return [*map(unindexed, self.answer.variables), *sorted(rest, key=key_of)]
 
     def bind(self, values: Mapping[Any, Any], open_symbols: Iterable[Expr] = ()) -> Point:
@@ -86,7 +86,7 @@ class Evaluator:
             r for r in (*facts.relations, *setting.possible) if r in strict or reader.moving.isdisjoint(free(r.expr))
         ]
         for s in (s for s in point if isinstance(s, Name)):
-            limits = [Relation(s, NONNEGATIVE), *[less(s, plate.count, False) for plate in self.space.plates.values()]]
+            limits = [Relation(s, NONNEGATIVE), *[less(s, plates.size, False) for plates in self.space.ranges.values()]]
             relations += filter(facts.decide, limits)
         for relation in sorted(dict.fromkeys(relations), key=needed.__contains__):
             met = reader.met(point, floats, relation, relation not in strict)
@@ -155,13 +155,11 @@ class Evaluator:
         """The same question from its definition, which needs none of the formula's own conditions."""
         if self.answer.definition is None:
             return None
-        facts, needed = (
-            self.setting.facts,
-            {*self.setting.needed, *map(self.setting.facts.tighten, self.setting.needed)},
+        setting = self.setting
+        needed = {*setting.needed, *map(setting.facts.tighten, setting.needed)}
+        return Evaluator(
+            self.answer.definition, replace(setting, facts=setting.facts.without(needed.__contains__), needed=())
         )
-        kept = facts.without(needed.__contains__)
-        conditions = tuple(r for r in self.setting.conditions if r not in needed)
-        return Evaluator(self.answer.definition, replace(self.setting, facts=kept, conditions=conditions, needed=()))
 
     def _numerically(self, point: Point) -> list[Any]:
         if isinstance(self.answer.formula, Search):

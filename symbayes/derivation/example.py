@@ -10,15 +10,15 @@ import sympy as sp
 
 from symbayes.algebra.build import names, node, size, walk
 from symbayes.algebra.matrices import Entries, shape
-from symbayes.algebra.nodes import Cases, Expr, Name, Stretch
+from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Stretch
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.derivation.numbers import Numerical, Tiny, accurately
 from symbayes.derivation.values import needs
 from symbayes.errors import ModelError, SymbayesError
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Between, Block, Series, Unevaluable
+from symbayes.numeric.scope import Between, Tensor, Unevaluable
 from symbayes.render.compose import results
-from symbayes.steps.shown import Label, Scientific, Term, grid
+from symbayes.steps.shown import Filled, Scientific, grid
 from symbayes.steps.step import Aside, Bracket, Definition, Distributed, Heading, Item, Pair, Rounded, last_result, say
 from symbayes.syntax.letters import key_of
 
@@ -41,11 +41,7 @@ def rounded(value: float, digits: int) -> tuple[Expr, str]:
 
 def figure(number: Expr) -> Expr:
     """A number that is shown as a decimal."""
-    return _filled(number, ((number, number),)) if number.is_Rational else number
-
-
-def _filled(e: Expr, figures: tuple[tuple[Expr, Expr], ...]) -> Expr:
-    return Term(Label("with figures", (e,), figures), e, "term")
+    return Filled(((number, number),), number, Kind.TERM) if number.is_Rational else number
 
 
 def shown_to(digits: int, value: Any) -> Expr:
@@ -53,7 +49,7 @@ def shown_to(digits: int, value: Any) -> Expr:
     if isinstance(value, Between):
         return node(Stretch, *[shown_to(digits, end) for end in value])
     if np.size(value) > 1:
-        return node(Entries, *[node(sp.Tuple, *[shown_to(digits, x) for x in np.atleast_1d(row)]) for row in value])
+        return node(Entries, *[node(sp.Tuple, *[shown_to(digits, x) for x in np.ravel(row)]) for row in value])
     return figure(rounded(value if isinstance(value, float) else np.ravel(value)[0], digits)[0])
 
 
@@ -61,16 +57,16 @@ def stated(evaluator: Evaluator, values: Mapping[Any, Any]) -> list[Pair]:
     """The numbers and the data of an example, in full."""
 
     def written(value: Any) -> Any:
-        if isinstance(value, Series) and value.values.ndim == 1:
+        if isinstance(value, Tensor) and value.values.ndim == 1:
             return tuple(shown_to(15, x) for x in value.values)
-        return shown_to(15, value.values if isinstance(value, (Series, Block)) else value)
+        return shown_to(15, value.given if isinstance(value, Tensor) else value)
 
     return [Pair(s, "=", written(value)) for s, value in evaluator.bind(values, evaluator.reader.moving).items()]
 
 
 def _formula(e: Expr) -> Expr:
     """An estimate is shown by its formula, not by its name."""
-    return e.value if isinstance(e, Name) and e.kind == "estimate" else e
+    return e.value if isinstance(e, Name) and e.kind is Kind.ESTIMATE else e
 
 
 class Example:
@@ -87,7 +83,7 @@ class Example:
 
     @np.errstate(all="ignore")
     def lines(self) -> list[Item]:
-        scalars = [s for s, v in self.point.items() if not isinstance(v, (Series, Block))]
+        scalars = [s for s, v in self.point.items() if not isinstance(v, Tensor)]
         opening: list[Item] = [Heading("Example"), *[Aside(say("Take {}.", self._pairs(scalars)))] * bool(scalars)]
         if any(isinstance(x, Numerical) for x in self._parts()):
             sentence = "Numerically, and not from a formula, the answer is about {}."
@@ -111,7 +107,7 @@ class Example:
     def _derived(self) -> list[Expr]:
         """The names, and the sums of the data that have no name, that these numbers settle."""
         formulas = self.answer.expressions()
-        named = [name for e in formulas for name in names(e) if name.kind != "estimate"]
+        named = [name for e in formulas for name in names(e) if name.kind is not Kind.ESTIMATE]
         sums = [
             p for e in formulas for p in walk(_formula(e)) if isinstance(p, (sp.Sum, sp.Product)) and p.has(sp.Indexed)
         ]
@@ -184,4 +180,4 @@ class Example:
 
 
 def _put_in(e: Expr, figures: dict[Expr, tuple[Expr, str]]) -> Expr:
-    return _filled(e, tuple((s, number) for s, (number, _) in figures.items() if number.is_Number))
+    return Filled(tuple((s, number) for s, (number, _) in figures.items() if number.is_Number), e, Kind.TERM)

@@ -11,16 +11,17 @@ import sympy as sp
 from symbayes.algebra.build import INFINITE, ZERO, div, free, neg, node, order, sub, subs, unfold, walk
 from symbayes.algebra.facts import NONZERO, NULL, Facts, Relation, cases
 from symbayes.algebra.gammas import gammas_in
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.limits import limit
+from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.polynomial import linear
 from symbayes.algebra.tidy import tidy
 from symbayes.calculus.last_resort import ask_sympy
-from symbayes.calculus.problem import Diverges, undecided
-from symbayes.calculus.tails import limit
-from symbayes.derivation.answer import Answer, Setting
+from symbayes.derivation.answer import Answer
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
+from symbayes.probability.setting import Setting
 from symbayes.render.compose import results
 from symbayes.render.terminal import words
+from symbayes.steps.outcome import Diverges, undecided
 from symbayes.steps.shown import Limit, Term, grid
 from symbayes.steps.step import Aside, Bracket, Distributed, Heading, Item, Pair, Step, last_result, say
 
@@ -54,7 +55,7 @@ class Approach:
             return e
         if (value := limit(e, self.s, self.point, self.side, self.facts)) is not None:
             return value
-        parts = sp.Tuple(unfold(e, ("parameter", "estimate")), self.point)
+        parts = sp.Tuple(unfold(e, Kind.PARAMETER, Kind.ESTIMATE), self.point)
         return ask_sympy(parts, self.s, self.facts, lambda p, to: sp.limit(p[0], to(self.s), p[1], "+-"[self.side < 0]))
 
     def assume(self, relations: Iterable[Relation]) -> None:
@@ -87,11 +88,9 @@ class Approach:
             raise NoClosedForm(words(say("no closed form was found for {}", self.shown(e))))
         if value in INFINITE:
             raise DoesNotExist(words(say("as {}, {} grows without bound", self.arrow, shown)))
-        value = tidy(unfold(value, ("parameter",)), self.facts)
+        value = tidy(unfold(value, Kind.PARAMETER), self.facts)
         value = cases(list(self._exceptions(e, value)), value, self.facts)
-        self.items.append(
-            Step(self.shown(Term(shown.label, e, "term") if isinstance(shown, Term) else e), value, final=final)
-        )
+        self.items.append(Step(self.shown(shown.meaning(e) if isinstance(shown, Term) else e), value, final=final))
         return value
 
     def _exceptions(self, e: Expr, general: Expr) -> Iterator[tuple[Expr, list[Relation]]]:
@@ -143,9 +142,10 @@ def in_the_limit(
     answer = replace(answer, support=support, definition=None)
     answer = _of_law(approach, answer, last) or _of_formula(approach, answer, items, last)
     needs = [Aside(say("This needs {}.", approach.needs))] if approach.needs else []
-    space = replace(setting.space, facts=setting.space.facts.given(approach.needs))
-    facts = rest.given(approach.needs)
-    setting = replace(setting, conditions=(*kept, *approach.needs), facts=facts, space=space, needed=())
+    setting = replace(
+        setting, facts=rest.given(approach.needs), stated=(*kept, *approach.needs), possible=(), needed=(),
+        tried_where=(*setting.facts.relations, *setting.tried_where),
+    )  # fmt: skip
     return [Heading("Limit"), Aside(say("Let {}.", approach.arrow)), *approach.items, *needs], answer, setting
 
 

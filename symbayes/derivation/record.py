@@ -2,49 +2,33 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from symbayes.numeric.verdict import Verdict
 from symbayes.render import latex, terminal
 from symbayes.render.compose import sentence
 from symbayes.render.layout import Layout
-from symbayes.steps.step import Maximum
-
-if TYPE_CHECKING:
-    from symbayes.derivation.derivation import Derivation
+from symbayes.steps.step import Maximum, Step
 
 
-def _plain(x: Any, leaf: Any) -> Any:
+def as_data(x: Any, leaf: Callable[[Any], object]) -> object:
+    """Lists and dicts, with `leaf` applied to what they hold."""
     if isinstance(x, dict):
-        return {key: _plain(value, leaf) for key, value in x.items()}
+        return {key: as_data(value, leaf) for key, value in x.items()}
     if hasattr(x, "tolist") and not isinstance(x, np.generic):
         x = x.tolist()
-    return [_plain(part, leaf) for part in x] if isinstance(x, (tuple, list)) else None if x is None else leaf(x)
+    return [as_data(part, leaf) for part in x] if isinstance(x, (tuple, list)) else None if x is None else leaf(x)
 
 
-def record(d: Derivation, layout: Layout) -> dict[str, Any]:
-    verdicts = [v.status for v in d.report.verdicts] if d.report is not None else ["unchecked"] * len(d.steps)
-    closed = not d.answer.numerical and d.answer.formula is not None
-    steps = [
-        {
-            "left": latex.math(layout(step.left)),
-            "sign": step.sign,
-            "right": ", ".join(
-                latex.math(layout(e))
-                for e in ([n.value for _, n in step.estimates] if isinstance(step, Maximum) else [step.right])
-            ),
-            "reason": terminal.prose(sentence(layout, step.reason)),
-            "status": status,
-        }
-        for step, status in zip(d.steps, verdicts)
-    ]
+def step_record(step: Step, verdict: Verdict, layout: Layout) -> dict[str, str]:
+    sides = [name.value for _, name in step.estimates] if isinstance(step, Maximum) else [step.right]
     return {
-        "question": d.title,
-        "result": _plain(d.result, str) if closed else None,
-        "distribution": _plain(d.distribution, str),
-        "conditions": _plain(d.conditions, str),
-        "value": _plain(d.value, float),
-        "numerical": d.answer.numerical,
-        "steps": steps,
+        "left": latex.math(layout(step.left)),
+        "sign": step.sign,
+        "right": ", ".join(latex.math(layout(e)) for e in sides),
+        "reason": terminal.prose(sentence(layout, step.reason)),
+        "status": verdict.status,
     }

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from symbayes.algebra.build import free, order
+from symbayes.algebra.build import free
 from symbayes.algebra.facts import NONZERO, NULL, Facts, Relation
-from symbayes.algebra.matrices import described, domain, shape
-from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name
+from symbayes.algebra.matrices import Domain, described, domain, shape
+from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name, Squared
 from symbayes.algebra.polynomial import linear
 from symbayes.errors import ModelError
 from symbayes.numeric.floats import Floats, needs_logs
-from symbayes.numeric.scope import Block, Point, Series, has_sign
+from symbayes.numeric.scope import Numbers, Point, Tensor, has_sign
 from symbayes.numeric.space import Space
 from symbayes.syntax.expressions import suggestion
 from symbayes.syntax.letters import key_of
@@ -30,20 +30,18 @@ def needs(e: Expr, point: Point) -> frozenset[Expr]:
     return needs(e.value, point) if isinstance(e, Labelled) else frozenset().union(*[needs(a, point) for a in e.args])
 
 
-def _block(s: Expr, array: Any) -> Block:
-    """A vector or a matrix in its domain."""
-    a, kind = array.reshape(-1, 1) if array.ndim < 2 else array, domain(s)
-    if a.ndim != 2 or not a.size:
-        raise ModelError(f"`{key_of(s)}` is {described(s)}")
-    if kind == "definite" and not (
-        a.shape == a.T.shape and np.allclose(a, a.T, rtol=1e-9, atol=0) and np.linalg.eigvalsh(a)[0] > 0
+def _require_domain(name: str, kind: Domain, a: Numbers) -> None:
+    """The last two axes are a member's rows and columns."""
+    if kind is Domain.DEFINITE and not (
+        a.shape[-1] == a.shape[-2]
+        and np.allclose(a, a.swapaxes(-1, -2), rtol=1e-9, atol=0)
+        and np.linalg.eigvalsh(a).min() > 0
     ):
-        raise ModelError(f"`{key_of(s)}` must be symmetric and positive definite")
-    if (kind == "positive" and a.min() <= 0) or (kind in ("simplex", "counts") and a.min() < 0):
-        raise ModelError(f"the entries of `{key_of(s)}` must be positive")
-    if kind == "simplex" and abs(a.sum() - 1) > 1e-9:
-        raise ModelError(f"the entries of `{key_of(s)}` must add up to 1")
-    return Block(a)
+        raise ModelError(f"`{name}` must be symmetric and positive definite")
+    if (kind is Domain.POSITIVE and a.min() <= 0) or (kind in (Domain.SIMPLEX, Domain.COUNTS) and a.min() < 0):
+        raise ModelError(f"the entries of `{name}` must be positive")
+    if kind is Domain.SIMPLEX and np.abs(a.sum(axis=(-1, -2)) - 1).max() > 1e-9:
+        raise ModelError(f"the entries of `{name}` must add up to 1")
 
 
 class Reader:
@@ -51,13 +49,14 @@ class Reader:
 
     def __init__(self, space: Space, statistics: Iterable[Expr], moving: Iterable[Expr]) -> None:
         self.space, self.moving = space, frozenset(moving)
-        symbols = [s for s in (*space.plates, *space.symbols) if not s.is_Dummy]
+        symbols = [s for s in space.letters if not s.is_Dummy]
         self.known = {key_of(s): s for s in (*statistics, *symbols)}
+        self.squares = {key_of(s.root): s for s in symbols if isinstance(s, Squared)}  # σ may be given for σ²
         self.exactly = {s.name: s for s in symbols}  # `xbar` and `x_bar` may be two symbols
 
     def symbol(self, name: Any) -> Expr | None:
         key = key_of(name)
-        return self.exactly.get(str(name)) or self.known.get(key) or self.known.get(key + "^2")
+        return self.exactly.get(str(name)) or self.known.get(key) or self.squares.get(key)
 
     def point(self, values: Mapping[Any, Any], wanted: Iterable[Expr]) -> Point:
         given: dict[Expr, tuple[Any, bool]] = {}
@@ -71,8 +70,8 @@ class Reader:
         unmasked = self._unmasked({s: value for s, (value, _) in given.items()})
         point = {s: self._value(s, unmasked[s], squared) for s, (_, squared) in given.items()}
         for s, value in list(point.items()):
-            if isinstance(value, (Series, Block)):
-                for count, length in zip(self._dimensions(s), value.values.shape):
+            if isinstance(value, Tensor):
+                for count, length in zip(self.space.dimensions(s), value.values.shape):
                     self._count(point, s, count, length)
         try:
             np.broadcast_shapes(*[v.shape for v in point.values() if isinstance(v, np.ndarray)])
@@ -84,7 +83,7 @@ class Reader:
     def _unmasked(self, values: dict[Expr, Any]) -> dict[Expr, Any]:
         """An observation that is masked in one sample is left out of all the samples over the same range."""
         for s in [s for s, value in values.items() if np.ma.is_masked(value)]:
-            if s not in self.space.ranges:
+            if len(self.space.plates_of(s)) != 1:
                 raise ModelError(f"`{key_of(s)}` has masked values; only a sample may have them")
             hidden = np.ma.getmaskarray(values[s]).reshape(len(values[s]), -1).any(axis=1)
             for other, value in values.items():
@@ -102,25 +101,24 @@ class Reader:
         if not whole and s not in self.moving and not np.isfinite(array.sum()) or array.ndim == 0 and np.isnan(array):
             raise ModelError(f"`{key_of(s)}` holds a missing or infinite value")
         if squared and np.any(array < 0):
-            raise ModelError(f"`{key_of(s).removesuffix('^2')}` must be positive")
-        if s in self.space.ranges:
-            array = np.atleast_1d(array)
-            if array.ndim != len(self._dimensions(s)) or not array.size:
-                form = (
-                    "a flat sequence of at least one number"
-                    if len(self._dimensions(s)) == 1
-                    else "a row for each observation"
-                )
-                raise ModelError(f"`{key_of(s)}` is a sample: give {form}")
-            return Series(array, int(self.space.ranges[s].lo), whole)
-        if shape(s):
-            return _block(s, array)
+            raise ModelError(f"`{key_of(s.root)}` must be positive")
+        if self.space.dimensions(s):
+            return self._tensor(s, np.atleast_1d(array), whole)
         array = array**2 if squared else array
         return array if array.ndim else float(array)
 
-    def _dimensions(self, s: Expr) -> tuple[Expr, ...]:
-        plate = self.space.ranges.get(s)
-        return (plate.count, *(shape(s[plate.i]) or ())[:1]) if plate else shape(s) or ()
+    def _tensor(self, s: Expr, array: Numbers, whole: bool) -> Tensor:
+        plates, member, axes = self.space.plates_of(s), self.space.member(s), len(self.space.dimensions(s))
+        array = array[..., None] if shape(member) and array.ndim == axes - 1 else array  # a vector is one column
+        if array.ndim != axes or not array.size:
+            form = "a flat sequence of at least one number" if axes == 1 else "a row for each observation"
+            form = (
+                form if len(plates) == 1 else f"an array with an axis for each of {', '.join(map(str, plates.indices))}"
+            )
+            raise ModelError(f"`{key_of(s)}` is " + (f"a sample: give {form}" if plates else described(s)))
+        if shape(member):
+            _require_domain(key_of(s), domain(member), array)
+        return Tensor(array, plates.firsts, whole)
 
     def _count(self, point: Point, s: Expr, count: Expr, length: int) -> None:
         sizes = [n for n in free(count) if n not in point]
@@ -128,17 +126,15 @@ class Reader:
             point[sizes[0]] = float((length - Floats(point).value(line[1])) / Floats(point).value(line[0]))
         elif not sizes and np.any((expected := Floats(point).value(count)) != length):
             raise ModelError(
-                f"shapes do not fit: `{key_of(s)}` has {' × '.join(map(str, point[s].values.shape))} values, but {count} = {np.max(expected):g}"
+                f"shapes do not fit: `{key_of(s)}` has {' × '.join(map(str, point[s].given.shape))} values, but {count} = {np.max(expected):g}"
             )
 
     def met(self, point: Point, floats: Floats, relation: Relation, closed: bool) -> Any:
         """Where the relation holds, or with `closed` its weak form; true if it needs symbols that have no value."""
         e = relation.expr
-        if needs(e, point) - self.space.plates.keys():
+        if needs(e, point).difference(self.space.plates.indices):
             return True
-        scope, indices = floats, sorted(free(e) & self.space.plates.keys(), key=order)
-        for i in indices:
-            scope = scope.counting(self.space.plates[i])[0]
+        scope = floats.over(indices := self.space.plates.used_by(e))
         if needs_logs(e):  # its size could overflow or underflow
             sign, size = scope.log(e)
             value = sign * np.exp(np.where(size > -np.inf, np.maximum(size, -700), size))
@@ -156,9 +152,9 @@ class Reader:
             if (s in facts.integers or isinstance(s, Name) and facts.is_integer(s)) and not getattr(
                 value, "whole", False
             ):
-                array = value.values if isinstance(value, (Series, Block)) else value
+                array = value.values if isinstance(value, Tensor) else value
                 whole = np.floor(array) == array
                 if s not in self.moving and not np.all(whole):
                     raise ModelError(f"`{key_of(s)}` must be a whole number")
-                found += [whole.all() if isinstance(value, (Series, Block)) else whole] * (s in self.moving)
+                found += [whole.all() if isinstance(value, Tensor) else whole] * (s in self.moving)
         return functools.reduce(np.logical_and, found, True)

@@ -2,79 +2,108 @@
 
 from __future__ import annotations
 
+import enum
 import functools
-import pkgutil
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import NamedTuple
 
 import sympy as sp
 
 from symbayes.algebra.build import ONE, ZERO, free
 from symbayes.algebra.facts import Relation
+from symbayes.algebra.matrices import Domain, rows, shape
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plates import Plate, Plates
 from symbayes.errors import ModelError
-from symbayes.syntax.expressions import conditions, formula, suggestion
-
-_PEOPLE = [
-    "Student",
-    "Cauchy",
-    "Laplace",
-    "Pareto",
-    "Weibull",
-    "Rayleigh",
-    "Gaussian",
-    "Mises",
-    "Bernoulli",
-    "Poisson",
-    "Dirichlet",
-    "Wishart",
-]
+from symbayes.syntax.expressions import conditions, formula, read, suggestion
 
 
-@dataclass(frozen=True, eq=False)
+class Origin(enum.Enum):
+    """Where a family's density comes from."""
+
+    NAMED = enum.auto()
+    WRITTEN = enum.auto()  # the user's formula, in the variable that it is given to
+    KERNEL = enum.auto()  # the same, up to a constant
+    LIKELIHOOD = enum.auto()  # it follows from the likelihood, and `Model` turns it into a kernel
+
+
+class Summary(enum.StrEnum):
+    MEAN = enum.auto()
+    VARIANCE = enum.auto()
+    MODE = enum.auto()
+
+
+class Slot(NamedTuple):
+    """One parameter of a family."""
+
+    names: list[str]  # alternatives
+    named: bool  # it cannot be given by its position
+    default: str
+
+
+Summarise = Callable[..., tuple[Expr, list[Relation]]]  # a formula in a family's letters, and what it needs
+FAMILIES: dict[str, Family] = {}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Family:
-    """A family of distributions; call it with parameters for a member.
+    """All that is known about a family of distributions; call it with parameters for a member.
 
     `signature` lists the parameters: those after `*` must be named, `a|b` are alternatives, `a=0` has a default.
-    `density` is in `x` and the parameters; `convert` gives one of its letters in terms of an alternative.
+    `density` is in `x`, the parameters, and the size `d` of any vector among them.
     """
 
     name: str
     signature: str
-    density: str
+    density: str | Callable[..., Expr]
     support: tuple[str, str]
     requires: str = ""
     counts: str = ""  # the parameters that are integers
+    _: KW_ONLY
     discrete: bool = False
-    convert: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    origin: Origin = Origin.NAMED
+    convert: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # a letter, in terms of an alternative
+    arrays: Mapping[str, Domain] = field(default_factory=dict)  # the vector and matrix parameters
+    values: Domain | None = None  # of a variable that is a vector or a matrix
+    summaries: Mapping[Summary, Summarise] = field(default_factory=dict)  # those that are quoted, and not derived
+    symmetric: bool = False  # about its one peak
+    within: Callable[..., Distribution | None] | None = None  # a member, as one of a wider family
+    called: str = ""  # in a sentence, if that is not its name in small letters
+    aliases: str = ""  # what books call it besides
+    notation: str = ""  # how a member is printed, if not by the family's name: a letter, then its parameters
+    in_sympy: str = ""  # its name in `sympy.stats`, then the arguments there
+
+    def __post_init__(self) -> None:
+        FAMILIES[self.name] = self
 
     def __repr__(self) -> str:
         return self.name
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[Callable[[str], Family | None], tuple[str]]:
         """A family is known by its name: a copy of it is the family itself."""
-        module = "vector" if type(self) is not Family else "scalar"
-        return pkgutil.resolve_name, (f"symbayes.distributions.{module}:{self.name}",)
+        return family_named, (self.name,)
+
+    @property
+    def noun(self) -> str:
+        return self.called or " ".join(re.findall("[A-Z][a-z]*", self.name)).lower()
 
     @property
     def spoken(self) -> str:
         """With its article: "an inverse gamma", "a Poisson"."""
-        parts = [w if w in _PEOPLE else w.lower() for w in re.findall("[A-Z][a-z]*", self.name)]
-        return ("an " if parts[0][0] in "aeio" else "a ") + " ".join(parts)
+        return ("an " if self.noun[0] in "aeio" else "a ") + self.noun
 
     @functools.cached_property
-    def slots(self) -> list[tuple[list[str], bool, str]]:
-        """Each parameter's alternative names, whether it must be named, and its default."""
+    def slots(self) -> list[Slot]:
         free_part, _, named_part = self.signature.partition("*")
         return [
-            (entry.partition("=")[0].split("|"), named, entry.partition("=")[2])
+            Slot(entry.partition("=")[0].split("|"), named, entry.partition("=")[2])
             for part, named in ((free_part, False), (named_part, True))
             for entry in part.replace(",", " ").split()
         ]
 
-    def __call__(self, *args: Any, **keywords: Any) -> Distribution:
+    def __call__(self, *args: Expr, **keywords: Expr) -> Distribution:
         given = {}
         known = [name for names, _, _ in self.slots for name in names]
         if unknown := [k for k in keywords if k not in known]:
@@ -96,24 +125,11 @@ class Family:
                 raise ModelError(f"{self.name} needs its {' or '.join(names)}; write {self.usage()}")
         return Distribution(self, tuple(given.items()))
 
-    def letters(self, given: dict[str, Expr]) -> dict[str, Expr]:
-        """The parameters, and the density's letters that follow from them."""
-        return given | {
-            letter: formula(text, **given) for name, (letter, text) in self.convert.items() if name in given
-        }
-
-    def density_at(self, x: Expr, letters: dict[str, Expr]) -> Expr:
-        return formula(self.density, x=x, **letters)
-
-    def implicit(self, given: dict[str, Expr]) -> dict[str, Expr]:
-        """Further letters that the support and the requirements may use."""
-        return {}
-
     def usage(self) -> str:
         parts = [" / ".join(f"{n}=" for n in names) if named else names[0] for names, named, _ in self.slots]
         return f"{self.name}({', '.join(parts)})"
 
-    def _ambiguous(self, args: tuple[Any, ...]) -> str:
+    def _ambiguous(self, args: tuple[Expr, ...]) -> str:
         names = max((names for names, _, _ in self.slots), key=len)
         choices = [
             ", ".join(
@@ -128,52 +144,74 @@ class Family:
         )
 
 
+def family_named(name: str) -> Family | None:
+    """The family with this name or alias."""
+    return FAMILIES.get(name) or next((f for f in FAMILIES.values() if name in f.aliases.split()), None)
+
+
 @dataclass(frozen=True, repr=False)
 class Distribution:
-    """A family with values for its parameters, perhaps repeated independently over an index."""
+    """A family with values for its parameters, perhaps repeated independently over some indices."""
 
     family: Family
-    parameters: tuple[tuple[str, Any], ...]
-    plate: tuple[Any, ...] | None = None
+    parameters: tuple[tuple[str, Expr], ...]
+    plates: Plates = Plates()
 
     @property
     def name(self) -> str:
         return self.family.name
 
-    def over(self, limits: tuple[Any, Any, Any]) -> Distribution:
-        """Independent over an index: `Normal(mu, sd=s).over((i, 1, n))`."""
-        if not isinstance(limits, (tuple, list, sp.Tuple)) or len(limits) != 3:
-            raise ModelError(f"`.over` takes an index and its limits, as in .over((i, 1, n)), not {limits!r}")
-        return replace(self, plate=tuple(limits))
+    @property
+    def values(self) -> list[Expr]:
+        return [value for _, value in self.parameters]
 
-    def __getitem__(self, name: str) -> Any:
+    def over(self, *ranges: Sequence[Expr]) -> Distribution:
+        """Independent over one index or several: `Normal(mu, sd=s).over((i, 1, n))`."""
+        for limits in ranges or [()]:
+            if not isinstance(limits, (tuple, list, sp.Tuple)) or len(limits) != 3:
+                raise ModelError(f"`.over` takes an index and its limits, as in .over((i, 1, n)), not {limits!r}")
+        return replace(self, plates=Plates(map(Plate._make, ranges)))
+
+    def __getitem__(self, name: str) -> Expr:
         """A parameter by its name."""
         return dict(self.parameters)[name] if name in dict(self.parameters) else self.letters()[name]
 
     def __repr__(self) -> str:
-        shown = [f"{n}={v}" if named else str(v) for (n, v), (_, named, _) in zip(self.parameters, self.family.slots)]
-        return f"{self.family.name}({', '.join(shown)})" + (f".over({self.plate})" if self.plate else "")
+        shown = [f"{n}={v}" if slot.named else str(v) for (n, v), slot in zip(self.parameters, self.family.slots)]
+        over = f".over({', '.join(str(tuple(plate)) for plate in self.plates)})" if self.plates else ""
+        return f"{self.name}({', '.join(shown)}){over}"
 
-    def map(self, change: Callable[[Any], Any]) -> Distribution:
-        plate = self.plate and tuple(map(change, self.plate))
-        return Distribution(self.family, tuple((name, change(value)) for name, value in self.parameters), plate)
+    def map(self, change: Callable[[Expr], Expr]) -> Distribution:
+        plates = Plates(Plate._make(map(change, plate)) for plate in self.plates)
+        return Distribution(self.family, tuple((name, change(value)) for name, value in self.parameters), plates)
 
     def letters(self) -> dict[str, Expr]:
-        return self.family.letters(dict(self.parameters))
+        """The parameters, and the density's other letters, which follow from them."""
+        given = self._given()
+        convert = [pair for name, pair in self.family.convert.items() if name in given]
+        return given | {
+            letter: read(text, given) if self.family.arrays else formula(text, **given) for letter, text in convert
+        }
 
-    def _named(self) -> dict[str, Expr]:
-        return dict(self.parameters) | self.family.implicit(dict(self.parameters))
+    def _given(self) -> dict[str, Expr]:
+        sizes = [rows(value) for name, value in self.parameters if name in self.family.arrays and shape(value)]
+        return dict(self.parameters) | ({"d": sizes[0]} if sizes else {})
 
     def density(self, x: Expr) -> Expr:
-        return self.family.density_at(x, self.letters())
+        density = self.family.density
+        return formula(density, x=x, **self.letters()) if isinstance(density, str) else density(x, **self.letters())
 
     def support(self) -> tuple[Expr, Expr]:
-        lo, hi = (formula(end, **self._named()) for end in self.family.support)
+        lo, hi = (formula(end, **self._given()) for end in self.family.support)
         return lo, hi
+
+    def widened(self) -> Distribution:
+        """The flat prior on 0..1 is a Beta, and an exponential is a gamma."""
+        return self.family.within and self.family.within(**self.letters()) or self
 
     def requirements(self) -> list[tuple[str, Relation]]:
         """What the parameters must meet, each with the names of those that it is about."""
-        given = self._named()
+        given = self._given()
         if given.get("start", ZERO) not in (ZERO, ONE):
             raise ModelError(f"{self}: `start` is 0 (count the failures) or 1 (count the trials)")
         found = []

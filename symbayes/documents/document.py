@@ -93,10 +93,10 @@ class Document:
             own, same = style.but(**entry.options), {"detail": style.detail, "reasons": True}
             if (
                 composer is None
-                or entry.derivation.setting.source is not source
+                or entry.derivation.setting.joint.source is not source
                 or own.but(**same) != composer.style.but(**same)
             ):
-                composer, source = Composer(Layout(Notation(own))), entry.derivation.setting.source
+                composer, source = Composer(Layout(Notation(own))), entry.derivation.setting.joint.source
             composer.style = own
             blocks = entry.derivation.blocks(composer, solutions)
             yield Blocks(blocks, own, numbering.marks(blocks, own))

@@ -177,7 +177,7 @@ def plot_approximation(model: Model, variable: Any = None, /, **values: Any) -> 
     """
     posterior = _Posterior(model, variable)
     normal = model.normal_approximation(*[variable] * (variable is not None))
-    samples = {key_of(s): key_of(plate.hi) for s, plate in posterior.density.setting.space.ranges.items()}
+    samples = {key_of(s): key_of(plates[0].hi) for s, plates in posterior.density.setting.space.ranges.items()}
     varying = [name for name, value in values.items() if np.ndim(value) and key_of(name) not in samples]
     counts = {len(values[name]) for name in varying}
     if len(counts) != 1 or max(counts) > 4:
@@ -211,7 +211,7 @@ def plot(derivation: Derivation, against: Any, lo: float, hi: float, /, **values
         and isinstance(hi, int)
         and 5 < hi - lo < 120
         and s not in derivation.answer.variables
-        and not derivation.setting.source.declared
+        and not derivation.setting.joint.source.declared
     )
     if not lo < hi:
         raise ModelError(f"the range {lo}..{hi} must run upwards")

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import symbayes
+from symbayes import catalogue
 from symbayes.derivation.derivation import Derivation
 from symbayes.documents import values
 from symbayes.errors import ModelError, NoClosedForm
-from symbayes.model import QUESTIONS, Model
+from symbayes.model import Model
 from symbayes.syntax.expressions import suggestion
 from symbayes.syntax.questions import Call, read_questions
 
-STANDALONE = ("bayes_rule", "bayes_filter", "max_entropy", "entropy", "kl_divergence", "assess")
+STANDALONE = catalogue.standalone()
 SEQUELS = ("limit", "transform")
 
 
@@ -25,7 +26,7 @@ def needs_no_model(text: str) -> bool:
     return re.match(rf"\s*({'|'.join(STANDALONE)})\s*\(", text) is not None
 
 
-def _apply(owner: Any, call: Call, allowed: Iterable[str], check: bool) -> Any:
+def _apply(owner: object, call: Call, allowed: Iterable[str], check: bool) -> Any:
     if call.name not in allowed:
         hint = suggestion(call.name, allowed) or f"; choose from {', '.join(allowed)}"
         raise ModelError(f"there is no question `{call.name}`{hint}")
@@ -46,7 +47,7 @@ def answers(model: Model | None, text: str, check: bool = True) -> Iterator[Deri
         if model is None and first.name not in STANDALONE:
             raise ModelError(f"`{first.name}` needs a model")
         try:
-            found = _apply(symbayes if first.name in STANDALONE else model, first, (*QUESTIONS, *STANDALONE), check)
+            found = _apply(symbayes if first.name in STANDALONE else model, first, catalogue.questions(), check)
             for derivation in found.values() if isinstance(found, dict) else [found]:
                 for call in rest:
                     derivation = _apply(derivation, call, SEQUELS, check)

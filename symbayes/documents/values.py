@@ -20,7 +20,7 @@ def column_names(model: Model | None) -> set[str]:
     """The model's names that take one column of numbers: those with one index, and vectors."""
     found = set()
     for variable in model._joint.variables if model else ():
-        expressions = (variable.symbol, *dict(variable.distribution.parameters).values())
+        expressions = (variable.symbol, *variable.distribution.values)
         for s in frozenset().union(*map(free, expressions)):
             indices = len(s.indices) if s.is_Indexed else 0
             if indices + sum(size != 1 for size in shape(s) or ()) == 1:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import sympy as sp
@@ -12,124 +12,97 @@ import sympy as sp
 from symbayes.algebra.build import (
     INFINITE,
     ONE,
-    TWO,
     ZERO,
     depends,
     factors,
     free,
     neg,
     order,
-    power,
     separate,
     sqrt,
-    sub,
     subs,
 )
-from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, between, less
-from symbayes.algebra.matrices import rows, shape, total
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, less
+from symbayes.algebra.matrices import rows, shape
+from symbayes.algebra.nodes import Expr, Squared
+from symbayes.algebra.plates import Plates, every_plate, ranges_in
 from symbayes.algebra.polynomial import same
-from symbayes.algebra.sample import Plate, ranges_in
 from symbayes.algebra.tidy import tidy
-from symbayes.calculus.integrate import integrate
-from symbayes.calculus.problem import Diverges, Outcome, Problem, Solved
-from symbayes.distributions.family import Distribution
-from symbayes.distributions.scalar import UNNORMALISED, WRITTEN
+from symbayes.distributions.family import Origin
 from symbayes.errors import ModelError
 from symbayes.joint import shapes, structure
-from symbayes.joint.requirements import Impossible, domain, on_constants
+from symbayes.joint.requirements import Impossible, on_constants, where_real
 from symbayes.joint.source import Declared, Source, stem
+from symbayes.joint.variable import Variable
 from symbayes.numeric.check import check
 from symbayes.numeric.space import Space
 from symbayes.render.terminal import words
+from symbayes.steps.outcome import Diverges, Outcome, Solved
+from symbayes.steps.shown import total
 from symbayes.steps.step import Span, Step, say
 
-
-@dataclass(frozen=True, eq=False)
-class Variable:
-    """`area` is the integral of a density given up to a constant; it is None where no formula was found."""
-
-    symbol: Expr
-    distribution: Distribution
-    density: Expr
-    span: Span
-    plate: Plate | None
-    parents: frozenset[Expr]
-    area: Outcome = Solved(ONE, ())
-    closed: bool = False  # its range includes the ends; that matters where an end moves with an integer unknown
-
-    @property
-    def name(self) -> Expr:
-        return stem(self.symbol)
-
-    @property
-    def constraints(self) -> list[Relation]:
-        return between(self.span.lo, self.symbol, self.span.hi, not (self.span.discrete or self.closed))
-
-    @property
-    def totals(self) -> list[Relation]:
-        """A vector of counts adds up to its number of trials."""
-        counts = getattr(self.distribution.family, "values", "") == "counts"
-        return [Relation(sub(total(self.symbol), self.distribution["n"]), NULL)] if counts else []
-
-    @property
-    def improper(self) -> bool:
-        return isinstance(self.area, Diverges)
-
-    @property
-    def unnormalised(self) -> bool:
-        return self.distribution.family in UNNORMALISED
+Integrator = Callable[[Expr, Span, Facts], Outcome]
 
 
 class Joint:
-    """`only` keeps just these variables, the others becoming constants; `squares` are symbols to be used squared."""
+    """`only` keeps just these variables, the others becoming constants; `squares` are symbols to be used squared.
+
+    With no `integrator`, the total of a density that the user wrote is checked by numbers alone.
+    """
 
     def __init__(
-        self, source: Source, only: Iterable[Expr] | None = None, squares: Iterable[Expr] = (),
-        observed: Iterable[Expr] | None = None, assumed: Iterable[Relation] = (),
+        self, source: Source, integrator: Integrator | None = None, only: Iterable[Expr] | None = None,
+        squares: Iterable[Expr] = (), observed: Iterable[Expr] | None = None, assumed: Iterable[Relation] = (),
     ) -> None:  # fmt: skip
-        self.source, self.symbols = source, source.symbols.copy()
+        self.source, self.symbols, self._integrator = source, source.symbols.copy(), integrator
         declared, self.arrays = shapes.shaped(structure.ordered(source.declared))
         shaped = {key: self.arrays.get(e, e) for key, e in source.known.items()}
         self.reading = replace(source, known=shaped)  # for the text of a question, which needs to know the shapes
         declared = [d for d in declared if only is None or stem(d.symbol).name in {s.name for s in only}]
-        declared, self.ranges = structure.with_plates([structure.substituted(d, self.arrays) for d in declared])
+        declared, ranges = structure.with_plates([structure.substituted(d, self.arrays) for d in declared])
         self.sizes = shapes.sizes(declared)
-        self.ranges = {
-            base: plate for d in declared for _, e in d.distribution.parameters for base, plate in ranges_in(e)
-        } | self.ranges
-        squared = [*squares, *[d.symbol.args[0] for d in declared if d.symbol.is_Pow]]
-        self.roots = {s: sqrt(sp.Symbol(f"{s.name}^2")) for s in squared}
-        self.symbols.theirs |= {r.args[0]: sp.Pow(self.symbols.theirs.get(s, s), 2) for s, r in self.roots.items()}
+        self.ranges = ranges_in(sp.Tuple(*[e for d in declared for e in d.distribution.values])) | ranges
+        squared = [*squares, *[d.symbol.base for d in declared if d.symbol.is_Pow]]
+        self.roots = {s: sqrt(Squared.of(s)) for s in squared}
+        self.symbols.theirs |= {r.base: sp.Pow(self.symbols.theirs.get(s, s), 2) for s, r in self.roots.items()}
         self._declared = [structure.substituted(d, self.roots) for d in declared]
         self.variables: list[Variable] = []
         self.stated: list[Relation] = []  # the facts about constants, for the reader
         self.facts = self._assumed(assumed)
         for d in self._declared:
             self._add(d)
-        names = [self.lower(s) for s in (source.observed if observed is None else observed)]
-        names = [power(s, TWO) if s.is_Pow else s for s in names]
-        childless = [v for v in self.variables if not any(v.symbol in other.parents for other in self.variables)]
-        names = [getattr(s, "name", "") for s in names]
-        self.data = [v for v in self.variables if v.name.name in names] if names else childless
+        names = {stem(self.lower(s)).name for s in (source.observed if observed is None else observed)}
+        parents = {parent for v in self.variables for parent in v.parents}
+        self.data = [v for v in self.variables if (v.name.name in names if names else v.symbol not in parents)]
         self.observed, self.unknowns = self.data, [v for v in self.variables if v not in self.data]
         if only is None:
             self._check_assumptions()
 
     def lower(self, e: Expr) -> Expr:
-        """A user's expression, with squares as variables and each indexed name under its own index."""
-        members = {
-            s: s.args[0][self.ranges[s.args[0]].i]
-            for s in free(e)
-            if s.is_Indexed and s.args[0] in self.ranges and s.args[1].is_Symbol
-        }
-        return subs(subs(e, self.arrays), self.roots | members)
+        """A user's expression, with squares as variables and each indexed name under its own indices."""
+        e = subs(subs(e, self.arrays), self.roots)
+        indices: dict[Expr, Expr] = {}
+        for s in sorted((s for s in free(e) if s.is_Indexed and s.base in self.ranges), key=order):
+            own = self.ranges[s.base].indices
+            if len(s.indices) != len(own):
+                raise ModelError(f"`{s}`: write `{self.ranges[s.base].member(s.base)}`")
+            indices |= {
+                k: i
+                for k, i in zip(s.indices, own)
+                if k.is_Symbol and k not in self._named and i not in {*free(e), *indices.values()}
+            }
+        return subs(e, indices)
+
+    @cached_property
+    def _named(self) -> frozenset[Expr]:
+        """The symbols of the model that are no index."""
+        return frozenset({*self.constants, *[stem(d.symbol) for d in self._declared]})
 
     def _assumed(self, more: Iterable[Relation]) -> Facts:
         """The user's assumptions on constants. Those on variables wait until their supports are known."""
         source, variables = self.source, {stem(d.symbol) for d in self.source.declared}
         names = {stem(d.symbol) for d in self._declared}
-        indices = {d.distribution.plate[0] for d in source.declared if d.distribution.plate}
+        indices = {i for d in source.declared for i in d.distribution.plates.indices}
         flagged = [
             r for r in source.symbols.relations if not depends(r.expr, variables) and not free(r.expr) <= indices
         ]
@@ -141,7 +114,7 @@ class Joint:
         )
         self.facts = self.facts.given([], self.sizes)
         self._state([less(ONE, n, False) for n in self.sizes])
-        for plate in dict.fromkeys(self.ranges.values()):
+        for plate in every_plate(self.ranges):
             self.facts = self.facts.given([], [plate.i, *free(plate.hi)])
             self._state([] if plate.hi.is_Number else [less(plate.lo, plate.hi, False)])
         for relation in relations:
@@ -178,7 +151,7 @@ class Joint:
 
     def _is_even(self, s: Expr) -> bool:
         """Whether the model sees only the square of `s`, so that it may be taken as positive."""
-        values = [value for d in self._declared for _, value in d.distribution.parameters]
+        values = [value for d in self._declared for value in d.distribution.values]
         return bool(s.is_Atom) and all(subs(value, {s: neg(s)}) == value for value in values)
 
     def _require(self, d: Declared, relation: Relation, complaint: str, spans: list[Span]) -> None:
@@ -212,18 +185,17 @@ class Joint:
         except ZeroDivisionError:
             raise d.error(f"{distribution} divides by zero") from None
         parents = frozenset(v.symbol for v in self.variables if v.symbol in structure.used(d))
-        variable = Variable(
-            x, distribution, density, span, Plate(*distribution.plate) if distribution.plate else None, parents
-        )
+        variable = Variable(x, distribution, density, span, self.ranges[x.base] if x.is_Indexed else Plates(), parents)
         if depends(sp.Tuple(span.lo, span.hi), [v.symbol for v in self.variables if v.span.discrete]):
             variable = replace(variable, closed=True)
         self.facts = self.facts.given(variable.constraints, [stem(x)] if family.discrete else [])
         self.facts = self.facts.given(variable.totals)
-        if shape(x) and family in UNNORMALISED:
-            variable = replace(variable, area=integrate(Problem(density, x, span.lo, span.hi, self.facts)))
-        elif family in (*WRITTEN, *UNNORMALISED):
-            variable = replace(variable, area=self._written(d, variable, spans))
+        if family.origin is not Origin.NAMED:
+            variable = replace(variable, area=self._area(variable) if shape(x) else self._written(d, variable, spans))
         self.variables.append(variable)
+
+    def _area(self, v: Variable) -> Outcome:
+        return self._integrator(v.density, v.span, self.facts) if self._integrator else None
 
     def _count(self, d: Declared, name: str, value: Expr) -> None:
         continuous = [v.symbol for v in self.variables if not v.span.discrete]
@@ -234,8 +206,8 @@ class Joint:
 
     def _written(self, d: Declared, v: Variable, spans: list[Span]) -> Outcome:
         """Check the user's own formula: it is nonnegative and, unless given up to a constant, totals 1."""
-        x, lo, hi, discrete = v.span
-        for relation in domain(v.density):
+        x, _, hi, discrete = v.span
+        for relation in where_real(v.density):
             self._require(d, relation, "the formula is not real throughout", [*spans, v.span])
         for part in factors(v.density):
             if type(part) is sp.binomial and discrete:
@@ -247,8 +219,7 @@ class Joint:
             )
         elif not self.facts.nonnegative(v.density):
             self._require(d, Relation(v.density, NONNEGATIVE), "the formula must not be negative", [*spans, v.span])
-        problem = Problem(v.density, x, lo, hi, self.facts, discrete)
-        area = integrate(problem)
+        area = self._area(v)
         if v.unnormalised:
             if isinstance(area, Solved) and area.value is ZERO:
                 raise d.error(f"{d.distribution} is 0 everywhere")
@@ -258,23 +229,23 @@ class Joint:
             raise d.error(f"{d.distribution} {verb} to infinity, not to 1; for an improper prior write {fix}(...)")
         for relation in area.conditions if area else ():
             self._require(d, relation, f"it {verb} to infinity unless this holds", spans)
-        value = tidy(area.value, self.facts) if area else problem.shown()
+        value = tidy(area.value, self.facts) if area else total(v.density, *v.span)
         if not same(value, ONE):
             space = Space(self.facts, (*self.constants, *[u.name for u in self.variables], v.name), self.ranges)
             verdict = check([Step(value, ONE)], space)[0]
             if verdict.values:
-                total = (
+                found = (
                     words(say("{}", value)) if area else f"{float(verdict.values[0]):.6g} at {verdict.counterexample}"
                 )
-                raise d.error(f"{d.distribution} {verb} to {total}, not to 1; divide by that, or write {fix}(...)")
+                raise d.error(f"{d.distribution} {verb} to {found}, not to 1; divide by that, or write {fix}(...)")
         return Solved(ONE, ())
 
     @cached_property
     def constants(self) -> list[Expr]:
         """Counts first, and indexed ones after the rest."""
         found = frozenset(self.sizes).union(*map(structure.used, self._declared))
-        hidden = {stem(d.symbol) for d in self._declared} | {plate.i for plate in self.ranges.values()}
-        sizes = frozenset().union(*[free(plate.hi) for plate in self.ranges.values()])
+        hidden = {stem(d.symbol) for d in self._declared} | set(every_plate(self.ranges).indices)
+        sizes = free(every_plate(self.ranges).size)
         names = [s for s in found if not s.is_Indexed and s not in hidden]
         return sorted(
             names,
@@ -290,7 +261,7 @@ class Joint:
         twin = copy.copy(self)
         twin.variables = among or self.variables
         twin.data, twin.unknowns = data, [v for v in twin.variables if v not in data]
-        used = frozenset().union(*[free(e) for v in twin.variables for e in (v.density, *v.span[:3], *(v.plate or ()))])
+        used = frozenset().union(*[v.needs | free(v.symbol) | free(v.plates.size) for v in twin.variables])
         twin.stated = [r for r in self.stated if free(r.expr) <= used]
         return twin
 
@@ -299,11 +270,6 @@ class Joint:
         return Space(facts, (*self.constants, *[v.name for v in self.variables]), self.ranges, tuple(small))
 
     def variable(self, e: Expr) -> Variable | None:
-        return next(
-            (
-                v
-                for v in self.variables
-                if e in (v.symbol, v.name) or (isinstance(e, sp.IndexedBase) and e.name == v.name.name)
-            ),
-            None,
-        )
+        """The one that has this name or general member."""
+        e = self.arrays.get(e, e)
+        return next((v for v in self.variables if e in (v.symbol, v.name)), None)

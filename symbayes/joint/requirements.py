@@ -8,10 +8,10 @@ import sympy as sp
 
 from symbayes.algebra.build import INFINITE, base_exponent, factors, free, neg, walk
 from symbayes.algebra.facts import NONNEGATIVE, NONZERO, POSITIVE, Facts, Relation
+from symbayes.algebra.limits import limit
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import linear
 from symbayes.algebra.tidy import reduce_relation
-from symbayes.calculus.tails import limit
 from symbayes.numeric.space import Space
 from symbayes.steps.step import Span
 
@@ -79,7 +79,7 @@ def usually_holds(relation: Relation, facts: Facts) -> bool:
     return all(space.holds(point, relation, 1e-12) for point in space.points(12))
 
 
-def domain(e: Expr) -> Iterable[Relation]:
+def where_real(e: Expr) -> Iterable[Relation]:
     """What makes a user's formula real."""
     for part in walk(e):
         if part.is_Pow and part.args[1].is_Rational and not part.args[1].is_Integer:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 import sympy as sp
 
@@ -15,18 +15,14 @@ from symbayes.algebra.facts import Relation
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plain import Symbols
-from symbayes.distributions.family import Distribution
-from symbayes.distributions.sympy_stats import from_sympy
-from symbayes.distributions.vector import FAMILIES
+from symbayes.distributions.family import FAMILIES, Distribution, family_named
+from symbayes.distributions.sympy_stats import from_stats
 from symbayes.errors import ModelError
 from symbayes.syntax.expressions import read, suggestion
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.statements import StatementParser
 
-OTHER_NAMES = {
-    "N": "Normal", "Gaussian": "Normal", "U": "Uniform", "Exp": "Exponential", "T": "StudentT", "t": "StudentT",
-    "Bin": "Binomial", "Be": "Bernoulli", "Ber": "Bernoulli", "IG": "InverseGamma", "Po": "Poisson", "Chi2": "ChiSquared",
-}  # fmt: skip
+Formula: TypeAlias = str | float | Expr  # as the user gives it: SymPy, a number, or text that is never executed
 
 
 @dataclass(frozen=True)
@@ -40,21 +36,21 @@ class Declared:
 
 @dataclass
 class Source:
-    declared: list[Declared]
-    observed: list[Expr]  # bases of indexed variables
-    relations: list[Relation]
-    integers: list[Expr]
-    symbols: Symbols
+    declared: list[Declared] = field(default_factory=list)
+    observed: list[Expr] = field(default_factory=list)  # bases of indexed variables
+    relations: list[Relation] = field(default_factory=list)
+    integers: list[Expr] = field(default_factory=list)
+    symbols: Symbols = field(default_factory=Symbols)
     known: dict[str, Expr] = field(default_factory=dict)  # by spelled name, with the abbreviations
 
-    def expression(self, given: Any, symbols: Symbols) -> Expr:
+    def expression(self, given: Formula, symbols: Symbols) -> Expr:
         """A symbol, an expression or its text, in our form."""
         if isinstance(given, str):
             found = self.known.get(spelled(given.strip()))
             return found if isinstance(found, sp.IndexedBase) else read(given, self.known, rewrites=symbols.rewrites)
         return symbols.take(given)
 
-    def condition(self, given: Any, symbols: Symbols) -> list[Relation]:
+    def condition(self, given: Formula, symbols: Symbols) -> list[Relation]:
         if isinstance(given, str):
             return read(given, self.known, "condition", symbols.rewrites)
         return symbols.take_condition(given)
@@ -79,7 +75,7 @@ def from_text(text: str, first_line: int = 1) -> Source:
         error = functools.partial(found.tokens.error, at=draw.start)
         name = spelled(draw.family.text)
         if name not in FAMILIES:
-            hint = suggestion(OTHER_NAMES.get(name, name), FAMILIES) or f"; the families are {', '.join(FAMILIES)}"
+            hint = suggestion(str(family_named(name) or name), FAMILIES) or f"; the families are {', '.join(FAMILIES)}"
             raise error(f"there is no family `{draw.family.text}`{hint}", at=draw.family.start)
         if not _is_variable(draw.variable):
             raise error("before `~` goes a name such as `x`, `x[i]` or `sigma^2`")
@@ -87,7 +83,7 @@ def from_text(text: str, first_line: int = 1) -> Source:
             distribution = FAMILIES[name](*draw.args, **draw.keywords)
         except ModelError as problem:
             raise error(str(problem), at=draw.family.start) from None
-        declared.append(Declared(draw.variable, distribution.over(draw.plate) if draw.plate else distribution, error))
+        declared.append(Declared(draw.variable, replace(distribution, plates=draw.plates), error))
     variables = {spelled(stem(d.symbol).name): stem(d.symbol) for d in declared}
     for token in found.observed:
         if spelled(token.text) not in variables:
@@ -112,11 +108,7 @@ def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
             continue
         declared.append(Declared(variable, _distribution(value, key).map(symbols.take)))
     arrays = [
-        s
-        for d in declared
-        for e in (d.symbol, *dict(d.distribution.parameters).values())
-        for s in free(e)
-        if s.is_Symbol and shape(s)
+        s for d in declared for e in (d.symbol, *d.distribution.values) for s in free(e) if s.is_Symbol and shape(s)
     ]
     source = Source(
         declared, [], relations, integers, symbols, {spelled(s.name): s for s in (*symbols.theirs, *arrays)}
@@ -144,14 +136,12 @@ def one_variable(given: Any, variable: Expr | None = None) -> Source:
         letter = variable or ("x" if written else unused("x theta", re.findall(r"\w+", spelled(given))))
         return from_text(given if "~" in given else f"{letter} ~ {given}")
     if isinstance(given, Distribution) and variable is None:
-        symbols = {s for _, value in given.parameters for s in sp.sympify(value, strict=True).free_symbols}
-        own = (
-            sorted(sp.sympify(given["expression"], strict=True).free_symbols, key=str)
-            if "expression" in dict(given.parameters)
-            else []
-        )
-        named_x = [s for s in own if s.name == "x"]
-        variable = own[0] if len(own) == 1 else named_x[0] if named_x else unused("x theta", map(str, symbols))
+        symbols = {name: value.free_symbols for name, value in given.map(Symbols().take).parameters}
+        own = [s.name for s in symbols.get("expression", ())]
+        taken = [str(s) for group in symbols.values() for s in group]
+        name = own[0] if len(own) == 1 else "x" if "x" in own else unused("x theta", taken).name
+        variable = next((s for s in given["expression"].free_symbols if s.name == name), None) if own else None
+        variable = variable or sp.Symbol(name)
     return from_mapping({variable or sp.Symbol("x"): given}, None, None)
 
 
@@ -162,8 +152,8 @@ def _several(given: Any) -> Iterable[Any]:
 def _distribution(value: Any, key: Expr) -> Distribution:
     if isinstance(value, Distribution):
         return value
-    if isinstance(value, tuple) and len(value) == 2:
-        return _distribution(value[0], key).over(value[1])
+    if isinstance(value, tuple) and len(value) > 1:
+        return _distribution(value[0], key).over(*value[1:])
     if hasattr(value, "pspace"):
-        return from_sympy(value, key)
+        return from_stats(value, key)
     raise ModelError(f"{key} is given {value!r}, which is not a distribution; write one such as sb.Normal(0, sd=1)")

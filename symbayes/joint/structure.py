@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import graphlib
+import itertools
 from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.build import free, subs
+from symbayes.algebra.build import INFINITE, depends, free, free_in, order, subs
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.sample import Plate
-from symbayes.distributions.scalar import UNNORMALISED, WRITTEN
-from symbayes.errors import ModelError
+from symbayes.algebra.plates import Plates
 from symbayes.joint.source import Declared, stem
 
 
 def used(d: Declared) -> frozenset[Expr]:
-    """The symbols in a statement's distribution and range, other than its own variable."""
-    parts = [value for _, value in d.distribution.parameters] + list((d.distribution.plate or ())[1:])
-    return frozenset().union(*map(free, parts)) - {d.symbol, stem(d.symbol)}
+    """The symbols in a statement's distribution and ranges, other than its own variable."""
+    ends = [end for plate in d.distribution.plates for end in plate[1:]]
+    return free_in((*d.distribution.values, *ends)) - {d.symbol, stem(d.symbol)}
 
 
 def substituted(d: Declared, values: dict[Expr, Expr]) -> Declared:
@@ -27,17 +26,12 @@ def substituted(d: Declared, values: dict[Expr, Expr]) -> Declared:
 
 def ordered(declared: list[Declared]) -> list[Declared]:
     """Parents before children, and otherwise as written."""
-    if not declared:
-        raise ModelError("the model is empty; write a statement such as `x ~ Normal(mu, sd=sigma)`")
     by_stem: dict[Expr, Declared] = {}
     for d in declared:
         if stem(d.symbol) in by_stem:
             raise d.error(f"`{stem(d.symbol)}` is given a distribution twice; keep one of the statements")
         by_stem[stem(d.symbol)] = d
-        own = d.distribution.parameters[
-            d.distribution.family in (*WRITTEN, *UNNORMALISED) and "expression" in dict(d.distribution.parameters) :
-        ]
-        if any(stem(d.symbol) in free(value) for _, value in own):
+        if any(stem(d.symbol) in free(value) for name, value in d.distribution.parameters if name != "expression"):
             raise d.error(f"the distribution of `{d.symbol}` depends on `{stem(d.symbol)}` itself")
     parents = {name: [s for s in by_stem if s in used(d)] for name, d in by_stem.items()}
     try:
@@ -53,43 +47,58 @@ def ordered(declared: list[Declared]) -> list[Declared]:
     return list(result.values())
 
 
-def with_plates(declared: list[Declared]) -> tuple[list[Declared], dict[Expr, Plate]]:
-    """Give each range one index of its own, and find the range of each indexed name."""
-    plates, ranges, result = dict[tuple[Expr, Expr], Plate](), dict[Expr, Plate](), []
+def with_plates(declared: list[Declared]) -> tuple[list[Declared], dict[Expr, Plates]]:
+    """Give each range an index of its own, and find the ranges of each indexed name.
+
+    Two indices with the same range are one, unless some statement has both.
+    """
+    shared, ranges, result = dict[tuple[Expr, ...], Expr](), dict[Expr, Plates](), []
     variables = {stem(d.symbol) for d in declared}
     taken = {s.name for d in declared for s in used(d) | free(d.symbol) if not s.is_Indexed}
+    square = {a[1:] for d in declared for a, b in itertools.combinations(d.distribution.plates, 2) if a[1:] == b[1:]}
     for d in declared:
-        limits = d.distribution.plate
-        members = [
-            s for s in (d.symbol, *sorted(used(d), key=lambda s: s.name if s.is_Indexed else "")) if s.is_Indexed
-        ]
-        if limits is None and members:
-            raise d.error(f"`{members[0]}` needs a range: add `for i in 1..n` (in Python, `.over((i, 1, n))`)")
-        if limits is not None:
-            plate = Plate(*limits)
-            _check_plate(d, plate, members, variables)
-            if plate[1:] not in plates:
-                clash = any(other.i == plate.i for other in plates.values())
-                fresh = next(s for k in range(len(taken) + 1) for c in "jkl" if (s := c + "'" * k) not in taken)
-                plates[plate[1:]] = plate._replace(i=sp.Symbol(fresh)) if clash else plate
-                taken.add(plates[plate[1:]].i.name)
-            d = substituted(d, {plate.i: plates[plate[1:]].i})
-            for member in members:
-                if ranges.setdefault(member.args[0], plates[plate[1:]]) != plates[plate[1:]]:
-                    raise d.error(f"`{member.args[0]}` is used over two different ranges; use two names")
+        _check_plates(d, variables)
+        renamed = {}
+        for plate in d.distribution.plates:
+            key = plate if plate[1:] in square else plate[1:]
+            if key not in shared:
+                fresh = next(s for k in itertools.count() for c in "jkl" if (s := c + "'" * k) not in taken)
+                shared[key] = sp.Symbol(fresh) if plate.i in shared.values() else plate.i
+                taken.add(shared[key].name)
+            renamed[plate.i] = shared[key]
+        d = substituted(d, renamed)
+        by_index = {plate.i: plate for plate in d.distribution.plates}
+        for member in _members(d):
+            plates = Plates(by_index[i] for i in member.indices)
+            if ranges.setdefault(member.base, plates) != plates:
+                raise d.error(
+                    f"`{member.base}` is used over two different ranges, or with two different indices; use two names"
+                )
         result.append(d)
     return result, ranges
 
 
-def _check_plate(d: Declared, plate: Plate, members: list[Expr], variables: set[Expr]) -> None:
-    if not plate.i.is_Symbol or plate.i in variables:
-        raise d.error(f"`{plate.i}` cannot be an index; use a new name such as `i`")
-    if not d.symbol.is_Indexed:
-        raise d.error(f"a variable with a range needs its index: write `{d.symbol}[{plate.i}]`")
+def _members(d: Declared) -> list[Expr]:
+    return [s for s in (d.symbol, *sorted(used(d), key=order)) if s.is_Indexed]
+
+
+def _check_plates(d: Declared, variables: set[Expr]) -> None:
+    indices, members = d.distribution.plates.indices, _members(d)
+    if members and not indices:
+        raise d.error(f"`{members[0]}` needs a range: add `for i in 1..n` (in Python, `.over((i, 1, n))`)")
+    for i, lo, hi in d.distribution.plates:
+        if not i.is_Symbol or i in variables or indices.count(i) > 1:
+            raise d.error(f"`{i}` cannot be an index; use a new name such as `i`")
+        if not lo.is_Integer or hi in INFINITE or depends(hi, {*variables, *indices}):
+            raise d.error("a range runs from a whole number to a number or a constant, as in `1..n`")
+        if hi.is_Number and (not hi.is_Integer or hi < lo):
+            raise d.error(f"the range {lo}..{hi} must end at a whole number, and not before it starts")
+    listed = ", ".join(map(str, indices))
     for member in members:
-        if member.args[1:] != (plate.i,):
-            raise d.error(f"`{member}`: the only index allowed here is `{plate.i}`, for the draws are independent")
-    if not plate.lo.is_Integer or plate.hi in (sp.oo, -sp.oo) or not variables.isdisjoint(free(plate.hi)):
-        raise d.error("a range runs from a whole number to a number or a constant, as in `1..n`")
-    if plate.hi.is_Number and (not plate.hi.is_Integer or plate.hi < plate.lo):
-        raise d.error(f"the range {plate.lo}..{plate.hi} must end at a whole number, and not before it starts")
+        if len(set(member.indices).intersection(indices)) < len(member.indices):
+            allowed = (
+                f"index allowed here is `{listed}`" if len(indices) == 1 else f"indices allowed here are `{listed}`"
+            )
+            raise d.error(f"`{member}`: the only {allowed}, each once, for the draws are independent")
+    if not free(d.symbol) >= set(indices):
+        raise d.error(f"a variable with a range needs its index: write `{stem(d.symbol)}[{listed}]`")

@@ -6,6 +6,7 @@ import re
 
 from symbayes.algebra import matrices as m
 from symbayes.algebra.build import ONE, node
+from symbayes.algebra.matrices import Domain
 from symbayes.algebra.nodes import Expr
 from symbayes.notes.meaning import SIZE, Reading
 from symbayes.syntax.tree import Node, subtrees
@@ -73,7 +74,7 @@ def arrays(trees: list[Node], reading: Reading, known: frozenset[str] = frozense
             found[name] = node(m.Eye, SIZE)
         elif name[0].isupper() and not (name in vectors and reading.choose(("a vector", name), 2)):
             symmetric = not re.match("X|Z|Phi", name) and not reading.choose("general matrices", 2)
-            found[name] = m.Array(name, (SIZE, SIZE), "definite" if symmetric else "real")
+            found[name] = m.Array(name, (SIZE, SIZE), Domain.DEFINITE if symmetric else Domain.REAL)
         elif name in vectors or (
             not _USUALLY_NUMBERS.fullmatch(name) and bool(reading.choose(("a vector", name), 2)) == (name[0] in "acs")
         ):

@@ -13,10 +13,10 @@ from symbayes.algebra.timing import within
 from symbayes.notes import sources
 from symbayes.notes.context import Context
 from symbayes.notes.densities import judge_density
-from symbayes.notes.judge import judge, unchecked
+from symbayes.notes.judge import judge
 from symbayes.notes.link import Link
-from symbayes.numeric.check import Verdict
 from symbayes.numeric.scope import Unevaluable
+from symbayes.numeric.verdict import Verdict, unchecked
 from symbayes.syntax.chains import Side
 from symbayes.syntax.tex import TOO_LONG, Token, text_of
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from symbayes.algebra.build import ZERO, free
-from symbayes.algebra.matrices import Array, domain, shape
+from symbayes.algebra.matrices import Array, Domain, domain, shape
 from symbayes.notes.context import FAULTS, is_number
 from symbayes.notes.link import Claim, Link
 from symbayes.notes.meaning import Reading
@@ -57,7 +57,7 @@ def _is_empty(link: Link, claim: Claim) -> bool:
 
 
 def _needs_symmetry(link: Link, reading: Reading, unfold: bool, claim: Claim) -> bool:
-    assumed = [s for side in claim.sides for s in free(side) if isinstance(s, Array) and domain(s) == "definite"]
+    assumed = [s for side in claim.sides for s in free(side) if isinstance(s, Array) and domain(s) is Domain.DEFINITE]
     section = link.statement.formula.section
     if all(_USUALLY_SYMMETRIC.match(s.name) for s in assumed) or any(
         _SYMMETRIC.search((f.before + f.after).lower()) for f in link.context.notes.formulas if f.section == section

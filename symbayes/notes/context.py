@@ -22,7 +22,8 @@ from symbayes.notes.arrays import vectors_in
 from symbayes.notes.meaning import DENSITIES, Meaning, Reading
 from symbayes.notes.sources import Formula, Notes
 from symbayes.steps.step import Span
-from symbayes.syntax.chains import Chain, Side, chains, cleaned, split
+from symbayes.syntax.chains import Chain, Side, chains, split
+from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.mathematics import parse
 from symbayes.syntax.statements import StatementParser
 from symbayes.syntax.tex import text_of, tokens

@@ -10,10 +10,10 @@ import sympy as sp
 from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free
 from symbayes.notes.confirm import failure_in_range
 from symbayes.notes.context import FAULTS, plainly, span_of
-from symbayes.notes.judge import refuted, unchecked
+from symbayes.notes.judge import refuted
 from symbayes.notes.link import Claim, Link
 from symbayes.notes.meaning import readings
-from symbayes.numeric.check import HOLDS, Verdict
+from symbayes.numeric.verdict import HOLDS, Verdict, unchecked
 from symbayes.steps.shown import total
 from symbayes.steps.step import Span, Step
 from symbayes.syntax.chains import Chain, Side, chains, split

@@ -11,7 +11,7 @@ import sympy as sp
 from symbayes.algebra.build import ONE, ZERO, base_exponent, factors, free, size, walk
 from symbayes.algebra.nodes import Expr
 from symbayes.notes.context import FAULTS
-from symbayes.notes.link import Claim, Link
+from symbayes.notes.link import Claim, Glance, Link
 from symbayes.notes.meaning import Reading
 from symbayes.notes.rounding import last_place
 from symbayes.notes.slips import repairs
@@ -234,13 +234,8 @@ def _numerical_excuse(link: Link, trees: tuple[Node, Node], claim: Claim, substi
 
 
 def _nearly(claim: Claim) -> bool:
-    for point in claim.points(2):
-        try:
-            found = claim.at(point, False)
-        except Unevaluable:
-            continue
-        return found is None or bool(np.all(np.abs(np.subtract(*found)) < 0.03 * np.abs(found.right)))
-    return True
+    mismatches = claim.weighed(Glance, claim.points(2), agreements=1).mismatches
+    return all(np.all(np.abs(np.subtract(*found)) < 0.03 * np.abs(found.right)) for _, found in mismatches)
 
 
 def _constant_excuse(link: Link, formula: Expr, constant: Expr) -> str:

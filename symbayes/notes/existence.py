@@ -13,7 +13,8 @@ from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free, 
 from symbayes.algebra.facts import NONNEGATIVE, Relation, less
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, BetaI, Cases, Expr, Indicator, PhiInverse
-from symbayes.numeric.floats import GOLDEN, Floats
+from symbayes.numeric.axes import GOLDEN
+from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import breaks, marks, nesting
 from symbayes.numeric.quadrature import Range
 from symbayes.numeric.scope import Point, Unevaluable, has_sign

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, ZERO, free, order, sub, unfold, walk
+from symbayes.algebra.build import INFINITE, ONE, ZERO, free, free_in, order, sub, unfold, walk
 from symbayes.algebra.facts import Facts, less
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, SampleExtreme
-from symbayes.algebra.sample import Plate
+from symbayes.algebra.plates import Plate, Plates
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.space import Space
 
@@ -25,7 +25,7 @@ def space_for(expressions: Iterable[Expr], facts: Facts) -> Space:
     """Limits of sums and sizes of matrices are counts, and each indexed name has a range that serves all its uses."""
     expressions = [unfold(e) for e in expressions]
     parts = [part for e in expressions for part in walk(e)]
-    unbound = frozenset().union(*map(free, expressions))
+    unbound = free_in(expressions)
     sums = [part for part in parts if isinstance(part, (sp.Sum, sp.Product, SampleExtreme))]
     counts = {s for part in sums for end in part.args[1][1:] for s in free(end)} | {
         s for part in parts if part.is_Indexed for s in free(part.args[1])
@@ -68,7 +68,9 @@ def space_for(expressions: Iterable[Expr], facts: Facts) -> Space:
     ]
     for relation in (*lower, *[less(ONE if s in sizes else ZERO, s, False) for s in whole if not known.bounds(s)]):
         known = known.given([relation]) if known.decide(relation) is None else known
-    return Space(known, tuple(whole), ranges, tuple(sizes)).covering(expressions)
+    return Space(known, tuple(whole), {base: Plates([plate]) for base, plate in ranges.items()}, tuple(sizes)).covering(
+        expressions
+    )
 
 
 def _least_end(part: Expr, known: Facts) -> Expr:

@@ -3,6 +3,7 @@ and fails under every reading at nearly every point, with no usual excuse. Anyth
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -19,23 +20,20 @@ from symbayes.notes.excuses import (
     usual_excuse,
 )
 from symbayes.notes.identity import pattern
-from symbayes.notes.link import Claim, Link
+from symbayes.notes.link import Careful, Claim, Glance, Link
 from symbayes.notes.meaning import Reading, readings
 from symbayes.notes.rounding import last_place, rounds_to
-from symbayes.numeric.check import HOLDS, Verdict, wrong
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
-from symbayes.numeric.scope import Point, Unevaluable
+from symbayes.numeric.scope import Unevaluable
+from symbayes.numeric.trial import Evidence
+from symbayes.numeric.verdict import HOLDS, Verdict, unchecked, wrong
 from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.chains import split
 from symbayes.syntax.tree import Node, Unreadable
 
 MOST_READINGS = 14
-
-
-def unchecked(reason: str) -> Verdict:
-    return Verdict("unchecked", reason)
 
 
 def _agrees(link: Link, claim: Claim, trees: tuple[Node, Node]) -> bool | None:
@@ -167,42 +165,24 @@ def _is_hopeless(claim: Claim) -> bool:
 
 def refuted(claim: Claim, failures: list[tuple[bool, Reading, Claim]]) -> Verdict:
     """Wrong, if the first readings fail at nearly every point, and on a careful look."""
-    for other in (
-        claim,
-        *[c for unfold, r, c in failures if c is not claim and c.step != claim.step and not _is_hopeless(c)][:4],
-    ):
-        found, agreed = list[tuple[Point, Mismatch]](), 0
-        for point in other.points(8):
-            try:
-                mismatch = other.at(point, surely=other is claim and len(found) < 3)
-            except Unevaluable:
-                continue
-            agreed, found = agreed + (mismatch is None), found + ([(point, mismatch)] if mismatch else [])
-        if agreed > (len(found) > 5) + (len(found) > 4 and bool(other.space.facts.integers)) or (
-            other is claim and len(found) < (3 if other.space.symbols else 1)
-        ):
-            return unchecked(
-                "it holds for some values only, perhaps those that are meant"
-                if agreed
-                else "it could not be evaluated numerically"
-            )
-        if other is claim:
-            evidence = found
-    point, mismatch = _rounded(claim, evidence)
-    note = (
-        "the ratio of the sides is not constant"
-        if isinstance(claim.step, Proportion)
-        else pattern([f for _, f in evidence])
-    )
-    return replace(wrong(claim.step, point, mismatch), reason=note)
+    points = claim.points(8)
+    sure, rest = (claim.weighed(look, points, mismatches=most) for look, most in ((Careful, 3), (Glance, 8)))
+    evidence = Evidence(sure.agreements + rest.agreements, sure.mismatches + rest.mismatches)
+    too_few = len(evidence.mismatches) < (3 if claim.space.symbols else 1)
+    if too_few and not evidence.agreements:
+        return unchecked("it could not be evaluated numerically")
+    others = [c for _, _, c in failures if c.step != claim.step and not _is_hopeless(c)][:4]
+    weighed = itertools.chain([(claim, evidence)], ((c, c.weighed(Glance, c.points(8), mismatches=8)) for c in others))
+    if too_few or any(_holds_in_part(*pair) for pair in weighed):
+        return unchecked("it holds for some values only, perhaps those that are meant")
+    simple = (claim.weighed(Careful, [point]).mismatches for point in claim.space.round_points(12))
+    defined = (pair for found in simple for pair in found if not np.isnan(np.ravel(pair[1]).astype(float)).any())
+    is_ratio = isinstance(claim.step, Proportion)
+    note = "the ratio of the sides is not constant" if is_ratio else pattern([f for _, f in evidence.mismatches])
+    return replace(wrong(claim.step, *next(defined, evidence.mismatches[0])), reason=note)
 
 
-def _rounded(claim: Claim, evidence: list[tuple[Point, Mismatch]]) -> tuple[Point, Mismatch]:
-    """A counterexample in small round numbers."""
-    for point in claim.space.round_points(12):
-        try:
-            if (found := claim.at(point, True)) and not np.isnan(np.ravel(found).astype(float)).any():
-                return point, found
-        except Unevaluable:
-            continue
-    return evidence[0]
+def _holds_in_part(claim: Claim, evidence: Evidence) -> bool:
+    """Among many mismatches, an agreement or two may be chance; more easily so among integers."""
+    failed = len(evidence.mismatches)
+    return len(evidence.agreements) > (failed > 5) + (failed > 4 and bool(claim.space.facts.integers))

@@ -14,12 +14,12 @@ import sympy as sp
 from symbayes.algebra.build import INFINITE, free, order, sub, walk
 from symbayes.algebra.nodes import Expr
 from symbayes.notes.existence import where_real
-from symbayes.numeric.check import depth, equations
 from symbayes.numeric.compare import screen
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.probes import cuts, literals
-from symbayes.numeric.scope import Point, Series, Unevaluable
+from symbayes.numeric.scope import Point, Tensor, Unevaluable
 from symbayes.numeric.space import BATCH, Space
+from symbayes.numeric.trial import depth, equations
 from symbayes.steps.shown import Limit, Slope
 from symbayes.steps.step import Step
 
@@ -42,7 +42,7 @@ class Line:
     def at(self, x: Any) -> Point:
         """A batch, if `x` is an array."""
         was, many = self.start[self.s], bool(np.ndim(x))
-        value = Series(np.array([x] * len(was.values)), was.first, columns=many) if isinstance(was, Series) else x
+        value = Tensor(np.array([x] * len(was.values)), was.firsts, batch=many) if isinstance(was, Tensor) else x
         return self.start | {self.s: value} | ({BATCH: x} if many else {})
 
     def allowed(self, x: Any) -> Any:
@@ -111,7 +111,7 @@ def hidden_points(step: Step, space: Space, start: Point) -> Iterator[Point]:
     scales = np.append(_SIZES, _EXTREMES) if plain else _SIZES
     sums = [part.args[1] for part in parts if isinstance(part, (sp.Sum, sp.Product))]
     counts = {s for limits in sums for end in limits[1:] if end not in INFINITE for s in free(end)}
-    sizes = {s for plate in space.plates.values() for s in free(plate.hi)}
+    sizes = {s for plate in space.plates for s in free(plate.hi)}
     for s in sorted((free(step.left) | free(step.right)) & start.keys() - sizes, key=order):
         line, own = Line(space, start, s), [g for g in edges if s in free(g) and free(g) <= start.keys()]
         with contextlib.suppress(Unevaluable):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -31,10 +31,10 @@ from symbayes.notes.context import Context, End, Stated, Statement, ends_of
 from symbayes.notes.existence import diverges, one_sided_at_edges, where_real
 from symbayes.notes.identity import space_for
 from symbayes.notes.meaning import Meaning, Reading, indexed_names
-from symbayes.numeric.check import Trial
 from symbayes.numeric.compare import Mismatch, roughly
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space
+from symbayes.numeric.trial import Evidence, Trial, weigh
 from symbayes.steps.shown import Limit
 from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, subtrees, symbol
@@ -116,40 +116,41 @@ class Claim:
                 return
             yield point
 
-    def at(self, point: Point, surely: bool) -> Mismatch | None:
-        """Raises `Unevaluable`. Unless `surely`, a mismatch is only what floats say."""
-        trial = Trial(self.space, point)
-        try:
-            if surely or any(type(part) is Limit for side in self.sides for part in walk(side)):
-                return trial.mismatch(self.step)
-            return next(
-                (found for left, right in trial.equations(self.step) if (found := roughly(left, right, trial.floats))),
-                None,
-            )
-        except Unevaluable:
-            if type(self.step) is Step and self.step.right is ONE and diverges(self.step.left, point):
-                return Mismatch(np.inf, 1.0)
-            raise
+    def weighed(self, look: type[Trial], points: Iterable[Point], **enough: float) -> Evidence:
+        return weigh(self.step, (look(self.space, point) for point in points), **enough)
 
     def holds(self) -> bool | None:
         """True, False at the first mismatch, or None if numbers cannot tell."""
         if self.step.left == self.step.right:
             return True
-        agreed = 0
-        for point in self.points(6):
-            try:
-                if found := self.at(point, False):
-                    near = np.ndim(found.left) == 0 and abs(found.left - found.right) < 1e-3 * max(
-                        abs(found.left), abs(found.right), 1e-3
-                    )
-                    if not near or self.at(point, True):
-                        return False
-                agreed += 1
-            except Unevaluable:
-                continue
-            if agreed == 3 or not self.space.symbols:
-                return True
-        return True if agreed == 2 else None
+        evidence = self.weighed(Glance, self.points(6), agreements=3)
+        return False if evidence.mismatches else len(evidence.agreements) > bool(self.space.symbols) or None
+
+
+class Careful(Trial):
+    """A total that diverges is not 1."""
+
+    def mismatch(self, step: Step) -> Mismatch | None:
+        try:
+            return self.compared(step)
+        except Unevaluable:
+            if type(step) is Step and step.right is ONE and diverges(step.left, self.point):
+                return Mismatch(np.inf, 1.0)
+            raise
+
+    def compared(self, step: Step) -> Mismatch | None:
+        return super().mismatch(step)
+
+
+class Glance(Careful):
+    """What floats say, unless the sides are close."""
+
+    def compared(self, step: Step) -> Mismatch | None:
+        if step.left.has(Limit) or step.right.has(Limit):
+            return super().compared(step)
+        found = next(filter(None, (roughly(*sides, self.floats) for sides in self.equations(step))), None)
+        near = found and np.ndim(found.left) == 0 and abs(found.left - found.right) < 1e-3 * max(*map(abs, found), 1e-3)
+        return super().compared(step) if near else found
 
 
 def _is_about(relation: Relation, symbols: set[Expr]) -> bool:

@@ -17,12 +17,14 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.notes.existence import EXTREME, diverges
 from symbayes.notes.lines import hidden_points
-from symbayes.numeric.check import Errand, Examiner, Trial, Verdict, depth
+from symbayes.numeric.check import Errand, Examiner
 from symbayes.numeric.compare import Mismatch, exactly
 from symbayes.numeric.integrands import has_slope, nesting
 from symbayes.numeric.precise import NotReal, Precise, is_exact
 from symbayes.numeric.scope import Point, Unevaluable, has_sign
 from symbayes.numeric.space import Space
+from symbayes.numeric.trial import Trial, depth
+from symbayes.numeric.verdict import Verdict
 from symbayes.steps.shown import Limit
 from symbayes.steps.step import Step
 
@@ -80,8 +82,6 @@ def _is_outside(relation: Relation, value: Any, open_range: bool) -> bool:
 class Scrutiny(Examiner):
     """After the examiner's own errands: the rest of its batch, round numbers, and the regions that it missed."""
 
-    gross = 0.0
-
     def __init__(self, space: Space, step: Step, effort: int) -> None:
         super().__init__(space, [step], POINTS)
         self.further = list(self._further(step, effort)) if depth(step) < 2 and self.space.symbols else []
@@ -94,11 +94,13 @@ class Scrutiny(Examiner):
             for start in batch[: 1 if depth(step) else effort]:
                 yield from hidden_points(step, self.space, start)
 
-    def trial(self, k: int) -> Trial | None:
+    def point(self, k: int) -> Point | None:
         """The further points are numbered after the batch."""
         beyond = k - (self.probes.count if self.probes else 0)
-        point = self.further[beyond] if beyond >= 0 else plain.point if (plain := super().trial(k)) else None
-        return None if point is None else Strict(self.space, point, True)
+        return self.further[beyond] if beyond >= 0 else super().point(k)
+
+    def look(self, k: int, point: Point) -> Trial:
+        return Strict(self.space, point, True)
 
     def plan(self, step: Step) -> Iterator[Errand]:
         yield from super().plan(step) if self.space.symbols else [Errand([-1], 1, "")]

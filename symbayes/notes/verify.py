@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,10 +11,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, subs
+from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, sqrt, subs
 from symbayes.algebra.facts import Facts, Relation
-from symbayes.algebra.matrices import Array, shape
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.matrices import Array, Domain, shape
+from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.plain import Symbols
 from symbayes.algebra.timing import within
 from symbayes.errors import ModelError
@@ -27,14 +26,16 @@ from symbayes.notes.meaning import Meaning, Reading, indexed_names, limit, readi
 from symbayes.notes.rounding import last_place, rounds_to
 from symbayes.notes.scrutiny import POINTS, Strict, scrutinised
 from symbayes.numeric.accuracy import AGREEMENT
-from symbayes.numeric.check import Verdict, depth, wrong
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space, described
+from symbayes.numeric.trial import Trial, depth, weigh
+from symbayes.numeric.verdict import Verdict, unchecked, wrong
 from symbayes.steps.shown import Slope, at
 from symbayes.steps.step import Proportion, Step
-from symbayes.syntax.chains import chains, cleaned
+from symbayes.syntax.chains import chains
+from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.expressions import FUNCTIONS, read
 from symbayes.syntax.letters import key_of
 from symbayes.syntax.mathematics import parse
@@ -82,12 +83,8 @@ def same_names(e: Expr, known: Sequence[Expr]) -> Expr:
         for s in free(e)
         if s.is_Symbol and key(s) in table and not isinstance(table[key(s)], sp.IndexedBase)
     }
-    squares = {
-        s: sp.Pow(table[key(s) + "^2"], sp.S.Half)
-        for s in free(e)
-        if s.is_Symbol and key(s) + "^2" in table and s not in values
-    }
-    return subs(e, values | squares)
+    roots = {key(s.root): sqrt(s) for s in known if isinstance(s, Squared)}
+    return subs(e, {s: roots[key(s)] for s in free(e) if s.is_Symbol and key(s) in roots} | values)
 
 
 def _side(text: str) -> list[Any]:
@@ -171,25 +168,23 @@ def decide(step: Step, space: Space) -> Verdict:
     verdict = scrutinised(step, space, EFFORT)
     if verdict.values is None:
         return verdict
-    ordinary = [found for _, found in _tried(step, space, space.points(POINTS if space.symbols else 1))]
-    simple = (wrong(step, point, found) for point, found in _tried(step, space, _simplest(space)) if found)
-    verdict = next(simple, verdict) if depth(step) < 2 else verdict
+    ordinary = weigh(step, _strictly(space, space.points(POINTS if space.symbols else 1)), mismatches=POINTS)
+    if depth(step) < 2 and (simple := weigh(step, _strictly(space, _simplest(space)))).mismatches:
+        verdict = simple.verdict(step)
     assert verdict.values is not None
     if np.ndim(verdict.values[0]) == 0 and not all(abs(side) < np.inf for side in verdict.values):
         return replace(verdict, reason="one side diverges or is not real there")
     if type(step) is Proportion:
         return replace(verdict, reason="the ratio of the sides is not constant")
-    return replace(verdict, reason=pattern(list(filter(None, ordinary))) if all(ordinary) else "")
+    return replace(verdict, reason="" if ordinary.agreements else pattern([found for _, found in ordinary.mismatches]))
 
 
 def _simplest(space: Space) -> list[Point]:
     return sorted(space.round_points(ROUND_POINTS), key=lambda point: len(str(described(point))))
 
 
-def _tried(step: Step, space: Space, points: Iterable[Point]) -> Iterator[tuple[Point, Mismatch | None]]:
-    for point in points:
-        with contextlib.suppress(Unevaluable):
-            yield point, Strict(space, point, True).mismatch(step)
+def _strictly(space: Space, points: Iterable[Point]) -> Iterator[Trial]:
+    return (Strict(space, point, True) for point in points)
 
 
 def _unit(side: Any) -> Fraction:
@@ -214,7 +209,7 @@ def _as_rounded(step: Step, unit: Fraction) -> Verdict:
     except Unevaluable:
         return decide(step, Space(Facts()))
     if depth(step) and abs(left - right) < AGREEMENT[min(depth(step), 3)] / 10 * abs(right):
-        return Verdict("unchecked", "the decimal has more digits than the integral or series can be trusted to")
+        return unchecked("the decimal has more digits than the integral or series can be trusted to")
     return wrong(step, {}, Mismatch(left, right))
 
 
@@ -240,7 +235,7 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
     def judged(left: Expr, right: Expr) -> Verdict:
         known = [s for s in free(left) | free(right) if s.is_Symbol]
         facts, definite = assumptions(assume, symbols, known)
-        arrays = {s: Array(s.name, s.dimensions, "definite") for s in known if shape(s) and s.name in definite}
+        arrays = {s: Array(s.name, s.dimensions, Domain.DEFINITE) for s in known if shape(s) and s.name in definite}
         left, right = subs(left, arrays), subs(right, arrays)
         if shape(left) != shape(right) and ZERO not in (left, right):
             return Verdict("wrong", "the sides have different shapes", {})
@@ -266,8 +261,8 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
     try:
         verdict = within(SECONDS, lambda: best(judged(*sides) for sides in meanings([lhs, rhs], symbols)))
     except Unreadable as error:
-        return Verdict("unchecked", str(error))
-    return Verdict("unchecked", f"it takes more than {SECONDS:g} seconds") if verdict is None else verdict
+        return unchecked(str(error))
+    return unchecked(f"it takes more than {SECONDS:g} seconds") if verdict is None else verdict
 
 
 def _relation(given: Any, proportional: Any) -> tuple[Any, Any, Any]:

@@ -11,20 +11,19 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import ONE, free, memo, neg, node, order
+from symbayes.algebra.build import ONE, memo, neg, node, order
 from symbayes.algebra.matrices import Linear, rows, shape
 from symbayes.algebra.nodes import Cases, Expr, Labelled, Phi, StudentCdf, least
 from symbayes.numeric import linear, logs, quadrature, special, survey
+from symbayes.numeric.axes import Axes
 from symbayes.numeric.integrands import Mark, as_series, breaks, centres, corners, hoisted, marks, nesting
 from symbayes.numeric.logs import Signed
 from symbayes.numeric.quadrature import Care, Range
-from symbayes.numeric.scope import PRODUCTS, SUMS, Block, Point, Scope, Series, Unevaluable, dominant
+from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Tensor, Unevaluable, dominant
 from symbayes.steps.shown import At, Over, Slope
 
-MOST_ENTRIES = 30_000_000
 MOST_NESTED = 3
 MOST_CORNERS = 40
-GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, are evenly spread and follow no pattern of the data
 BLOCK = 32_000  # terms of a long sum that are taken together, so that they stay in the processor's cache
 STENCILS = {  # offsets, weights and the step, relative to the size of the variable
     1: (np.array([-1.0, 1.0]), np.array([-0.5, 0.5]), 4e-6),
@@ -49,15 +48,7 @@ def needs_logs(e: Expr) -> bool:
     return type(e) in special.IN_LOGS or isinstance(e, (sp.exp, sp.Product, sp.Integral, Linear))
 
 
-@memo
-def only_subscript(e: Expr, i: Expr) -> bool:
-    """Whether `i` does nothing in `e` but pick members of samples of numbers."""
-    if i not in free(e) or (e.is_Indexed and e.args[1] == i and not shape(e)):
-        return True
-    return isinstance(e, (sp.Add, sp.Mul, sp.Pow, sp.Function)) and all(only_subscript(part, i) for part in e.args)
-
-
-class Floats(Scope):
+class Floats(Axes):
     """Use under `np.errstate(all="ignore")`.
 
     A careful evaluator first looks for each integrand's peaks, poles and tails. `noise` moves each integral and derivative by about
@@ -65,36 +56,17 @@ class Floats(Scope):
     """
 
     def __init__(self, values: Point, care: Care = Care.ROUTINE, noise: float = 0.0) -> None:
-        super().__init__({s: np.float64(v) if isinstance(v, (int, float)) else v for s, v in values.items()})
-        self.ndim = max((v.ndim for s, v in values.items() if type(v) is np.ndarray and s.is_Symbol), default=0)
-        self.care, self.noise, self.entries, self.depth = care, noise, 1, 0
+        super().__init__(values)
+        self.care, self.noise, self.depth = care, noise, 0
         self.careful = care in (Care.CAREFUL, Care.OTHERWISE)
-        self.weight: Any = None  # of this scope's values in the integral around it, as a logarithm
+        self.differencing = False  # this scope is inside a difference quotient
         self.most_nested = 2  # for an integral over a vector
-        self.run: tuple[Expr, int] | None = None
-
-    def along(self, t: Expr, nodes: Any) -> Floats:
-        """A scope in which `t` runs along a new first axis."""
-        child = self.inner({t: nodes})
-        child.ndim, child.entries, child.run, child.weight = self.ndim + 1, self.entries * len(nodes), None, None
-        if child.entries > MOST_ENTRIES:
-            raise Unevaluable("too many nested sums and integrals")
-        return child
-
-    def column(self, values: Any) -> Any:
-        return survey.column(values, self.ndim)
 
     def size(self, e: Expr) -> Any:
         return self.log(e)[1]
 
-    def spanning(self, values: Any, count: int) -> Any:
-        """Values from an inner scope, with its axis even where they do not vary along it."""
-        if np.ndim(values) == self.ndim + 1 and len(values) == count:
-            return values
-        return np.broadcast_to(values, np.broadcast_shapes(np.shape(values), (count,) + (1,) * self.ndim))
-
     def given(self, e: Expr) -> Any:
-        return Block(linear.dense(linear.matrix(self, e))) if shape(e) else self.value(e)
+        return Tensor(linear.dense(linear.matrix(self, e))) if shape(e) else self.value(e)
 
     def compute(self, e: Expr) -> Any:
         if needs_logs(e) and not isinstance(e, (*SUMS, Labelled)):
@@ -186,16 +158,6 @@ class Floats(Scope):
         sign = np.power(sign, k)
         return np.where(np.isnan(sign), 1.0, sign), np.where(np.isnan(sign), np.nan, size)
 
-    def member(self, series: Series, index: Expr) -> Any:
-        if self.run and self.run[0] == index and not series.columns:
-            start = self.run[1] - series.first
-            if 0 <= start <= len(series.values) - len(self.values[index]):
-                return series.values[start : start + len(self.values[index])].reshape(self.values[index].shape)
-        place = np.asarray(self.value(index) - series.first).astype(int)
-        if place.min() < 0 or place.max() >= len(series.values):
-            raise Unevaluable("an index is out of range")
-        return series.values[place, np.arange(series.values.shape[1])] if series.columns else series.values[place]
-
     def function(self, e: Expr) -> Any:
         if e.is_Number or e.is_NumberSymbol:
             return np.float64(e.p / e.q if e.is_Rational else float(e))
@@ -226,21 +188,6 @@ class Floats(Scope):
     def _log(self, e: Expr) -> Any:
         sign, size = self.log(e.args[0])
         return size if isinstance(sign, float) and sign > 0 else np.where((sign > 0) | (size == -np.inf), size, np.nan)
-
-    def counting(self, limits: Expr, most: float = np.inf, body: Expr | None = None) -> tuple[Floats, int, Any]:
-        """A scope in which the index counts up from its lower limit, the count, and which entries are in range."""
-        lo, hi = np.ceil(self.value(limits[1]) - 1e-9), self.value(limits[2]) + 1e-9
-        count = min(np.max(hi - lo), most - 1) // 1 + 1
-        if not count <= MOST_ENTRIES:
-            raise Unevaluable("a sum or product has too many terms")
-        if np.ndim(lo) == np.ndim(hi) == 0 and count > 0:
-            unread = count > 1000 and body is not None and only_subscript(body, limits[0])  # `member` takes slices
-            k = np.broadcast_to(-1e18, int(count)) if unread else np.arange(lo, lo + count)
-            scope = self.along(limits[0], self.column(k))
-            scope.run = limits[0], int(lo)
-            return scope, len(k), True
-        k = self.column(np.arange(float(max(count, 1)))) + lo
-        return self.along(limits[0], np.minimum(k, np.maximum(lo, np.floor(hi)))), len(k), k <= hi
 
     def _sum(self, e: Expr) -> Any:
         scope, count, inside = self.counting(e.args[1], body=e.args[0])
@@ -347,13 +294,6 @@ class Floats(Scope):
             rows += [roots] if limits is None else list(roots)
         return rows
 
-    def some_terms(self, limits: Expr, most: int) -> Floats:
-        """A scope in which the index takes all its values or, where they are too many, `most` of them."""
-        lo, hi = (self.value(end) for end in limits[1:])
-        if np.max(hi - lo) < most:
-            return self.counting(limits)[0]
-        return self.along(limits[0], lo + np.floor(self.column(np.arange(most) * GOLDEN % 1) * (hi - lo + 1)))
-
     def _corners(self, body: Expr, t: Expr, span: Range) -> Any:
         rows = self.zeros(marks(body, t, breaks if self.careful else corners), t, span)
         cuts = survey.stacked(rows) if rows else np.empty((0,) + (1,) * self.ndim)
@@ -424,8 +364,6 @@ class Floats(Scope):
         scope.differencing = True
         values = self.spanning(scope.value(body), len(offsets))
         return np.tensordot(weights, values, axes=1) / h ** int(k)
-
-    differencing = False
 
     def _quantile(self, e: Expr) -> Any:
         cdf, (t, lo, hi), q, step = e.args

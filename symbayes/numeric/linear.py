@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import functools
 import itertools
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from symbayes.algebra import matrices as m
 from symbayes.algebra.build import ONE, ZERO, bind, node
+from symbayes.algebra.matrices import Domain
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.numeric import logs, special
+from symbayes.numeric.axes import Axes
 from symbayes.numeric.logs import Signed
-from symbayes.numeric.scope import PRODUCTS, SUMS, Block, Unevaluable
+from symbayes.numeric.scope import PRODUCTS, SUMS, Tensor, Unevaluable
 from symbayes.steps.shown import At, Over, at, plus, times
-
-if TYPE_CHECKING:
-    from symbayes.numeric.floats import Floats
 
 MOST_DENSE = 5_000  # rows of an identity that has to be written out
 
@@ -54,20 +53,19 @@ def _flip(a: Any) -> Any:
     return a if isinstance(a, Scaled) else np.swapaxes(a, -1, -2)
 
 
-def matrix(scope: Floats, e: Expr) -> Any:
+def matrix(scope: Axes, e: Expr) -> Any:
     scope, key = scope.home(e), ("matrix", e)
     if key not in scope.cache:
         scope.cache[key] = scope.values[e].values if e in scope.values else _matrix(scope, e)
     return scope.cache[key]
 
 
-def _matrix(scope: Floats, e: Expr) -> Any:
+def _matrix(scope: Axes, e: Expr) -> Any:
     kind, args, of = type(e), e.args, functools.partial(matrix, scope)
     if isinstance(e, Labelled):
         return of(e.value)
     if e.is_Indexed:
-        series = scope.values[args[0]]
-        return series.values[np.asarray(scope.value(args[1]) - series.first).astype(int)][..., None]
+        return scope.values[e.base].at(map(scope.value, e.indices))
     if kind in SUMS:
         return functools.reduce(_plus, [of(a) for a in args if a is not ZERO])
     if kind in PRODUCTS:
@@ -115,12 +113,12 @@ def _entry(e: Expr, j: int, k: int) -> Expr:
     return node(m.Entry, e, sp.Integer(j), sp.Integer(k))
 
 
-def _size(scope: Floats, e: Expr) -> tuple[int, int]:
+def _size(scope: Axes, e: Expr) -> tuple[int, int]:
     height, width = (int(scope.value(n)) for n in m.shape(e) or (ONE, ONE))
     return height, width
 
 
-def _design(scope: Floats, e: Expr) -> Expr | None:
+def _design(scope: Axes, e: Expr) -> Expr | None:
     """The X of XᵀX."""
     while isinstance(e, Labelled):
         e = e.value
@@ -128,7 +126,7 @@ def _design(scope: Floats, e: Expr) -> Expr | None:
     return e.args[1] if gram and np.ndim(matrix(scope, e.args[1])) == 2 else None
 
 
-def _triangle(scope: Floats, design: Expr) -> Any:
+def _triangle(scope: Axes, design: Expr) -> Any:
     """The R of X = QR, which has the condition of X where XᵀX has its square; None if X lacks full column rank."""
     scope, key = scope.home(design), ("triangle", design)
     if key not in scope.cache:
@@ -139,7 +137,7 @@ def _triangle(scope: Floats, design: Expr) -> Any:
     return scope.cache[key]
 
 
-def _solve(scope: Floats, e: Expr, right: Any) -> Any:
+def _solve(scope: Axes, e: Expr, right: Any) -> Any:
     if (design := _design(scope, e)) is not None and np.ndim(right) == 2:
         from scipy.linalg import cho_solve
 
@@ -155,7 +153,7 @@ def _solve(scope: Floats, e: Expr, right: Any) -> Any:
         return np.where(singular, np.nan, np.linalg.solve(np.where(singular, np.eye(a.shape[-1]), a), right))
 
 
-def _product(scope: Floats, chain: list[Expr]) -> Any:
+def _product(scope: Axes, chain: list[Expr]) -> Any:
     """From the right, so that what is carried along is thin. Least squares is refined once on its residual."""
     if len(chain) == 1:
         return matrix(scope, chain[0])
@@ -169,12 +167,12 @@ def _product(scope: Floats, chain: list[Expr]) -> Any:
     return found
 
 
-def _hessian(scope: Floats, f: Expr, t: Expr) -> Any:
+def _hessian(scope: Axes, f: Expr, t: Expr) -> Any:
     centre = matrix(scope, t)
     steps = 1e-2 * np.eye(len(centre))[..., None]
 
     def near(shift: Any) -> Any:
-        return scope.inner({t: Block(centre + shift)}).value(f)
+        return scope.inner({t: Tensor(centre + shift)}).value(f)
 
     return np.array([[near(a + b) - near(a - b) - near(b - a) + near(-a - b) for b in steps] for a in steps]) / 4e-4
 
@@ -186,7 +184,7 @@ def _balanced(a: Any) -> Any:
     return a
 
 
-def scalar(scope: Floats, e: Expr) -> Signed:
+def scalar(scope: Axes, e: Expr) -> Signed:
     """A scalar that is made of matrices."""
     kind, args = type(e), e.args
     if kind is m.Det:
@@ -225,15 +223,15 @@ def by_entries(e: Expr, size: int) -> tuple[Expr, int]:
     """An integral over a vector, a simplex or the definite matrices, as nested scalar ones; and how many."""
     body, (t, _, _) = e.args
     kind = m.domain(t)
-    count = size - 1 if kind == "simplex" else size * (size + 1) // 2 if kind == "definite" else size
+    count = size - 1 if kind is Domain.SIMPLEX else size * (size + 1) // 2 if kind is Domain.DEFINITE else size
     z = [sp.Symbol(f"{t}'{k}") for k in range(count)]
     limits, stretch, cells = [(-sp.oo, sp.oo)] * count, list[Expr](), [[entry] for entry in z]
-    if kind == "simplex":  # break a stick
+    if kind is Domain.SIMPLEX:  # break a stick
         left, cells, limits = ONE, [], [(ZERO, ONE)] * count
         for share in z:
             cells, stretch, left = [*cells, [times(left, share)]], [*stretch, left], times(left, plus(ONE, -share))
         cells.append([left])
-    elif kind == "definite":  # t = LLᵀ
+    elif kind is Domain.DEFINITE:  # t = LLᵀ
         places = [(j, k) for j in range(size) for k in range(j + 1)]
         lower = dict(zip(places, z))
         limits = [(ZERO if j == k else -sp.oo, sp.oo) for j, k in places]

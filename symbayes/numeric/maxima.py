@@ -16,7 +16,7 @@ from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
 from symbayes.numeric.precise import Precise
-from symbayes.numeric.scope import Block, Point, Unevaluable
+from symbayes.numeric.scope import Point, Tensor, Unevaluable
 from symbayes.numeric.space import Space
 from symbayes.steps.step import Maximum
 
@@ -69,7 +69,7 @@ def _heights(step: Maximum, there: Floats, rival: Point, space: Space) -> Any:
 
 
 def _is_outside(step: Maximum, there: Floats, best: Point) -> Any:
-    slack = 1e-9 * (1 + sum(np.abs(x.values).max() if isinstance(x, Block) else np.abs(x) for x in best.values()))
+    slack = 1e-9 * (1 + sum(np.abs(x.values).max() if isinstance(x, Tensor) else np.abs(x) for x in best.values()))
     return np.any(
         np.broadcast_arrays(False, *[there.value(r.expr) < -slack for r in step.constraints if r.sign != NONZERO]),
         axis=0,
@@ -104,7 +104,7 @@ def mismatch(step: Maximum, floats: Floats, point: Point, space: Space) -> Misma
         return Mismatch(-np.inf, top)
     for t, centre in vectors.items():  # towards another allowed value
         other, shares = space.moved(point, [t], 0) or point, np.logspace(-4, 0, 24)
-        moved = Block(centre.values + shares[:, None, None] * (other[t].values - centre.values))
+        moved = Tensor(centre.values + shares[:, None, None] * (other[t].values - centre.values))
         if np.any(_beats(values := there.along(_RIVAL, shares).inner({t: moved}).value(step.left), top, step)):
             return Mismatch(top, np.nanmax(values))
     for rival in _rivals(there, best, space):

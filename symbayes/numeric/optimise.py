@@ -18,7 +18,7 @@ from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import breaks, centres, marks, nesting
 from symbayes.numeric.logs import plain
 from symbayes.numeric.quadrature import Care, Range
-from symbayes.numeric.scope import Between, Point, Series, Unevaluable
+from symbayes.numeric.scope import Between, Point, Tensor, Unevaluable
 from symbayes.numeric.space import Space
 from symbayes.steps.shown import total
 
@@ -185,7 +185,7 @@ class ArgMax:
         return loss
 
     def _starts(self, point: Point, loss: Any) -> list[Any]:
-        data = [np.quantile(v.values, np.linspace(0, 1, 21)) for v in point.values() if isinstance(v, Series)]
+        data = [np.quantile(v.values, np.linspace(0, 1, 21)) for v in point.values() if isinstance(v, Tensor)]
         scales, count = np.logspace(-4, 4, 33), len(self.variables)
         pool = np.unique(np.concatenate([*data, scales, -scales, np.linspace(0, 1, 11)]))
         tries = np.random.default_rng(0).choice(pool, (500 * count, count))

@@ -23,7 +23,7 @@ from symbayes.numeric import logs, quadrature, special
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import as_series, nesting
 from symbayes.numeric.quadrature import Care
-from symbayes.numeric.scope import Point, Scope, Series, Unevaluable, dominant
+from symbayes.numeric.scope import Point, Scope, Tensor, Unevaluable, dominant
 from symbayes.steps.shown import Limit
 
 MOST_TERMS = 200  # a longer sum is left to NumPy
@@ -120,11 +120,8 @@ class Precise(Scope):
             return value.real
         return value
 
-    def member(self, series: Series, index: Expr) -> Any:
-        place = int(self.value(index)) - series.first
-        if not 0 <= place < len(series.values):
-            raise Unevaluable("an index is out of range")
-        return self.number(float(series.values[place]))
+    def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Any:
+        return self.number(float(tensor.at(int(self.value(i)) for i in indices)))
 
     def function(self, e: Expr) -> Any:
         mp, kind = self.mp, type(e)

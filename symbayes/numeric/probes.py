@@ -8,6 +8,7 @@ reach all of these, and both sides of each cut. They form one batch: each value 
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -22,7 +23,7 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import corners, crossings, nesting
-from symbayes.numeric.scope import Point, Series, Unevaluable
+from symbayes.numeric.scope import Point, Tensor, Unevaluable
 from symbayes.numeric.space import BATCH, Space
 
 CANDIDATES = 320
@@ -67,7 +68,7 @@ class Cloud:
 
     def __post_init__(self) -> None:
         self.random = np.random.default_rng(0)
-        self.sizes = frozenset().union(*[free(plate.hi) for plate in self.space.plates.values()])
+        self.sizes = free(self.space.plates.size)
 
     def draw(self) -> tuple[Point, list[Any]]:
         """The points, and for each feature of a symbol (at an end, small, large, tied) which points have it."""
@@ -83,7 +84,7 @@ class Cloud:
                     point, features = chosen(point, np.flatnonzero(met)), [f[met] for f in features]
                 if not met.any():
                     raise Unevaluable("no values were found that meet the conditions")
-        for plate in space.plates.values():
+        for plate in space.plates:
             lo, count = space.at(point, plate.lo), space.at(point, plate.count)
             point[plate.i] = lo + np.floor(count * self.random.random(len(point[BATCH])))
         return point, features
@@ -94,16 +95,16 @@ class Cloud:
         lo, hi = space.limits(point, s, relations)
         lo, hi = (np.ceil(lo - 1e-12), np.floor(hi + 1e-12)) if integer else (lo, hi)
         hi = np.minimum(hi, lo + 7) if s in self.sizes else hi
-        if s in space.ranges:
-            size = (int(np.max(space.at(point, space.ranges[s].count))), *size)
-            if not 0 < size[0] <= LONGEST_SAMPLE:
-                raise Unevaluable("the sample is too long")
+        plates = space.plates_of(s)
+        size = (*[int(np.max(space.at(point, plate.count))) for plate in plates], *size)
+        if not 0 < math.prod(size[:-1]) <= LONGEST_SAMPLE * max(len(plates), 1) ** 2:
+            raise Unevaluable("the sample is too long")
         usual = self._usual(lo, hi, integer, size)
         awkward = self._awkward(lo, hi, integer, usual, self._mark(point, s))
         daring = (self.random.random(size[-1]) < point[BATCH]) & (lo <= awkward) & (awkward <= hi)
         for _ in range(2):  # an awkward value that breaks a fact gives way to the usual one
             values = np.where(daring, awkward, usual) + 0.0  # never -0.0
-            point[s] = Series(values, int(space.ranges[s].lo), columns=True) if s in space.ranges else values
+            point[s] = Tensor(values, plates.firsts, batch=True) if plates else values
             met = np.all(np.broadcast_to(lo <= hi, size), axis=tuple(range(len(size) - 1)))
             for relation in relations:
                 met = met & space.meets(point, relation, 1e-12)
@@ -113,8 +114,9 @@ class Cloud:
         gap = np.minimum(values - lo, hi - values) / np.where(np.isfinite(hi - lo), hi - lo, 1)
         found = [values == lo, values == hi, values > 50, values < -50, values < 0, values > 0]
         found += [values == lo + 1] if integer else [(gap > 0) & (gap < 0.01), (values != 0) & (np.abs(values) < 0.01)]
-        if s in space.ranges:
-            tied = np.all(values == values[:1], axis=0) & (space.at(point, space.ranges[s].count) > 1)
+        if plates:
+            values, *found = (x.reshape(-1, size[-1]) for x in (values, *found))
+            tied = np.all(values == values[:1], axis=0) & (space.at(point, plates.size) > 1)
             found = [tied, *[f.all(axis=0) for f in found], *[f[0] & ~f[-1] for f in found[:2]]]
         return met, found
 
@@ -137,7 +139,7 @@ class Cloud:
         origin = np.where(np.isfinite(lo), lo, np.where(np.isfinite(hi), hi, 0))
         mixed = np.where(v < 0.5, np.where(u < 0.5, lo, hi), usual)
         kinds = [lo, hi, mixed, lo + step, hi - step, step * np.sign(v - 0.5), origin + large, origin - large]
-        kinds += [np.atleast_2d(usual)[0], mark, mark, mark + 2 * v, mark - 2 * v, mark * (0.1 + 3 * u * v)]
+        kinds += [usual.reshape(-1, len(u))[0], mark, mark, mark + 2 * v, mark - 2 * v, mark * (0.1 + 3 * u * v)]
         values = np.choose(self.random.integers(len(kinds), size=len(u)), np.broadcast_arrays(*kinds, usual)[:-1])
         return np.where(np.isfinite(values), np.round(values) if integer else values, usual)
 
@@ -147,15 +149,15 @@ class Cloud:
         found = [self.random.choice(self.numbers, count) * self.random.choice([1, 1, -1], count)]
         for cut in self.cuts:
             ready = s in free(cut) and all(
-                x == s or x in point or x.is_Indexed or x in self.space.plates for x in free(cut)
+                x == s or x in point or x.is_Indexed or x in self.space.plates.indices for x in free(cut)
             )
             if ready and (root := self.space.root(point, s, cut)):
-                found.append(np.broadcast_to(np.atleast_2d(root[0])[0], count))
+                found.append(np.broadcast_to(root[0][(0,) * (root[0].ndim - 1)], count))
         return np.array(found)[self.random.integers(len(found), size=count), np.arange(count)]
 
 
 def chosen(batch: Point, which: Any) -> Point:
-    return {s: x._replace(values=x.values[:, which]) if isinstance(x, Series) else x[which] for s, x in batch.items()}
+    return {s: x._replace(values=x.values[..., which]) if isinstance(x, Tensor) else x[which] for s, x in batch.items()}
 
 
 class Probes:
@@ -165,7 +167,7 @@ class Probes:
         if not space.symbols or any(shape(space.member(s)) for s in space.symbols):
             raise Unevaluable("a batch is of scalars")
         expressions = (*expressions, *[r.expr for r in space.facts.relations])
-        known = {*space.symbols, *space.plates}
+        known = set(space.letters)
         found = [g for e in expressions for g in cuts(e) if all(s in known or s.is_Indexed for s in free(g))]
         numbers = np.array(sorted(frozenset({0.0, 1.0}).union(*map(literals, expressions))))
         self.space, self.cloud = space, Cloud(space, sorted(set(found), key=order), numbers)
@@ -187,11 +189,13 @@ class Probes:
                 yield cut, np.broadcast_to(value[(0,) * (np.ndim(value) - 1)], cloud[BATCH].shape)
 
     def point(self, k: int) -> Point:
-        scalars = {s: float(x[k]) for s, x in self.batch.items() if not isinstance(x, Series) and s is not BATCH}
+        scalars = {s: float(x[k]) for s, x in self.batch.items() if not isinstance(x, Tensor) and s is not BATCH}
         return scalars | {
-            s: Series(x.values[: int(self.space.at(scalars, self.space.ranges[s].count)), k], x.first)
+            s: Tensor(
+                x.values[(*[slice(int(self.space.at(scalars, n))) for n in self.space.dimensions(s)], k)], x.firsts
+            )
             for s, x in self.batch.items()
-            if isinstance(x, Series)
+            if isinstance(x, Tensor)
         }
 
     def moved(self, variables: Iterable[Expr]) -> tuple[Point, Any]:

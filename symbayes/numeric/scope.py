@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 import functools
 import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Self, TypeAlias
 
+import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import ONE, free, memo
@@ -15,7 +16,8 @@ from symbayes.algebra.facts import NEGATIVE, NULL, POSITIVE, relations_of
 from symbayes.algebra.nodes import Expr, Holds, Indicator, Labelled
 from symbayes.steps.shown import At, Plus, Times
 
-Point = dict[Expr, Any]
+Numbers: TypeAlias = Any  # a float, an mpmath number, or a NumPy array of any shape
+Point = dict[Expr, Numbers]  # or a `Tensor`
 SUMS, PRODUCTS = (sp.Add, Plus), (sp.Mul, Times)
 
 
@@ -23,19 +25,24 @@ class Unevaluable(Exception):
     """This formula has no numerical value that can be trusted; the argument says why."""
 
 
-class Series(NamedTuple):
-    """The values of an indexed name, and its first index."""
+class Tensor(NamedTuple):
+    """The value of a name with indices or a shape. Its axes are the indices, then any rows and columns."""
 
-    values: Any
-    first: int = 1
-    whole: bool = False  # they are known to be integers
-    columns: bool = False  # there is a column for each point of a batch, padded to the longest
+    values: Numbers
+    firsts: tuple[int, ...] = ()  # the least value of each index
+    whole: bool = False  # the entries are known to be integers
+    batch: bool = False  # a last axis runs over the points of a batch, and the others are padded to the longest
 
+    @property
+    def given(self) -> Numbers:
+        """As the user gives it: the members of a sample of vectors are rows."""
+        return self.values[..., 0] if self.firsts and self.values.shape[len(self.firsts) + 1 :] == (1,) else self.values
 
-class Block(NamedTuple):
-    """The value of a vector or a matrix, as against an array of values of a scalar."""
-
-    values: Any
+    def at(self, indices: Iterable[Numbers]) -> Numbers:
+        places = [np.asarray(k - first).astype(int) for k, first in zip(indices, self.firsts)]
+        if any(k.min() < 0 or k.max() >= length for k, length in zip(places, self.values.shape)):
+            raise Unevaluable("an index is out of range")
+        return self.values[(*places, *[np.arange(self.values.shape[-1])] * self.batch)]
 
 
 class Between(NamedTuple):
@@ -98,7 +105,7 @@ class Scope:
             return self.inner({e.args[1][0]: self.given(e.args[1][1])}).value(e.args[0])
         if e.is_Symbol or e.is_Indexed:
             if e.is_Indexed and e.args[0] in self.values:
-                return self.member(self.values[e.args[0]], e.args[1])
+                return self.member(self.values[e.base], e.indices)
             raise Unevaluable(f"{e} has no value")
         method: Callable[[Expr], Any] = getattr(self, "_" + type(e).__name__.lower(), self.function)
         return method(e)
@@ -107,7 +114,7 @@ class Scope:
         """The value of a scalar or a matrix, in the form in which a scope holds it."""
         raise NotImplementedError
 
-    def member(self, series: Series, index: Expr) -> Any:
+    def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Any:
         raise NotImplementedError
 
     def size(self, e: Expr) -> Any:

@@ -6,23 +6,31 @@ import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symbayes.numeric.scope import Point
-from symbayes.numeric.space import Space, round_picker
+from symbayes.numeric.space import Space, described, round_picker
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 _home = threading.Lock()
 
 
-def strategy(space: Space) -> Any:
+def values_for(space: Space) -> SearchStrategy[dict[str, Any]]:
+    """Plain numbers that meet the facts, by name."""
+    return strategy(space).map(lambda point: described(point, space.symbols))
+
+
+def strategy(space: Space) -> SearchStrategy[Point]:
     """Points that meet the facts, in round numbers."""
     from hypothesis import assume
     from hypothesis import strategies as st
 
     @st.composite
-    def points(draw: Any) -> Point:
+    def points(draw: st.DrawFn) -> Point:
         pick = round_picker(lambda count: draw(st.integers(0, count - 1)))
         for _ in range(5):
             point = space.draw(pick)

@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, order, sub, terms, unindexed
+from symbayes.algebra.build import free, free_in, order, sub, terms, unindexed
 from symbayes.algebra.facts import NONZERO, NULL, POSITIVE, Facts, Relation
-from symbayes.algebra.matrices import domain, shape, total
+from symbayes.algebra.matrices import Domain, domain, shape, total
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plates import Plates, Ranges, every_plate, ranges_in
 from symbayes.algebra.polynomial import linear
-from symbayes.algebra.sample import Plate, ranges_in
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Block, Point, Series, Unevaluable, has_sign
+from symbayes.numeric.scope import Point, Tensor, Unevaluable, has_sign
 
 Pick = Callable[[float, float, bool], float]  # a number between two limits; an integer if asked
 MOST_OBSERVATIONS = 100_000
@@ -32,35 +32,45 @@ EXTRA = sp.Dummy("extra")
 BATCH = sp.Dummy("batch")  # a point that has this key is many points, along the last axis of each value
 
 
-def _indices(value: Any, point: Point) -> tuple[int, ...]:
-    """The axes along which an index runs."""
-    return tuple(range(np.ndim(value) - (BATCH in point)))
-
-
 @dataclass
 class Space:
-    """`symbols` are in the order in which to draw them; `ranges` gives each indexed one its plate."""
+    """`symbols` are in the order in which to draw them; `ranges` gives each indexed one its plates."""
 
     facts: Facts
     symbols: tuple[Expr, ...] = ()
-    ranges: dict[Expr, Plate] = field(default_factory=dict)
+    ranges: Ranges = field(default_factory=dict)
     sizes: tuple[Expr, ...] = ()  # of vectors that are integrated over, which have to be small
 
     def covering(self, expressions: Iterable[Expr]) -> Space:
         """This space, with any other symbols that the expressions or the facts need."""
         expressions = (*expressions, *[r.expr for r in self.facts.relations])
-        needed, ranges = frozenset().union(*map(free, expressions)), self.ranges
+        needed, ranges = free_in(expressions), self.ranges
         if any(isinstance(s, sp.IndexedBase) and s not in ranges for s in needed):
-            ranges = {base: plate for e in expressions for base, plate in ranges_in(e)} | ranges
-        indices = {plate.i for plate in ranges.values()}
+            ranges = {base: plates for e in expressions for base, plates in ranges_in(e).items()} | dict(ranges)
+        indices = every_plate(ranges).indices
         extra = [s for s in needed if not s.is_Indexed and s not in self.symbols and s not in indices]
         extra.sort(key=lambda s: (s not in self.facts.integers, isinstance(s, sp.IndexedBase), order(s)))
         early = [s for s in extra if s in self.facts.integers and s.is_Symbol]
         return Space(self.facts, (*early, *self.symbols, *[s for s in extra if s not in early]), ranges, self.sizes)
 
     @cached_property
-    def plates(self) -> dict[Expr, Plate]:
-        return {plate.i: plate for plate in self.ranges.values()}
+    def plates(self) -> Plates:
+        return every_plate(self.ranges)
+
+    @property
+    def letters(self) -> tuple[Expr, ...]:
+        """The symbols and the indices."""
+        return (*self.symbols, *self.plates.indices)
+
+    def plates_of(self, s: Expr) -> Plates:
+        return self.ranges.get(s, Plates())
+
+    def member(self, s: Expr) -> Expr:
+        return self.plates_of(s).member(s)
+
+    def dimensions(self, s: Expr) -> tuple[Expr, ...]:
+        """The length of each axis of a name's value."""
+        return (*[plate.count for plate in self.plates_of(s)], *(shape(self.member(s)) or ()))
 
     @cached_property
     def due(self) -> dict[Expr | None, list[Relation]]:
@@ -74,31 +84,28 @@ class Space:
             due.setdefault(last, []).append(relation)
         return due
 
-    def at(self, point: Point, e: Expr, floats: Floats | None = None) -> Any:
-        """The value of `e`, at every index if it has one."""
-        scope = floats or Floats(point)
-        for i in sorted(free(e) & self.plates.keys(), key=order):
-            scope = scope.counting(self.plates[i])[0]
-        return scope.value(e)
+    def at(self, point: Point, e: Expr, floats: Floats | None = None, last: Plates = Plates()) -> Any:
+        """The value of `e`, with an axis for each of its indices; those of `last` come last, before a batch's."""
+        return (floats or Floats(point)).over([*self.plates.used_by(e).without(last), *last]).value(e)
 
     def meets(self, point: Point, relation: Relation, slack: float = 0.0) -> Any:
         """Whether the relation holds at every index; for a batch, at each of its points."""
         value = self.at(point, relation.expr)
         slack = 1e-9 if relation.sign == NULL else slack * bool(relation.sign & NULL)
-        return np.all(has_sign(value, relation.sign) | (np.abs(value) < slack), axis=_indices(value, point))
+        return np.all(
+            has_sign(value, relation.sign) | (np.abs(value) < slack),
+            axis=tuple(range(np.ndim(value) - (BATCH in point))),
+        )
 
     def holds(self, point: Point, relation: Relation, slack: float = 0.0) -> bool:
         return bool(self.meets(point, relation, slack))
-
-    def member(self, s: Expr) -> Expr:
-        return s[self.ranges[s].i] if s in self.ranges else s
 
     def root(self, point: Point, s: Expr, e: Expr) -> tuple[Any, Any] | None:
         """If `e` is of first degree in `s`: the value of `s` at which it is 0, and its slope."""
         line = linear(e, self.member(s))
         if line is None or s in free(line[0]) | free(line[1]):
             return None
-        slope, intercept = np.broadcast_arrays(*[self.at(point, part) for part in line])
+        slope, intercept = np.broadcast_arrays(*[self.at(point, part, last=self.plates_of(s)) for part in line])
         return -intercept / slope, slope
 
     def limits(self, point: Point, s: Expr, relations: Iterable[Relation]) -> tuple[Any, Any]:
@@ -112,9 +119,8 @@ class Space:
             gap = 1e-9 * (relation.sign == POSITIVE and s in self.facts.integers)
             below = np.where((slope > 0) | equal, root + gap, -np.inf)
             above = np.where((slope < 0) | equal, root - gap, np.inf)
-            if s not in self.ranges:
-                below, above = below.max(axis=_indices(below, point)), above.min(axis=_indices(above, point))
-            lo, hi = np.maximum(lo, below), np.minimum(hi, above)
+            others = tuple(range(below.ndim - len(self.plates_of(s)) - (BATCH in point)))
+            lo, hi = np.maximum(lo, below.max(axis=others)), np.minimum(hi, above.min(axis=others))
         return lo, hi
 
     def draw(self, pick: Pick, extra: int | None = None) -> Point | None:
@@ -127,7 +133,7 @@ class Space:
                         continue  # only other facts mention it
                     if not self._extend(point, s, pick, self.due.get(s, ())):
                         return None
-                for plate in self.plates.values():
+                for plate in self.plates:
                     point[plate.i] = pick(self.at(point, plate.lo), self.at(point, plate.hi), True)
         except Unevaluable:
             return None
@@ -135,44 +141,29 @@ class Space:
         return point
 
     def _extend(self, point: Point, s: Expr, pick: Pick, relations: Iterable[Relation]) -> bool:
-        integer = s in self.facts.integers
-        if shape(member := self.member(s)):
-            count = int(self.at(point, self.ranges[s].count)) if s in self.ranges else 1
-            amount = next(
-                (
-                    self.at(point, sub(total(member), r.expr))
-                    for r in relations
-                    if r.sign == NULL and total(member) in terms(r.expr)
-                ),
-                None,
-            )
-            drawn = [
-                _array(
-                    pick,
-                    [int(self.at(point, n)) for n in shape(member) or ()],
-                    "counts" if integer else domain(member),
-                    amount,
-                )
-                for _ in range(count)
-            ]
-            point[s] = Series(np.array(drawn)[..., 0], int(self.ranges[s].lo)) if s in self.ranges else Block(drawn[0])
-            return all(self.holds(point, relation, 1e-12) for relation in relations)
+        """Give `s` a value; false if that breaks one of the relations."""
+        size, member, plates = [int(self.at(point, n)) for n in self.dimensions(s)], self.member(s), self.plates_of(s)
+        if not 0 < math.prod(size) <= MOST_OBSERVATIONS:
+            return False
+        if shape(member):
+            totals = [r for r in relations if r.sign == NULL and total(member) in terms(r.expr)]
+            amount = self.at(point, sub(total(member), totals[0].expr), last=plates) if totals else 6
+            kind = Domain.COUNTS if s in self.facts.integers else domain(member)
+            values = [_array(pick, size[-2:], kind, n) for n in np.broadcast_to(amount, size[:-2]).flat]
+        else:
+            lo, hi = self._range(point, s, relations)
+            if not np.all(lo <= hi):
+                return False
+            ends = [np.broadcast_to(end, size).flat for end in (lo, hi)] if size else [[float(lo)], [float(hi)]]
+            values = [pick(a, b, s in self.facts.integers) for a, b in zip(*ends)]
+        point[s] = Tensor(np.array(values, dtype=float).reshape(size), plates.firsts) if size else float(values[0])
+        return all(self.holds(point, relation, 1e-12) for relation in relations)
+
+    def _range(self, point: Point, s: Expr, relations: Iterable[Relation]) -> tuple[Any, Any]:
         lo, hi = self.limits(point, s, relations)
         if s in self.sizes:
-            lo, hi = (min(hi, lo + point.get(EXTRA, 0)),) * 2 if EXTRA in point else (lo, min(hi, lo + 2))
-        if integer:
-            lo, hi = np.ceil(lo - 1e-12), np.floor(hi + 1e-12)
-        if not np.all(lo <= hi):
-            return False
-        if s in self.ranges:
-            count = int(self.at(point, self.ranges[s].count))
-            if not 0 < count <= MOST_OBSERVATIONS:
-                return False
-            values = [pick(a, b, integer) for a, b in zip(np.broadcast_to(lo, count), np.broadcast_to(hi, count))]
-            point[s] = Series(np.array(values, dtype=float), int(self.at(point, self.ranges[s].lo)))
-        else:
-            point[s] = float(pick(float(lo), float(hi), integer))
-        return all(self.holds(point, relation, 1e-12) for relation in relations)
+            lo, hi = (min(hi, lo + point[EXTRA]),) * 2 if EXTRA in point else (lo, min(hi, lo + 2))
+        return (np.ceil(lo - 1e-12), np.floor(hi + 1e-12)) if s in self.facts.integers else (lo, hi)
 
     def points(self, count: int, seed: int = 0, scale: float = 1.0, tries: int = TRIES) -> Iterator[Point]:
         """Seeded points, so that a verdict is the same on every run."""
@@ -220,14 +211,20 @@ class Space:
         return None
 
 
-def _array(pick: Pick, size: list[int], kind: str, amount: Any) -> Any:
+def _array(pick: Pick, size: list[int], kind: Domain, amount: Any) -> Any:
     """A matrix in its domain; counts add up to `amount`."""
-    if kind == "counts":
-        cuts = sorted(pick(0, amount if amount is not None else 6, True) for _ in range(size[0] - 1))
-        return np.diff([0, *cuts, amount if amount is not None else 6])[:, None].astype(float)
-    lo = 0.0 if kind in ("positive", "simplex") else -math.inf
+    if kind is Domain.COUNTS:
+        cuts = sorted(pick(0, amount, True) for _ in range(size[0] - 1))
+        return np.diff([0, *cuts, amount])[:, None].astype(float)
+    lo = 0.0 if kind in (Domain.POSITIVE, Domain.SIMPLEX) else -math.inf
     a = np.array([[pick(lo, math.inf, False) for _ in range(size[1])] for _ in range(size[0])], dtype=float)
-    return a @ a.T / len(a) + 0.5 * np.eye(len(a)) if kind == "definite" else a / a.sum() if kind == "simplex" else a
+    return (
+        a @ a.T / len(a) + 0.5 * np.eye(len(a))
+        if kind is Domain.DEFINITE
+        else a / a.sum()
+        if kind is Domain.SIMPLEX
+        else a
+    )
 
 
 def round_picker(choose: Callable[[int], int]) -> Pick:
@@ -276,4 +273,4 @@ def described(point: Point, wanted: Iterable[Expr] | None = None) -> dict[str, A
         return [plain(v) for v in x] if np.ndim(x) else int(x) if float(x).is_integer() else float(x)
 
     chosen = [s for s in point if not s.is_Dummy] if wanted is None else [s for s in point if s in wanted]
-    return {s.name: plain(point[s].values if isinstance(point[s], (Series, Block)) else point[s]) for s in chosen}
+    return {s.name: plain(point[s].given if isinstance(point[s], Tensor) else point[s]) for s in chosen}

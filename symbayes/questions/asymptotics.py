@@ -16,6 +16,7 @@ from symbayes.algebra.build import (
     TWO,
     ZERO,
     add,
+    coefficient,
     depends,
     div,
     exp,
@@ -31,49 +32,59 @@ from symbayes.algebra.build import (
 )
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Relation
-from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.tidy import tidy
-from symbayes.calculus.problem import Diverges, undecided
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
-from symbayes.questions.estimate import Objective, estimates, log_likelihood, log_posterior
-from symbayes.questions.information import Matrix, defined_information, determinant, information, shown, symmetric
-from symbayes.questions.statement import state_model
-from symbayes.questions.work import Work, scalars_only
-from symbayes.steps.shown import Term, at, plus, slope, term, times
-from symbayes.steps.step import Approximation, Distributed, Law
+from symbayes.numeric.optimise import ArgMax
+from symbayes.probability.draft import refuse
+from symbayes.probability.setting import Setting
+from symbayes.questions.asking import Question, scalars_only
+from symbayes.questions.estimate import maximised
+from symbayes.questions.information import (
+    Matrix,
+    Pairs,
+    as_grid,
+    determinant,
+    information,
+    information_as_written,
+    symmetric,
+)
+from symbayes.questions.objective import Objective
+from symbayes.steps.outcome import Diverges, undecided
+from symbayes.steps.rules import INSERT, inserting
+from symbayes.steps.shown import Role, at, plus, slope, term, times
+from symbayes.steps.step import Approximation, Distributed, Law, Rule
 
 
-def _inserted(work: Work, e: Expr, best: dict[Expr, Name]) -> Expr:
+def _inserted(q: Question, e: Expr, best: dict[Expr, Name]) -> Expr:
     """`e` at the estimates, written out where that is short."""
     named = subs(e, dict(best))
-    opened = unfold(named, ("estimate",))
+    opened = unfold(named, Kind.ESTIMATE)
     if size(opened) > 90:
         return named
     return min(
-        (tidy(add(*[tidy(t, work.facts) for t in terms(opened)]), work.facts), named),
+        (tidy(add(*[tidy(t, q.facts) for t in terms(opened)]), q.facts), named),
         key=lambda e: size(e) + 6 * (e is named),
     )
 
 
 def _at_best(objective: Objective, best: dict[Expr, Name], *by: Expr) -> Expr:
-    label = objective.head.label._replace(args=tuple(best.values()))
-    if by and len(best) > 1:
-        return at(slope(objective.head, *by), dict(best))
-    return Term(label._replace(primes=len(by)), at(slope(objective.head, *by), dict(best)), "term")
+    there = at(slope(objective.head, *by), dict(best))
+    return there if by and len(best) > 1 else objective.head.meaning(there, args=tuple(best.values()), primes=len(by))
 
 
-def _curvature(work: Work, objective: Objective, best: dict[Expr, Name]) -> dict[tuple[Expr, Expr], Expr]:
+def _curvature(q: Question, objective: Objective, best: dict[Expr, Name]) -> Pairs:
     found = {}
     for s, t in combinations_with_replacement(best, 2):
         second = diff(diff(objective.formula, s), t)
-        found[s, t] = _inserted(work, second, best)
-        chain = work.chain(_at_best(objective, best, s, t)).equals(subs(second, dict(best)), "the second derivative")
-        chain.equals(found[s, t], "insert {}", list(best.values()))
+        found[s, t] = _inserted(q, second, best)
+        chain = q.chain(_at_best(objective, best, s, t)).equals(subs(second, dict(best)), Rule("the second derivative"))
+        chain.equals(found[s, t], inserting(best.values()))
     return found
 
 
-def _quadratic(entries: dict[tuple[Expr, Expr], Expr], best: Mapping[Expr, Expr]) -> list[tuple[Expr, Expr]]:
+def _quadratic(entries: Pairs, best: Mapping[Expr, Expr]) -> list[tuple[Expr, Expr]]:
     """The terms of ½ (θ - θ̂)ᵀ H (θ - θ̂), each as an entry of H and what multiplies it."""
     return [
         (h, mul(HALF if s == t else ONE, sub(s, best[s]), sub(t, best[t])))
@@ -83,20 +94,18 @@ def _quadratic(entries: dict[tuple[Expr, Expr], Expr], best: Mapping[Expr, Expr]
 
 
 def _estimated(
-    work: Work, variables: list[Expr], centre: str, answer: Callable[[Expr, dict[Expr, Expr]], Answer]
+    q: Question, variables: list[Expr], prior: bool, answer: Callable[[Expr, dict[Expr, Expr]], Answer]
 ) -> tuple[Objective, dict[Expr, Name]]:
-    """The interior maximum. Whether or not it has a formula, the question is then defined as `answer` at it."""
-    try:
-        objective = log_posterior(work, variables) if centre == "map" else log_likelihood(work, variables)
-        return objective, estimates(work, objective, interior=True, below="_MAP" * (centre == "map"))
-    finally:
-        search = work.numerically and work.numerically.formula
-        best = {t: sp.Dummy(f"{t}_hat") for t in variables}
-        work.numerically, work.simpler = None, lambda: None
-        if search and not any(map(work.facts.is_integer, variables)):
-            work.numerically = replace(
-                answer(search.objective, best), numerical=True, at=(search, tuple(best.values()))
-            )
+    """The interior maximum. Whether or not it has a formula, the question is defined as `answer` at it."""
+    scalars_only(*variables)
+    best = {t: sp.Dummy(f"{t}_hat") for t in variables}
+
+    def defined(search: ArgMax) -> Answer | None:
+        if any(map(q.facts.is_integer, variables)):
+            return None
+        return replace(answer(search.objective, best), at=(search, tuple(best.values())))
+
+    return maximised(q, variables, prior, defined, interior=True)
 
 
 def _taylor(objective: Expr, best: dict[Expr, Expr]) -> Answer:
@@ -104,89 +113,80 @@ def _taylor(objective: Expr, best: dict[Expr, Expr]) -> Answer:
     return Answer(plus(at(objective, best), *[times(h, e) for h, e in _quadratic(curvature, best)]))
 
 
-def _laplace(work: Work, information_kind: str, objective: Expr, best: dict[Expr, Expr]) -> Answer:
-    variables = list(best)
-    if information_kind == "expected":
-        rows = defined_information(work, variables)[1]
-    else:
-        rows = [[times(MINUS_ONE, slope(objective, s, t)) for t in variables] for s in variables]
-    rows = [[at(e, best) for e in row] for row in rows]
-    return Answer(_normal(rows, determinant(rows), best), tuple(variables))
+def _laplace(setting: Setting, expected: bool, objective: Expr, best: dict[Expr, Expr]) -> Answer:
+    observed = [[times(MINUS_ONE, slope(objective, s, t)) for t in best] for s in best]
+    rows = [
+        [at(e, best) for e in row] for row in (information_as_written(setting, list(best)) if expected else observed)
+    ]
+    return Answer(_normal(rows, determinant(rows), best), tuple(best))
 
 
-def expansion(work: Work, variables: list[Expr]) -> Answer:
-    scalars_only(*variables)
-    state_model(work)
-    objective, best = _estimated(work, variables, "mle", _taylor)
-    work.heading("Expansion")
-    work.say("At the maximum the first derivative vanishes, and")
-    top = add(*[_inserted(work, t, best) for t in terms(objective.formula)])
-    work.chain(_at_best(objective, best)).equals(top, "insert {}", list(best.values()))
-    curvature = _curvature(work, objective, best)
-    work.say("Taylor's theorem, to second order, gives")
+def expansion(q: Question, variables: list[Expr]) -> Answer:
+    objective, best = _estimated(q, variables, False, _taylor)
+    q.heading("Expansion")
+    q.say("At the maximum the first derivative vanishes, and")
+    height, top = _at_best(objective, best), add(*[_inserted(q, t, best) for t in terms(objective.formula)])
+    q.chain(height).equals(top, inserting(best.values()))
+    curvature = _curvature(q, objective, best)
+    q.say("Taylor's theorem, to second order, gives")
     named = _quadratic({pair: _at_best(objective, best, *pair) for pair in curvature}, best)
-    first = plus(
-        _at_best(objective, best),
-        *[
-            times(
-                e.args[0] if e.is_Mul and e.args[0] is HALF else ONE,
-                h,
-                mul(TWO, e) if e.is_Mul and e.args[0] is HALF else e,
-            )
-            for h, e in named
-        ],
-    )
-    work.items.append(Approximation(objective.head, first, centre=tuple(best.items())))
+    first = plus(height, *[times(c, h, e) for h, product in named for c, e in [coefficient(product)]])
+    q.items.append(Approximation(objective.head, first, centre=tuple(best.items())))
     quadratic = [mul(h, e) for h, e in _quadratic(curvature, best)]
-    chain = work.chain(first)
-    chain.started = True
-    chain.equals(plus(_at_best(objective, best), *quadratic), "insert")
-    work.mark_result()
+    q.chain(first, continues=True).equals(plus(height, *quadratic), INSERT)
+    q.mark_result()
     return Answer(add(top, *quadratic))
 
 
-def normal_approximation(work: Work, variables: list[Expr], information_kind: str, centre: str) -> Answer:
-    scalars_only(*variables)
-    state_model(work)
-    objective, best = _estimated(work, variables, centre, partial(_laplace, work, information_kind))
-    if information_kind == "expected":
-        head, rows = information(work, variables)
-        work.heading("Normal approximation")
-        rows = [[_inserted(work, e, best) for e in row] for row in rows]
-        meaning = [[at(e, dict(best)) for e in row] for row in (head.value.args if len(best) > 1 else [[head]])]
-        work.chain(Term(head.label._replace(args=tuple(best.values())), shown(meaning), "term")).equals(
-            shown(rows), "insert {}", list(best.values())
-        )
-    else:
-        work.heading("Normal approximation")
-        work.say("The observed information is minus the curvature at the maximum.")
-        rows = symmetric(variables, {pair: neg(h) for pair, h in _curvature(work, objective, best).items()})
-        meaning = [[times(MINUS_ONE, _at_best(objective, best, s, t)) for t in variables] for s in variables]
-    work.conditions = [r for r in work.conditions if not depends(r.expr, variables)]  # the normal has no range
-    volume = tidy(determinant(rows), work.facts)
-    needs = undecided([Relation(volume)], work.facts)
-    if isinstance(needs, Diverges):
-        work.refuse("there is no normal approximation: the information at the maximum is singular")
-    work.assume(needs)
-    if centre == "mle":
-        work.say(
-            "For a large sample, and a prior that is continuous and positive near the estimate, the posterior is close to the exponential of the log-likelihood's second-order expansion."
-        )
-    work.aside(
-        "So the posterior is approximately normal, centred at the estimate, with the inverse of this information as its "
-        + ("variance:" if len(best) == 1 else "covariance matrix:")
+def normal_approximation(q: Question, variables: list[Expr], expected: bool, prior: bool = False) -> Answer:
+    objective, best = _estimated(q, variables, prior, partial(_laplace, q.setting, expected))
+    rows, meaning = _expected_at(q, best) if expected else _observed_at(q, objective, best)
+    stated, needed = (
+        tuple(r for r in group if not depends(r.expr, variables)) for group in (q.setting.stated, q.setting.needed)
     )
-    head = term("posterior", variables, work.data, _normal(meaning, determinant(meaning), best))
-    if len(best) == 1:
-        ((t, estimate),) = best.items()
-        law = Normal(
-            estimate.value if size(estimate.value) < 6 else estimate, var=tidy(div(ONE, rows[0][0]), work.facts)
+    q.change(stated=stated, needed=needed)  # the normal has no range
+    volume = tidy(determinant(rows), q.facts)
+    if isinstance(needs := undecided([Relation(volume)], q.facts), Diverges):
+        refuse("there is no normal approximation: the information at the maximum is singular")
+    q.assume(needs)
+    if not prior:
+        q.say(
+            "For a large sample, and a prior that is continuous and positive near the estimate, the posterior is close "
+            "to the exponential of the log-likelihood's second-order expansion."
         )
-        work.items.append(Distributed(head, law.density(t), final=True, law=Law(t, work.data, law), approximate=True))
-        return Answer(law.density(t), (t,), (), law)
-    density = _normal(rows, volume, best)
-    work.items.append(Distributed(head, density, final=True, approximate=True))
-    return Answer(density, tuple(variables))
+    what = "variance" if len(best) == 1 else "covariance matrix"
+    q.aside(
+        f"So the posterior is approximately normal, centred at the estimate, with the inverse of this information as its {what}:"
+    )
+    head = term(Role.POSTERIOR, variables, q.setting.data, _normal(meaning, determinant(meaning), best))
+    (t, centre), *others = best.items()
+    law = (
+        None
+        if others
+        else Normal(centre.value if size(centre.value) < 6 else centre, var=tidy(div(ONE, rows[0][0]), q.facts))
+    )
+    density = law.density(t) if law else _normal(rows, volume, best)
+    q.items.append(
+        Distributed(head, density, final=True, law=Law(t, q.setting.data, law) if law else None, approximate=True)
+    )
+    return Answer(density, tuple(variables), (), law)
+
+
+def _expected_at(q: Question, best: dict[Expr, Name]) -> tuple[Matrix, Matrix]:
+    """The information at the maximum, and what it means."""
+    head, rows = q.run(information, list(best))
+    q.heading("Normal approximation")
+    rows = [[_inserted(q, e, best) for e in row] for row in rows]
+    meaning = [[at(e, dict(best)) for e in row] for row in (head.value.args if len(best) > 1 else [[head]])]
+    q.chain(head.meaning(as_grid(meaning), args=tuple(best.values()))).equals(as_grid(rows), inserting(best.values()))
+    return rows, meaning
+
+
+def _observed_at(q: Question, objective: Objective, best: dict[Expr, Name]) -> tuple[Matrix, Matrix]:
+    q.heading("Normal approximation")
+    q.say("The observed information is minus the curvature at the maximum.")
+    rows = symmetric(list(best), {pair: neg(h) for pair, h in _curvature(q, objective, best).items()})
+    return rows, [[times(MINUS_ONE, _at_best(objective, best, s, t)) for t in best] for s in best]
 
 
 def _normal(precision: Matrix, volume: Expr, best: Mapping[Expr, Expr]) -> Expr:

@@ -2,73 +2,84 @@
 
 from __future__ import annotations
 
-from typing import Any
+import sympy as sp
 
-from symbayes.algebra.build import ONE, div, mul
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.build import ONE, depends, div, mul
+from symbayes.algebra.facts import Relation, holds
+from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plates import every_plate
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
-from symbayes.questions.bayes import parts, together
+from symbayes.joint.source import Formula
+from symbayes.probability.draft import Draft, Stuck, refuse
+from symbayes.probability.measure import Factor
+from symbayes.probability.parts import parts
+from symbayes.probability.setting import Setting
+from symbayes.questions.asking import Question
 from symbayes.questions.marginal import evidence
-from symbayes.questions.work import Stuck, Work
-from symbayes.steps.shown import over, term, times
-from symbayes.steps.step import Heading
+from symbayes.questions.statement import state_model
+from symbayes.steps.rules import INSERT
+from symbayes.steps.shown import Role, over, term, times
+from symbayes.steps.step import Heading, Rule
 
 
-def bayes_factor(work: Work, other: Joint, prior_odds: Any) -> Answer:
+def bayes_factor(q: Question, other: Joint, prior_odds: Formula | None) -> Answer:
     """The evidence for this model over that for the other, times the prior odds if they are given."""
-    works = [work, Work(other, "", False)]
-    shapes = [sorted((v.name.name, v.span.discrete, str(v.plate and v.plate[1:])) for v in w.joint.data) for w in works]
-    if shapes[0] != shapes[1]:
-        raise ModelError("the two models must be of the same data, under the same names and ranges")
-    if work.unknowns & set(other.constants) or works[1].unknowns & set(work.joint.constants):
-        raise ModelError("a symbol is an unknown of one model and a constant of the other; give them two names")
-    values, heads, items = [], [], []
-    for k, w in enumerate(works, 1):
-        if improper := [v.symbol for v in w.joint.variables if v.improper]:
-            work.refuse(
-                "the Bayes factor does not exist: the prior of {} is improper, so its arbitrary constant would multiply the answer",
-                improper[0],
-            )
-        try:
-            values.append(evidence(w))
-        except Stuck:
-            ratio = over(*[together([part.meaning(True) for part in parts(each)]).integral() for each in works])
-            odds = ONE if prior_odds is None else work.take(prior_odds)
-            work.numerically, work.simpler = Answer(times(odds, ratio), numerical=True), lambda: None
-            work.facts, work.stated = (
-                work.facts.given(other.facts.relations, other.facts.integers),
-                [*work.stated, *other.stated],
-            )
-            work.ranges |= other.ranges
-            raise
-        heads.append(term("marginal", w.data, (), values[-1].formula, below=k))
-        items += [Heading(f"{item.title} {k}") if isinstance(item, Heading) else item for item in w.items]
-    second = works[1]
-    work.items, work.facts = items, work.facts.given(second.facts.relations, second.facts.integers)
-    work.stated, work.conditions = [*work.stated, *second.stated], [*work.conditions, *second.conditions]
-    work.tried_where, work.unknowns = [*work.tried_where, *second.tried_where], work.unknowns | second.unknowns
-    work.extra += [s for s in second.space().symbols if s not in work.space().symbols]
-    work.ranges |= other.ranges
-    work.symbols.theirs = other.symbols.theirs | work.symbols.theirs
-    work.numerically, work.simpler = None, lambda: None
-    work.heading("Bayes factor")
-    work.observe(r for v in values for r in v.support)
-    factor = term("B", (), (), over(*heads), below=12)
-    chain = (
-        work.chain(factor)
-        .equals(over(*heads), "ratio of the marginals")
-        .equals(over(*[v.formula for v in values]), "insert")
-    )
-    value = chain.conclude(chain.tidy(div(values[0].formula, values[1].formula)))
+    settings = q.setting, Setting.of(other, q.setting.check)
+    _require_rivals(*settings)
+    odds = ONE if prior_odds is None else q.read(prior_odds)
+    if q.facts.decide(Relation(odds)) is False:
+        raise ModelError(f"the prior odds must be positive, not {prior_odds}")
+    supports = [[r for v in s.joint.data for r in v.constraints if not depends(r.expr, s.unknowns)] for s in settings]
+    unshared = [[r for r in support if not rival.facts.decide(r)] for support, rival in zip(supports, settings[::-1])]
+    q.define(Answer(times(odds, over(*map(_by_definition, settings, unshared)))))
+    q.setting = q.setting.beside(settings[1])
+    marginals = [_evidence(q, k, setting) for k, setting in enumerate(settings, 1)]
+    q.heading("Bayes factor")
+    if both := (*unshared[0], *unshared[1]):
+        q.change(needed=q.setting.needed + both)
+        q.aside("Both models allow the data if {}.", list(both))
+    q.observe(r for m in marginals for r in m.constraints)
+    heads = [term(Role.MARGINAL, q.setting.data, (), m.formula, below=k) for k, m in enumerate(marginals, 1)]
+    factor, values = term("B", (), (), over(*heads), below=12), [m.formula for m in marginals]
+    chain = q.chain(factor).equals(over(*heads), Rule("ratio of the marginals")).equals(over(*values), INSERT)
+    value = q.conclude(chain.tidy(div(*values)))
     if prior_odds is None:
         return Answer(value)
-    odds = work.take(prior_odds)
-    if work.facts.decide(Relation(odds)) is False:
-        raise ModelError(f"the prior odds must be positive, not {prior_odds}")
-    work.heading("Posterior odds")
-    work.assume([Relation(odds)], "Take {}.")
-    chances = [term("P", [f"model {k}"], work.data, times(c, head)) for k, c, head in zip((1, 2), (odds, ONE), heads)]
-    chain = work.chain(over(*chances)).equals(times(odds, factor), "prior odds times Bayes factor")
-    return Answer(chain.conclude(chain.tidy(mul(odds, value))))
+    q.heading("Posterior odds")
+    q.require([Relation(odds)], "Take {}.")
+    chances = [term("P", [f"model {k}"], q.setting.data, times(c, h)) for k, c, h in zip((1, 2), (odds, ONE), heads)]
+    chain = q.chain(over(*chances)).equals(times(odds, factor), Rule("prior odds times Bayes factor"))
+    return Answer(q.conclude(chain.tidy(mul(odds, value))))
+
+
+def _require_rivals(first: Setting, second: Setting) -> None:
+    data = [{(v.name.name, v.span.discrete, *[p[1:] for p in v.plates]) for v in s.joint.data} for s in (first, second)]
+    if data[0] != data[1]:
+        raise ModelError("the two models must be of the same data, under the same names and ranges")
+    if first.unknowns & set(second.joint.constants) or second.unknowns & set(first.joint.constants):
+        raise ModelError("a symbol is an unknown of one model and a constant of the other; give them two names")
+    if improper := [v.symbol for s in (first, second) for v in s.joint.variables if v.improper]:
+        reason = "the prior of {} is improper, so its arbitrary constant would multiply the answer"
+        refuse("the Bayes factor does not exist: " + reason, improper[0])
+
+
+def _by_definition(setting: Setting, support: list[Relation]) -> Expr:
+    inside = [every_plate(setting.ranges).used_by(r.expr).bind(sp.Product, holds([r])) for r in support]
+    return times(*inside, *[part.written(setting, exact=True).integral() for part in parts(setting.joint)])
+
+
+def _evidence(q: Question, k: int, setting: Setting) -> Factor:
+    """One model's marginal, under numbered headings."""
+    own, stuck = Draft(setting), None
+    state_model(own)
+    try:
+        found = own.run(evidence)
+    except Stuck as error:
+        stuck = Stuck(own.salvage(error))
+    q.items += [Heading(f"{item.title} {k}") if isinstance(item, Heading) else item for item in own.items]
+    q.setting = q.setting.beside(own.setting)
+    if stuck:
+        raise stuck
+    return found

@@ -3,130 +3,93 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    HALF,
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    add,
-    call,
-    depends,
-    mul,
-    neg,
-    node,
-    replace,
-    sub,
-    subs,
-    walk,
-)
+from symbayes.algebra.build import HALF, MINUS_ONE, ONE, ZERO, add, call, depends, mul, neg, node, sub, subs, swap, walk
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation, between, holds, less
+from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, between, holds, less
 from symbayes.algebra.invert import invert
-from symbayes.algebra.nodes import Expr, Indicator, Name, PhiInverse, Quantile, StudentQuantile
+from symbayes.algebra.nodes import Expr, Indicator, Kind, Name, PhiInverse, Quantile, StudentQuantile
 from symbayes.algebra.tidy import log_of, spread
-from symbayes.calculus.maximise import maximise
+from symbayes.calculus.maximise import Peak, Place, maximise
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
+from symbayes.joint.source import Formula
 from symbayes.numeric.optimise import Densest
-from symbayes.questions.bayes import Meaning
-from symbayes.questions.density import posterior_of, quantity
-from symbayes.questions.expectation import average, define, meaning_of, unknowns_in
-from symbayes.questions.posterior import Conditional, kernel_of
+from symbayes.probability.condition import kernel_of
+from symbayes.probability.draft import Stuck
+from symbayes.probability.expect import expect
+from symbayes.probability.measure import Factor, Measure
+from symbayes.questions.asking import Question, scalars_only
+from symbayes.questions.posterior import posterior_of
 from symbayes.questions.statement import state_model
-from symbayes.questions.work import Stuck, Work, scalars_only
-from symbayes.steps.shown import Term, at, plus, term, times
+from symbayes.steps.rules import OVER_THE_EVENT
+from symbayes.steps.shown import Term, at, plus, times
 from symbayes.steps.step import Bracket, Pair, Span, say
 
-SYMMETRIC = ("Normal", "StudentT", "Cauchy", "Laplace")
+
+@dataclass(frozen=True)
+class DistributionFunction:
+    density: Factor
+    below: Factor  # P(g ≤ c)
+    c: Expr
+
+    def at(self, end: Expr) -> Expr:
+        return at(self.below.name, {self.c: end})
+
+    def probability(self, event: Pair | Span, meaning: Expr) -> Term:
+        return self.below.name.meaning(meaning, args=(event,))
 
 
-def tail_share(work: Work, level: Any) -> tuple[Expr, Expr]:
+def _level(q: Question, given: Formula) -> tuple[Expr, Expr]:
     """The level, and the probability of each tail."""
-    level = work.take(level)
+    level = q.read(given)
     if level.is_Number and not 0 < level < 1:
         raise ModelError(f"the level is a probability between 0 and 1, such as 0.95, not {level}")
     return level, mul(HALF, sub(ONE, level))
 
 
-def quantile(cdf: Expr, c: Expr, lo: Expr, hi: Expr, q: Expr, discrete: bool) -> Expr:
-    return node(Quantile, cdf, node(sp.Tuple, c, lo, hi), q, sp.Integer(discrete))
+def _quantile(cdf: Expr, span: Span, share: Expr) -> Expr:
+    return node(Quantile, cdf, node(sp.Tuple, *span[:3]), share, sp.Integer(span.discrete))
 
 
 def _distribution_function(
-    work: Work, g: Expr, level: Expr, answer: Callable[[Expr, Meaning], Answer] | None
-) -> tuple[Conditional, Term, Expr, Expr]:
-    """The posterior of `g`; the name and the formula of P(g ≤ c); and c. `answer` is the question's definition."""
+    q: Question, g: Expr, level: Expr, answer: Callable[[Expr, Measure], Answer | None]
+) -> DistributionFunction:
+    """`answer` is the question's definition."""
     scalars_only(g)
-    work.assume(between(ZERO, level, ONE), "Take {}.")
-    c, discrete = work.fresh(["c", "z"]), work.facts.is_integer(g)
-    meaning = meaning_of(work, unknowns_in(work, g))
-    below = term("P", [Pair(g, "≤", c)], meaning.data, meaning.average(call(Indicator, sub(c, g))))
-    if answer:
-        define(work, unknowns_in(work, g), partial(answer, c))
-    one = posterior_of(work, g, work.fresh(["u", "w"]))
-    t, lo, hi, _ = one.span
-    work.heading("Credible interval")
-    work.extra.append(c)
-    work.facts = work.facts.given(between(lo, c, hi, not discrete), [c] if discrete else [])
-    cdf, _ = average(
-        work, [one], ONE, below, "the interval does not exist", [less(t, c, False)], reason="total over the event"
+    state_model(q)
+    q.require(between(ZERO, level, ONE), "Take {}.")
+    c = q.setting.fresh("c", "z")
+    head = q.define_by(q.setting.unknowns_in(g), partial(answer, c)).averaged(
+        "P", [Pair(g, "≤", c)], call(Indicator, sub(c, g))
     )
-    return one, below, cdf, c
+    found = posterior_of(q, g, q.setting.fresh("u", "w"))
+    (span,) = found.spans
+    q.heading("Credible interval")
+    q.know(span._replace(variable=c).constraints, [c] * span.discrete, new=[c])
+    event = Factor(ONE, ONE, (less(span.variable, c, False),))
+    return DistributionFunction(
+        found.factors[0], q.run(expect, found, event, head, "the interval does not exist", OVER_THE_EVENT), c
+    )
 
 
-def _inverse(work: Work, cdf: Expr, c: Expr, lo: Expr, hi: Expr) -> Callable[[Expr], Expr]:
+def _inverse(q: Question, cdf: DistributionFunction) -> Callable[[Expr], Expr]:
     """The quantile function: a formula where the distribution function can be undone, else a named root."""
-    q, discrete = sp.Dummy("q"), work.facts.is_integer(c)
-    found = None if discrete else invert(cdf, c, q, work.facts)
-    if found is None:
-        verb = "first reaches" if discrete else "equals"
-        work.aside(
-            f"Write {{}} for the {{}} at which this {verb} {{}}.",
-            quantile(cdf, c, lo, hi, letter := work.fresh(["q", "w"]), discrete),
-            c,
-            letter,
-        )
-        return lambda share: quantile(cdf, c, lo, hi, share, discrete)
-    return lambda share: _symmetric(spread(subs(found.value, {q: share}), work.facts))
-
-
-def interval(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
-    g, (level, tail) = quantity(work, given), tail_share(work, level)
-    state_model(work)
-    shares = tail, sub(ONE, tail)
-    one, below, cdf, c = _distribution_function(work, g, level, partial(_equal_tails, g, tail, work.facts))
-    ends = list(map(_inverse(work, cdf, c, one.span.lo, one.span.hi), shares))
-    work.say("Leave {} in each tail" + ("." if one.span.discrete else ":"), tail)
-    for end, share in () if one.span.discrete else zip(ends, shares):
-        work.chain(term("P", [Pair(g, "≤", end)], below.label.given, at(below, {c: end}))).equals(share)
-    work.items.append(Bracket(g, ends[0], ends[1], level, one.span.discrete))
-    return Answer(tuple(ends), whole=(one.span.discrete,) * 2)
-
-
-def _equal_tails(g: Expr, tail: Expr, facts: Facts, c: Expr, meaning: Meaning) -> Answer:
-    """Each end is found from its own tail, where 1 minus the other would cancel."""
-    discrete, own = (
-        facts.is_integer(g),
-        [
-            s
-            for s in meaning.spans
-            if s.variable == g and not any(depends(e, [x.variable for x in meaning.spans]) for e in (s.lo, s.hi))
-        ],
+    y, span = sp.Dummy("y"), cdf.density.span._replace(variable=cdf.c)
+    if not span.discrete and (found := invert(cdf.below.formula, cdf.c, y, q.facts)):
+        return lambda share: _symmetric(spread(subs(found.value, {y: share}), q.facts))
+    root, letter = partial(_quantile, cdf.below.formula, span), q.setting.fresh("q", "w")
+    q.aside(
+        f"Write {{}} for the {{}} at which this {'first reaches' if span.discrete else 'equals'} {{}}.",
+        root(letter),
+        cdf.c,
+        letter,
     )
-    lo, hi = (own[0].lo, own[0].hi) if own else (ZERO if facts.nonnegative(g) else -sp.oo, sp.oo)
-    below, above = (meaning.average(holds([r])) for r in (less(g, c, False), less(c, g)))
-    ends = quantile(below, c, lo, hi, tail, discrete), quantile(times(MINUS_ONE, above), c, lo, hi, neg(tail), discrete)
-    return Answer(ends, whole=(discrete,) * 2)
-
-
-def _densest(t: Expr, level: Expr, constraints: tuple[Relation, ...], _: Expr, meaning: Meaning) -> Answer:
-    kernel = meaning.posterior([t], normalise=False)
-    return Answer(Densest(node(sp.log, kernel), meaning.posterior([t]), t, constraints, level))
+    return root
 
 
 def _symmetric(e: Expr) -> Expr:
@@ -134,53 +97,81 @@ def _symmetric(e: Expr) -> Expr:
     lower = [
         f for f in walk(e) if type(f) in (PhiInverse, StudentQuantile) and f.args[0].is_Number and f.args[0] < HALF
     ]
-    return replace(e, {f: neg(call(type(f), sub(ONE, f.args[0]), *f.args[1:])) for f in lower})
+    return swap(e, {f: neg(call(type(f), sub(ONE, f.args[0]), *f.args[1:])) for f in lower})
 
 
-def hdi(work: Work, given: Any = None, *, level: Any = 0.95) -> Answer:
+def equal_tailed(q: Question, given: Formula | None, probability: Formula) -> Answer:
+    g, (level, tail) = q.quantity(given), _level(q, probability)
+    cdf = _distribution_function(q, g, level, partial(_by_definition, g, tail, q.facts))
+    shares, discrete = (tail, sub(ONE, tail)), cdf.density.span.discrete
+    lo, hi = map(_inverse(q, cdf), shares)
+    q.say("Leave {} in each tail" + ("." if discrete else ":"), tail)
+    for end, share in () if discrete else zip((lo, hi), shares):
+        q.chain(cdf.probability(Pair(g, "≤", end), cdf.at(end))).equals(share)
+    q.items.append(Bracket(g, lo, hi, level, discrete))
+    return Answer((lo, hi), whole=(discrete,) * 2)
+
+
+def _by_definition(g: Expr, tail: Expr, facts: Facts, c: Expr, joint: Measure) -> Answer:
+    """Each end is found from its own tail, where 1 minus the other would cancel."""
+    own = [s for s in joint.spans if s.variable == g and not depends(sp.Tuple(s.lo, s.hi), joint.variables)]
+    lo, hi = (own[0].lo, own[0].hi) if own else (ZERO if facts.nonnegative(g) else -sp.oo, sp.oo)
+    span = Span(c, lo, hi, facts.is_integer(g))
+    below, above = (joint.average(holds([r])) for r in (less(g, c, False), less(c, g)))
+    return Answer(
+        (_quantile(below, span, tail), _quantile(times(MINUS_ONE, above), span, neg(tail))), whole=(span.discrete,) * 2
+    )
+
+
+def highest_density(q: Question, given: Formula | None, probability: Formula) -> Answer:
     """The shortest interval of a unimodal density has the same density at both ends, or stops at an end of the range."""
-    g, (level, tail) = quantity(work, given), tail_share(work, level)
-    if work.facts.is_integer(g):
+    g, (level, tail) = q.quantity(given), _level(q, probability)
+    if q.facts.is_integer(g):
         raise ModelError("a highest-density interval is of a continuous quantity; use `interval`")
-    state_model(work)
-    variable = work.joint.variable(g)
-    own = tuple(r for r in (variable.constraints if variable else ()) if not depends(r.expr, work.unknowns - {g}))
-    one, below, cdf, c = _distribution_function(work, g, level, partial(_densest, g, level, own) if variable else None)
-    t, lo, hi, _ = one.span
-    (peak,) = maximise(log_of(one.density, work.facts), [t], between(lo, t, hi), work.facts, lambda _, e: e, False)
+
+    def densest(_: Expr, joint: Measure) -> Answer | None:
+        kernel = node(sp.log, joint.density([g], normalise=False))
+        return Answer(Densest(kernel, joint.density([g]), g, q.support_of([g]), level)) if q.joint.variable(g) else None
+
+    cdf = _distribution_function(q, g, level, densest)
+    t, lo, hi, _ = cdf.density.span
+    (peak,) = maximise(log_of(cdf.density.formula, q.facts), [t], between(lo, t, hi), q.facts, lambda _, e: e, False)
     if peak.estimate is None and not peak.missing:
-        raise Stuck(say("the mode of {}, so it is not known to have just one", one.head))
-    work.assume(peak.conditions, "The density has a single peak if {}.")
-    inverse = _inverse(work, cdf, c, lo, hi)
-    share = work.fresh(["q", "w"])
-    if one.law and one.law.family.name in SYMMETRIC:
-        work.aside("The density is symmetric with one peak, so the shortest interval has equal tails.")
-        lower = tail
-    elif peak.kind == "flat":
-        work.aside("The density is constant, so any interval of this length will do; take the one with equal tails.")
-        lower = tail
-    elif (falls := work.facts.given(between(lo, t, hi)).sign(diff(log_of(one.density, work.facts), t))) in (
-        POSITIVE,
-        NEGATIVE,
-    ):
-        work.aside("The density is monotone, so the shortest interval reaches the end where it is highest.")
-        lower = ZERO if falls == NEGATIVE else sub(ONE, level)
-    elif peak.estimate is None or peak.kind == "clipped":
-        raise Stuck(say("the shortest interval, since the peak of {} may be at an end", one.head))
-    else:
-        gap = sub(
-            *[
-                subs(log_of(kernel_of(one.density, [t], work), work.facts), {t: inverse(q)})
-                for q in (share, add(share, level))
-            ]
-        )
-        lower = Name(share.name + "_0", quantile(gap, share, ZERO, sub(ONE, level), ZERO, False), "described")
-        work.aside(
-            "Let {} be the probability below the interval: the one that makes the density equal at both ends. It has no formula, and is found by bisection.",
-            lower,
-        )
-    ends = [lo if lower is ZERO else inverse(lower), hi if add(lower, level) is ONE else inverse(add(lower, level))]
-    between_ends = plus(*[times(side, at(below, {c: end})) for side, end in zip((ONE, -ONE), ends[::-1]) if end != lo])
-    work.chain(term("P", [Span(g, ends[0], ends[1], False)], below.label.given, between_ends)).equals(level)
-    work.items.append(Bracket(g, ends[0], ends[1], level))
-    return Answer(tuple(ends))
+        raise Stuck(say("the mode of {}, so it is not known to have just one", cdf.density.name))
+    q.assume(peak.conditions, "The density has a single peak if {}.")
+    inverse = _inverse(q, cdf)
+    lower = _share_below(q, cdf.density, peak, inverse, level, tail)
+    start, stop = (
+        lo if lower is ZERO else inverse(lower),
+        hi if add(lower, level) is ONE else inverse(add(lower, level)),
+    )
+    inside = plus(cdf.at(stop), ZERO if start == lo else times(MINUS_ONE, cdf.at(start)))
+    q.chain(cdf.probability(Span(g, start, stop, False), inside)).equals(level)
+    q.items.append(Bracket(g, start, stop, level))
+    return Answer((start, stop))
+
+
+def _share_below(
+    q: Question, density: Factor, peak: Peak, inverse: Callable[[Expr], Expr], level: Expr, tail: Expr
+) -> Expr:
+    """The probability below the shortest interval."""
+    t = density.span.variable
+    if density.law and density.law.family.symmetric:
+        q.aside("The density is symmetric with one peak, so the shortest interval has equal tails.")
+        return tail
+    if peak.place is Place.FLAT:
+        q.aside("The density is constant, so any interval of this length will do; take the one with equal tails.")
+        return tail
+    if (falls := q.facts.given(density.span.constraints).sign(diff(peak.objective, t))) in (POSITIVE, NEGATIVE):
+        q.aside("The density is monotone, so the shortest interval reaches the end where it is highest.")
+        return ZERO if falls == NEGATIVE else sub(ONE, level)
+    if peak.estimate is None or peak.place is Place.CLIPPED:
+        raise Stuck(say("the shortest interval, since the peak of {} may be at an end", density.name))
+    share, height = q.setting.fresh("q", "w"), log_of(kernel_of(density.formula, [t], q.facts), q.facts)
+    gap = sub(*[subs(height, {t: inverse(below)}) for below in (share, add(share, level))])
+    lower = Name(share.name + "_0", _quantile(gap, Span(share, ZERO, sub(ONE, level), False), ZERO), Kind.DESCRIBED)
+    q.aside(
+        "Let {} be the probability below the interval: the one that makes the density equal at both ends. "
+        "It has no formula, and is found by bisection.", lower,
+    )  # fmt: skip
+    return lower

@@ -1,77 +1,116 @@
-"""The marginal density of the data."""
+"""Marginal densities: of the data, and of an unknown before the data."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
-from symbayes.algebra.build import depends, mul
-from symbayes.algebra.facts import Relation
-from symbayes.algebra.nodes import Expr
-from symbayes.calculus.eliminate import eliminate
+from symbayes.algebra.build import ONE, base_exponent, depends, subs
+from symbayes.algebra.tidy import tidy
+from symbayes.calculus.eliminate import span_of
 from symbayes.derivation.answer import Answer
-from symbayes.questions.bayes import Part, parts, reduced
-from symbayes.questions.likelihood import integrate_out, run, state_constant
+from symbayes.errors import ModelError
+from symbayes.joint.joint import Joint
+from symbayes.joint.source import Formula
+from symbayes.joint.variable import Variable
+from symbayes.probability.densities import joint_density, own_density, state_constant
+from symbayes.probability.draft import Draft, operation
+from symbayes.probability.marginalise import marginalise
+from symbayes.probability.measure import Factor, Measure
+from symbayes.probability.parts import density_term, parts
+from symbayes.probability.recognise import recognise
+from symbayes.probability.setting import Setting
+from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
-from symbayes.questions.work import Work
-from symbayes.steps.shown import term, times, total
+from symbayes.steps.rules import INDEPENDENCE, INSERT
+from symbayes.steps.shown import Label, Role, at, term, times
+from symbayes.steps.step import Definition, Pair
 
 
-def marginal(work: Work) -> Answer:
-    work.need_unknowns()
-    return evidence(work)
-
-
-def evidence(work: Work) -> Answer:
-    """The marginal; for a model with no unknown, the density of the data."""
-    state_model(work)
-    found, work.given_data = parts(work), False
-    improper = any(v.improper for v in work.joint.variables)
-    heads = [term("marginal", (m := part.meaning(True)).data, (), m.integral()) for part in found]
-    support = tuple(r for v in work.joint.data for r in v.constraints if not depends(r.expr, work.unknowns))
-    support += tuple(r for v in work.joint.data for r in v.totals if not depends(r.expr, work.unknowns))
-    work.numerically = Answer(times(*heads), work.data, support, numerical=True, improper=improper)
-    work.simpler = partial(_with_less_to_do, work.copy(), work, work.numerically)
-    values, limits = zip(*[_of_part(work, part, head) for part, head in zip(found, heads)])
+@operation
+def evidence(draft: Draft) -> Factor:
+    """The marginal density of the data; for a model with no unknown, their density."""
+    found = []
+    for part in parts(draft.joint):
+        for v in part.priors:
+            state_constant(draft, v, exact=True)
+        joint = draft.run(joint_density, part, exact=True)
+        draft.heading("Marginal")
+        found.append(draft.run(marginalise, joint, Label(Role.MARGINAL, joint.given), "the marginal is infinite"))
+    whole = Measure(tuple(found), ())
+    head = term(Role.MARGINAL, draft.setting.data, (), whole.name) if len(found) > 1 else whole.name
     if len(found) > 1:
-        work.heading("Marginal")
-        chain = work.chain(term("marginal", work.data, (), times(*heads))).equals(times(*heads), "independence")
-        chain.equals(times(*values), "insert")
-    else:
-        chain = work.last_chain
-    value = chain.conclude(mul(*values))
-    if improper:
-        work.aside("The prior is improper, so the constant factor of this marginal is arbitrary.")
-    return Answer(value, work.data, (*support, *[r for group in limits for r in group]), improper=improper)
+        draft.heading("Marginal")
+        draft.chain(head).equals(whole.name, INDEPENDENCE).equals(times(*[f.formula for f in found]), INSERT)
+    own = [r for v in draft.joint.data for r in (*v.constraints, *v.totals)]
+    support = tuple(r for r in (*own, *whole.constraints) if not depends(r.expr, draft.unknowns))
+    value, proper = draft.conclude(whole.formula), not any(v.improper for v in draft.joint.variables)
+    if not proper:
+        draft.aside("The prior is improper, so the constant factor of this marginal is arbitrary.")
+    spans = tuple(span_of(v.symbol, support, draft.facts) for v in draft.joint.data if not v.plates)
+    return Factor(head, value, support, spans, proper=proper)
 
 
-def _with_less_to_do(before: Work, work: Work, answer: Answer) -> Answer | None:
-    meaning = reduced(before, parts(before), (), work, exact=True)
-    return replace(answer, formula=meaning.integral()) if meaning else None
+def _marginal(q: Question) -> tuple[Factor, Answer]:
+    q.need_unknowns()
+    state_model(q)
+    improper, support = any(v.improper for v in q.joint.variables), q.support_of([v.symbol for v in q.joint.data])
+    q.define_by((), lambda joint: Answer(joint.integral(), q.setting.data, support, improper=improper), exact=True)
+    found = q.run(evidence)
+    return found, Answer(found.formula, q.setting.data, found.constraints, improper=improper)
 
 
-def _of_part(work: Work, part: Part, head: Expr) -> tuple[Expr, list[Relation]]:
-    for v in part.priors:
-        state_constant(work, v, always=True)
-    factors, constraints = part.factors(True)
-    product, meaning = mul(*factors), part.meaning(True)
-    stages = eliminate(product, constraints, [part.order(part.priors)], work.facts, work.name)
-    run(work, stages, "the marginal is infinite")
-    work.heading("Marginal")
-    if not stages:
-        work.last_chain = work.chain(head).equals(product, "no unknown is left")
-    left, previous = [v.symbol for v in part.priors], meaning.density
-    for stage in stages:
-        t, problem = stage.problem.t, stage.problem
-        left.remove(t)
-        work.say("Sum over {}." if problem.discrete else "Integrate {} out.", t)
-        gone = [v.symbol for v in part.priors if v.symbol not in left]
-        first = total(previous, t, problem.lo, problem.hi, problem.discrete)
-        line = (
-            head
-            if not left
-            else term("marginal", (*meaning.data, *left), (), meaning.integral(gone) if len(gone) < 3 else first)
+def marginal_density(q: Question) -> Answer:
+    return _marginal(q)[1]
+
+
+def before_the_data(joint: Joint, chosen: Variable) -> Joint:
+    """The model of one unknown and its ancestors, with that unknown as the data."""
+    needed = {chosen.symbol}
+    for v in reversed(joint.variables):
+        needed |= v.parents if v.symbol in needed else set()
+    return joint.observing([chosen], [v for v in joint.variables if v.symbol in needed])
+
+
+def prior_density(q: Question, given: Formula | None) -> Answer:
+    v = q.joint.variable(q.quantity(given))
+    if v is None:
+        raise ModelError(f"`{given}` is not a variable; ask for a variable's prior, then use .transform({given})")
+    q.setting = Setting.of(before_the_data(q.joint, v), q.setting.check)
+    if q.joint.unknowns:
+        found, answer = _marginal(q)
+        found = q.run(recognise, found) if found.spans else found
+        return replace(answer, formula=found.formula, law=found.law, proportional=answer.improper)
+    state_model(q)
+    found = q.run(own_density, v, exact=v.area is not None)
+    if found.formula != v.density:
+        found = replace(found, formula=tidy(found.formula, q.facts))
+        q.items.append(Definition(density_term(q.setting, v, None), found.formula))
+    q.mark_result()
+    return Answer.of(Measure.of([found]))
+
+
+def moments_of_prior(q: Question) -> Answer:
+    """Where the largest outcome has probability θⁿ, its marginal probability is the prior's nth moment."""
+    q.need_unknowns()
+    (v, *others), (u, *more) = q.joint.data, q.joint.unknowns
+    largest = {v.symbol: v.span.hi}
+    top = ONE if others or more or v.plates or not v.span.discrete else tidy(subs(v.density, largest), q.facts)
+    base, n = base_exponent(top)
+    if base != u.symbol or not n.is_Symbol:
+        raise ModelError(
+            "`prior_moments` needs one count whose largest value has probability p^n, as Binomial(n, p) has"
         )
-        product, constraints = integrate_out(work, line, first, stage, "total probability"), list(stage.constraints)
-        previous = term("marginal", (*meaning.data, *left), (), product)
-    return product, [r for r in constraints if not depends(r.expr, work.unknowns)]
+    state_model(q)
+    found = q.run(evidence)
+    q.heading("Moments")
+    q.aside(
+        "At {} the likelihood is {}, so the marginal is a moment of the prior:", Pair(v.symbol, "=", v.span.hi), top
+    )
+    chain = q.chain(Measure.of([q.run(own_density, u, exact=True)]).averaged("E", [top], top))
+    chain.equals(term(Role.MARGINAL, [v.span.hi], (), at(found.name, largest)))
+    value = q.conclude(chain.tidy(subs(found.formula, largest)))
+    q.aside(
+        "A distribution on a bounded interval is fixed by its moments (Hausdorff's theorem), so no other prior has this "
+        "marginal for every {}. For one fixed {} only the moments up to that order are fixed, and other priors share them.", n, n,
+    )  # fmt: skip
+    return Answer(value)

@@ -2,162 +2,152 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from symbayes.algebra.build import ONE, add, call, depends, free, mul, subs, unindexed
-from symbayes.algebra.facts import Relation, between
+from symbayes.algebra.build import ONE, add, depends, free_in, subs, unindexed
+from symbayes.algebra.facts import Relation
 from symbayes.algebra.matrices import Array, domain, rows, shape
-from symbayes.algebra.nodes import Expr, Indicator
-from symbayes.calculus.eliminate import region
-from symbayes.calculus.integrate import recognise
-from symbayes.calculus.problem import Problem
+from symbayes.algebra.nodes import Expr
+from symbayes.calculus.eliminate import span_of
 from symbayes.derivation.answer import Answer
-from symbayes.distributions.scalar import WRITTEN
 from symbayes.errors import ModelError
-from symbayes.joint.joint import Variable
-from symbayes.questions.expectation import average, define, in_some_order, meaning_of, unknowns_in
-from symbayes.questions.likelihood import nested, normalised, units
-from symbayes.questions.posterior import Conditional
+from symbayes.joint.joint import Joint
+from symbayes.joint.source import Formula
+from symbayes.joint.variable import Variable
+from symbayes.probability.condition import under_posterior
+from symbayes.probability.densities import own_density
+from symbayes.probability.draft import Draft
+from symbayes.probability.expect import expect
+from symbayes.probability.measure import Factor, Measure, nested
+from symbayes.probability.parts import indicators, observations
+from symbayes.probability.recognise import recognise
+from symbayes.probability.setting import Setting
+from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
-from symbayes.questions.work import Work
-from symbayes.steps.shown import term, times
-from symbayes.steps.step import Distributed, Law, Span
+from symbayes.steps.shown import Role, term, times
+from symbayes.steps.step import Law, Rule, Span
 from symbayes.syntax.letters import spelled
 
 
-@dataclass
+@dataclass(frozen=True)
 class NewObservation:
-    variables: list[Expr]
-    density: Expr
-    shown: Expr  # the density's name
-    hidden: list[Conditional]  # its own unobserved variables
-    moving: list[Relation]  # the ends of its support that depend on an unknown
-    fixed: list[Relation]
-    laws: list[Any]
+    likelihood: Factor  # its constraints are the ends of its support that move with an unknown
+    hidden: Measure  # its own unobserved variables
+    variables: tuple[Expr, ...]
+    support: tuple[Relation, ...]
+    laws: list[Law | Expr]  # for a sentence
 
 
-def _renaming(work: Work, chosen: list[Variable], changes: dict[str, Any]) -> dict[Expr, Expr]:
-    """x[i] becomes x_new, and each changed constant its new value."""
-    joint, values = work.joint, dict[Expr, Expr]()
+def new_observation(q: Question, given: Sequence[Formula], changes: Mapping[str, Formula]) -> NewObservation:
+    """One more draw of the data, whose symbols and facts the question then knows."""
+    chosen = _drawn_again(q, given)
+    values = _twins(q.setting, chosen) | _changed(q, changes)
+    twins = {v: _renamed(q.run(own_density, v), values) for v in chosen}
+    _introduce(q, chosen, values, changes)
+    seen = Measure.of(f for v, f in twins.items() if v in q.joint.data)
+    variables = tuple(f.span.variable for f in seen.factors)
+    moving = tuple(r for r in seen.constraints if depends(r.expr, q.unknowns))
+    own = [
+        r.map(values)
+        for r in q.joint.facts.relations
+        if depends(r.expr, [s for s in values if s.is_Indexed or q.joint.variable(s)])
+    ]
+    q.know(r for r in own if r not in moving and q.facts.tighten(r) not in moving)
+    hidden = Measure.of(
+        replace(f, name=term(Role.PRIOR, f.variables, q.setting.unknowns_in(v.density), f.formula), law=None)
+        for v, f in reversed(twins.items())
+        if v not in q.joint.data
+    )
+    parents = [*hidden.variables[::-1], *q.setting.unknowns_in(seen.formula, *[r.expr for r in moving])]
+    name = term(Role.LIKELIHOOD, variables, parents, times(seen.formula, *indicators(moving)))
+    support = (*[r for r in seen.constraints if r not in moving], *[r.map(values) for v in chosen for r in v.totals])
+    laws = [
+        Law(f.span.variable, tuple(q.setting.unknowns_in(*f.symbols)), f.law) if f.law else f.span.variable
+        for f in twins.values()
+    ]
+    return NewObservation(Factor(name, seen.formula, moving), hidden, variables, support, laws)
+
+
+def _drawn_again(q: Question, given: Sequence[Formula]) -> list[Variable]:
+    """The data that were asked for, and their own unobserved variables."""
+    data = [q.joint.variable(q.read(g)) for g in given] or list(q.joint.data)
+    if any(v not in q.joint.data for v in data):
+        raise ModelError(f"a predictive is of observed variables; these are {', '.join(map(str, q.setting.data))}")
+    behind = [v for unit in observations(q.joint) if any(v in data for v in unit.observed) for v in unit.variables]
+    return [v for v in q.joint.variables if v in data or (v in behind and v not in q.joint.data)]
+
+
+def _twins(setting: Setting, chosen: list[Variable]) -> dict[Expr, Expr]:
+    """x[i] becomes x_new, and so do its covariates. A vector of data gets new rows."""
+    values: dict[Expr, Expr] = {}
     for v in chosen:
-        members = [s for s in free(v.density) | free(v.span.lo) | free(v.span.hi) if s.is_Indexed]
-        count = rows(v.symbol) if shape(v.symbol) and not v.plate and not v.span.discrete else None
-        if (
-            count is not None
-            and count in joint.sizes
-            and not any(count in (shape(u.symbol) or ()) for u in joint.unknowns)
-        ):  # new rows
-            values.setdefault(count, work.fresh([count.name + "_new"]))
-            members += [s for s in free(v.density) if s.is_Symbol and shape(s) and rows(s) == count]
+        members = [s for s in v.needs if s.is_Indexed]
+        if count := _free_rows(setting.joint, v):
+            values.setdefault(count, setting.fresh(count.name + "_new"))
+            members += [s for s in v.needs if s.is_Symbol and shape(s) and rows(s) == count]
         for s in (v.symbol, *sorted(members, key=lambda s: s.name)):
-            new = work.fresh([(unindexed(s)).name + "_new"])
+            new = setting.fresh(unindexed(s).name + "_new")
             if size := shape(s):
-                new = Array(
-                    new.name, (subs(size[0], values), subs(size[1], values)), "counts" if v.span.discrete else domain(s)
-                )
+                new = Array(new.name, (subs(size[0], values), subs(size[1], values)), domain(s))
             values.setdefault(s, new)
-        if v.plate:
-            values[v.plate.i] = add(v.plate.hi, ONE)
-    constants = {spelled(s.name): s for s in joint.constants}
-    for name, value in changes.items():
-        if spelled(name) not in constants:
-            raise ModelError(
-                f"`{name}` is not a constant of the model; its constants are {', '.join(map(str, joint.constants))}"
-            )
-        s = constants[spelled(name)]
-        values[s[joint.ranges[s].i] if s in joint.ranges else s] = work.take(value)
+        values |= {plate.i: add(plate.hi, ONE) for plate in v.plates}
     return values
 
 
-def new_observation(work: Work, given: tuple[Any, ...], changes: dict[str, Any]) -> NewObservation:
-    """One more draw of the data; this adds its symbols and their facts to the work."""
-    joint = work.joint
-    data = [joint.variable(work.take(g)) for g in given] or list(joint.data)
-    if any(v not in joint.data for v in data):
-        raise ModelError(f"a predictive is of observed variables; these are {', '.join(map(str, work.data))}")
-    latent = [v for unit in units(work, joint.variables) if any(v in data for v in unit.data) for v in unit.latent]
-    chosen = [v for v in joint.variables if v in data or v in latent]
-    values = _renaming(work, chosen, changes)
-    spans = {v: Span._make([*[subs(e, values) for e in v.span[:3]], v.span.discrete]) for v in chosen}
-    densities = {v: subs(normalised(work, v), values) for v in chosen}
-    seen = [v for v in chosen if v in data]
-    constraints = [r for v in seen for r in between(spans[v].lo, spans[v].variable, spans[v].hi, not v.span.discrete)]
-    moving = [r for r in constraints if depends(r.expr, work.unknowns)]
-    needs = [
-        r.map(values)
-        for r in joint.stated
-        if depends(r.expr, values) and not depends(r.expr, [v.symbol for v in chosen])
-    ]
-    needs += [
-        r.map(values) for v in chosen for _, r in v.distribution.requirements() if not depends(r.expr, work.unknowns)
-    ]
-    if any(work.facts.decide(r) is False for r in needs):
-        raise ModelError(f"the new observation cannot have {', '.join(f'{k} = {v}' for k, v in changes.items())}")
-    work.stated += [r for r in dict.fromkeys(needs) if not work.facts.decide(r)]
-    drawn = [s.variable for s in spans.values()]
-    known = (*work.space().symbols, *drawn)
-    work.extra += [
-        *sorted(
-            {s for e in values.values() for s in free(e) if s not in known}, key=lambda s: (bool(shape(s)), s.name)
-        ),
-        *drawn,
-    ]
-    own = [
-        r.map(values)
-        for r in joint.facts.relations
-        if depends(r.expr, [s for s in values if s.is_Indexed or joint.variable(s)])
-    ]
-    integers = [s for old, e in values.items() if work.facts.is_integer(old) for s in free(e)]
-    work.facts = work.facts.given(
-        [*needs, *[r for r in own if r not in moving and work.facts.tighten(r) not in moving]], integers
-    )
-    hidden = [
-        Conditional(
-            spans[v],
-            term("prior", [spans[v].variable], unknowns_in(work, v.density), densities[v]),
-            densities[v],
-            None,
-            (),
+def _free_rows(joint: Joint, v: Variable) -> Expr | None:
+    """The length of a vector of data, if no unknown is tied to it."""
+    count = rows(v.symbol) if shape(v.symbol) and not v.plates and not v.span.discrete else None
+    return count if count in joint.sizes and not any(count in (shape(u.symbol) or ()) for u in joint.unknowns) else None
+
+
+def _changed(q: Question, changes: Mapping[str, Formula]) -> dict[Expr, Expr]:
+    constants = {spelled(s.name): q.setting.space.member(s) for s in q.joint.constants}
+    if odd := [name for name in changes if spelled(name) not in constants]:
+        raise ModelError(
+            f"`{odd[0]}` is not a constant of the model; its constants are {', '.join(map(str, q.joint.constants))}"
         )
-        for v in reversed(latent)
-    ]
-    density, new = mul(*[densities[v] for v in seen]), [spans[v].variable for v in seen]
-    parents = [*[c.span.variable for c in hidden], *unknowns_in(work, density, *[r.expr for r in moving])]
-    shown = term("likelihood", new, parents, times(density, *[call(Indicator, r.expr) for r in moving]))
-    laws = [
-        s.variable if v.distribution.family in WRITTEN or v.unnormalised
-        else Law(s.variable, tuple(unknowns_in(work, densities[v], s.lo, s.hi)), replace(v.distribution, plate=None).map(lambda e: subs(e, values)))
-        for v, s in spans.items()
-    ]  # fmt: skip
-    fixed = [*[r for r in constraints if r not in moving], *[r.map(values) for v in seen for r in v.totals]]
-    return NewObservation(new, density, shown, hidden, moving, fixed, laws)
+    return {constants[spelled(name)]: q.read(value) for name, value in changes.items()}
 
 
-def predictive(work: Work, given: tuple[Any, ...], changes: dict[str, Any]) -> Answer:
-    work.need_unknowns()
-    state_model(work)
-    new = new_observation(work, given, changes)
-    parts = (new.density, *[c.density for c in new.hidden], *[r.expr for r in new.moving])
-    wanted = [t for t in unknowns_in(work, *parts) if not t.is_Indexed]
-    meaning = meaning_of(work, wanted)
-    one = nested(times(new.shown, *[c.density for c in new.hidden]), [c.span for c in new.hidden[::-1]])
-    head = term("predictive", new.variables, meaning.data, meaning.average(one))
-    define(work, wanted, lambda joint: Answer(joint.average(one), tuple(new.variables), tuple(new.fixed)))
+def _renamed(density: Factor, values: dict[Expr, Expr]) -> Factor:
+    span = Span(*[subs(e, values) for e in density.span[:3]], discrete=density.span.discrete)  # type: ignore[misc]
+    law = density.law and density.law.map(lambda e: subs(e, values))
+    return Factor(density.name, subs(density.formula, values), span.constraints, (span,), law)
 
-    def use(work: Work, found: list[Conditional]) -> tuple[Expr, list[Relation]]:
-        work.heading("Predictive")
-        work.aside("Let {} be one more observation, independent of the data given the unknowns.", new.laws)
-        what, reason = "the predictive density is infinite", "average over the posterior"
-        return average(work, [*new.hidden, *found], new.density, head, what, new.moving, new.shown, reason)
 
-    value, left = in_some_order(work, wanted, use)
-    support, x, law = (*new.fixed, *left), new.variables[0], None
-    if len(new.variables) == 1:
-        lo, hi, _, unsolved = region(x, support, work.facts, work.facts.is_integer(x))
-        law = None if unsolved else recognise(Problem(value, x, lo, hi, work.facts, work.facts.is_integer(x)), True)
-    if law is None:
-        return Answer(work.last_chain.conclude(value), tuple(new.variables), support)
-    work.say(f"This is {law.family.spoken} distribution:")
-    work.items.append(Distributed(head, law.density(x), final=True, law=Law(x, meaning.data, law)))
-    return Answer(law.density(x), (x,), support, law)
+def _introduce(q: Question, chosen: list[Variable], values: dict[Expr, Expr], changes: Mapping[str, Formula]) -> None:
+    """The new symbols, constants first, and what the model requires of those."""
+    old = [v.symbol for v in chosen]
+    needs = [r for r in q.joint.stated if depends(r.expr, values) and not depends(r.expr, old)]
+    needs += [r for v in chosen for _, r in v.distribution.requirements() if not depends(r.expr, q.unknowns)]
+    if any(q.facts.decide(r.map(values)) is False for r in needs):
+        raise ModelError(f"the new observation cannot have {', '.join(f'{k} = {v}' for k, v in changes.items())}")
+    drawn = [values[s] for s in old]
+    constants = free_in(values.values()).difference(q.setting.space.symbols, drawn)
+    integers = free_in(e for s, e in values.items() if q.facts.is_integer(s))
+    q.know(integers=integers, new=[*sorted(constants, key=lambda s: (bool(shape(s)), s.name)), *drawn])
+    q.require(r.map(values) for r in needs)
+
+
+def predictive_density(q: Question, given: Sequence[Formula], changes: Mapping[str, Formula]) -> Answer:
+    q.need_unknowns()
+    state_model(q)
+    new = new_observation(q, given, changes)
+    one = nested(times(new.likelihood.name, *[f.formula for f in new.hidden.factors]), new.hidden.spans)
+    wanted = [t for t in q.setting.unknowns_in(one) if not t.is_Indexed]
+    written = q.define_by(wanted, lambda joint: Answer(joint.average(one), new.variables, new.support))
+    head = term(Role.PREDICTIVE, new.variables, written.given, written.average(one))
+
+    def use(draft: Draft, found: Measure) -> Factor:
+        draft.heading("Predictive")
+        draft.aside("Let {} be one more observation, independent of the data given the unknowns.", new.laws)
+        both, rule = Measure.of((*new.hidden.factors, *found.factors)), Rule("average over the posterior")
+        return draft.run(expect, both, new.likelihood, head, "the predictive density is infinite", rule)
+
+    found = q.run(under_posterior, wanted, use)
+    support = (*new.support, *found.constraints)
+    found = q.run(
+        recognise, replace(found, constraints=support, spans=tuple(span_of(x, support, q.facts) for x in new.variables))
+    )
+    return Answer(found.formula if found.law else q.conclude(found.formula), new.variables, support, found.law)

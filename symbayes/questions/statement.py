@@ -2,92 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from symbayes.algebra.build import call, depends, free
+from symbayes.algebra.build import free
 from symbayes.algebra.facts import essential
-from symbayes.algebra.matrices import domain, rows, shape
-from symbayes.algebra.nodes import Expr, Indicator
-from symbayes.distributions.scalar import UNNORMALISED, WRITTEN
-from symbayes.joint.joint import Variable
-from symbayes.questions.work import Work
-from symbayes.steps.shown import Term, term, times
-from symbayes.steps.step import Definition, Law, Pair, Span, Text, say
+from symbayes.algebra.matrices import Domain, domain, flip, rows, shape
+from symbayes.joint.variable import Variable
+from symbayes.probability.draft import Draft
+from symbayes.probability.parts import density_term, givens
+from symbayes.probability.setting import Setting
+from symbayes.steps.step import Definition, Law, Pair, Recalled, Span, Text, say
 
-_KINDS = {
-    "real": "{}", "definite": "{}, positive definite", "positive": "{}, with positive entries",
-    "simplex": "{}, with probabilities that add up to 1", "counts": "{}, with counts",
+_DOMAINS = {
+    Domain.REAL: "", Domain.DEFINITE: ", positive definite", Domain.POSITIVE: ", with positive entries",
+    Domain.SIMPLEX: ", with probabilities that add up to 1", Domain.COUNTS: ", with counts",
 }  # fmt: skip
 
 
-def givens(work: Work, v: Variable) -> tuple[Expr, ...]:
-    """The variables, and the parameters asked about, that the distribution of `v` depends on."""
-    needs = free(v.density) | free(v.span.lo) | free(v.span.hi)
-    listed = [u.symbol for u in work.joint.variables]
-    listed = [s for s in work.joint.constants if s in work.unknowns] + listed
-    return tuple(s for s in listed if s in needs and s != v.symbol)
-
-
-def indicators(work: Work, v: Variable) -> Expr:
-    """1 on the support of `v`, for the ends that move with an unknown."""
-    moving = work.unknowns - {v.symbol}
-    return times(*[call(Indicator, r.expr) for r in v.constraints if depends(r.expr, moving)])
-
-
-def density_term(work: Work, v: Variable, density: Expr | None = None) -> Term:
-    role = "likelihood" if v in work.joint.observed else "prior"
-    return term(
-        role, [v.symbol], givens(work, v), times(v.density if density is None else density, indicators(work, v))
-    )
-
-
-def _declaration(work: Work, v: Variable) -> Text:
-    given = givens(work, v)
-    if v.distribution.family in (*WRITTEN, *UNNORMALISED):
-        kind = "mass function" if v.span.discrete else "density"
-        kind = f"an improper {kind}" if v.improper else f"the {kind}"
-        text = say(f"{{}} have {kind} {{}}", v.symbol, density_term(work, v))
-    else:
-        text = say("{}", Law(v.symbol, given, v.distribution))
-    return say("{}, independently for {}", text, Span(*v.plate, True)) if v.plate else text
-
-
-def state_model(work: Work, variables: Iterable[Variable] | None = None) -> None:
-    joint = work.joint
-    variables = list(joint.variables if variables is None else variables)
-    work.heading("Model")
-    declarations = [_declaration(work, v) for v in variables]
-    work.aside(
-        "Let "
-        + (" and " if len(variables) == 2 and not variables[0].plate else "; let ").join(["{}"] * len(variables))
-        + ".",
-        *declarations,
-    )
+def state_model(draft: Draft) -> None:
+    joint, variables = draft.joint, draft.joint.variables
+    draft.heading("Model")
+    glue = " and " if len(variables) == 2 and not variables[0].plates else "; let "
+    draft.aside("Let " + glue.join(["{}"] * len(variables)) + ".", *[_declaration(draft.setting, v) for v in variables])
     for v in variables:
-        proportional = v.unnormalised
-        work.items.append(
-            Definition(
-                density_term(work, v),
-                v.density,
-                say("" if shape(v.symbol) else "{}", *[v.span] * (not shape(v.symbol))),
-                proportional=proportional,
-            )
-        )
-    for root, square in joint.roots.items():
-        if joint.variable(square.args[0]):
-            work.say("The density is in {}, not in {}.", square.args[0], root)
-    whole = [s[joint.ranges[s].i] if s in joint.ranges else s for s in joint.constants if s in work.facts.integers]
-    bounds = {s: next((r for r in reversed(work.stated) if free(r.expr) == free(s)), s) for s in whole}
-    counts = [say("{} is an integer" if len(whole) == 1 else "{} are integers", list(bounds.values()))] if whole else []
-    others = [r for r in essential(work.stated, work.facts.integers) if not any(free(r.expr) == free(s) for s in whole)]
-    facts = [*counts, *[say("{}", others)] * bool(others)]
+        name, span = density_term(draft.setting, v, None), None if shape(v.symbol) else v.span
+        draft.items.append(Definition(name, v.density, proportional=v.unnormalised, over=span))
+    squares = [(root.base, s) for s, root in joint.roots.items() if joint.variable(root.base)]
+    draft.recall(*[Recalled(say("The density is in {}, not in {}.", *pair)) for pair in squares])
     arrays = [s for s in (*joint.constants, *[v.symbol for v in variables]) if shape(s)]
-    if arrays:
-        work.say(
-            "The shapes: {}.",
-            [say("{} is " + _KINDS[domain(s)], s, Pair(rows(s), "×", (shape(s) or (1, 1))[1])) for s in arrays],
-        )
-    if facts:
-        work.say("Here " + ", and ".join(["{}"] * len(facts)) + ".", *facts)
-    if joint.source.observed and len(joint.variables) > 2:
-        work.say("The data are {}.", list(work.data))
+    shapes = [say("{} is {}" + _DOMAINS[domain(s)], s, Pair(rows(s), "×", rows(flip(s)))) for s in arrays]
+    draft.recall(*[Recalled(say("The shapes: {}.", shapes))] * bool(shapes))
+    if facts := _facts(draft.setting):
+        draft.say("Here " + ", and ".join(["{}"] * len(facts)) + ".", *facts)
+    if joint.source.observed and len(variables) > 2:
+        draft.recall(Recalled(say("The data are {}.", list(draft.setting.data))))
+
+
+def _declaration(setting: Setting, v: Variable) -> Text:
+    if v.law:
+        text = say("{}", Law(v.symbol, givens(setting, v), v.law))
+    else:
+        kind = ("an improper " if v.improper else "the ") + ("mass function" if v.span.discrete else "density")
+        text = say(f"{{}} have {kind} {{}}", v.symbol, density_term(setting, v, None))
+    return say("{}, independently for {}", text, [Span(*plate, True) for plate in v.plates]) if v.plates else text
+
+
+def _facts(setting: Setting) -> list[Text]:
+    """Which constants are integers, each with its bound; then the other conditions."""
+    integers = setting.facts.integers
+    whole = [setting.space.member(s) for s in setting.joint.constants if s in integers]
+    bounds = [next((r for r in reversed(setting.stated) if free(r.expr) == free(s)), s) for s in whole]
+    others = [r for r in essential(setting.stated, integers) if not any(free(r.expr) == free(s) for s in whole)]
+    counts = say("{} is an integer" if len(whole) == 1 else "{} are integers", bounds)
+    return [counts] * bool(whole) + [say("{}", others)] * bool(others)

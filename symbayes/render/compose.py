@@ -10,7 +10,7 @@ import sympy as sp
 
 from symbayes.algebra.build import add, names, sub, terms, walk
 from symbayes.algebra.facts import Relation
-from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.nodes import STATISTICS, Expr, Kind, Name
 from symbayes.distributions.family import Distribution
 from symbayes.render import functions
 from symbayes.render.boxes import APART, SIGNS, Box, Fence, Glyph, height, joined, row, width
@@ -28,7 +28,7 @@ from symbayes.steps.step import (
     Listing,
     Maximum,
     Pair,
-    Span,
+    Recalled,
     Step,
     Text,
     say,
@@ -37,12 +37,12 @@ from symbayes.steps.step import (
 WIDEST_INLINE = 0.55  # of the line; anything wider is displayed
 
 
-def formulas(x: Any) -> Iterator[Expr]:
+def formulas(x: object) -> Iterator[Expr]:
     """Every formula that is shown in an item or a value, those in labels included."""
     if isinstance(x, sp.Expr):
         yield x
         for part in walk(x):
-            if isinstance(part, Term) and part.label.head != "with figures":
+            if isinstance(part, Term):
                 yield from formulas((part.label.args, part.label.given))
     elif isinstance(x, Distribution):
         yield from formulas(x.parameters)
@@ -64,7 +64,7 @@ def sentence(layout: Layout, text: Text) -> Inline:
     return tuple(part for part in found if part != "")
 
 
-def _inline(layout: Layout, x: Any) -> Inline:
+def _inline(layout: Layout, x: object) -> Inline:
     if x is None or isinstance(x, Text):
         return sentence(layout, x) if x else ()
     if isinstance(x, str):
@@ -146,11 +146,7 @@ class Composer:
             if isinstance(item, Heading):
                 kept.append(item)
             elif not isinstance(item, list):
-                waiting += (
-                    []
-                    if key in before and (isinstance(item, Aside) or getattr(item, "words", "").startswith("The "))
-                    else [item]
-                )
+                waiting += [] if key in before and (isinstance(item, (Aside, Recalled))) else [item]
             else:
                 kept += (
                     [*waiting, item]
@@ -171,9 +167,8 @@ class Composer:
                 else items[1:2] + [i for i in items if isinstance(i, list) and getattr(i[0], "proportional", False)]
             )
         for item, after in zip(items, [*items[1:], None]):
-            text = (
-                item.text if isinstance(item, Aside) else item if isinstance(item, Text) and detail == "full" else None
-            )
+            text = item.text if isinstance(item, (Aside, Recalled)) else item if isinstance(item, Text) else None
+            text = text if detail == "full" or isinstance(item, Aside) else None
             if isinstance(item, Heading):
                 self.blocks.append(Title(item.title))
             elif text is not None:
@@ -186,18 +181,18 @@ class Composer:
             elif isinstance(item, list):
                 self._chain(item, detail)
 
-    def _new(self, x: Any) -> tuple[list[Name], list[tuple[Expr, str]]]:
+    def _new(self, x: object) -> tuple[list[Name], list[tuple[Expr, str]]]:
         """The names, and the less common functions, that `x` is about to use for the first time."""
         shown = list(formulas(x))
         new = [
             name
             for name in dict.fromkeys(n for e in shown for n in names(e))
-            if name not in self.defined and name.kind != "described"
+            if name not in self.defined and name.kind is not Kind.DESCRIBED
         ]
         entries = (functions.GLOSSARY.get(type(part)) for e in (*shown, *[n.value for n in new]) for part in walk(e))
         return new, [entry for entry in dict.fromkeys(entries) if entry and entry not in self.defined]
 
-    def _introduce(self, x: Any) -> None:
+    def _introduce(self, x: object) -> None:
         new, entries = self._new(x)
         self.defined.update(new, entries)
         if entries:
@@ -210,7 +205,7 @@ class Composer:
             self._append(sentence(self.layout, say("Denote this by {}.", new[0])))
         elif (
             any(
-                width(box) > 13 or (height(box) > 1 and name.kind == "parameter") or height(box) > 2.5
+                width(box) > 13 or (height(box) > 1 and name.kind is Kind.PARAMETER) or height(box) > 2.5
                 for name, box in zip(new, boxes)
             )
             or len(new) > 3
@@ -221,7 +216,7 @@ class Composer:
             self._append(sentence(self.layout, say("Write {}.", [Pair(name, "=", name.value) for name in new])))
 
     def _introduce_statistics(self, shown: list[Expr]) -> None:
-        self._introduce([n for e in formulas(shown) for n in names(e) if n.kind in ("statistic", "sum")])
+        self._introduce([n for e in formulas(shown) for n in names(e) if n.kind in STATISTICS])
 
     def _side_by_side(self, defined: Sequence[Name], boxed: bool) -> None:
         lines = [Line(self.layout(name), SIGNS["="], self.layout(name.value), boxed=boxed) for name in defined]
@@ -322,9 +317,7 @@ class Composer:
         for k in kept:
             step = steps[k]
             reason = (
-                step.reason
-                if k == done and ((self.style.reasons and detail != "result") or _is_range(step.reason))
-                else say("")
+                step.reason if k == done and ((self.style.reasons and detail != "result") or step.over) else say("")
             )
             if any(self._new((step.right, reason))):
                 self._display(lines)
@@ -363,11 +356,7 @@ def _only_results(items: list[Item | list[Step]]) -> list[Item | list[Step]]:
     return [*brackets] or [*finals] or [item for item in items if isinstance(item, Aside)]
 
 
-def _is_range(reason: Text) -> bool:
-    return any(isinstance(x, Span) for x in reason.values)
-
-
-def _key(x: Any) -> Any:
+def _key(x: object) -> Any:
     """What a reader would recognise an item by: a named term's label counts, and its meaning does not."""
     if isinstance(x, Term):
         return _key(tuple(x.label))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy as sp
 
@@ -10,7 +10,7 @@ from symbayes.algebra import nodes
 from symbayes.algebra.build import INFINITE, ONE, add, free, node, size, sub, walk
 from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
 from symbayes.algebra.matrices import Linear, shape
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.plain import sides
 from symbayes.distributions.family import Distribution
 from symbayes.render.boxes import (
@@ -38,11 +38,10 @@ from symbayes.render.boxes import (
 )
 from symbayes.render.latex import escaped
 from symbayes.render.notation import letter
-from symbayes.steps.shown import At, Grid, Limit, Scientific, Slope, Term
+from symbayes.render.pen import Pen
+from symbayes.render.products import raised
+from symbayes.steps.shown import At, Filled, Grid, Limit, Scientific, Slope, Term
 from symbayes.steps.step import Law, Pair, Span
-
-if TYPE_CHECKING:
-    from symbayes.render.layout import Layout
 
 _INVERSE = row(NEGATIVE, plain("1"))
 _DOTS, _SEMICOLON, _PARTIAL = Glyph(r"\dots ", "…", 1.3), Glyph("; ", "; ", 0.45, "comma"), Glyph(r"\partial ", "∂")
@@ -86,52 +85,53 @@ GLOSSARY: dict[Any, tuple[Expr, str]] = {
 }
 
 
-def lay_out(layout: Layout, e: Expr) -> Box:
+def lay_out(pen: Pen, e: Expr) -> Box:
     kind, args = type(e), e.args
     if isinstance(e, Term):
-        return _term(layout, e)
+        return _term(pen, e)
+    if kind is Filled:
+        pen.figures = dict(e.label)
+        box, pen.figures = pen(e.value), {}
+        return box
     if kind is sp.exp:
-        exponent = layout.small(args[0])
+        exponent = pen.small(args[0])
         simple = size(args[0]) < 7 and not any(
             p.is_Function or isinstance(p, (*nodes.BINDERS, Linear)) or (p.is_Pow and p.args[0].is_Add)
             for p in walk(args[0])
         )
         if args[0] is ONE or (simple and sum(p.is_Pow for p in walk(args[0])) < 2):
-            return letter("e") if args[0] is ONE else Scripts(layout.notation.head("e"), None, exponent)
-        return row(word("exp"), Fence(layout(args[0])))
+            return letter("e") if args[0] is ONE else Scripts(pen.notation.head("e"), None, exponent)
+        return row(word("exp"), Fence(pen(args[0])))
     if kind in (sp.log, sp.sin, sp.cos, sp.tan) and (
         (args[0].is_Atom and not (args[0].is_Rational and args[0].q > 1))
         or type(args[0]) in (sp.gamma, sp.beta, sp.binomial)
         or isinstance(args[0], Term)
     ):
-        return row(word(kind.__name__), Glyph(" ", " ", 0.17), layout(args[0]))
+        return row(word(kind.__name__), Glyph(" ", " ", 0.17), pen(args[0]))
     if kind is sp.factorial:
-        return row(layout(args[0]) if args[0].is_Atom else Fence(layout(args[0])), plain("!"))
+        return row(pen(args[0]) if args[0].is_Atom else Fence(pen(args[0])), plain("!"))
     if kind is sp.binomial:
-        return Table(tuple((layout.small(a),) for a in args), choose=True)
+        return Table(tuple((pen.small(a),) for a in args), choose=True)
     if kind is Scientific:
-        return row(layout(args[0]), CROSS, Scripts(plain("10"), None, layout(args[1])))
+        return row(pen(args[0]), CROSS, Scripts(plain("10"), None, pen(args[1])))
     if kind is Grid:
-        return Table(tuple(tuple(map(layout, cells)) for cells in args))
+        return Table(tuple(tuple(map(pen, cells)) for cells in args))
     if kind in _FENCES:
-        return Fence(layout(args[0]), *_FENCES[kind])
+        return Fence(pen(args[0]), *_FENCES[kind])
     if kind is nodes.Indicator:
-        return row(Glyph(r"\mathbf{1}", "𝟙", 0.58), Fence(relation(layout, Relation(args[0], NONNEGATIVE)), "{", "}"))
+        return row(Glyph(r"\mathbf{1}", "𝟙", 0.58), Fence(relation(pen, Relation(args[0], NONNEGATIVE)), "{", "}"))
     if kind is nodes.Holds:
-        return row(Glyph(r"\mathbf{1}", "𝟙", 0.58), Fence(value(layout, tuple(relations_of(e))), "{", "}"))
+        return row(Glyph(r"\mathbf{1}", "𝟙", 0.58), Fence(value(pen, tuple(relations_of(e))), "{", "}"))
     if kind is nodes.Cases:
-        when = [
-            row(value(layout, "if "), value(layout, tuple(r))) if r else value(layout, "otherwise")
-            for _, r in branches(e)
-        ]
-        return Branches(tuple(zip((layout(found) for found, _ in branches(e)), when)))
+        when = [row(value(pen, "if "), value(pen, tuple(r))) if r else value(pen, "otherwise") for _, r in branches(e)]
+        return Branches(tuple(zip((pen(found) for found, _ in branches(e)), when)))
     if kind is nodes.Stretch:
         ends = ("(" if args[0] in INFINITE else "[", ")" if args[1] in INFINITE else "]")
-        return row(value(layout, "any point of "), Fence(joined(map(layout, args)), *ends))
+        return row(value(pen, "any point of "), Fence(joined(map(pen, args)), *ends))
     if kind is nodes.Hyper:
         p, q = int(args[0]), len(args) - 2 - int(args[0])
         groups = [
-            joined(map(layout.small, group)) if group else Glyph(r"\,", "")
+            joined(map(pen.small, group)) if group else Glyph(r"\,", "")
             for group in (args[1 : p + 1], args[p + 1 : -1], args[-1:])
         ]
         return row(
@@ -145,33 +145,29 @@ def lay_out(layout: Layout, e: Expr) -> Box:
             if args[0] == 0
             else row(*[Glyph(r"\prime ", "′", 0.3)] * int(args[0]))
             if args[0] < 3
-            else Fence(layout(args[0]))
+            else Fence(pen(args[0]))
         )
-        return row(Scripts(letter("psi"), None, above) if above else letter("psi"), Fence(layout(args[1])))
+        return row(Scripts(letter("psi"), None, above) if above else letter("psi"), Fence(pen(args[1])))
     if kind in _LETTERS:
         name, below, above = _LETTERS[kind]
         head = (
             name
             if below is None and not above
-            else Scripts(name, None if below is None else layout.small(args[below]), above)
+            else Scripts(name, None if below is None else pen.small(args[below]), above)
         )
         return row(
             head,
             Fence(
-                joined(
-                    (layout.small if kind in (sp.gamma, sp.beta) else layout)(a)
-                    for k, a in enumerate(args)
-                    if k != below
-                )
+                joined((pen.small if kind in (sp.gamma, sp.beta) else pen)(a) for k, a in enumerate(args) if k != below)
             ),
         )
     if isinstance(e, (*nodes.BINDERS, Slope)):
-        return _operator(layout, e)
-    return row(word(_WORDS.get(kind.__name__, kind.__name__)), Fence(joined(map(layout, args))))
+        return _operator(pen, e)
+    return row(word(_WORDS.get(kind.__name__, kind.__name__)), Fence(joined(map(pen, args))))
 
 
-def _operand(layout: Layout, e: Expr) -> Box:
-    box = layout(e)
+def _operand(pen: Pen, e: Expr) -> Box:
+    box = pen(e)
     return (
         Fence(box)
         if isinstance(box, Row) and (box.items[0] is NEGATIVE or PLUS in box.items or MINUS in box.items)
@@ -179,7 +175,7 @@ def _operand(layout: Layout, e: Expr) -> Box:
     )
 
 
-def _operator(layout: Layout, e: Expr) -> Box:
+def _operator(pen: Pen, e: Expr) -> Box:
     kind, body = type(e), e.args[0]
     if kind is Slope:
         by = [e.args[1:]]
@@ -189,59 +185,55 @@ def _operator(layout: Layout, e: Expr) -> Box:
         below = [
             row(
                 _PARTIAL,
-                layout(t)
+                pen(t)
                 if k == 1
-                else layout._power(t, k)
-                if "^" not in t.name
-                else Scripts(Fence(layout(t)), None, layout(k)),
+                else raised(pen, t, k)
+                if not isinstance(t, Squared)
+                else Scripts(Fence(pen(t)), None, pen(k)),
             )
             for t, k in by
         ]
-        top = _PARTIAL if count == 1 else Scripts(_PARTIAL, None, layout(count))
+        top = _PARTIAL if count == 1 else Scripts(_PARTIAL, None, pen(count))
         if isinstance(body, Term):
             return Fraction(
-                row(top, layout.notation.head(body.label.head) if not body.label.below else _head(layout, body)),
+                row(top, pen.notation.head(body.label.head) if not body.label.below else _head(pen, body)),
                 joined(below, THIN),
             )
-        return row(Fraction(top, joined(below, THIN)), Fence(layout(body), "[", "]"))
+        return row(Fraction(top, joined(below, THIN)), Fence(pen(body), "[", "]"))
     t, *limits = e.args[1]
     if kind is At:
-        values = [row(layout(t), plain("="), layout.small(limits[0]))]
+        values = [row(pen(t), plain("="), pen.small(limits[0]))]
         while type(body) is At:
             values, body = (
-                [row(layout(body.args[1][0]), plain("="), layout.small(body.args[1][1])), *values],
+                [row(pen(body.args[1][0]), plain("="), pen.small(body.args[1][1])), *values],
                 body.args[0],
             )
-        return Scripts(Fence(layout(body), ".", "|"), joined(values))
+        return Scripts(Fence(pen(body), ".", "|"), joined(values))
     if kind is Limit:
-        return row(
-            Scripts(word("lim"), row(layout(t), SIGNS["→"], layout.small(limits[0]))), THIN, _operand(layout, body)
-        )
+        return row(Scripts(word("lim"), row(pen(t), SIGNS["→"], pen.small(limits[0]))), THIN, _operand(pen, body))
     if kind is nodes.Quantile:
-        return row(Scripts(letter("F"), None, _INVERSE), Fence(layout(e.args[2])))
+        return row(Scripts(letter("F"), None, _INVERSE), Fence(pen(e.args[2])))
     if kind not in _OPERATORS:
-        return row(Scripts(word("max" if kind is nodes.SampleMax else "min"), layout(t)), THIN, _operand(layout, body))
-    lo, hi = map(layout.small, limits)
+        return row(Scripts(word("max" if kind is nodes.SampleMax else "min"), pen(t)), THIN, _operand(pen, body))
+    lo, hi = map(pen.small, limits)
     if kind is sp.Integral:
         return row(
             BIG["integral"] if shape(t) else Scripts(BIG["integral"], lo, hi),
             Glyph(" ", " ", 0),
-            None if body is ONE else _operand(layout, body),
+            None if body is ONE else _operand(pen, body),
             Glyph(r"\, d", " d", 0.7),
-            layout(t),
+            pen(t),
         )
-    return row(
-        Scripts(BIG[_OPERATORS[kind]], row(layout(t), plain("="), lo), hi), Glyph(" ", " ", 0), _operand(layout, body)
-    )
+    return row(Scripts(BIG[_OPERATORS[kind]], row(pen(t), plain("="), lo), hi), Glyph(" ", " ", 0), _operand(pen, body))
 
 
-def _head(layout: Layout, e: Term) -> Box:
+def _head(pen: Pen, e: Term) -> Box:
     label = e.label
-    head = word(label.head) if label.head in ("E", "Var", "det", "KL", "tr") else layout.notation.head(label.head)
+    head = word(label.head) if label.head in ("E", "Var", "det", "KL", "tr") else pen.notation.head(label.head)
     below = (
         None
         if label.below is None
-        else layout.small(label.below)
+        else pen.small(label.below)
         if isinstance(label.below, sp.Basic)
         else letter(str(label.below), upright=True)
     )
@@ -249,114 +241,103 @@ def _head(layout: Layout, e: Term) -> Box:
     return Scripts(head, below, primes) if below or primes else head
 
 
-def _term(layout: Layout, e: Term) -> Box:
+def _term(pen: Pen, e: Term) -> Box:
     label = e.label
-    if label.head == "with figures":
-        layout.figures = dict(label.given)
-        box, layout.figures = layout(label.args[0]), {}
-        return box
     if not label.args:
-        return _head(layout, e)
-    inside = joined(value(layout, a) for a in label.args)
+        return _head(pen, e)
+    inside = joined(value(pen, a) for a in label.args)
     if label.given:
-        inside = row(inside, GIVEN, joined(value(layout, g) for g in label.given))
-    return row(_head(layout, e), Fence(inside, *("[]" if label.head == "E" else "()")))
+        inside = row(inside, GIVEN, joined(value(pen, g) for g in label.given))
+    return row(_head(pen, e), Fence(inside, *("[]" if label.head == "E" else "()")))
 
 
-def _sides(layout: Layout, r: Relation) -> tuple[Expr, str, Expr]:
+def _sides(pen: Pen, r: Relation) -> tuple[Expr, str, Expr]:
     """The side that the reader is asking about comes first."""
     left, right = sides(r)
 
     def weight(e: Expr) -> tuple[int, bool]:
-        return layout.rank(e), bool(free(e))
+        return pen.rank(e), bool(free(e))
 
     return (
         (right, _RELATIONS[r.sign][1], left) if weight(right) > weight(left) else (left, _RELATIONS[r.sign][0], right)
     )
 
 
-def relation(layout: Layout, r: Relation) -> Box:
-    left, sign, right = _sides(layout, r)
-    return row(layout(left), SIGNS[sign], layout(right))
+def relation(pen: Pen, r: Relation) -> Box:
+    left, sign, right = _sides(pen, r)
+    return row(pen(left), SIGNS[sign], pen(right))
 
 
-def relations(layout: Layout, given: list[Relation]) -> list[Box]:
+def relations(pen: Pen, given: list[Relation]) -> list[Box]:
     """Two bounds on one quantity are written as one chain."""
-    found, rest = [], [_sides(layout, r) for r in dict.fromkeys(given)]
+    found, rest = [], [_sides(pen, r) for r in dict.fromkeys(given)]
     while rest:
         left, sign, right = first = rest.pop(0)
         other = next(
             (r for r in rest if r[0] == left and (r[1] in "<≤") != (sign in "<≤") and {r[1], sign} <= set("<≤>≥")), None
         )
         if other is None:
-            found.append(row(layout(left), SIGNS[sign], layout(right)))
+            found.append(row(pen(left), SIGNS[sign], pen(right)))
             continue
         rest.remove(other)
         low, high = (first, other) if sign in ">≥" else (other, first)
-        found.append(
-            row(layout(low[2]), SIGNS["<" if low[1] == ">" else "≤"], layout(left), SIGNS[high[1]], layout(high[2]))
-        )
+        found.append(row(pen(low[2]), SIGNS["<" if low[1] == ">" else "≤"], pen(left), SIGNS[high[1]], pen(high[2])))
     return found
 
 
-def span(layout: Layout, s: Span) -> Box:
-    t = layout(s.variable)
+def span(pen: Pen, s: Span) -> Box:
+    t = pen(s.variable)
     if s.discrete and s.lo not in INFINITE:
         count = sub(s.hi, s.lo) if s.hi not in INFINITE else s.hi
         if count.is_Integer and count < 4:
-            values = [layout.small(add(s.lo, sp.Integer(k))) for k in range(count + 1)]
+            values = [pen.small(add(s.lo, sp.Integer(k))) for k in range(count + 1)]
         else:
-            values = [layout.small(s.lo), *([layout.small(add(s.lo, ONE))] if s.hi in INFINITE else []), _DOTS]
-            values += [] if s.hi in INFINITE else [layout.small(s.hi)]
+            values = [pen.small(s.lo), *([pen.small(add(s.lo, ONE))] if s.hi in INFINITE else []), _DOTS]
+            values += [] if s.hi in INFINITE else [pen.small(s.hi)]
         return row(t, SIGNS["="], joined(values))
     if (s.lo in INFINITE) != (s.hi in INFINITE):
-        return row(t, SIGNS[">" if s.hi in INFINITE else "<"], layout.small(s.lo if s.hi in INFINITE else s.hi))
-    return row(layout.small(s.lo), SIGNS["<"], t, SIGNS["<"], layout.small(s.hi))
+        return row(t, SIGNS[">" if s.hi in INFINITE else "<"], pen.small(s.lo if s.hi in INFINITE else s.hi))
+    return row(pen.small(s.lo), SIGNS["<"], t, SIGNS["<"], pen.small(s.hi))
 
 
-def distribution(layout: Layout, d: Distribution) -> Box:
+def distribution(pen: Pen, d: Distribution) -> Box:
     """N(mean, variance), as nearly every book has it; elsewhere a parameter on which books differ is named."""
-    name = d.family.name
-    if name in ("Normal", "MultivariateNormal"):
-        letters = d.letters()
-        return row(
-            Glyph(r"\mathcal{N}", "N", 0.97),
-            Fence(joined([layout(letters["mean"]), layout(letters["var" if name == "Normal" else "cov"])])),
-        )
-    if name == "MultivariateT":
-        df, *rest = (layout(e) for _, e in d.parameters)
-        return row(Scripts(Glyph("t", "t", 0.36), df), Fence(joined(rest)))
+    if d.family.notation:
+        head, *letters = d.family.notation.split()
+        head, _, below = head.partition("_")
+        box = Glyph(r"\mathcal{N}", "N", 0.97) if head == "N" else letter(head)
+        return row(Scripts(box, pen(d[below])) if below else box, Fence(joined(pen(d[key]) for key in letters)))
     cells = []
     for (key, e), (_, named, _) in zip(d.parameters, d.family.slots):
-        cells.append(row(Glyph(rf"\text{{{key} }}", key + " ", text_width(key + " ")) if named else None, layout(e)))
-    return row(word(name), Fence(joined(cells)))
+        cells.append(row(Glyph(rf"\text{{{key} }}", key + " ", text_width(key + " ")) if named else None, pen(e)))
+    return row(word(d.name), Fence(joined(cells)))
 
 
-def law_sides(layout: Layout, law: Law) -> tuple[Box, Box]:
-    given = row(GIVEN, joined(value(layout, g) for g in law.given)) if law.given else None
-    return row(layout(law.variable), given), distribution(layout, law.distribution)
+def law_sides(pen: Pen, law: Law) -> tuple[Box, Box]:
+    given = row(GIVEN, joined(value(pen, g) for g in law.given)) if law.given else None
+    return row(pen(law.variable), given), distribution(pen, law.distribution)
 
 
-def value(layout: Layout, x: Any) -> Box:
+def value(pen: Pen, x: object) -> Box:
     """Anything that may stand in a sentence as mathematics."""
     if isinstance(x, Relation):
-        return relation(layout, x)
+        return relation(pen, x)
     if isinstance(x, Span):
-        return span(layout, x)
+        return span(pen, x)
     if isinstance(x, Law):
-        left, right = law_sides(layout, x)
+        left, right = law_sides(pen, x)
         return row(left, SIGNS["∼"], right)
     if isinstance(x, Distribution):
-        return distribution(layout, x)
+        return distribution(pen, x)
     if isinstance(x, Pair):
         return row(
             *[
-                side if isinstance(side, Glyph) or side is None else value(layout, side)
+                side if isinstance(side, Glyph) or side is None else value(pen, side)
                 for side in (x.left, SIGNS[x.sign], x.right)
             ]
         )
     if isinstance(x, str):
         return Glyph(rf"\text{{{escaped(x)}}}", x, text_width(x))
     if isinstance(x, tuple):
-        return joined(relations(layout, list(x)) if isinstance(x[0], Relation) else [value(layout, part) for part in x])
-    return layout(x)
+        return joined(relations(pen, list(x)) if isinstance(x[0], Relation) else [value(pen, part) for part in x])
+    return pen(x)

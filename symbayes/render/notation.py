@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.render.boxes import Accent, Box, Glyph, Scripts, plain, row, text_width
 from symbayes.render.characters import in_name
 from symbayes.render.style import Style
@@ -119,7 +119,7 @@ class Notation:
     def name(self, name: Name) -> Box:
         if name not in self.looks:
             stem, hat, power = name.label.partition("^")
-            numbered = name.kind != "parameter" and "_" not in stem
+            numbered = name.kind is not Kind.PARAMETER and "_" not in stem
             labels = (stem + (f"_{k + 1}" if numbered and k else "'" * k) + hat + power for k in itertools.count())
             boxes = (self._chosen(label) or from_name(label, generated=True) for label in labels)
             self.looks[name] = next(box for box in boxes if box not in self.taken)

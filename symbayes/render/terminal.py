@@ -20,9 +20,10 @@ from symbayes.render.boxes import (
     Table,
 )
 from symbayes.render.compose import sentence
-from symbayes.render.layout import Layout, is_sum
+from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.page import Block, Display, Inline, Paragraph, Title
+from symbayes.render.pen import is_sum
 from symbayes.render.style import Style
 from symbayes.steps.step import Text
 

@@ -2,26 +2,50 @@
 
 from __future__ import annotations
 
+import enum
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, bind, node
-from symbayes.algebra.nodes import Binder, Expr, Labelled
+from symbayes.algebra.build import ONE, ZERO, bind, mul, node
+from symbayes.algebra.nodes import BINDERS, Binder, Expr, Kind, Labelled
+
+
+class Role(enum.StrEnum):
+    """What a density is to the question. The style chooses a letter for each."""
+
+    PRIOR = enum.auto()
+    POSTERIOR = enum.auto()
+    LIKELIHOOD = enum.auto()
+    MARGINAL = enum.auto()
+    PREDICTIVE = enum.auto()
 
 
 class Label(NamedTuple):
-    """`head(args | given)`. The head is a role, such as "posterior", or else the letter itself."""
+    """`head(args | given)`. The head is a role, or else the letter or word itself."""
 
-    head: str
-    args: tuple[Any, ...] = ()
-    given: tuple[Any, ...] = ()
+    head: Role | str
+    args: tuple[Expr, ...] = ()  # or events, or the names of hypotheses
+    given: tuple[Expr, ...] = ()
     primes: int = 0
-    below: Any = None
+    below: Expr | str | int | None = None
 
 
 class Term(Labelled):
     """A named term such as π(p | x), with its meaning."""
+
+    label: Label
+
+    def meaning(self, value: Expr, **label: Any) -> Term:
+        """The same name, perhaps with changes, for another formula."""
+        return Term(self.label._replace(**label), value, Kind.TERM)
+
+
+class Filled(Labelled):
+    """A formula that is shown with figures in place of its symbols."""
+
+    label: tuple[tuple[Expr, Expr], ...]
 
 
 class Shown(sp.Expr):
@@ -61,8 +85,10 @@ class Limit(Binder):
     """`Limit(f, (t, value, side))`; the side is 1 from above, -1 from below."""
 
 
-def term(head: str, args: Any, given: Any, meaning: Expr, primes: int = 0, below: Any = None) -> Term:
-    return Term(Label(head, tuple(args), tuple(given), primes, below), meaning, "term")
+def term(
+    head: Role | str, args: Iterable[Expr], given: Iterable[Expr], meaning: Expr, below: Expr | str | int | None = None
+) -> Term:
+    return Term(Label(head, tuple(args), tuple(given), 0, below), meaning, Kind.TERM)
 
 
 def times(*parts: Expr) -> Expr:
@@ -100,3 +126,10 @@ def grid(rows: list[list[Expr]]) -> Expr:
 def total(f: Expr, t: Expr, lo: Expr, hi: Expr, discrete: bool) -> Expr:
     """The sum or the integral of `f`."""
     return bind(sp.Sum if discrete else sp.Integral, f, t, lo, hi)
+
+
+def in_front(c: Expr, formula: Expr) -> Expr:
+    """`c` times a shown formula, merged with the constant that it has."""
+    if type(formula) is Times and not isinstance(formula.args[0], (Shown, *BINDERS)):
+        return times(mul(c, formula.args[0]), *formula.args[1:])
+    return times(c, formula)

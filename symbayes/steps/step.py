@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.facts import Relation, between
 from symbayes.algebra.nodes import Expr
 from symbayes.distributions.family import Distribution
 
@@ -15,30 +15,30 @@ class Text(NamedTuple):
     """Words with a `{}` for each value: a formula, a relation, a `Law`, a list of these, or more text."""
 
     words: str
-    values: tuple[Any, ...] = ()
+    values: tuple[object, ...] = ()
 
 
-class Listing(tuple[Any, ...]):
+class Listing(tuple[object, ...]):
     """Values that are read out as "a, b and c"."""
 
 
-def say(words: str, *values: Any) -> Text:
+def say(words: str, *values: object) -> Text:
     return Text(words, tuple(Listing(x) if isinstance(x, list) else x for x in values))
 
 
 class Pair(NamedTuple):
     """`left sign right` within a sentence."""
 
-    left: Any
+    left: Expr | None
     sign: str
-    right: Any
+    right: Expr | None
 
 
 class Law(NamedTuple):
     """`variable | given ∼ distribution`."""
 
     variable: Expr
-    given: tuple[Any, ...]
+    given: tuple[Expr, ...]
     distribution: Distribution
 
 
@@ -49,6 +49,10 @@ class Span(NamedTuple):
     lo: Expr
     hi: Expr
     discrete: bool
+
+    @property
+    def constraints(self) -> tuple[Relation, ...]:
+        return tuple(between(self.lo, self.variable, self.hi, not self.discrete))
 
 
 class Heading(NamedTuple):
@@ -61,17 +65,62 @@ class Aside(NamedTuple):
     text: Text
 
 
+class Recalled(NamedTuple):
+    """A standing fact, which a page states only once."""
+
+    text: Text
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Why a step holds. `sentence` stands beside the step, and is the rule's name unless it is given."""
+
+    name: str
+    sentence: Text | None = None
+    identity: Pair | None = None  # in letters of its own
+    conditions: tuple[Relation, ...] = ()  # of the identity
+    steps: tuple[Step, ...] = field(default=(), compare=False)  # the finer steps inside this use of it
+    routine: bool = False  # it only rearranges, and is not what the chain is about
+
+    def saying(self, words: str, *values: object) -> Rule:
+        return replace(self, sentence=say(words, *values))
+
+    def through(self, steps: Iterable[Step]) -> Rule:
+        return replace(self, steps=tuple(steps))
+
+    def general_step(self) -> Step:
+        """Its identity, as a step."""
+        assert self.identity
+        return Step(self.identity.left, self.identity.right, self, where=self.conditions)
+
+    def statements(self) -> Iterator[Recalled]:
+        """The identities that it and its finer steps rest on."""
+        if self.identity:
+            needs = say(" for {}", list(self.conditions)) if self.conditions else say("")
+            yield Recalled(say(f"The {self.name} is {{}}{{}}.", self.identity, needs))
+        for step in self.steps:
+            yield from step.rule.statements()
+
+
+ALGEBRA = Rule("algebra", Text(""))  # it goes without saying
+
+
 @dataclass(frozen=True)
 class Step:
-    """`left = right`, and the reason. A step that `continues` a chain has the last step's right side as its left."""
+    """`left = right`, by a rule. A step that `continues` a chain has the last step's right side as its left."""
 
     left: Expr
     right: Expr
-    reason: Text = Text("")
+    rule: Rule = ALGEBRA
     continues: bool = False
     final: bool = False  # it states a result
     where: tuple[Relation, ...] = field(default=(), kw_only=True)  # it is claimed only where these hold
+    over: Span | None = field(default=None, kw_only=True)  # the range to show beside it
     sign = "="
+
+    @property
+    def reason(self) -> Text:
+        return say("{}", self.over) if self.over else self.rule.sentence or Text(self.rule.name)
 
 
 @dataclass(frozen=True)
@@ -133,14 +182,19 @@ class Bracket(NamedTuple):
     at_least: bool = False
 
 
-Item = Heading | Text | Aside | Step | Bracket
+Item = Heading | Text | Aside | Recalled | Step | Bracket
 
 
 class Link(NamedTuple):
     """The next line of a chain of equalities."""
 
     formula: Expr
-    reason: Text
+    rule: Rule
+
+
+def linked(head: Expr, links: Sequence[Link]) -> list[Step]:
+    lefts = [head, *[link.formula for link in links]]
+    return [Step(left, *link, continues=k > 0) for k, (left, link) in enumerate(zip(lefts, links))]
 
 
 def last_result(items: Sequence[Item]) -> Item | None:

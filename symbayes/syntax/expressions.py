@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import difflib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 import sympy as sp
 
@@ -36,6 +36,7 @@ from symbayes.errors import ModelError
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.tokens import Token, Tokens
 
+T = TypeVar("T")
 MOST_NESTING = 40
 MOST_SIZE = 5_000  # leaves of one expression, with its abbreviations written out
 MOST_FACTORIAL = 10**7
@@ -89,7 +90,7 @@ FUNCTIONS |= {
 }
 
 
-def suggestion(word: str, choices: Any) -> str:
+def suggestion(word: str, choices: Iterable[str]) -> str:
     by_case = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_case, n=1)
     return f"; did you mean `{by_case[close[0]]}`?" if close else ""
@@ -101,7 +102,7 @@ class Parser:
     def __init__(self, tokens: Tokens, known: Mapping[str, Expr] | None = None) -> None:
         self.tokens, self.depth = tokens, 0
         self.known = {"pi": sp.pi, "oo": sp.oo, **(known or {})}
-        self.indexed: dict[str, tuple[Expr, Expr]] = {}  # abbreviations with an index
+        self.indexed: dict[str, tuple[list[Expr], Expr]] = {}  # abbreviations with indices
         self.rewrites: list[tuple[Expr, Expr]] = []  # as in `Symbols`
 
     def built(self, token: Token, make: Callable[..., Expr], *args: Expr) -> Expr:
@@ -175,9 +176,7 @@ class Parser:
         if tokens.accept("("):
             return self.function(token)
         if tokens.accept("["):
-            index = self.expression()
-            tokens.expect("]", "an indexed name has one index")
-            return self.member(token, index)
+            return self.member(token, self.listed(self.expression, "]"))
         return self.symbol(token)
 
     def literal(self) -> Expr:
@@ -208,15 +207,17 @@ class Parser:
             raise self.tokens.error(f"`{token.text}` has an index elsewhere; write `{token.text}[i]`", token.start)
         return self.known[key]
 
-    def member(self, token: Token, index: Expr) -> Expr:
+    def member(self, token: Token, indices: list[Expr]) -> Expr:
         key = spelled(token.text)
+        if not indices or key in self.indexed and len(self.indexed[key][0]) != len(indices):
+            raise self.tokens.error(f"`{token.text}` needs its indices, the same number each time", token.start)
         if key in self.indexed:
-            return subs(self.indexed[key][1], {self.indexed[key][0]: index})
+            return subs(self.indexed[key][1], dict(zip(self.indexed[key][0], indices)))
         if key not in self.known:
             self.known[key] = sp.IndexedBase(token.text)
         if not isinstance(self.known[key], sp.IndexedBase):
             raise self.tokens.error(f"`{token.text}` has no index elsewhere; use two different names", token.start)
-        return node(sp.Indexed, self.known[key], index)
+        return node(sp.Indexed, self.known[key], *indices)
 
     def function(self, token: Token) -> Expr:
         name = spelled(token.text)
@@ -238,7 +239,7 @@ class Parser:
             return self.built(token, functools.partial(noting, self.rewrites, *make.args), *args)
         return self.built(token, make, *args)
 
-    def listed(self, item: Callable[[], Any], closing: str = ")") -> list[Any]:
+    def listed(self, item: Callable[[], T], closing: str = ")") -> list[T]:
         """Items with commas between them, up to a closing bracket."""
         found = []
         while not self.tokens.accept(closing):

@@ -9,7 +9,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from symbayes.syntax.chains import CLOSE, OPEN, split
+from symbayes.syntax.chains import split
+from symbayes.syntax.decoration import CLOSE, OPEN
 from symbayes.syntax.letters import GREEK
 from symbayes.syntax.tex import RUNAWAY, TOO_LONG, Token
 from symbayes.syntax.tree import BINDING, OVER_AN_INDEX, Node, Unreadable, height, number, subtrees, symbol

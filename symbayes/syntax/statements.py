@@ -8,7 +8,7 @@ from symbayes.algebra.build import ONE, unindexed
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.matrices import Array
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.sample import Plate
+from symbayes.algebra.plates import Plate, Plates
 from symbayes.syntax.expressions import FUNCTIONS, Parser
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.tokens import Token, Tokens
@@ -18,13 +18,13 @@ MOST_STATEMENTS = 1_000
 
 @dataclass
 class Draw:
-    """`variable ~ family(args, keywords)`, perhaps over a plate."""
+    """`variable ~ family(args, keywords)`, perhaps over some plates."""
 
     variable: Expr
     family: Token
     args: list[Expr]
     keywords: dict[str, Expr]
-    plate: Plate | None
+    plates: Plates
     start: int
 
 
@@ -69,10 +69,17 @@ class StatementParser(Parser):
             keyword()
             while tokens.accept(","):
                 keyword()
-        elif tokens.peek(1).text == "=" or [tokens.peek(k).text for k in (1, 3, 4)] == ["[", "]", "="]:
+        elif self._defines():
             self.abbreviation()
         else:
             self.draw()
+
+    def _defines(self) -> bool:
+        """Whether `name =` or `name[i, j] =` comes next."""
+        k = 1
+        while self.tokens.peek(k).text == ("[" if k == 1 else ","):
+            k += 2
+        return self.tokens.peek(k + (k > 1)).text == "="
 
     def name(self) -> Token:
         if self.tokens.peek().kind != "name":
@@ -82,8 +89,7 @@ class StatementParser(Parser):
     def observe(self) -> None:
         self.found.observed.append(self.name())
         if self.tokens.accept("["):
-            self.name()
-            self.tokens.expect("]")
+            self.listed(self.name, "]")
 
     def assume(self) -> None:
         if self.tokens.peek().text == "integer" and self.tokens.peek(1).text == "(":
@@ -105,10 +111,8 @@ class StatementParser(Parser):
         self.known[spelled(name.text)] = Array(name.text, (size[0], size[1] if len(size) > 1 else ONE))
 
     def abbreviation(self) -> None:
-        tokens, name, index = self.tokens, self.name(), None
-        if tokens.accept("["):
-            index = self.symbol(self.name())
-            tokens.next()
+        tokens, name = self.tokens, self.name()
+        indices = list(map(self.symbol, self.listed(self.name, "]"))) if tokens.accept("[") else []
         tokens.next()
         if (
             tokens.peek().text[:1].isupper()
@@ -121,11 +125,11 @@ class StatementParser(Parser):
         value, key = self.expression(), spelled(name.text)
         if key in self.known.keys() - {"pi"} or key in self.indexed:
             raise tokens.error(f"`{name.text}` is already in use; define it once, before its first use", name.start)
-        if index is None:
+        if not indices:
             self.known[key] = value
         else:
-            self.indexed[key] = index, value
-            self.plate()
+            self.indexed[key] = indices, value
+            self.plates()
 
     def draw(self) -> None:
         tokens, start = self.tokens, self.tokens.peek().start
@@ -147,12 +151,16 @@ class StatementParser(Parser):
                 args.append(self.expression())
 
         self.listed(argument)
-        self.found.draws.append(Draw(variable, family, args, keywords, self.plate(), start))
+        self.found.draws.append(Draw(variable, family, args, keywords, self.plates(), start))
 
-    def plate(self) -> Plate | None:
+    def plates(self) -> Plates:
+        found = list[Plate]()
+        while self.tokens.accept("for", *[","] * bool(found)):
+            found.append(self.plate())
+        return Plates(found)
+
+    def plate(self) -> Plate:
         tokens, hint = self.tokens, "write `for i in 1..n`"
-        if not tokens.accept("for"):
-            return None
         index = self.symbol(self.name())
         tokens.expect("in", hint)
         if tokens.peek().text == "range":

@@ -1,15 +1,17 @@
-"""What MCMC needs: the log posterior with its gradient, and the full conditionals of a Gibbs sampler."""
+"""The log posterior with its gradient, for samplers and optimisers."""
 
 from __future__ import annotations
 
+import math
 import pickle
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike, NDArray
 
-from symbayes.algebra.build import add, bind, free, frozen, mul, walk
+from symbayes.algebra.build import add, free, frozen, walk
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import log_of
@@ -17,43 +19,14 @@ from symbayes.derivation.answer import Answer
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.joint.joint import Joint
+from symbayes.joint.variable import Variable
 from symbayes.numeric.accuracy import ENOUGH, by_formula, error, may_cancel
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Point, Series, Unevaluable
-from symbayes.questions.density import posterior
-from symbayes.questions.likelihood import normalised, sample_of
-from symbayes.questions.work import Stuck, Work, scalars_only
-from symbayes.steps.shown import Times
-from symbayes.steps.step import Proportion
-
-
-def given_the_rest(joint: Joint, variable: Any) -> tuple[Joint, Expr]:
-    """The same model with every other variable observed."""
-    work = Work(joint, "", False)
-    work.need_unknowns()
-    chosen = joint.variable(work.take(variable))
-    if chosen not in joint.unknowns:
-        raise ModelError(f"`{variable}` is not one of the unknowns, {', '.join(str(v.symbol) for v in joint.unknowns)}")
-    return joint.observing([v for v in joint.variables if v is not chosen]), chosen.symbol
-
-
-def conditional(work: Work, t: Expr) -> Answer:
-    """Where there is no normalising constant, the kernel is the answer: a Metropolis step needs no more."""
-    try:
-        return posterior(work, t.args[0].name if t.is_Indexed else t.name)
-    except Stuck:
-        kernel = next((step for step in reversed(work.items) if isinstance(step, Proportion)), None)
-        if kernel is None or work.numerically is None:
-            raise
-    support, work.numerically = work.numerically.support, None
-    work.mark_result()
-    work.aside("No family was recognised in this kernel; a Metropolis or slice step needs no more.")
-    return Answer(
-        mul(*kernel.right.args) if type(kernel.right) is Times else kernel.right,
-        (t,),
-        support,
-        proportional=True,
-    )
+from symbayes.numeric.scope import Point, Tensor, Unevaluable
+from symbayes.probability.densities import own_density, sample_of
+from symbayes.probability.draft import Stuck
+from symbayes.probability.setting import Setting
+from symbayes.questions.asking import Question, scalars_only
 
 
 class LogPosterior:
@@ -64,52 +37,52 @@ class LogPosterior:
     """
 
     def __init__(self, joint: Joint, values: Mapping[Any, Any]) -> None:
-        work = Work(joint, "", False)
-        work.need_unknowns()
-        scalars_only(*[v.symbol for v in joint.unknowns])
+        q = Question(Setting.of(joint))
+        scalars_only(*q.need_unknowns())
         self._unknowns, self._arguments = joint.unknowns, (joint, values)
         try:
-            each = {v: log_of(normalised(work, v), work.facts) for v in joint.variables}
+            each = {v: log_of(q.run(own_density, v).formula, q.facts) for v in joint.variables}
         except Stuck:
             raise NoClosedForm("a prior that depends on another unknown has a constant with no closed form") from None
-        local = frozenset(v.symbol for v in joint.unknowns if v.plate)
+        local = frozenset(v.symbol for v in joint.unknowns if v.plates)
         self._total = add(*[
-            e if not v.plate else bind(sp.Sum, e, *v.plate) if free(e) & local else sample_of(work, v.plate).total(e)
+            v.plates.bind(sp.Sum, e) if free(e) & local or not v.plates else sample_of(q.setting, v.plates).total(e)
             for v, e in each.items()
         ])  # fmt: skip
-        self._each = add(*each.values())
-        self._constraints = [r for v in joint.variables for r in v.constraints if free(r.expr) & work.unknowns]
-        self._space = work.space()
-        evaluator = Evaluator(Answer(self._total), work.setting(), [v.name for v in joint.unknowns])
+        self._each = each
+        self._constraints = [r for v in joint.variables for r in v.constraints if free(r.expr) & q.unknowns]
+        self._space = q.setting.space
+        evaluator = Evaluator(Answer(self._total), q.setting, [v.name for v in joint.unknowns])
         with np.errstate(all="ignore"):
             self._point = evaluator.bind(values)
             evaluator.inside(self._point, Floats(self._point))
         self._root = Floats(self._point)
-        self._delicate = any(type(e) is sp.log and may_cancel(e.args[0], work.unknowns) for e in walk(self._total))
-        self._sizes = [int(self._root.value(v.plate.count)) if v.plate else 1 for v in joint.unknowns]
+        self._delicate = any(type(e) is sp.log and may_cancel(e.args[0], q.unknowns) for e in walk(self._total))
+        self._shapes = [[int(self._root.value(plate.count)) for plate in v.plates] for v in joint.unknowns]
         self.names = tuple(
-            f"{v.name}[{int(v.plate.lo) + k}]" if v.plate else str(v.name)
-            for v, count in zip(joint.unknowns, self._sizes)
-            for k in range(count)
+            f"{v.name}{np.add(place, v.plates.firsts).tolist()}" if place else str(v.name)
+            for v, size in zip(joint.unknowns, self._shapes)
+            for place in np.ndindex(*size)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Samplers send it to other processes."""
         return _revived, (frozen(self._arguments),)
 
-    def _scope(self, theta: Any) -> Floats | None:
+    def _scope(self, theta: ArrayLike) -> Floats | None:
         theta = np.atleast_1d(np.asarray(theta, dtype=float))
         if theta.shape != (len(self.names),):
             raise ModelError(f"give one vector of {len(self.names)} numbers: {', '.join(self.names[:8])}")
-        blocks = np.split(theta, np.cumsum(self._sizes)[:-1])
+        blocks = np.split(theta, np.cumsum(list(map(math.prod, self._shapes)))[:-1])
         values: Point = {
-            v.name: Series(b, int(v.plate.lo)) if v.plate else b[0] for v, b in zip(self._unknowns, blocks)
+            v.name: Tensor(b.reshape(size), v.plates.firsts) if size else b[0]
+            for v, b, size in zip(self._unknowns, blocks, self._shapes)
         }
         whole = all(np.all(b % 1 == 0) for v, b in zip(self._unknowns, blocks) if v.span.discrete)
         inside = whole and all(self._space.holds(self._point | values, r) for r in self._constraints)
         return self._root.inner(values) if inside else None
 
-    def __call__(self, theta: Any) -> float:
+    def __call__(self, theta: ArrayLike) -> float:
         with np.errstate(all="ignore"):
             scope = self._scope(theta)
             return -np.inf if scope is None else self._accurately(scope, self._total)
@@ -126,7 +99,7 @@ class LogPosterior:
                 return value
             raise NoClosedForm(f"the log posterior could not be evaluated at these values: {reason}") from None
 
-    def gradient(self, theta: Any) -> Any:
+    def gradient(self, theta: ArrayLike) -> NDArray[np.float64]:
         """Zero outside the support."""
         if any(v.span.discrete for v in self._unknowns):
             raise ModelError("there is no gradient in an integer unknown")
@@ -135,16 +108,21 @@ class LogPosterior:
                 return np.zeros(len(self.names))
             try:
                 slopes = [
-                    scope.counting(v.plate)[0].value(diff(self._each, v.symbol))
-                    if v.plate
+                    scope.over(v.plates).value(self._slope(v))
+                    if v.plates
                     else self._accurately(scope, diff(self._total, v.symbol))
                     for v in self._unknowns
                 ]
             except NotDifferentiable:
                 raise NoClosedForm("no formula was found for the gradient") from None
-        return np.concatenate([np.broadcast_to(slope, count) for slope, count in zip(slopes, self._sizes)])
+        return np.concatenate([np.broadcast_to(slope, size).ravel() for slope, size in zip(slopes, self._shapes)])
 
-    def negative(self, theta: Any) -> tuple[float, Any]:
+    def _slope(self, v: Variable) -> Expr:
+        """In one member, which may have several children."""
+        own = [(u, e) for u, e in self._each.items() if v.symbol in free(e)]
+        return add(*[u.plates.without(v.plates).bind(sp.Sum, diff(e, v.symbol)) for u, e in own])
+
+    def negative(self, theta: ArrayLike) -> tuple[float, NDArray[np.float64]]:
         return -self(theta), -self.gradient(theta)
 
 

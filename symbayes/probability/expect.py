@@ -1,0 +1,118 @@
+"""Averages, one variable at a time, by the tower property."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import sympy as sp
+
+from symbayes.algebra.build import ONE, ZERO, add, depends, free, free_in, mul, power, separate, sqrt, unfold
+from symbayes.algebra.nodes import Expr, Indicator, Kind
+from symbayes.algebra.polynomial import degrees
+from symbayes.algebra.tidy import tidy
+from symbayes.calculus.eliminate import region, stage_for
+from symbayes.calculus.form import pieces
+from symbayes.distributions.scalar import Normal
+from symbayes.probability.draft import Chain, Draft, Stuck, operation
+from symbayes.probability.marginalise import integrate_out, require_finite
+from symbayes.probability.measure import Factor, Measure
+from symbayes.probability.naming import centre_names
+from symbayes.steps.rules import DEFINITION, LINEARITY
+from symbayes.steps.shown import Term, plus, times
+from symbayes.steps.step import Rule, say
+
+
+@operation
+def expect(draft: Draft, measure: Measure, g: Factor, head: Term, infinite: str, rule: Rule = DEFINITION) -> Factor:
+    """The average of `g`, which is 0 outside its constraints. Those that hold no variable are left over.
+
+    The measure is a product of densities. `infinite` says what it means if the average diverges.
+    """
+    if not g.constraints and not depends(g.formula, measure.variables):
+        draft.chain(head).equals(g.formula, Rule("it is known"))
+    for k, density in enumerate(measure.factors):
+        if g.symbols.isdisjoint(density.variables):
+            continue
+        later = Measure.of(measure.factors[k + 1 :])
+        while density.spans:
+            g, density = _average(draft, g, density, later, head, infinite, rule)
+            rule = Rule("average again")
+    return replace(g, name=head)
+
+
+def _average(
+    draft: Draft, g: Factor, density: Factor, later: Measure, head: Term, infinite: str, rule: Rule
+) -> tuple[Factor, Factor]:
+    """Over the first of the density's variables. Also what is left of the density."""
+    t, others, facts = (
+        density.span.variable,
+        [*density.variables[1:], *later.variables],
+        draft.facts.given(g.constraints),
+    )
+    own = [r for r in density.constraints if t in free(r.expr)]
+    rest = Factor(ONE, ONE, tuple(r for r in density.constraints if r not in own), density.spans[1:])
+    attempt = partial(
+        stage_for,
+        mul(g.formula, density.formula),
+        [*own, *g.constraints],
+        t,
+        facts,
+        partial(centre_names, draft.setting),
+        others,
+    )
+    step = attempt(False, density.formula)
+    if step.outcome is None and step.problem.f.has(Indicator):
+        raise Stuck(say("{}", head))
+    step = attempt(True) if step.outcome is None and not others else step
+    require_finite(draft.setting, [step], infinite)
+    implied = region(t, own, facts, density.span.discrete).rest
+    event = tuple(
+        r for r in step.constraints if r not in implied and (depends(r.expr, others) or not draft.facts.decide(r))
+    )
+    if any(draft.facts.decide(r) is False for r in event):
+        draft.chain(head).equals(ZERO, Rule("the event is impossible"))
+        return Factor(ZERO, ZERO), Factor(ONE, ONE)
+    _check_absolutely(draft, g.formula, density, later, head, infinite)
+    problem = step.problem
+    spelled_out = problem.discrete and problem.f.has(Indicator)
+    first = problem.shown(times(step.outside, problem.f) if spelled_out else times(g.name, density.name))
+    used = free_in((g.formula, density.formula, problem.lo, problem.hi, *[r.expr for r in event]))
+    left = [s for s in others if s in used or s in rest.variables]
+    line = head.meaning(first, given=(*left, *head.label.given)) if left else head
+    value = integrate_out(draft, line, first, step, rule)
+    return Factor(line.meaning(value), value, event), rest
+
+
+def _check_absolutely(draft: Draft, g: Expr, density: Factor, later: Measure, head: Term, infinite: str) -> None:
+    """An odd power of a normal variable averages to something finite even where its size does not."""
+    if density.law and density.law.family is Normal and depends(density.law["var"], later.variables):
+        powers = degrees(g, density.span.variable) or {0: ONE}
+        if max(powers) % 2:
+            size = mul(powers[max(powers)], power(sqrt(density.law["var"]), sp.Integer(max(powers))))
+            draft.assume(expect(draft.setting, later, Factor(size, size), head, infinite).setting.needed)
+
+
+@operation
+def quoted_means(draft: Draft, measure: Measure, statistics: Iterable[Expr], infinite: str) -> dict[Expr, Expr]:
+    """Each average in one step, which holds the finer ones."""
+    values = {ONE: ONE}
+    for statistic in (s for s in statistics if s not in values):
+        head = measure.averaged("E", [statistic], statistic)
+        found = expect(draft.setting, measure.behind(statistic), Factor(statistic, statistic), head, infinite)
+        draft.assume(found.setting.needed)
+        values[statistic] = tidy(unfold(found.value.formula, Kind.PARAMETER), draft.facts)
+        key = next(step.rule for step in reversed(found.steps) if not step.rule.routine)
+        draft.chain(head).equals(values[statistic], Rule(key.name).through(found.steps))
+    return values
+
+
+def linear_terms(e: Expr, variables: Sequence[Expr]) -> list[tuple[Expr, Expr]]:
+    """`e` as a sum of constants times statistics."""
+    return [separate(piece, variables) for piece in pieces(e, *variables)]
+
+
+def by_linearity(chain: Chain, parts: Iterable[tuple[Expr, Expr]], means: Mapping[Expr, Expr]) -> Expr:
+    values = [mul(c, means[statistic]) for c, statistic in parts]
+    return chain.equals(plus(*values), LINEARITY).tidy(add(*values))

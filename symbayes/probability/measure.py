@@ -1,0 +1,173 @@
+"""The one kind of object that a prior, a posterior, a sampling distribution and a full conditional all are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from symbayes.algebra.build import INFINITE, ONE, depends, free, free_in, mul
+from symbayes.algebra.facts import Relation
+from symbayes.algebra.nodes import Expr
+from symbayes.distributions.family import Distribution
+from symbayes.steps.shown import Role, Term, over, term, times, total
+from symbayes.steps.step import Span
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Factor:
+    """`name` stands for it on the page, and means what the model says; `formula` is what that was reduced to.
+
+    It is 0 unless the constraints hold. If it has `spans`, it is the density of those variables.
+    """
+
+    name: Expr
+    formula: Expr
+    constraints: tuple[Relation, ...] = ()
+    spans: tuple[Span, ...] = ()
+    law: Distribution | None = None
+    proportional: bool = False  # its constant was dropped
+    proper: bool = True  # it is known to have a total of 1
+
+    @property
+    def span(self) -> Span:
+        return self.spans[0]
+
+    @property
+    def variables(self) -> list[Expr]:
+        return [span.variable for span in self.spans]
+
+    @property
+    def symbols(self) -> frozenset[Expr]:
+        return free_in((self.formula, *[r.expr for r in self.constraints]))
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The product of the factors, over the spans, for fixed values of what is given.
+
+    Children come first among the factors, and parents among the spans. `source` is the model as it was written, with
+    no algebra done: the names of densities and averages take their meaning from it, so they are checked against it.
+    """
+
+    factors: tuple[Factor, ...]
+    spans: tuple[Span, ...]
+    given: tuple[Expr, ...] = ()
+    source: Measure | None = None
+    role: Role | str = Role.POSTERIOR
+
+    @classmethod
+    def of(cls, factors: Iterable[Factor], given: Iterable[Expr] = (), source: Measure | None = None) -> Measure:
+        """From the density of each variable given the later ones."""
+        factors = tuple(factors)
+        return cls(factors, tuple(s for f in factors for s in f.spans)[::-1], tuple(given), source)
+
+    @classmethod
+    def product(cls, parts: Sequence[Measure]) -> Measure:
+        """Of independent measures."""
+        given = dict.fromkeys(x for part in parts for x in part.given)
+        source = cls.product([part.written for part in parts]) if any(part.source for part in parts) else None
+        factors, spans = (sum((getattr(part, field) for part in parts), ()) for field in ("factors", "spans"))
+        return cls(factors, spans, tuple(given), source)
+
+    def times(self, likelihood: Factor, data: Iterable[Expr]) -> Measure:
+        """With one more observation, and not yet normalised."""
+        factors = likelihood, *[replace(f, spans=()) for f in self.factors]
+        return Measure(factors, self.spans, (*self.given, *data), self.source and self.source.times(likelihood, data))
+
+    @property
+    def written(self) -> Measure:
+        return self.source or self
+
+    @property
+    def variables(self) -> list[Expr]:
+        return [span.variable for span in self.spans]
+
+    @property
+    def name(self) -> Expr:
+        return times(*[f.name for f in self.factors])
+
+    @property
+    def formula(self) -> Expr:
+        return mul(*[f.formula for f in self.factors])
+
+    @property
+    def constraints(self) -> tuple[Relation, ...]:
+        return tuple(r for f in self.factors for r in f.constraints)
+
+    def order(self, variables: Container[Expr] | None = None) -> list[Expr]:
+        """For integration: locations go first and short sums last; otherwise children go before their parents."""
+        spans = [s for s in reversed(self.spans) if variables is None or s.variable in variables]
+        spans.sort(key=lambda s: (s.discrete and s.hi.is_Integer, not INFINITE.issuperset((s.lo, s.hi))))
+        return [s.variable for s in spans]
+
+    def groups(self) -> list[list[Expr]]:
+        """The variables, in groups that are independent of one another."""
+        every = set(self.variables)
+        ties = [free(f.name) & every for f in self.factors] + [free_in(s[:3]) & every for s in self.spans]
+        return [
+            [t for t in self.variables if any(t in tie for tie in group)]
+            for group in connected(ties, set)
+            if any(group)
+        ]
+
+    def about(self, e: Expr) -> Measure:
+        """Only the independent groups that `e` depends on."""
+        kept = [t for group in self.groups() if depends(e, group) for t in group]
+        if len(kept) == len(self.spans):
+            return self
+        factors = tuple(f for f in self.factors if depends(f.name, kept))
+        spans = tuple(s for s in self.spans if s.variable in kept)
+        used = free_in([*[f.name for f in factors], *[end for s in spans for end in (s.lo, s.hi)]])
+        return Measure(factors, spans, tuple(x for x in self.given if x in used))
+
+    def behind(self, e: Expr) -> Measure:
+        """Of a product of densities, those of the variables in `e` and of what they depend on."""
+        kept, needed = [], free(e)
+        for factor in self.factors:
+            if not needed.isdisjoint(factor.variables):
+                kept.append(factor)
+                needed |= factor.symbols
+        return Measure.of(kept, self.given)
+
+    def integral(self, variables: Container[Expr] | None = None, weight: Expr = ONE) -> Expr:
+        spans = [s for s in self.written.spans if variables is None or s.variable in variables]
+        return nested(times(weight, self.written.name), spans)
+
+    def average(self, g: Expr) -> Expr:
+        """The definition of the average of `g`."""
+        if self.source is None and all(f.spans for f in self.factors):
+            return self.behind(g).integral(weight=g)
+        own = self.written.about(g)
+        return over(own.integral(weight=g), own.integral())
+
+    def averaged(self, operator: str, shown: Iterable[Expr], g: Expr) -> Term:
+        """E, Var or P of what is shown, which is the average of `g`."""
+        return term(operator, shown, self.written.about(g).given, self.average(g))
+
+    def density(self, variables: Sequence[Expr], given: Sequence[Expr] = (), normalise: bool = True) -> Term:
+        """The name of the density of some of the variables, given some others."""
+        hidden = [t for t in self.written.variables if t not in (*variables, *given)]
+        meaning = over(self.integral(hidden), self.integral([*hidden, *variables]) if normalise else ONE)
+        return term(self.role, variables, (*given, *self.given), meaning)
+
+
+def nested(f: Expr, spans: Sequence[Span]) -> Expr:
+    """The integral over these ranges, the first outermost."""
+    for span in reversed(spans):
+        f = total(f, *span)
+    return f
+
+
+def connected(items: Sequence[T], ties: Callable[[T], Iterable[Expr]]) -> list[list[T]]:
+    """The items in groups, such that no two groups share a tie."""
+    groups: list[tuple[set[Expr], list[int]]] = []
+    for k, item in enumerate(items):
+        own, members = set(ties(item)), [k]
+        for group in [group for group in groups if not group[0].isdisjoint(own)]:
+            groups.remove(group)
+            own, members = own | group[0], members + group[1]
+        groups.append((own, members))
+    return [[items[k] for k in sorted(members)] for _, members in groups]

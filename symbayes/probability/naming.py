@@ -1,0 +1,75 @@
+"""Short names for the long parameters of a kernel."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import sympy as sp
+
+from symbayes.algebra.build import ONE, depends, div, free, names, separate, size, terms
+from symbayes.algebra.matrices import shape
+from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.polynomial import together
+from symbayes.algebra.tidy import shortest
+from symbayes.joint.joint import Joint
+from symbayes.probability.setting import Setting
+
+_LETTERS = {"var": "tau", "df": "nu"}
+
+
+def updated_names(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
+    """If any parameter is long: aₙ for what was a in the prior."""
+    if not any(map(_is_long, letters.values())):
+        return letters
+    return {role: _updated(setting, t, role, value) for role, value in letters.items()}
+
+
+def centre_names(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
+    """Within an average, only a completed square gets names."""
+    short = {"mean": "m", "var": "v"} if "mean" in letters else {}
+    return letters | {
+        role: Name(short[role], shortest(value, setting.facts))
+        for role, value in letters.items()
+        if role in short and _is_long(value) and not depends(value, setting.unknowns)
+    }
+
+
+Naming = Callable[[Setting, Expr, dict[str, Expr]], dict[str, Expr]]
+
+
+def _mark(joint: Joint) -> str:
+    """The size of the sample, as a subscript; a prime where there is no sample."""
+    sizes = {plate.hi for v in joint.data for plate in v.plates}
+    if not sizes and not joint.sizes:
+        return "'"
+    return f"_{size}" if len(sizes) == 1 and (size := sizes.pop()).is_Symbol else "_n"
+
+
+def _updated(setting: Setting, t: Expr, role: str, value: Expr) -> Expr:
+    mark, prior = _mark(setting.joint), setting.joint.variable(t)
+    if role == "var":
+        constant, unknown = separate(together(value), setting.unknowns)
+        if (below := div(ONE, constant)).is_Add and unknown is not ONE and size(unknown) < 3:
+            return div(unknown, Name("k" + mark, below))
+        value = shortest(value, setting.facts)
+    parts = value.args if type(value) in (sp.Max, sp.Min) else terms(value)
+    kept = [part for part in parts if part.is_Symbol and prior and part in prior.needs]
+    wanted = _is_long(value) or role == "mean" or (kept and role != "var")
+    if size(value) < 2 or depends(value, setting.unknowns) or not wanted:
+        return value
+    if mark == "'" and role in ("mean", "var"):
+        return Name("m_1" if role == "mean" else "v_1", value)
+    if role == "mean":
+        letter = t.name if prior and t.is_Symbol else "m"
+    elif kept and role not in ("var", "S"):
+        letter = re.sub(r"_?0$", "", kept[0].name)
+    else:
+        letter = ("l" if type(value) is sp.Max else "h") if role == "limit" else _LETTERS.get(role, role)
+    return Name(letter + mark + "^2" * (role == "var"), value)
+
+
+def _is_long(e: Expr) -> bool:
+    if type(e) in (sp.Max, sp.Min) or (shape(e) and size(e) > 2):
+        return True
+    return size(e) > 3 + (len(free(e)) == 1) or (e.is_Add and any(size(t) > 1 and any(names(t)) for t in e.args))

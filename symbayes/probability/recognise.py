@@ -1,0 +1,45 @@
+"""Naming the family of a density."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from symbayes.algebra.facts import Facts
+from symbayes.calculus.eliminate import region
+from symbayes.calculus.integrate import family_of
+from symbayes.calculus.problem import Problem
+from symbayes.distributions.family import Distribution
+from symbayes.probability.draft import Draft, operation
+from symbayes.probability.measure import Factor
+from symbayes.steps.step import Distributed, Law, Rule
+
+
+def law_of(density: Factor, facts: Facts) -> Distribution | None:
+    t, _, _, discrete = density.span
+    lo, hi, _, unsolved = region(t, density.constraints, facts, discrete)
+    if unsolved or len(density.spans) > 1:
+        return None
+    return family_of(Problem(density.formula, t, lo, hi, facts, discrete), density.proper)
+
+
+@operation
+def recognise(draft: Draft, density: Factor, rule: Rule | None = None) -> Factor:
+    """With its family, and in that family's own form, if it has one. With a `rule`, the density is stated first."""
+    law, t = (
+        law_of(density, draft.facts) if density.proper and not density.proportional else None,
+        density.span.variable,
+    )
+    if rule and density.proportional:
+        draft.chain(density.name).proportional([t], density.formula, rule, density.span)
+    elif rule:
+        draft.chain(density.name).equals(law.density(t) if law else density.formula, rule, density.span)
+    if rule and not law:
+        draft.mark_result()
+    return name_family(draft, density, law, "This is") if law else density
+
+
+def name_family(draft: Draft, density: Factor, law: Distribution, opening: str) -> Factor:
+    t, head = density.span.variable, density.name
+    draft.say(f"{opening} {law.family.spoken} distribution:")
+    draft.items.append(Distributed(head, law.density(t), final=True, law=Law(t, head.label.given, law)))
+    return replace(density, formula=law.density(t), law=law)

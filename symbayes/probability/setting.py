@@ -1,0 +1,91 @@
+"""What a derivation's symbols are, and what is known about them at one point of it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+
+from symbayes.algebra.build import depends, free, free_in, sqrt, subs
+from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.matrices import shape
+from symbayes.algebra.nodes import Expr, Squared
+from symbayes.algebra.plain import Symbols
+from symbayes.algebra.plates import Ranges
+from symbayes.joint.joint import Joint
+from symbayes.joint.source import Formula
+from symbayes.numeric.space import Space
+from symbayes.syntax.letters import key_of, spelled
+
+
+@dataclass(frozen=True)
+class Setting:
+    joint: Joint
+    facts: Facts
+    symbols: Symbols
+    unknowns: frozenset[Expr]
+    data: tuple[Expr, ...]
+    ranges: Ranges
+    check: bool
+    stated: tuple[Relation, ...] = ()  # what the problem itself implies
+    possible: tuple[Relation, ...] = ()  # what the data must meet to have a positive density
+    needed: tuple[Relation, ...] = ()  # what the formula needs, and the question does not
+    tried_where: tuple[Relation, ...] = ()  # where intermediate lines hold
+    extra: tuple[Expr, ...] = ()  # new symbols, drawn after the model's
+    asked: frozenset[Expr] = frozenset()  # the symbols in the question
+
+    @classmethod
+    def of(cls, joint: Joint, check: bool = False) -> Setting:
+        unknowns, data = frozenset(v.symbol for v in joint.unknowns), tuple(v.name for v in joint.data)
+        return cls(joint, joint.facts, joint.symbols.copy(), unknowns, data, joint.ranges, check, tuple(joint.stated))
+
+    @property
+    def conditions(self) -> tuple[Relation, ...]:
+        return (*self.stated, *self.possible, *self.needed)
+
+    @cached_property
+    def space(self) -> Space:
+        """Where the steps are checked."""
+        space = self.joint.space(self.facts.given(self.tried_where))
+        return Space(space.facts, (*space.symbols, *self.extra), self.ranges, space.sizes)
+
+    def unknowns_in(self, *expressions: Expr) -> list[Expr]:
+        return [v.symbol for v in self.joint.unknowns if v.symbol in free_in(expressions)]
+
+    def range_of(self, parameters: Sequence[Expr]) -> list[Relation]:
+        """What is known about some parameters, apart from the data."""
+        about = (r for r in self.facts.relations if depends(r.expr, parameters))
+        return [r for r in about if not depends(r.expr, self.data)]
+
+    def support(self, parameters: Sequence[Expr]) -> tuple[Relation, ...]:
+        """The part of that which holds no covariate, and so can be the range of a prior."""
+        return tuple(r for r in self.range_of(parameters) if not any(s.is_Indexed for s in free(r.expr)))
+
+    def fresh(self, *wishes: str) -> Expr:
+        """A symbol that neither the model nor the question uses."""
+        taken = set(map(key_of, (*self.space.letters, *self.asked, *free_in(r.expr for r in self.facts.relations))))
+        choices = (wish + "'" * k for k in itertools.count() for wish in wishes)
+        return sp.Symbol(next(name for name in choices if key_of(name) not in taken))
+
+    def expression(self, given: Formula, formulas: Iterable[Expr]) -> Expr:
+        """The user's expression or its text, in the symbols of this setting and of these formulas."""
+        symbols, source = self.space.covering(formulas).symbols, self.joint.source
+        known = {**{spelled(s.name): s for s in symbols}, **source.known}
+        e = replace(source, known=known).expression(given, self.symbols.copy())
+        e = subs(e, {s.root: sqrt(s) for s in symbols if isinstance(s, Squared)})
+        return subs(e, {s: same for s in free(e) for same in symbols if same.name == s.name and shape(same)})
+
+    def beside(self, other: Setting) -> Setting:
+        """With what is known in another model of the same data."""
+        symbols = self.symbols.copy()
+        symbols.theirs = other.symbols.theirs | symbols.theirs
+        return replace(
+            self, facts=self.facts.given(other.facts.relations, other.facts.integers), symbols=symbols,
+            unknowns=self.unknowns | other.unknowns, ranges={**self.ranges, **other.ranges},
+            stated=tuple(dict.fromkeys(self.stated + other.stated)), needed=self.needed + other.needed,
+            tried_where=self.tried_where + other.tried_where,
+            extra=(*self.extra, *[s for s in other.space.symbols if s not in self.space.symbols]),
+        )  # fmt: skip

@@ -1,0 +1,152 @@
+"""What every question needs: reading its arguments, defining its answer, and finishing its derivation."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Concatenate, ParamSpec
+
+from symbayes.algebra.build import depends, free, order
+from symbayes.algebra.facts import Relation
+from symbayes.algebra.matrices import shape
+from symbayes.algebra.nodes import Expr
+from symbayes.calculus.integrate import area_under, time_limit
+from symbayes.derivation.answer import Answer
+from symbayes.derivation.derivation import Derivation
+from symbayes.errors import ModelError, NoClosedForm
+from symbayes.joint.joint import Joint
+from symbayes.joint.requirements import Impossible, on_constants, where_real
+from symbayes.joint.source import Formula, Source
+from symbayes.probability.densities import joint_density
+from symbayes.probability.draft import Derived, Draft, Stuck, operation, refuse
+from symbayes.probability.marginalise import partly_integrated
+from symbayes.probability.measure import Measure
+from symbayes.probability.parts import parts
+from symbayes.probability.setting import Setting
+from symbayes.render.terminal import words
+from symbayes.steps.step import say
+
+P = ParamSpec("P")
+
+
+class Question(Draft):
+    """The outermost draft. `definition` is what is asked, straight from the model: the result is checked against
+    it, and it is evaluated numerically where no formula serves."""
+
+    definition: Answer | None = None
+    _simpler: Callable[[], Derived[Answer]] | None = None
+
+    def define(self, answer: Answer | None) -> None:
+        self.definition, self._simpler = answer and replace(answer, numerical=True), None
+
+    def define_by(
+        self, wanted: Sequence[Expr], answer: Callable[[Measure], Answer | None], exact: bool = False
+    ) -> Measure:
+        """In terms of prior times likelihood, which is returned: that of the wanted unknowns or, if `exact`, all of it."""
+        found = [part for part in parts(self.joint, wanted) if exact or part.has(wanted)]
+        written = Measure.product([part.written(self.setting, exact) for part in found])
+
+        @operation
+        def simpler(draft: Draft) -> Answer:
+            joint = Measure.product([draft.run(joint_density, part, exact) for part in found])
+            joint = draft.run(partly_integrated, joint, wanted)
+            gained = len(joint.spans) < len(written.spans) or any(u.latent for part in found for u in part.units)
+            return answer(joint if gained else written) or Answer(None)
+
+        self.define(answer(written))
+        self._simpler = partial(simpler, self.setting)
+        return written
+
+    def read(self, given: Formula) -> Expr:
+        """The user's expression; an indexed name stands for its general member."""
+        e = self.joint.lower(self.joint.reading.expression(given, self.setting.symbols))
+        self.change(asked=self.setting.asked | free(e))
+        return variable.symbol if (variable := self.joint.variable(e)) else self.of_general_members(e)
+
+    def of_general_members(self, e: Expr) -> Expr:
+        for s in sorted(free(e), key=order):
+            v = self.joint.variable(s.base) if s.is_Indexed else None
+            if v and s != v.symbol and (v in self.joint.unknowns or any(map(free, s.indices))):
+                raise ModelError(
+                    f"`{s}`: a question is about one general member, `{v.symbol}`, whose index gets its value later"
+                )
+        return e
+
+    def need_unknowns(self) -> list[Expr]:
+        if not self.joint.unknowns:
+            choices = ", ".join(map(str, self.joint.constants)) or "none"
+            raise ModelError(
+                f"this model has no unobserved variable; give one of its constants ({choices}) a prior with `~`, "
+                "or ask for its `mle`"
+            )
+        return [v.symbol for v in self.joint.unknowns]
+
+    def quantity(self, given: Formula | None) -> Expr:
+        """An expression in the unknowns; with no argument, the only unknown."""
+        unknowns = self.need_unknowns()
+        choices = f"the unknowns are {', '.join(map(str, unknowns))}"
+        if given is None and len(unknowns) > 1:
+            raise ModelError(f"say which quantity is meant; {choices}")
+        g = unknowns[0] if given is None else self.read(given)
+        if not depends(g, unknowns):
+            state = "is a constant, with no prior" if g in self.joint.constants else "holds no unknown of the model"
+            raise ModelError(f"`{given}` {'is observed' if self.joint.variable(g) else state}; {choices}")
+        self.require_real(g)
+        return g
+
+    def require_real(self, g: Expr) -> None:
+        """An expression has to be real for all the values that its unknowns may take."""
+        for relation in (r for r in where_real(g) if depends(r.expr, self.unknowns)):
+            try:
+                needs = on_constants(relation, self.facts, [v.span for v in self.joint.unknowns], lambda _: False)
+            except Impossible:
+                refuse("{} is real only where {}, which the unknowns need not meet", g, relation)
+            self.assume([r for r in needs if not depends(r.expr, self.unknowns)], "Take {}.")
+
+    def support_of(self, variables: Collection[Expr]) -> tuple[Relation, ...]:
+        """The constraints on these variables that involve no other unknown."""
+        own = [r for v in self.joint.variables if v.symbol in variables for r in (*v.constraints, *v.totals)]
+        return tuple(r for r in own if not depends(r.expr, self.unknowns.difference(variables)))
+
+    def finished(self, title: str, answer: Answer) -> Derivation:
+        if not answer.numerical or self.setting.needed:
+            answer = replace(answer, definition=self.definition)
+        return Derivation(title, self.items, answer, self.setting)
+
+    def given_up(self, title: str, stuck: Stuck) -> NoClosedForm:
+        self.aside("No closed form was found for {}.", stuck.what)
+        message, answer = words(say("no closed form was found for {}", stuck.what)), self.definition
+        if answer is None:
+            return NoClosedForm(message, self.finished(title, Answer(None)))
+        with time_limit(), contextlib.suppress(Stuck):
+            if self._simpler:
+                simpler = self._simpler()
+                self.assume(simpler.setting.needed)
+                answer = replace(simpler.value, numerical=True)
+        return NoClosedForm(message + "; given numbers, it can be evaluated numerically", self.finished(title, answer))
+
+
+def answered(
+    title: str, setting: Setting, body: Callable[Concatenate[Question, P], Answer], *args: P.args, **options: P.kwargs
+) -> Derivation:
+    """The checked derivation; being stuck becomes `NoClosedForm`, with the steps so far."""
+    question = Question(setting)
+    try:
+        with time_limit():
+            answer = question.written(body, *args, **options).value
+    except Stuck as stuck:
+        raise question.given_up(title, stuck) from None
+    return question.finished(title, answer)
+
+
+def setting_of(source: Source | None = None, check: bool = False) -> Setting:
+    """For a model that a question builds itself; with no source, for a question that needs none."""
+    return Setting.of(Joint(source or Source(), area_under), check)
+
+
+def scalars_only(*expressions: Expr) -> None:
+    for e in expressions:
+        if shape(e):
+            raise ModelError(f"this question is about a number, and `{e}` is a vector or a matrix")

@@ -1,0 +1,61 @@
+"""What the look of a formula depends on besides the formula."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from decimal import Decimal
+
+from symbayes.algebra.build import coefficient, depends, free
+from symbayes.algebra.nodes import Expr, Name
+from symbayes.render.boxes import CROSS, MINUS, NEGATIVE, PLUS, SLASH, Box, Fence, Fraction, Row, Scripts, plain, row
+from symbayes.render.notation import Notation
+
+
+class Pen:
+    """`unknowns` and `data` decide the order of factors; `figures` are numbers to show in place of symbols."""
+
+    def __init__(
+        self, notation: Notation, unknowns: Iterable[Expr] = (), data: Iterable[Expr] = (), counts: Iterable[Expr] = ()
+    ) -> None:
+        self.notation = notation
+        self.unknowns, self.data, self.counts = map(frozenset, (unknowns, data, counts))
+        self.figures: dict[Expr, Expr] = {}
+        self.entry: Box | None = None  # the index with which each vector is shown, if any
+        self.flat = False  # in an exponent or a sentence, fractions are written with a slash
+
+    def small(self, e: Expr) -> Box:
+        was, self.flat = self.flat, True
+        try:
+            return self(e)
+        finally:
+            self.flat = was
+
+    def __call__(self, e: Expr) -> Box:
+        raise NotImplementedError
+
+    def rank(self, e: Expr) -> int:
+        """Numbers, then constants, statistics, the data and the unknowns."""
+        if not free(e):
+            return 0
+        e = coefficient(e)[1]
+        return 4 if depends(e, self.unknowns) else 1 if not depends(e, self.data) else 2 if isinstance(e, Name) else 3
+
+    def fraction(self, top: Box, bottom: Box) -> Box:
+        if not self.flat:
+            return Fraction(top, bottom)
+        return row(Fence(top) if is_sum(top) else top, SLASH, Fence(bottom) if isinstance(bottom, Row) else bottom)
+
+
+def decimal(number: Expr) -> Box:
+    """A number that has a finite decimal form; a power of ten is written as one."""
+    value = Decimal(abs(number.p)) if number.q == 1 else Decimal(abs(number.p)) / number.q
+    digits = "".join(map(str, value.as_tuple().digits)).rstrip("0")
+    box: Box = plain(f"{value:f}")
+    if value and (value.adjusted() < -5 or value.adjusted() - len(digits) >= 5):
+        ten = Scripts(plain("10"), None, row(NEGATIVE if value < 1 else None, plain(str(abs(value.adjusted())))))
+        box = ten if digits == "1" else row(plain(f"{digits[0]}.{digits[1:]}".rstrip(".")), CROSS, ten)
+    return row(NEGATIVE if number.p < 0 else None, box)
+
+
+def is_sum(box: Box) -> bool:
+    return isinstance(box, Row) and any(item in (PLUS, MINUS) for item in box.items)

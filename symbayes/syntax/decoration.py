@@ -1,0 +1,171 @@
+"""LaTeX mathematics without what only changes its look: spacing, sizes, labels and colours."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from symbayes.syntax.tex import Stream, Token, text_of
+
+_DROPPED = set(
+    r"\middle \big \Big \bigg \Bigg \bigl \bigr \Bigl \Bigr \biggl \biggr \Biggl \Biggr \bigm \Bigm \, \; \: "
+    r"\! ~ \displaystyle \textstyle \scriptstyle \limits \nolimits \nonumber \notag \small \footnotesize "
+    r"\pause \thinspace \medspace \thickspace \negthinspace \negmedspace \negthickspace \rm \bf \it \cal "
+    r"\allowbreak \qedhere \mathstrut \relax \enspace \hfill \> \hline".split()
+) | {" ", "\\ ", "\n\n", "\\\n"}
+_WITH_ARGUMENT = set(r"\label \tag \hspace \vspace \phantom \hphantom \vphantom \color \eqref \ref".split())
+_WRAPPERS = set(
+    r"\boxed \alert \only \uncover \onslide \visible \ensuremath \mathrel \mathop \mathbin \smash \mathclap "
+    r"\lefteqn \structure \mathnormal".split()
+)
+_TEXTS = set(
+    r"\text \textrm \mbox \hbox \textit \textbf \textnormal \textsf \mathrm \operatorname \mathsf \mathit "
+    r"\intertext \shortintertext".split()
+)
+_SAME = {
+    r"\lbrace": r"\{", r"\rbrace": r"\}", r"\lbrack": "[", r"\rbrack": "]", r"\vert": "|", r"\dfrac": r"\frac", r"\tfrac": r"\frac",
+    r"\cfrac": r"\frac", r"\dbinom": r"\binom", r"\tbinom": r"\binom", r"\leq": r"\le", r"\geq": r"\ge", r"\neq": r"\ne",
+    r"\leqslant": r"\le", r"\geqslant": r"\ge", r"\lt": "<", r"\gt": ">", r"\ldots": r"\dots", r"\cdots": r"\dots",
+    r"\overline": r"\bar", r"\widehat": r"\hat", r"\widetilde": r"\tilde", r"\times": r"\cdot", r"\ast": "*", r"\_": "_",
+    r"\'": "'", r"\coloneqq": ":=", r"\triangleq": ":=", r"\doteq": r"\approx", r"\simeq": r"\approx", r"\equiv": ":=",
+    r"\rightarrow": r"\to", r"\intercal": r"\top", r"\qquad": r"\quad", r"\cr": "\\\\", r"\ln": r"\log", r"\Vert": r"\|",
+    r"\lVert": r"\|", r"\rVert": r"\|", r"\varpropto": r"\propto",
+}  # fmt: skip
+_ALIGNMENTS = re.compile(r"(align(ed)?(at)?|split|gather(ed)?|eqnarray|multline|equation|flalign|array|displaymath)\*?")
+RELATIONS = ("=", ":=", r"\propto", r"\approx", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\in")
+OPEN, CLOSE = (
+    ("(", "[", "{", r"\{", r"\lvert", r"\lfloor", r"\lceil", r"\langle"),
+    (")", "]", "}", r"\}", r"\rvert", r"\rfloor", r"\rceil", r"\rangle"),
+)
+_NAMED = re.compile(r"(?i)const(ant)?s?\.?|cst|d|e|T|tr|trace|det|var|cov|log|ln|exp|erfc?|logit|sgn|sign|max|min")
+
+
+def cleaned(items: list[Token]) -> list[Token]:
+    """An upright word becomes one token: `\\word{tr}` or `\\text{ if }`."""
+    stream, found = Stream(items), list[Token]()
+    while stream.stack:
+        token = stream.stack.pop()
+        token = token._replace(text=_SAME.get(token.text, token.text))
+        _HANDLERS.get(token.text, _keep)(token, stream, found)
+    return found
+
+
+def _spelled(token: Token, *texts: str) -> list[Token]:
+    """These tokens, at the place of this one."""
+    return [token._replace(text=text) for text in texts]
+
+
+def _keep(token: Token, stream: Stream, found: list[Token]) -> None:
+    before = found[-1].text if found else ""
+    if {before, token.text} == {":", "="}:
+        found[-1] = found[-1]._replace(text=":=")
+    elif (before, token.text) == ("{", "}") and stream.skip_spaces() != "_":
+        found.pop()
+    else:
+        found.append(token)
+
+
+def _size(token: Token, stream: Stream, found: list[Token]) -> None:
+    """`\\left` and `\\right` go, but they say which way a bar faces."""
+    if stream.skip_spaces() == ".":
+        stream.stack.pop()
+    elif stream.peek() in ("|", r"\vert") and not (token.text == r"\right" and _evaluated(stream)):
+        found += _spelled(stream.stack.pop(), rf"\{token.text[1]}vert")
+
+
+def _drop_argument(token: Token, stream: Stream, found: list[Token]) -> None:
+    stream.star()
+    stream.argument()
+
+
+def _unwrap(token: Token, stream: Stream, found: list[Token]) -> None:
+    stream.optional("<", ">")
+    if token.text == r"\textcolor":
+        stream.argument()
+    stream.stack += stream.argument()[::-1]
+
+
+def _brace(token: Token, stream: Stream, found: list[Token]) -> None:
+    """What it spans is a group, and its caption goes."""
+    stream.optional("<", ">")
+    inside = stream.argument()
+    if stream.skip_spaces() in ("_", "^"):
+        stream.stack.pop()
+        stream.argument()
+    stream.stack += [*_spelled(token, "}"), *inside[::-1], *_spelled(token, "{")]
+
+
+def _annotated(token: Token, stream: Stream, found: list[Token]) -> None:
+    """A note on a relation goes, unless it says that this is no ordinary equality."""
+    note, inside = text_of(stream.argument()), stream.argument()
+    if text_of(inside) == "=" and re.fullmatch(r"[!?dD]|.*(def|set|approx|Delta|dist|a\.s).*|\\\w+\{d\}", note):
+        stream.stack += _spelled(token, ":=")
+    else:
+        stream.stack += inside[::-1] if text_of(inside) in RELATIONS else _spelled(token, r"\unknown")
+
+
+def _text(token: Token, stream: Stream, found: list[Token]) -> None:
+    stream.star()
+    inside = stream.argument()
+    if any(t.text == "$" for t in inside):  # the mathematics within the words stands on its own
+        (gap,) = _spelled(token, r"\text{ }")
+        stream.stack += [gap, *[t for piece in _between_dollars(inside) for t in (*piece, gap)]][::-1]
+    else:
+        found += _spelled(token, _word(token.text, inside))
+
+
+def _environment(token: Token, stream: Stream, found: list[Token]) -> None:
+    """An alignment goes; a matrix or a list of cases becomes a group."""
+    name, begins = text_of(stream.argument()), token.text == r"\begin"
+    if not _ALIGNMENTS.fullmatch(name) or (name == "array" and found and found[-1].text in OPEN):
+        found += _spelled(token, "{", rf"\env{{{name}}}") if begins else _spelled(token, "}")
+    elif begins and name.rstrip("*") in ("array", "alignat", "alignedat"):
+        stream.argument()
+
+
+def _line_break(token: Token, stream: Stream, found: list[Token]) -> None:
+    """Without its star, and its length as in `[2pt]`."""
+    if stream.peek() == "*":
+        stream.stack.pop()
+    has_unit = any(t.text.isalpha() for t in stream.stack[-6:])
+    if stream.peek() == "[" and has_unit and stream.stack[-2].text in "0123456789.-":
+        stream.optional()
+    found.append(token)
+
+
+_HANDLERS: dict[str, Callable[[Token, Stream, list[Token]], None]] = {
+    **dict.fromkeys(_DROPPED, lambda *_: None),
+    **dict.fromkeys((r"\left", r"\right"), _size),
+    **dict.fromkeys(_WITH_ARGUMENT, _drop_argument),
+    **dict.fromkeys((*_WRAPPERS, r"\textcolor"), _unwrap),
+    **dict.fromkeys((r"\underbrace", r"\overbrace"), _brace),
+    **dict.fromkeys((r"\overset", r"\stackrel", r"\underset"), _annotated),
+    **dict.fromkeys(_TEXTS, _text),
+    **dict.fromkeys((r"\begin", r"\end"), _environment),
+    "\\\\": _line_break,
+}
+
+
+def _between_dollars(items: list[Token]) -> list[list[Token]]:
+    marks = [k for k, token in enumerate(items) if token.text == "$"]
+    return [items[start + 1 : stop] for start, stop in zip(marks[::2], marks[1::2])]
+
+
+def _evaluated(stream: Stream) -> bool:
+    return len(stream.stack) > 1 and stream.stack[-2].text == "_"
+
+
+def _word(command: str, inside: list[Token]) -> str:
+    raw = "".join(t.text for t in inside if t.text not in (r"\small", r"\,", r"\thinspace"))
+    word = raw.strip()
+    if (
+        len(word) == 1
+        and word.isalnum()
+        and (command.startswith((r"\math", r"\op")) or raw == word)
+        or word in (r"\top", r"\intercal")
+    ):
+        return _SAME.get(word, word)
+    is_name = re.fullmatch(r"[A-Za-z][\w.]*", raw) and (
+        command.startswith((r"\math", r"\op")) or raw[0].isupper() or _NAMED.fullmatch(raw)
+    )
+    return rf"\word{{{word}}}" if is_name or _NAMED.fullmatch(word) else rf"\text{{{raw}}}"
