@@ -101,6 +101,8 @@ def value_of(e, point):
     """Of an expression, node by node."""
     if e.is_Symbol or e.is_Rational:
         return meant(e.name if e.is_Symbol else Fraction(e.p, e.q), point)
+    if e.is_Pow and e.base is sp.zoo:  # SymPy's way to write a power of 0
+        return real(mp.power, 0, -value_of(e.exp, point))
     if e.is_NumberSymbol:
         return {sp.pi: mp.pi, sp.E: mp.e}[e] + 0
     return real(NODES[type(e)], *[value_of(a, point) for a in e.args])
@@ -326,6 +328,11 @@ def test_a_condition_keeps_its_truth_on_the_way_in_and_out(relation):
     (ours,) = symbols.take_condition(relation(X - 1, -Y))
     for x, y in GRID:
         assert symbols.give_relation(ours).subs({X: x, Y: y}) == relation(x - 1, -y)
+
+
+def test_a_condition_is_given_with_no_negative_term():
+    (relation,) = conditions("1 - x - y > 0")
+    assert Symbols().give_relation(relation) == sp.Gt(1, X + Y)
 
 
 @pytest.mark.parametrize(
