@@ -32,7 +32,7 @@ def _families(module: str) -> list[str]:
     return [ast.unparse(line.targets[0]) for line in calls]
 
 
-def standalone() -> list[str]:
+def without_model() -> list[str]:
     """The questions that need no model."""
     return [name for name, module in public_names().items() if module.startswith("symbayes.questions.")]
 
@@ -41,7 +41,7 @@ def standalone() -> list[str]:
 def questions() -> dict[str, ast.FunctionDef]:
     """The methods of `Model` that take `check`, and then the standalone ones."""
     methods = [f for line in _body("symbayes.model") if isinstance(line, ast.ClassDef) for f in line.body]
-    functions = [f for module in dict.fromkeys(map(public_names().__getitem__, standalone())) for f in _body(module)]
+    functions = [f for module in dict.fromkeys(map(public_names().__getitem__, without_model())) for f in _body(module)]
     defined = [f for f in (*methods, *functions) if isinstance(f, ast.FunctionDef)]
     return {f.name: f for f in defined if "check" in [a.arg for a in f.args.kwonlyargs]}
 

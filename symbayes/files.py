@@ -24,7 +24,7 @@ def read_text(path: Path, most: int = MOST_BYTES) -> str:
     return text
 
 
-def within(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
+def files_under(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
     """The files at any depth, but not those in hidden folders or of installed packages."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(

@@ -25,7 +25,7 @@ from symbayes.algebra.facts import (
     Relation,
     holds,
 )
-from symbayes.algebra.plain import Symbols, plain
+from symbayes.algebra.conversion import Symbols, to_sympy
 from symbayes.syntax.expressions import conditions, formula
 
 mp = mpmath.mp.clone()
@@ -240,7 +240,7 @@ def test_a_sign_that_follows_from_the_facts_is_found(text, known, sign):
 @settings(derandomize=True, max_examples=100)
 @given(SMOOTH)
 def test_plain_sympy_has_the_same_value(tree):
-    assert not mismatches(tree, plain)
+    assert not mismatches(tree, to_sympy)
 
 
 def number(e, x, y):
@@ -289,15 +289,15 @@ OURS = {
 def test_each_of_our_nodes_keeps_its_value_in_plain_sympy(name):
     ours, want, xs = OURS[name]
     for x, y in itertools.product(xs, [0.25, 2]):
-        assert number(plain(ours), x, y) == pytest.approx(float(want(x, y)), rel=1e-8), (x, y)
+        assert number(to_sympy(ours), x, y) == pytest.approx(float(want(x, y)), rel=1e-8), (x, y)
 
 
 def test_a_stretch_becomes_an_interval():
-    assert plain(build.node(nodes.Stretch, build.neg(X), THREE)).subs(X, 2) == sp.Interval(-2, 3)
+    assert to_sympy(build.node(nodes.Stretch, build.neg(X), THREE)).subs(X, 2) == sp.Interval(-2, 3)
 
 
 def test_a_multiple_of_an_incomplete_beta_survives_lambdify():
-    function = sp.lambdify(X, plain(formula("1 - 3*betainc(2, 5, x)")))
+    function = sp.lambdify(X, to_sympy(formula("1 - 3*betainc(2, 5, x)")))
     assert function(0.25) == pytest.approx(1 - 3 * stats.beta.cdf(0.25, 2, 5))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import symbayes as sb
-from symbayes.documents.tables import Table
+from symbayes.documents.tables import DataFile
 
 MEAN = "mu ~ Flat(); y[i] ~ Normal(mu, sd=1) for i in 1..n"
 SLOPE = "b ~ Flat(); y[i] ~ Normal(b*theta[i], sd=1) for i in 1..n"
@@ -18,7 +18,7 @@ Y, THETA = [1.5, -2.25, 1200], [1, 2, 3]
 def table(tmp_path):
     def saved(text):
         (path := tmp_path / "d.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return Table(path)
+        return DataFile(path)
 
     return saved
 

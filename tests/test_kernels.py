@@ -9,10 +9,11 @@ import sympy as sp
 
 from symbayes.algebra.build import ONE, subs
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.plain import plain
+from symbayes.algebra.conversion import to_sympy
 from symbayes.calculus import kernels
 from symbayes.calculus.integrate import integrate
-from symbayes.calculus.problem import Diverges, Problem, Solved
+from symbayes.calculus.problem import Problem
+from symbayes.steps.outcome import Diverges, Solved
 from symbayes.numeric.precise import Precise
 from symbayes.syntax.expressions import conditions, formula
 
@@ -129,7 +130,7 @@ def test_the_family_that_a_row_names_has_the_normalised_integrand_as_its_density
         integral = quadrature(values, lo, hi)
         assert law.support() == (exact(lo), exact(hi))
         for t in inside(lo, hi):
-            density = plain(subs(law.density(T), {T: exact(t)})).evalf()
+            density = to_sympy(subs(law.density(T), {T: exact(t)})).evalf()
             assert complex(density) == close(natural(values, t) / integral), values
 
 
@@ -187,5 +188,5 @@ def test_a_series_has_the_sum_of_its_terms(name, term, limits, known):
     for values in [values for values in points if met(known, values)]:
         lo, hi = (number(end, values) for end in limits.split())
         total = mpmath.fsum(number(term, values | {"t": mpmath.mpf(t)}) for t in range(int(lo), int(min(hi, 400)) + 1))
-        got = plain(subs(solved.value, {sp.Symbol(s): exact(x) for s, x in values.items()})).evalf()
+        got = to_sympy(subs(solved.value, {sp.Symbol(s): exact(x) for s, x in values.items()})).evalf()
         assert complex(got) == close(total), values

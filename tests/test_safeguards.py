@@ -16,7 +16,7 @@ from scipy import integrate, stats
 from sympy.core.cache import clear_cache
 
 import symbayes as sb
-from symbayes.algebra import differentiate, plain
+from symbayes.algebra import conversion, differentiate
 from symbayes.algebra.build import TWO, mul
 from symbayes.calculus import kernels, maximise
 from symbayes.steps.step import say
@@ -119,7 +119,7 @@ def test_a_wrong_family_fails_the_check(gamma_integral):
 
 @pytest.mark.parametrize("question", ["marginal", "posterior", "mean", "interval", "mle"])
 def test_a_result_that_is_spoilt_on_its_way_out_fails_the_check(fault, question):
-    model, original = parse(COUNT), plain.plain
+    model, original = parse(COUNT), conversion.to_sympy
     fault(original, lambda *args: -original(*args))
     with pytest.raises(sb.CheckFailed):
         getattr(model, question)()

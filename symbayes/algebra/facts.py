@@ -124,12 +124,12 @@ def essential(relations: Iterable[Relation], integers: Iterable[Expr]) -> list[R
     ]  # fmt: skip
 
 
-def flip(sign: int) -> int:
+def opposite(sign: int) -> int:
     return (sign & NULL) | (sign >> 2) | (sign & NEGATIVE) << 2
 
 
 def _times(a: int, b: int) -> int:
-    return (b if a & POSITIVE else 0) | (flip(b) if a & NEGATIVE else 0) | (a & NULL)
+    return (b if a & POSITIVE else 0) | (opposite(b) if a & NEGATIVE else 0) | (a & NULL)
 
 
 def _plus(a: int, b: int) -> int:
@@ -241,10 +241,10 @@ class Facts:
         sign = self._sign_of_function(e)
         if sign not in (POSITIVE, NEGATIVE):
             for value, lower, strict in self._bounds.get(e, ()):
-                side = self.sign(value) if lower else flip(self.sign(value))
+                side = self.sign(value) if lower else opposite(self.sign(value))
                 if not side & NEGATIVE:
                     found = POSITIVE if strict or side == POSITIVE else NONNEGATIVE
-                    sign &= found if lower else flip(found)
+                    sign &= found if lower else opposite(found)
         return sign
 
     def _sign_of_function(self, e: Expr) -> int:
@@ -276,10 +276,10 @@ class Facts:
             angle = e.args[0] if type(e) is sp.sin else add(e.args[0], div(sp.pi, sp.Integer(2)))
             return POSITIVE if all(self.decide(r) for r in between(ZERO, angle, sp.pi)) else ANY
         if isinstance(e, (sp.Max, sp.Min)):
-            signs = [self.sign(a) if type(e) is sp.Max else flip(self.sign(a)) for a in e.args]
+            signs = [self.sign(a) if type(e) is sp.Max else opposite(self.sign(a)) for a in e.args]
             low, high = max(s & -s for s in signs), max(1 << s.bit_length() - 1 for s in signs)
             sign = 2 * high - low
-            return sign if type(e) is sp.Max else flip(sign)
+            return sign if type(e) is sp.Max else opposite(sign)
         return e.sign_under(self) if hasattr(e, "sign_under") else ANY
 
     def _termwise(self, e: Expr) -> int:
@@ -301,7 +301,7 @@ class Facts:
             sign &= self._prove(e, DEPTH)
         self._effort = EFFORT if size(e) < LARGEST else 0
         if sign != POSITIVE:
-            sign &= flip(self._prove(neg(e), DEPTH))
+            sign &= opposite(self._prove(neg(e), DEPTH))
         self._effort = outer
         if sign in (ANY, NONZERO) and size(e) < LARGEST and not (product := together(e)).is_Add:
             c, rest = coefficient(product)

@@ -36,7 +36,7 @@ _HALF_TURN = div(sp.pi, sp.Integer(2))
 _BRANCH = {sp.sin: (neg(_HALF_TURN), _HALF_TURN), sp.tan: (neg(_HALF_TURN), _HALF_TURN), sp.cos: (ZERO, sp.pi)}
 
 
-class Inverse(NamedTuple):
+class Solution(NamedTuple):
     """The solution; whether the function rises (None: the sign of a coefficient is open); what it needs."""
 
     value: Expr
@@ -44,7 +44,7 @@ class Inverse(NamedTuple):
     needs: tuple[Relation, ...] = ()
 
 
-def invert(e: Expr, t: Expr, y: Expr, facts: Facts) -> Inverse | None:
+def invert(e: Expr, t: Expr, y: Expr, facts: Facts) -> Solution | None:
     """Solve `e = y` for `t`, where `e` is monotone in `t` under the facts."""
     rising: bool | None = True
     needs: list[Relation] = []
@@ -54,7 +54,7 @@ def invert(e: Expr, t: Expr, y: Expr, facts: Facts) -> Inverse | None:
             return None
         e, y, sign = step
         rising = None if rising is None or sign not in (POSITIVE, NEGATIVE) else rising == (sign == POSITIVE)
-    return Inverse(y, rising, tuple(needs))
+    return Solution(y, rising, tuple(needs))
 
 
 def _undo(e: Expr, t: Expr, y: Expr, facts: Facts, needs: list[Relation]) -> tuple[Expr, Expr, int] | None:

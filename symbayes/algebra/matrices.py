@@ -215,7 +215,7 @@ def symbol_like(s: Expr, name: str, dimensions: Shape | None, values: Domain = D
     return node(sp.Indexed, sp.IndexedBase(member), *s.indices) if s.is_Indexed else member
 
 
-def described(e: Expr) -> str:
+def shape_in_words(e: Expr) -> str:
     found = shape(e)
     return (
         "a number"
@@ -246,7 +246,9 @@ def dot(*parts: Expr) -> Expr:
             scalars.append(part)
             continue
         if size is not None and size != rows(part):
-            raise ModelError(f"shapes do not fit: something with {size} columns is multiplied by {described(part)}")
+            raise ModelError(
+                f"shapes do not fit: something with {size} columns is multiplied by {shape_in_words(part)}"
+            )
         size = _dimensions(part)[1]
         c, matrix = _term(part)
         scalars.append(c)
@@ -267,25 +269,25 @@ def summed(*parts: Expr) -> Expr:
     """A sum whose shapes are checked."""
     kept = [part for part in parts if part is not ZERO]
     if odd := [part for part in kept if shape(part) != shape(kept[0])]:
-        raise ModelError(f"shapes do not fit: {described(kept[0])} is added to {described(odd[0])}")
+        raise ModelError(f"shapes do not fit: {shape_in_words(kept[0])} is added to {shape_in_words(odd[0])}")
     return add(*kept)
 
 
-def flip(e: Expr) -> Expr:
+def transpose(e: Expr) -> Expr:
     if not shape(e):
         return e
     c, matrix = _term(e)
     if type(matrix) is Dot:
-        return dot(c, *map(flip, matrix.args[::-1]))
+        return dot(c, *map(transpose, matrix.args[::-1]))
     if type(matrix) is Inverse:
-        return mul(c, inverse(flip(matrix.args[0])))
+        return mul(c, inverse(transpose(matrix.args[0])))
     same = type(matrix) is Eye or domain(matrix) is Domain.DEFINITE
     return mul(c, matrix.args[0] if type(matrix) is Flip else matrix if same else node(Flip, matrix))
 
 
 def _square(e: Expr, what: str) -> tuple[Expr, Expr]:
     if _dimensions(e)[0] != _dimensions(e)[1]:
-        raise ModelError(f"only a square matrix has {what}, and this is {described(e)}")
+        raise ModelError(f"only a square matrix has {what}, and this is {shape_in_words(e)}")
     return scalar_part(e) if shape(e) else (e, node(Eye, ONE))
 
 
@@ -320,10 +322,10 @@ def trace(a: Expr, b: Expr) -> Expr:
 
 
 def outer(u: Expr) -> Expr:
-    return dot(u, flip(u))
+    return dot(u, transpose(u))
 
 
-def total(e: Expr) -> Expr:
+def entry_sum(e: Expr) -> Expr:
     parts = [_term(term) for term in terms(e)]
     return add(
         *[
@@ -342,7 +344,7 @@ def total(e: Expr) -> Expr:
 
 def _is_gram(e: Expr) -> bool:
     """Whether a product reads the same transposed, from the outside in."""
-    return all(flip(a) == b for a, b in zip(e.args[: len(e.args) // 2], e.args[::-1]))
+    return all(transpose(a) == b for a, b in zip(e.args[: len(e.args) // 2], e.args[::-1]))
 
 
 def definiteness(e: Expr, facts: Facts) -> int:
@@ -404,4 +406,4 @@ def affine(e: Expr, t: Expr) -> tuple[Expr, Expr] | None:
     return inner and (dot(left, inner[0]), dot(left, inner[1]))
 
 
-CONSTRUCTORS.update({Dot: dot, Flip: flip, Inverse: inverse, Det: det, Quad: quad, Trace: trace, Total: total})
+CONSTRUCTORS.update({Dot: dot, Flip: transpose, Inverse: inverse, Det: det, Quad: quad, Trace: trace, Total: entry_sum})

@@ -29,7 +29,7 @@ from symbayes.algebra.build import (
     terms,
     walk,
 )
-from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation, flip
+from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation, opposite
 from symbayes.algebra.gammas import cancel_gammas
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import expand, factor, together
@@ -198,11 +198,11 @@ def reduce_relation(relation: Relation, facts: Facts) -> Relation:
     for part in factors(together(relation.expr)):
         known = facts.sign(part)
         if known in (POSITIVE, NEGATIVE):
-            sign = sign if known == POSITIVE else flip(sign)
+            sign = sign if known == POSITIVE else opposite(sign)
         else:
             base, k = base_exponent(part)
             kept.append(base if k.is_Rational and (k.p % 2 or facts.nonnegative(base)) else part)
     e = mul(*kept)
     if sign not in (NULL, NONZERO) and sign & NEGATIVE:
-        e, sign = neg(e), flip(sign)
+        e, sign = neg(e), opposite(sign)
     return Relation(e, sign)

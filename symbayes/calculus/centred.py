@@ -26,8 +26,8 @@ from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Phi, StudentCdf
 from symbayes.algebra.polynomial import degrees, expand, linear
 from symbayes.algebra.tidy import shortest, spread
-from symbayes.calculus.form import complete_square
 from symbayes.calculus.kernels import by_kernel, integral_rule
+from symbayes.calculus.log_linear import complete_square
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.steps.outcome import Diverges, Outcome, in_one_step, undecided

@@ -13,8 +13,8 @@ from symbayes.algebra.facts import NONZERO, NULL, POSITIVE, Facts, Relation, les
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.tidy import shortest
-from symbayes.calculus.form import complete_square
 from symbayes.calculus.integrate import integrate
+from symbayes.calculus.log_linear import complete_square
 from symbayes.calculus.problem import Namer, Problem
 from symbayes.calculus.series import is_short
 from symbayes.steps.outcome import Diverges, Outcome, Solved, undecided

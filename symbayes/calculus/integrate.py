@@ -76,7 +76,7 @@ def integrate(p: Problem, search: bool = False) -> Outcome:
             return divergence(p) or outcome  # the order at an end is the reason that a reader can see
     if p.discrete and (finite := series.as_it_stands(p)):
         return finite
-    return divergence(p) or (last_resort.search(p) if search and not out_of_time() else None)
+    return divergence(p) or (last_resort.by_sympy(p) if search and not out_of_time() else None)
 
 
 def area_under(f: Expr, span: Span, facts: Facts) -> Outcome:

@@ -31,9 +31,9 @@ from symbayes.algebra.tidy import shortest
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
+from symbayes.steps.display import times, total
 from symbayes.steps.outcome import Diverges, Outcome, Solved, in_one_step, undecided
 from symbayes.steps.rules import collecting
-from symbayes.steps.shown import times, total
 from symbayes.steps.step import Link, Pair, Rule
 from symbayes.syntax.expressions import conditions, formula
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import sympy as sp
 
 from symbayes.algebra.build import free, size, swap, walk
+from symbayes.algebra.conversion import Symbols, to_sympy
 from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Facts
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled
-from symbayes.algebra.plain import Symbols, plain
 from symbayes.algebra.timing import within
 from symbayes.calculus.problem import Problem
 from symbayes.errors import ModelError
@@ -33,7 +33,7 @@ def ask_sympy(e: Expr, t: Expr, facts: Facts, operation: Callable[[Expr, Callabl
     }
 
     def translate(part: Expr) -> Expr:
-        return plain(swap(part, letters)).doit()
+        return to_sympy(swap(part, letters)).doit()
 
     try:
         found = within(SECONDS, lambda: operation(translate(e), translate))
@@ -52,7 +52,7 @@ def ask_sympy(e: Expr, t: Expr, facts: Facts, operation: Callable[[Expr, Callabl
         return None
 
 
-def search(p: Problem) -> Solved | None:
+def by_sympy(p: Problem) -> Solved | None:
     if any(type(part) in (sp.gamma, sp.beta) and p.t in free(part) for part in walk(p.f)) and not p.discrete:
         return None
 

@@ -31,6 +31,7 @@ from symbayes.algebra.build import (
     subs,
     walk,
 )
+from symbayes.algebra.conversion import indicator, piecewise
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import (
     NEGATIVE,
@@ -43,26 +44,25 @@ from symbayes.algebra.facts import (
     between,
     branches,
     cases,
-    flip,
     holds,
     less,
+    opposite,
 )
 from symbayes.algebra.invert import invert
 from symbayes.algebra.limits import limit
 from symbayes.algebra.matrices import inverse, shape
 from symbayes.algebra.nodes import Cases, Expr, Name, Stretch
-from symbayes.algebra.plain import indicator, piecewise
 from symbayes.algebra.polynomial import collect, expand, factor, is_zero, linear, together
 from symbayes.algebra.tidy import reduce_relation, shortest, spread, tidy
 from symbayes.calculus import vectors
 from symbayes.calculus.eliminate import region
-from symbayes.calculus.form import pieces, ratio
+from symbayes.calculus.log_linear import pieces, ratio
 from symbayes.calculus.problem import Problem
 from symbayes.calculus.series import is_short
 from symbayes.distributions.family import Summary
 from symbayes.distributions.vector import MultivariateNormal
+from symbayes.steps.display import term
 from symbayes.steps.outcome import Diverges, undecided
-from symbayes.steps.shown import term
 from symbayes.steps.step import Pair, Text, say
 
 
@@ -188,7 +188,7 @@ def _around(peak: Peak, holes: list[Expr], facts: Facts, interior: bool) -> Peak
 def _of_vector(peak: Peak, facts: Facts) -> Peak:
     """The objective is the logarithm of a family's kernel, which is largest at the family's mode."""
     problem = Problem(exp(peak.objective), peak.t, peak.lo, peak.hi, facts)
-    found = None if peak.t.is_Indexed else vectors.read(problem)
+    found = None if peak.t.is_Indexed else vectors.read_kernel(problem)
     if found is None:
         return peak
     estimate, needs = found.law.family.summaries[Summary.MODE](**found.law.letters())
@@ -213,7 +213,7 @@ def _crossing(product: Expr, t: Expr, facts: Facts) -> tuple[int, Expr | None]:
         if known == NONZERO:
             open_factors.append(part)
         elif known == NEGATIVE:
-            sign = flip(sign)
+            sign = opposite(sign)
     if len(open_factors) > 1 or any(base_exponent(part)[1] is not ONE for part in open_factors):
         return sign, None
     return sign, mul(*open_factors)

@@ -41,9 +41,9 @@ from symbayes.algebra.polynomial import collect, degrees, expand, factor, linear
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
 from symbayes.calculus.problem import MOST_MOVES, Problem, unnamed
 from symbayes.distributions import scalar as families
+from symbayes.steps.display import at, plus, slope, times
 from symbayes.steps.outcome import Diverges, Outcome, Solved
 from symbayes.steps.rules import DIFFERENTIATE, LINEARITY
-from symbayes.steps.shown import at, plus, slope, times
 from symbayes.steps.step import Link, Pair, Rule, linked, say
 from symbayes.syntax.expressions import formula
 

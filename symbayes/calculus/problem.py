@@ -9,8 +9,8 @@ from functools import cached_property
 from symbayes.algebra.build import ONE
 from symbayes.algebra.facts import Facts, between
 from symbayes.algebra.nodes import Expr
-from symbayes.calculus.form import Form, split
-from symbayes.steps.shown import total
+from symbayes.calculus.log_linear import LogLinear, log_linear
+from symbayes.steps.display import total
 from symbayes.steps.step import Span
 
 Namer = Callable[[Expr, dict[str, Expr]], dict[str, Expr]]  # gives long parameters of a variable's kernel short names
@@ -44,8 +44,8 @@ class Problem:
         return self.facts.given(between(self.lo, self.t, self.hi, not self.discrete), [self.t] if self.discrete else [])
 
     @cached_property
-    def form(self) -> Form:
-        return split(self.f, self.t, self.inside)
+    def form(self) -> LogLinear:
+        return log_linear(self.f, self.t, self.inside)
 
     def but(self, **changes: object) -> Problem:
         other = replace(self, depth=self.depth + 1, **changes)  # type: ignore[arg-type]

@@ -33,8 +33,8 @@ from symbayes.algebra.tidy import shortest, spread, tidy
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
+from symbayes.steps.display import plus
 from symbayes.steps.outcome import Diverges, Outcome, Solved, in_one_step, undecided
-from symbayes.steps.shown import plus
 from symbayes.steps.step import Link, Rule, say
 from symbayes.syntax.expressions import formula
 

@@ -43,19 +43,19 @@ from symbayes.algebra.matrices import (
     det,
     domain,
     dot,
-    flip,
     inverse,
     outer,
     quad,
     rows,
     scalar_part,
     trace,
+    transpose,
 )
 from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.tidy import orient_base, shortest, spread
-from symbayes.calculus.form import pieces
 from symbayes.calculus.kernels import by_kernel
+from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import vector as families
 from symbayes.distributions.family import Distribution
@@ -64,7 +64,7 @@ from symbayes.steps.rules import collecting, completing
 from symbayes.steps.step import Link, Rule, say
 
 
-class Square(NamedTuple):
+class WeightedSquare(NamedTuple):
     """weight · (Mt + c)ᵀ A (Mt + c)."""
 
     weight: Expr
@@ -82,7 +82,7 @@ class Completed(NamedTuple):
     rest: Expr
 
 
-class Reading(NamedTuple):
+class KernelReading(NamedTuple):
     """The integrand's kernel is `scale` times the kernel of `law`."""
 
     law: Distribution
@@ -92,13 +92,13 @@ class Reading(NamedTuple):
     to_converge: tuple[Relation, ...] = ()  # what its integral needs besides
 
 
-def _squares(e: Expr, t: Expr) -> tuple[list[Square], Expr] | None:
+def _squares(e: Expr, t: Expr) -> tuple[list[WeightedSquare], Expr] | None:
     squares, constant = [], []
     for piece in pieces(e, t):
         weight, form = separate(piece, [t])
         line = affine(form.args[0], t) if type(form) is Quad and t not in free(form.args[1]) else None
         if line:
-            squares.append(Square(weight, *line, form.args[1]))
+            squares.append(WeightedSquare(weight, *line, form.args[1]))
         elif form is ONE:
             constant.append(piece)
         else:
@@ -113,7 +113,7 @@ def _each(c: Expr, e: Expr, facts: Facts) -> Expr:
     )
 
 
-def _gaps(squares: list[Square], facts: Facts) -> list[tuple[Expr, Expr]]:
+def _gaps(squares: list[WeightedSquare], facts: Facts) -> list[tuple[Expr, Expr]]:
     """Lagrange's identity, for squares of t itself: the weight and the difference of each pair of centres."""
     whole = add(*[s.weight for s in squares])
     return [
@@ -122,22 +122,22 @@ def _gaps(squares: list[Square], facts: Facts) -> list[tuple[Expr, Expr]]:
     ]
 
 
-def _is_plain(squares: list[Square]) -> bool:
+def _is_plain(squares: list[WeightedSquare]) -> bool:
     return all(
         s.A == squares[0].A and scalar_part(s.M)[0] in (ONE, MINUS_ONE) and type(scalar_part(s.M)[1]) is Eye
         for s in squares
     )
 
 
-def complete(squares: list[Square], p: Problem) -> Completed:
+def complete(squares: list[WeightedSquare], p: Problem) -> Completed:
     t, facts = p.t, p.facts
-    scale, matrix = scalar_part(add(*[dot(s.weight, flip(s.M), s.A, s.M) for s in squares]))
+    scale, matrix = scalar_part(add(*[dot(s.weight, transpose(s.M), s.A, s.M) for s in squares]))
     if facts.positive(neg(scalar_part(terms(matrix)[0])[0])):
         scale, matrix = neg(scale), neg(matrix)
     matrix = p.name(t, {"Lambda": matrix})["Lambda"] if matrix.is_Add else matrix
     pull = _each(
         div(MINUS_ONE, scale),
-        add(*[dot(s.weight, flip(s.M), s.A, term) for s in squares for term in terms(s.c)]),
+        add(*[dot(s.weight, transpose(s.M), s.A, term) for s in squares for term in terms(s.c)]),
         facts,
     )
     termwise = [dot(inverse(matrix), term) for term in terms(pull)]
@@ -153,17 +153,17 @@ def complete(squares: list[Square], p: Problem) -> Completed:
     return Completed(scale, matrix, centre, rest)
 
 
-def _normal(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
+def _normal(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
     found = None if powers else _squares(p.form.exponent, p.t)
     if found is None:
         return None
     square = complete([s._replace(weight=mul(-TWO, s.weight)) for s in found[0]], p)
     law = families.MultivariateNormal(square.centre, cov=div(inverse(square.matrix), square.scale))
     needs = Relation(square.scale), Relation(det(square.matrix))
-    return Reading(law, exp(add(found[1], mul(-HALF, square.rest))), completing(p.t), needs)
+    return KernelReading(law, exp(add(found[1], mul(-HALF, square.rest))), completing(p.t), needs)
 
 
-def _student(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
+def _student(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
     if p.form.terms or len(powers) != 1:
         return None
     ((base, k),), t, scale = powers.items(), p.t, ONE
@@ -173,7 +173,7 @@ def _student(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
             affine(matrix.args[0], t) if type(matrix) is Dot and matrix == outer(matrix.args[0]) else None
             for _, matrix in parts
         ]
-        squares = [Square(w, *line, ONE) for (w, _), line in zip(parts, lines) if line]
+        squares = [WeightedSquare(w, *line, ONE) for (w, _), line in zip(parts, lines) if line]
         if len(squares) < len(parts) or not _is_plain(squares):
             return None
         rest = add(
@@ -194,10 +194,10 @@ def _student(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
         df, square.centre, scale=mul(shortest(div(square.rest, mul(df, square.scale)), p.facts), inverse(square.matrix))
     )
     needs = Relation(square.scale), Relation(det(square.matrix)), Relation(square.rest)
-    return Reading(law, mul(scale, power(square.rest, k)), completing(p.t), needs)
+    return KernelReading(law, mul(scale, power(square.rest, k)), completing(p.t), needs)
 
 
-def _dirichlet(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
+def _dirichlet(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
     if (
         p.form.terms
         or domain(p.t) is not Domain.SIMPLEX
@@ -206,12 +206,12 @@ def _dirichlet(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
         return None
     alpha = add(node(Ones, rows(p.t)), *[mul(k, base.args[1]) for base, k in powers.items()])
     alpha = p.name(p.t, {"alpha": alpha})["alpha"]
-    return Reading(
+    return KernelReading(
         families.Dirichlet(alpha), ONE, collecting(p.t, "collect the powers of {}"), (), (Relation(node(Least, alpha)),)
     )
 
 
-def _wishart(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
+def _wishart(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
     t, sides = p.t, dict[Expr, list[Expr]]()
     if domain(t) is not Domain.DEFINITE or powers.keys() - {det(t)}:
         return None
@@ -233,10 +233,10 @@ def _wishart(p: Problem, powers: dict[Expr, Expr]) -> Reading | None:
     df = expand(add(mul(TWO, k), rows(t), ONE) if own == t else neg(add(mul(TWO, k), rows(t), ONE)))
     df, matrix = p.name(t, {"df": df, "Psi": add(*parts)}).values()
     law = families.Wishart(df, scale=inverse(matrix)) if own == t else families.InverseWishart(df, scale=matrix)
-    return Reading(law, ONE, collecting(t, "collect the factors in {}, as one trace"), (Relation(det(matrix)),))
+    return KernelReading(law, ONE, collecting(t, "collect the factors in {}, as one trace"), (Relation(det(matrix)),))
 
 
-def read(p: Problem, powers: dict[Expr, Expr] | None = None) -> Reading | None:
+def read_kernel(p: Problem, powers: dict[Expr, Expr] | None = None) -> KernelReading | None:
     powers = p.form.powers if powers is None else powers
     readers = (_normal, _student) if domain(p.t) is Domain.REAL else (_dirichlet, _wishart)
     return next((found for reader in readers if (found := reader(p, powers))), None)
@@ -251,7 +251,7 @@ def _through_a_normal(p: Problem) -> Solved | None:
     if not _is_plain([done]) or free(other.c) <= free(p.under):
         return None
     V, C = (inverse(mul(-TWO, s.weight, s.A)) for s in (done, other))
-    residual, spread_out = sub(other.c, dot(other.M, done.M, done.c)), add(C, dot(other.M, V, flip(other.M)))
+    residual, spread_out = sub(other.c, dot(other.M, done.M, done.c)), add(C, dot(other.M, V, transpose(other.M)))
     volume = mul(
         power(mul(TWO, sp.pi), mul(HALF, rows(p.t))),
         *[power(e, HALF) for e in (det(V), det(C), div(ONE, det(spread_out)))],
@@ -273,7 +273,7 @@ def vector_kernel(p: Problem) -> Outcome:
         for b, k in p.form.powers.items()
         if type(b) is Quad and k is ONE and p.form.terms and domain(p.t) is Domain.REAL
     }
-    found = read(p, {b: k for b, k in p.form.powers.items() if b not in beside}) if len(beside) < 2 else None
+    found = read_kernel(p, {b: k for b, k in p.form.powers.items() if b not in beside}) if len(beside) < 2 else None
     if found is None:
         return Diverges(say("the integrand is constant")) if p.t not in free(p.f) else None
     needs = undecided([*found.needs, *found.to_converge, *[r for _, r in found.law.requirements()]], p.facts)
@@ -287,7 +287,7 @@ def vector_kernel(p: Problem) -> Outcome:
         line = affine(form.args[0], p.t)
         if line is None:
             return None
-        average = add(subs(form, {p.t: law["mean"]}), trace(dot(flip(line[0]), form.args[1], line[0]), law["cov"]))
+        average = add(subs(form, {p.t: law["mean"]}), trace(dot(transpose(line[0]), form.args[1], line[0]), law["cov"]))
         mass, kernel = mul(mass, average), mul(kernel, form)
     value = Link(mass, Rule(f"{law.family.noun} integral"))
     return by_kernel(p, scale, Link(kernel, found.rule), value, needs, None if beside else law)

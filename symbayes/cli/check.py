@@ -16,7 +16,7 @@ from pathlib import Path
 
 from symbayes.cli.status import complain, report
 from symbayes.errors import ModelError, SymbayesError
-from symbayes.files import read_text, within
+from symbayes.files import files_under, read_text
 from symbayes.notes.check import Finding, bug, check_file
 from symbayes.notes.sources import SUFFIXES
 from symbayes.numeric.verdict import Verdict
@@ -29,7 +29,7 @@ Outcome = list[Finding] | SymbayesError | OSError | Verdict  # the last is a bug
 def _files(paths: list[str]) -> Iterator[Path]:
     for path in map(Path, paths):
         if path.is_dir():
-            yield from within(path, SUFFIXES)
+            yield from files_under(path, SUFFIXES)
         elif path.suffix.lower() in SUFFIXES or not path.exists():
             yield path
         else:

@@ -22,7 +22,7 @@ def _files(path: Path) -> Iterator[Path]:
     """The file, or those in the folder that may have a request."""
     if path.is_dir():
         yield from (
-            file for file in files.within(path, COMMENTS) if file.is_file() and b"symbayes:" in file.read_bytes()
+            file for file in files.files_under(path, COMMENTS) if file.is_file() and b"symbayes:" in file.read_bytes()
         )
     else:
         yield path

@@ -42,7 +42,7 @@ def _questions() -> str:
     lines = {True: ["in place of a model:"], False: ["questions:"]}
     for name in catalogue.questions():
         usage, sentence = catalogue.described_question(name)
-        lines[name in catalogue.standalone()] += [
+        lines[name in catalogue.without_model()] += [
             f"  {usage}",
             *textwrap.wrap(sentence, 100, initial_indent=" " * 6, subsequent_indent=" " * 6),
         ]

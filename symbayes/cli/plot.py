@@ -16,11 +16,11 @@ def run(given: argparse.Namespace) -> int:
     standalone = request.needs_no_model(given.model)
     model = None if standalone else load(given.model)
     typed = values.from_pairs(given.values, model, Path())
-    columns = values.from_table(given.data, model, Path(), typed)
+    columns = values.from_data_file(given.data, model, Path(), typed)
     if given.against:
         if not (match := re.fullmatch(r"([^=]+)=(.+?)\.\.(.+)", given.against)):
             raise ModelError(f"write --against NAME=LO..HI, not `{given.against}`")
-        ends = values.number(match[2], "LO"), values.number(match[3], "HI")
+        ends = values.typed_number(match[2], "LO"), values.typed_number(match[3], "HI")
         derivation = request.so_far(next(request.answers(model, given.model if standalone else given.figure)))
         figure = figures.plot(derivation, match[1], *ends, **derivation.usable(columns), **typed)
     else:

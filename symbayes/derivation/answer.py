@@ -14,8 +14,8 @@ from symbayes.distributions.family import Distribution
 from symbayes.numeric.optimise import ArgMax, Search
 from symbayes.numeric.trial import entries
 from symbayes.probability.measure import Factor, Measure
+from symbayes.steps.display import Label, Role
 from symbayes.steps.outcome import Diverges, Solved
-from symbayes.steps.shown import Label, Role
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from symbayes.numeric.verdict import Verdict
 from symbayes.probability.setting import Setting
 from symbayes.render.compose import chains
 from symbayes.render.terminal import words
-from symbayes.steps.shown import Role, Term, total
+from symbayes.steps.display import Role, Term, total
 from symbayes.steps.step import Item, Pair, Step, say
 
 

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from symbayes.algebra.build import free, free_in, frozen, subs, unfold, walk
+from symbayes.algebra.conversion import Symbols
 from symbayes.algebra.facts import Facts, essential
 from symbayes.algebra.nodes import BINDERS, Expr, Kind
-from symbayes.algebra.plain import Symbols
 from symbayes.calculus.eliminate import region, span_of
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.audit import audit
@@ -39,7 +39,7 @@ from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.page import Block
 from symbayes.render.style import WIDE_PAGE, Style
-from symbayes.steps.shown import Term
+from symbayes.steps.display import Term
 from symbayes.steps.step import Definition, Item, Step
 from symbayes.syntax.letters import key_of
 

@@ -212,7 +212,7 @@ class Evaluator:
         for e in self.expressions:
             if self.answer.numerical:
                 value, where = np.zeros(full), np.broadcast_to(inside, full)
-                value[where] = logs.plain(by_quadrature(e, entry(where))) if where.any() else 0.0
+                value[where] = logs.number_of(by_quadrature(e, entry(where))) if where.any() else 0.0
             else:
                 value = floats.value(e)
                 doubtful |= inside & _inaccurate(e, floats, entry, full)

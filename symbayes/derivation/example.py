@@ -18,7 +18,7 @@ from symbayes.errors import ModelError, SymbayesError
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Between, Tensor, Unevaluable
 from symbayes.render.compose import results
-from symbayes.steps.shown import Filled, Scientific, grid
+from symbayes.steps.display import Filled, Scientific, grid
 from symbayes.steps.step import Aside, Bracket, Definition, Distributed, Heading, Item, Pair, Rounded, last_result, say
 from symbayes.syntax.letters import key_of
 

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 from symbayes.render.compose import results
-from symbayes.steps.shown import Term
+from symbayes.steps.display import Term
 from symbayes.steps.step import Aside, Bracket, Heading, Item, Pair, say
 
 

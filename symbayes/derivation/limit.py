@@ -21,8 +21,8 @@ from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
 from symbayes.probability.setting import Setting
 from symbayes.render.compose import results
 from symbayes.render.terminal import words
+from symbayes.steps.display import Limit, Term, grid
 from symbayes.steps.outcome import Diverges, undecided
-from symbayes.steps.shown import Limit, Term, grid
 from symbayes.steps.step import Aside, Bracket, Distributed, Heading, Item, Pair, Step, last_result, say
 
 
@@ -90,7 +90,7 @@ class Approach:
             raise DoesNotExist(words(say("as {}, {} grows without bound", self.arrow, shown)))
         value = tidy(unfold(value, Kind.PARAMETER), self.facts)
         value = cases(list(self._exceptions(e, value)), value, self.facts)
-        self.items.append(Step(self.shown(shown.meaning(e) if isinstance(shown, Term) else e), value, final=final))
+        self.items.append(Step(self.shown(shown.denoting(e) if isinstance(shown, Term) else e), value, final=final))
         return value
 
     def _exceptions(self, e: Expr, general: Expr) -> Iterator[tuple[Expr, list[Relation]]]:

@@ -12,7 +12,7 @@ from symbayes.joint.requirements import where_real
 from symbayes.probability.draft import Draft, Stuck, operation
 from symbayes.probability.push import push_forward
 from symbayes.render.terminal import words
-from symbayes.steps.shown import Label, Role
+from symbayes.steps.display import Label, Role
 from symbayes.steps.step import say
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from symbayes.algebra.build import free
 from symbayes.algebra.facts import NONZERO, NULL, Facts, Relation
-from symbayes.algebra.matrices import Domain, described, domain, shape
+from symbayes.algebra.matrices import Domain, domain, shape, shape_in_words
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name, Squared
 from symbayes.algebra.polynomial import linear
 from symbayes.errors import ModelError
@@ -115,7 +115,7 @@ class Reader:
             form = (
                 form if len(plates) == 1 else f"an array with an axis for each of {', '.join(map(str, plates.indices))}"
             )
-            raise ModelError(f"`{key_of(s)}` is " + (f"a sample: give {form}" if plates else described(s)))
+            raise ModelError(f"`{key_of(s)}` is " + (f"a sample: give {form}" if plates else shape_in_words(s)))
         if shape(member):
             _require_domain(key_of(s), domain(member), array)
         return Tensor(array, plates.firsts, whole)

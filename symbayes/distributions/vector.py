@@ -14,9 +14,9 @@ from symbayes.algebra.matrices import (
     OneHot,
     Ones,
     det,
+    entry_sum,
     inverse,
     quad,
-    total,
     trace,
 )
 from symbayes.algebra.nodes import Expr
@@ -60,7 +60,7 @@ def _scaled(text: str, needs: str) -> Summarise:
 
 def _dirichlet_mode(alpha: Expr, d: Expr) -> tuple[Expr, list[Relation]]:
     excess = sub(alpha, node(Ones, d))
-    return div(excess, total(excess)), [Relation(node(Least, excess), NONNEGATIVE), Relation(total(excess))]
+    return div(excess, entry_sum(excess)), [Relation(node(Least, excess), NONNEGATIVE), Relation(entry_sum(excess))]
 
 
 MEAN, VARIANCE, MODE = Summary
@@ -95,7 +95,7 @@ InverseWishart = Family(
 Dirichlet = Family(
     "Dirichlet", "alpha", lambda x, d, alpha: div(node(Monomial, x, sub(alpha, node(Ones, d))), node(MultiBeta, alpha)),
     REALS, "d >= 2", arrays={"alpha": Domain.POSITIVE}, values=Domain.SIMPLEX, called="Dirichlet",
-    summaries={MEAN: lambda alpha, d: (div(alpha, total(alpha)), []), MODE: _dirichlet_mode},
+    summaries={MEAN: lambda alpha, d: (div(alpha, entry_sum(alpha)), []), MODE: _dirichlet_mode},
 )
 Categorical = Family(
     "Categorical", "p", lambda x, d, p: node(Monomial, p, node(OneHot, x, d)), ("1", "d"), "d >= 2",

@@ -25,7 +25,7 @@ class Edited(ModelError):
 
 
 @dataclass
-class Block:
+class MarkedBlock:
     """Line numbers count from 0. The generated lines are `body`..`end`, and `end` is the end mark."""
 
     start: int
@@ -59,7 +59,7 @@ class Filler:
     def error(self, k: int, message: str, kind: type[SymbayesError] = ModelError) -> SymbayesError:
         return kind(f"{self.path}:{k + 1}: {message}")
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[MarkedBlock]:
         k = 0
         while k < len(self.lines):
             if k not in self.code and (question := self._marked(k)) is not None:
@@ -70,7 +70,7 @@ class Filler:
                 k = block.end
             k += 1
 
-    def _block(self, start: int, question: str) -> Block:
+    def _block(self, start: int, question: str) -> MarkedBlock:
         k, model = start + 1, []
         if self.closing:
             while "-->" not in self.lines[k - 1]:
@@ -87,7 +87,7 @@ class Filler:
             model.append(re.sub(r"^\s*%+", lambda match: " " * len(match[0]), self.lines[k]))
             k += 1
         for end in range(k, len(self.lines)):
-            block = Block(start, question, model, k, end)
+            block = MarkedBlock(start, question, model, k, end)
             if (mark := self._marked(end)) == "end" and (end not in self.code or self._is_ours(block)):
                 return block
             if mark is not None and not mark.startswith("generated "):
@@ -96,7 +96,7 @@ class Filler:
             start, f"this request has no end mark; add `{self.opening} symbayes: end{self.closing}` after it"
         )
 
-    def _is_ours(self, block: Block) -> bool:
+    def _is_ours(self, block: MarkedBlock) -> bool:
         body = self.lines[block.body : block.end]
         return not "".join(body).strip() or body[0].strip() == self._seal(body[1:])
 
@@ -131,7 +131,7 @@ class Filler:
             done = block.end
         return "".join([*result, *self.lines[done:]])
 
-    def _model(self, block: Block) -> Model | None:
+    def _model(self, block: MarkedBlock) -> Model | None:
         """The block's own, or the one in the file that it names; with neither, it goes on with the last one."""
         text = "".join(block.model)
         if text.strip().endswith(".model") and "~" not in text:
@@ -141,9 +141,9 @@ class Filler:
             return Model.parse(files.read_text(file))
         return Model.parse(text, block.start + 2) if text.strip() else None
 
-    def _derive(self, block: Block, model: Model | None, number: int, numbering: Numbering) -> str:
+    def _derive(self, block: MarkedBlock, model: Model | None, number: int, numbering: Numbering) -> str:
         question, dashes, flags = block.question.partition(" --")
-        parser, words = options.Parser(add_help=False), shlex.shlex(dashes + flags, posix=True)
+        parser, words = options.OptionParser(add_help=False), shlex.shlex(dashes + flags, posix=True)
         words.whitespace_split, words.escape, words.commenters, words.quotes = True, "", "", '"'
         options.add_style(parser)
         try:

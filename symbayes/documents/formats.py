@@ -134,7 +134,7 @@ class Beamer(Article):
         """Each with its height. A caption that is too long to stand under its figure follows it."""
         if isinstance(part, Blocks):
             room = part.style.ems
-            runs = frames.pieces(part.blocks, room)
+            runs = frames.frame_pieces(part.blocks, room)
             return [(frames.lines_of(run, room), self.blocks(part._replace(blocks=run))) for run in runs]
         if frames.lines_of_prose(part.caption) > 3:
             caption = Blocks([Paragraph(part.caption)], self.style)

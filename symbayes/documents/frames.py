@@ -32,7 +32,7 @@ def lines_of(blocks: list[Block], room: float) -> float:
     return total
 
 
-def pieces(blocks: list[Block], room: float) -> Iterator[list[Block]]:
+def frame_pieces(blocks: list[Block], room: float) -> Iterator[list[Block]]:
     """Each titled run of blocks, cut where it outgrows a frame; a sentence stays with its display."""
     blocks, run = [piece for block in blocks for piece in _split(block, room)], list[Block]()
     for block, after in zip(blocks, [*blocks[1:], None]):

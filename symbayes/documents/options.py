@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from symbayes.errors import ModelError
 
 
-class Parser(argparse.ArgumentParser):
+class OptionParser(argparse.ArgumentParser):
     """Raises where argparse would exit."""
 
     def error(self, message: str) -> NoReturn:

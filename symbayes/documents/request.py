@@ -18,7 +18,7 @@ from symbayes.model import Model
 from symbayes.syntax.expressions import suggestion
 from symbayes.syntax.questions import Call, read_questions
 
-STANDALONE = catalogue.standalone()
+STANDALONE = catalogue.without_model()
 SEQUELS = ("limit", "transform")
 
 
@@ -68,7 +68,7 @@ def with_numbers(
 ) -> list[Derivation]:
     """Each with its example, from those values of `--set` and `--data` that it has a use for."""
     typed = values.from_pairs(given.values, model, folder)
-    numbers = typed | values.from_table(given.data, model, folder, typed)
+    numbers = typed | values.from_data_file(given.data, model, folder, typed)
     if not numbers:
         return derivations
     shares = [derivation.usable(numbers) for derivation in derivations]

@@ -57,7 +57,7 @@ def _used(header: Header, rows: list[Row], width: int) -> list[int]:
     return list(range(filled[0], filled[-1] + 1))
 
 
-class Table:
+class DataFile:
     def __init__(self, path: Path) -> None:
         self.path, text = path, read_text(path, MOST_BYTES).lstrip("\ufeff")
         self.lines = list(io.StringIO(re.sub(r"(?<! ) +(?![^\r\n])", "", text), newline=""))  # without trailing spaces

@@ -9,7 +9,7 @@ from typing import Any
 
 from symbayes.algebra.build import free
 from symbayes.algebra.matrices import shape
-from symbayes.documents.tables import Table
+from symbayes.documents.tables import DataFile
 from symbayes.errors import ModelError
 from symbayes.model import Model
 from symbayes.syntax.expressions import read
@@ -28,7 +28,7 @@ def column_names(model: Model | None) -> set[str]:
     return found
 
 
-def number(text: str, name: str) -> float:
+def typed_number(text: str, name: str) -> float:
     try:
         return float(text)
     except ValueError:
@@ -40,7 +40,7 @@ def number(text: str, name: str) -> float:
 
 def _typed(text: str, name: str) -> Any:
     rows = [row for row in text.strip("[]").split(";") if row.strip()]
-    table = [[number(cell, name) for cell in re.split(r"[,\s]+", row) if cell] for row in rows]
+    table = [[typed_number(cell, name) for cell in re.split(r"[,\s]+", row) if cell] for row in rows]
     flat = [x for row in table for x in row]
     if len(flat) > len(table) > 1:
         return table
@@ -51,18 +51,18 @@ def from_pairs(pairs: Iterable[tuple[str, str]], model: Model | None, folder: Pa
     """`3`, `1/2`, a sample `2,0,5`, a matrix `1,0;0,1`, or `@file`, whose rows are observations."""
     flat = column_names(model)
     return {
-        name: Table(folder / text[1:]).array(key_of(name), key_of(name) in flat)
+        name: DataFile(folder / text[1:]).array(key_of(name), key_of(name) in flat)
         if text[0] == "@"
         else _typed(text, name)
         for name, text in pairs
     }
 
 
-def from_table(file: str | None, model: Model | None, folder: Path, given: Iterable[str]) -> dict[str, Any]:
+def from_data_file(file: str | None, model: Model | None, folder: Path, given: Iterable[str]) -> dict[str, Any]:
     """A column for each of the model's indexed names that the file has, and that is not `given` otherwise."""
     if file is None:
         return {}
     names = column_names(model) - set(map(key_of, given))
     if not names:
         raise ModelError(f"{file} is not needed: `--data` is for indexed names, such as y[i], that `--set` leaves out")
-    return Table(folder / file).columns(names)
+    return DataFile(folder / file).columns(names)

@@ -37,8 +37,8 @@ from symbayes.joint.variable import Variable
 from symbayes.numeric.check import check
 from symbayes.numeric.space import Space
 from symbayes.render.terminal import words
+from symbayes.steps.display import total
 from symbayes.steps.outcome import Diverges, Outcome, Solved
-from symbayes.steps.shown import total
 from symbayes.steps.step import Span, Step, say
 
 Integrator = Callable[[Expr, Span, Facts], Outcome]

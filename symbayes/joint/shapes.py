@@ -18,13 +18,13 @@ from symbayes.algebra.matrices import (
     Ones,
     Shape,
     definiteness,
-    described,
     domain,
+    entry_sum,
     rows,
     scalar_part,
     shape,
+    shape_in_words,
     symbol_like,
-    total,
 )
 from symbayes.algebra.nodes import Expr
 from symbayes.distributions.family import Origin
@@ -39,14 +39,14 @@ def shaped(declared: list[Declared]) -> tuple[list[Declared], dict[Expr, Expr]]:
         family, given = d.distribution.family, {k: subs(v, twins) for k, v in d.distribution.parameters}
         for name, value in given.items():
             if name not in family.arrays and shape(value):
-                raise d.error(f"{family.name}: its {name} must be a number, not {described(value)}")
+                raise d.error(f"{family.name}: its {name} must be a number, not {shape_in_words(value)}")
         if family.arrays:
             given = _with_arrays(d, given, twins)
         elif shape(d.symbol) and (
             family.origin is not Origin.KERNEL or family.discrete or (given["lo"], given["hi"]) != (-sp.oo, sp.oo)
         ):
             raise d.error(
-                f"`{d.symbol}` is {described(d.symbol)}; give it Flat() or a family such as MultivariateNormal"
+                f"`{d.symbol}` is {shape_in_words(d.symbol)}; give it Flat() or a family such as MultivariateNormal"
             )
         result.append(replace(d, distribution=replace(d.distribution, parameters=tuple(given.items()))))
     return result, twins
@@ -63,7 +63,7 @@ def _with_arrays(d: Declared, given: dict[str, Expr], twins: dict[Expr, Expr]) -
     wanted = family.values and _dimensions(family.values, size)
     if shape(d.symbol) not in (None, wanted):
         raise d.error(
-            f"shapes do not fit: `{d.symbol}` is {described(d.symbol)}, and its distribution is of size {size}"
+            f"shapes do not fit: `{d.symbol}` is {shape_in_words(d.symbol)}, and its distribution is of size {size}"
         )
     if family.values:
         _reshape(d.symbol, family.values, size, twins)
@@ -97,7 +97,7 @@ def _parameter(d: Declared, name: str, value: Expr, kind: Domain, size: Expr, tw
             else "; declare each vector first, as in `vector b[k]`"
         )
         raise d.error(
-            f"shapes do not fit: the {name} is {described(value)}, where {described(Array('', wanted))} is needed{hint}"
+            f"shapes do not fit: the {name} is {shape_in_words(value)}, where {shape_in_words(Array('', wanted))} is needed{hint}"
         )
     return value
 
@@ -121,7 +121,7 @@ def requirements(d: Declared, facts: Facts) -> list[tuple[str, Relation]]:
             scale, vector = scalar_part(value)
             entries = [e for row in vector.args for e in row] if type(vector) is Entries else [node(Least, vector)]
             found += [(name, Relation(e)) for e in (scale, *entries)]
-            whole = mul(scale, add(*entries)) if type(vector) is Entries else total(value)
+            whole = mul(scale, add(*entries)) if type(vector) is Entries else entry_sum(value)
             found += [(name, Relation(sub(whole, ONE), NULL))] if kind is Domain.SIMPLEX else []
     return found
 

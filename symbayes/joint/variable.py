@@ -7,7 +7,7 @@ from functools import cached_property
 
 from symbayes.algebra.build import ONE, free_in, sub, unindexed
 from symbayes.algebra.facts import NULL, Relation
-from symbayes.algebra.matrices import Domain, total
+from symbayes.algebra.matrices import Domain, entry_sum
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
 from symbayes.distributions.family import Distribution, Origin
@@ -45,7 +45,7 @@ class Variable:
     def totals(self) -> list[Relation]:
         """A vector of counts adds up to its number of trials."""
         counts = self.distribution.family.values is Domain.COUNTS
-        return [Relation(sub(total(self.symbol), self.distribution["n"]), NULL)] if counts else []
+        return [Relation(sub(entry_sum(self.symbol), self.distribution["n"]), NULL)] if counts else []
 
     @property
     def improper(self) -> bool:

@@ -14,11 +14,11 @@ from symbayes.notes import sources
 from symbayes.notes.context import Context
 from symbayes.notes.densities import judge_density
 from symbayes.notes.judge import judge
-from symbayes.notes.link import Link
+from symbayes.notes.link import Claimed
 from symbayes.numeric.scope import Unevaluable
 from symbayes.numeric.verdict import Verdict, unchecked
 from symbayes.syntax.chains import Side
-from symbayes.syntax.tex import TOO_LONG, Token, text_of
+from symbayes.syntax.tex import TOO_LONG, TexToken, text_of
 
 SECONDS = 5.0  # for one relation
 
@@ -37,13 +37,13 @@ class Finding:
     source: str
 
 
-def _judged(link: Link) -> Verdict:
+def _judged(link: Claimed) -> Verdict:
     verdict = judge(link)
     density = judge_density(link) if verdict.status != "wrong" else None
     return density if density is not None and (density.status == "wrong" or not verdict) else verdict
 
 
-def _verdict(link: Link) -> Verdict:
+def _verdict(link: Claimed) -> Verdict:
     """No formula may stop the run, and no bug may pass for a limit of the checker."""
     sign = link.statement.chain.signs[link.k]
     if (sign.file, sign.line) in link.context.notes.ignored:
@@ -66,7 +66,7 @@ def bug(error: Exception) -> Verdict:
     return Verdict("bug", f"symbayes failed here ({type(error).__name__}: {error}); SYMBAYES_DEBUG=1 shows where")
 
 
-def _finding(notes: sources.Notes, sign: Token, sides: list[Side], verdict: Verdict) -> Finding:
+def _finding(notes: sources.Notes, sign: TexToken, sides: list[Side], verdict: Verdict) -> Finding:
     lhs, rhs = (text_of(side).replace(r"\word", r"\mathrm").replace(r"\env", r"\begin") for side in sides)
     source = "".join(notes.lines.get(sign.file, [])[sign.line - 1 : sign.line]).strip()
     judged = verdict.status, verdict.reason, verdict.counterexample, repr(verdict)
@@ -74,10 +74,10 @@ def _finding(notes: sources.Notes, sign: Token, sides: list[Side], verdict: Verd
 
 
 def check_file(path: Path, preamble: list[Path] | None = None) -> list[Finding]:
-    notes = sources.read(Path(path), preamble)
+    notes = sources.read_notes(Path(path), preamble)
     context = Context(notes)
     found = [
-        _finding(notes, sign, statement.chain.sides[k : k + 2], _verdict(Link(context, statement, k)))
+        _finding(notes, sign, statement.chain.sides[k : k + 2], _verdict(Claimed(context, statement, k)))
         for statement in context.statements
         for k, sign in enumerate(statement.chain.signs)
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from symbayes.algebra.build import ZERO, free
 from symbayes.algebra.matrices import Array, Domain, domain, shape
 from symbayes.notes.context import FAULTS, is_number
-from symbayes.notes.link import Claim, Link
+from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import Reading
 from symbayes.notes.scrutiny import scrutinised
 from symbayes.numeric.floats import Floats
@@ -23,7 +23,7 @@ _SYMMETRIC = re.compile(r"symmetric|definite|variance|precision|hessian|informat
 _USUALLY_SYMMETRIC = re.compile(r"Sigma|Lambda|Omega|Psi")
 
 
-def doubt(link: Link, reading: Reading, unfold: bool, claim: Claim) -> str:
+def doubt(link: Claimed, reading: Reading, unfold: bool, claim: Claim) -> str:
     """Why the claim cannot be said to hold; empty if it can."""
     if unfold and _is_empty(link, claim):
         return "the values that are put in make both sides 0"
@@ -44,7 +44,7 @@ def failure_in_range(claim: Claim) -> str:
     return "" if verdict else repr(verdict).replace("wrong:", "it fails", 1).removeprefix("unchecked: ")
 
 
-def _is_empty(link: Link, claim: Claim) -> bool:
+def _is_empty(link: Claimed, claim: Claim) -> bool:
     if number("0") in map(link.context.first_reading, link.statement.chain.sides):
         return False
     if ZERO in claim.sides:
@@ -56,7 +56,7 @@ def _is_empty(link: Link, claim: Claim) -> bool:
     return bool(values) and all(np.abs(block.values).max() < 1e-10 for block in values)
 
 
-def _needs_symmetry(link: Link, reading: Reading, unfold: bool, claim: Claim) -> bool:
+def _needs_symmetry(link: Claimed, reading: Reading, unfold: bool, claim: Claim) -> bool:
     assumed = [s for side in claim.sides for s in free(side) if isinstance(s, Array) and domain(s) is Domain.DEFINITE]
     section = link.statement.formula.section
     if all(_USUALLY_SYMMETRIC.match(s.name) for s in assumed) or any(

@@ -14,15 +14,15 @@ import sympy as sp
 
 from symbayes.algebra import nodes
 from symbayes.algebra.build import INFINITE, ONE, ZERO, free, sub
+from symbayes.algebra.conversion import relation_of
 from symbayes.algebra.facts import Facts, Relation, between
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.plain import compare
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import vectors_in
 from symbayes.notes.meaning import DENSITIES, Meaning, Reading
 from symbayes.notes.sources import Formula, Notes
 from symbayes.steps.step import Span
-from symbayes.syntax.chains import Chain, Side, chains, split
+from symbayes.syntax.chains import RelationChain, Side, relation_chains, split
 from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.mathematics import parse
 from symbayes.syntax.statements import StatementParser
@@ -54,7 +54,7 @@ class Stated(NamedTuple):
         return {s for s, _ in self.ends}
 
 
-def stated(relations: Iterable[Relation], integers: Iterable[Expr] = (), spanned: Iterable[Expr] = ()) -> Stated:
+def stated_ranges(relations: Iterable[Relation], integers: Iterable[Expr] = (), spanned: Iterable[Expr] = ()) -> Stated:
     facts = Facts().given([r for r in relations if free(r.expr)], integers)
     ends = {end for r in facts.relations for end in ends_of(r)} | set(product(spanned, (True, False)))
     return Stated(facts.relations, facts.integers, frozenset(ends))
@@ -70,13 +70,13 @@ def ends_of(relation: Relation) -> list[End]:
 
 @dataclass
 class Statement:
-    chain: Chain
+    chain: RelationChain
     formula: Formula
     place: int
 
 
 @dataclass
-class Definition:
+class Abbreviation:
     """`name` stands for a side of a statement; `wrap` undoes what was done to the name, as in 1/τ² = ..."""
 
     statement: Statement
@@ -137,7 +137,7 @@ class Context:
         self.notes, self.statements = notes, list[Statement]()
         self._trees: dict[Side, list[tuple[dict[Any, tuple[int, int]], Any]]] = {}
         for formula in notes.formulas:
-            for k, chain in enumerate(chains(formula.tokens)):
+            for k, chain in enumerate(relation_chains(formula.tokens)):
                 last = self.statements[-1] if self.statements else None
                 if not k and not chain.sides[0] and last and last.formula.display and not formula.before.strip():
                     last.chain.sides += chain.sides[1:]
@@ -160,7 +160,7 @@ class Context:
         self.functions |= {t.args[0].text: True for t in heads if t.kind == "call" and t.args[0].text not in _GENERIC}
         self._trees = {}
         self._candidates: dict[tuple[Node, int], tuple[list[Any], bool]] = {}
-        self.definitions: dict[str, list[Definition]] = {}
+        self.definitions: dict[str, list[Abbreviation]] = {}
         self.totals: dict[str, list[tuple[Statement, Node]]] = {}
         self._of_each(self._learn, None)
         self._facts = self._of_each(lambda s: self.facts_in([s.chain]), Stated())
@@ -190,12 +190,12 @@ class Context:
 
     def _assumption(self, file: str, line: int, text: str) -> Stated:
         if "\\" in text:
-            return self.facts_in(chains(tokens(text.strip("$"))))
+            return self.facts_in(relation_chains(tokens(text.strip("$"))))
         try:
             found = StatementParser("assume " + text, line).statements()
         except ModelError as error:
             raise ModelError(f"{file}: {error}") from None
-        return stated(found.relations, found.integers)
+        return stated_ranges(found.relations, found.integers)
 
     def tree(self, side: Side, reading: Reading) -> Node:
         """Each side is parsed once for each set of answers that matter to it."""
@@ -250,7 +250,7 @@ class Context:
                     general = name.kind == "call" or (name.kind == "member" and name.args[1].text in tuple("ijkt"))
                     for key in (name.text, _pattern(name)) if general else (name.text,):
                         self.definitions.setdefault(key, []).append(
-                            Definition(statement, name, chosen, None if name is tree else wrap, len(solved) > 1)
+                            Abbreviation(statement, name, chosen, None if name is tree else wrap, len(solved) > 1)
                         )
 
     def is_explained(self, name: Node, statement: Statement) -> bool:
@@ -272,12 +272,12 @@ class Context:
         name, marks = call.args[0].args[0].text, call.args[1].text
         return name in _GENERIC or (name in ("f", "g") and "|" in marks)
 
-    def nearest(self, key: str, statement: Statement) -> list[Definition]:
+    def nearest(self, key: str, statement: Statement) -> list[Abbreviation]:
         """The definitions of a name: the last before the statement and one just after it come first."""
         found = self.definitions.get(key, [])
         middle = bisect.bisect_left(found, statement.place, key=lambda d: d.statement.place)
 
-        def distance(d: Definition) -> tuple[bool, bool, float]:
+        def distance(d: Abbreviation) -> tuple[bool, bool, float]:
             gap = d.statement.place - statement.place
             return (
                 d.statement.formula.section != statement.formula.section,
@@ -314,7 +314,7 @@ class Context:
         numerical = any(map(is_number, sides))
         throughout = all(any(part.text == tree.text for part in subtrees(side)) for side in sides[-2:])
 
-        def value(definition: Definition, side: Side, reading: Reading) -> Node | None:
+        def value(definition: Abbreviation, side: Side, reading: Reading) -> Node | None:
             written = self.tree(side, reading)
             return _applied(definition, tree, definition.wrap(written) if definition.wrap else written)
 
@@ -347,7 +347,7 @@ class Context:
             range(max(0, place - NEAR), place + 1 + len(later)), key=lambda k: abs(k - place - 0.5) + 3 * (k >= end)
         )
         assumed = [facts for file, line, facts in self.assumed[::-1] if file != sign.file or line <= sign.line]
-        reals = stated([], [], self.named_after(r"\breal( numbers?)?", statement))
+        reals = stated_ranges([], [], self.named_after(r"\breal( numbers?)?", statement))
         found = [self._facts[k] for k in near]
         return [facts for facts in (*assumed, *found, reals) if any(facts)]
 
@@ -361,35 +361,35 @@ class Context:
         return found
 
     @staticmethod
-    def facts_in(found: list[Chain]) -> Stated:
+    def facts_in(found: list[RelationChain]) -> Stated:
         relations, integers, spanned = list[Relation](), list[Expr](), list[Expr]()
         for chain in found:
             for first in (chain.sides[0], *chain.before):
                 try:
                     sides = [first, *chain.sides[1:]]
-                    if span := span_of(Chain(sides, chain.signs)):
-                        relations += _within(span, Chain(sides, chain.signs))
+                    if span := stated_span(RelationChain(sides, chain.signs)):
+                        relations += _within(span, RelationChain(sides, chain.signs))
                         spanned.append(span.variable)
                         integers += [span.variable, *free(span.hi)] if span.discrete else []
                     elif all(sign.text in ORDERS for sign in chain.signs):
                         values = list(map(plainly, sides))
                         relations += [
-                            compare(a, ORDERS[s.text], b)
+                            relation_of(a, ORDERS[s.text], b)
                             for a, s, b in zip(values, chain.signs, values[1:])
                             if not {a, b} & INFINITE
                         ]
                     elif [sign.text for sign in chain.signs] == [r"\ne"] and (value := plainly(sides[1])).is_Rational:
-                        relations.append(compare(plainly(first), "!=", value))
+                        relations.append(relation_of(plainly(first), "!=", value))
                 except FAULTS:
                     continue
-        return stated(relations, integers, spanned)
+        return stated_ranges(relations, integers, spanned)
 
 
 def _opens_sentence(formula: Formula, since: Formula) -> bool:
     return formula is not since and re.search(r"(^|[.?!]\s)\s*[A-Z#]", formula.before) is not None
 
 
-def _within(span: Span, chain: Chain) -> list[Relation]:
+def _within(span: Span, chain: RelationChain) -> list[Relation]:
     """An end is included after `≤` or a square bracket, and in a list."""
     last = chain.sides[-1]
     marks = [t.text for t in (chain.signs if len(chain.signs) == 2 else (last[0], last[-1]))]
@@ -405,7 +405,7 @@ def plainly(side: Side | list[Any]) -> Expr:
     return found
 
 
-def span_of(chain: Chain) -> Span | None:
+def stated_span(chain: RelationChain) -> Span | None:
     """`0 < x < 1`, `x > 0`, `x = 0, 1, \\dots, n` or `x \\in [0, 1]`; this raises what reading a side does."""
     signs, last = [sign.text for sign in chain.signs], chain.sides[-1]
     text = text_of(last).replace(" ", "")
@@ -433,7 +433,7 @@ def span_of(chain: Chain) -> Span | None:
     return Span(t, listed[0], sp.oo if dots == [len(items) - 1] else plainly(items[-1]), True)
 
 
-def _applied(definition: Definition, use: Node, value: Node) -> Node | None:
+def _applied(definition: Abbreviation, use: Node, value: Node) -> Node | None:
     """The definition's value for this use: f(x) at another argument, its derivative, or rᵢ at another index."""
     name = definition.name
     if name.text == use.text:

@@ -9,14 +9,14 @@ import sympy as sp
 
 from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free
 from symbayes.notes.confirm import failure_in_range
-from symbayes.notes.context import FAULTS, plainly, span_of
+from symbayes.notes.context import FAULTS, plainly, stated_span
 from symbayes.notes.judge import refuted
-from symbayes.notes.link import Claim, Link
+from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import readings
 from symbayes.numeric.verdict import HOLDS, Verdict, unchecked
-from symbayes.steps.shown import total
+from symbayes.steps.display import total
 from symbayes.steps.step import Span, Step
-from symbayes.syntax.chains import Chain, Side, chains, split
+from symbayes.syntax.chains import RelationChain, Side, relation_chains, split
 from symbayes.syntax.tex import text_of
 from symbayes.syntax.tree import Unreadable, subtrees
 
@@ -28,9 +28,9 @@ _UNNORMALISED = re.compile(
 _LETTERS = ("f", "p", "g", "h", "q", "pi", "phi", "varphi", "P", "Pr", "m")
 
 
-def _span(chain: Chain, name: str) -> Span | None:
+def _span(chain: RelationChain, name: str) -> Span | None:
     signs = [sign.text for sign in chain.signs]
-    if (found := span_of(chain)) is None and set(signs) <= {"<", r"\le", ">", r"\ge"}:
+    if (found := stated_span(chain)) is None and set(signs) <= {"<", r"\le", ">", r"\ge"}:
         values = list(map(plainly, chain.sides))
         values = values[::-1] if signs[0] in (">", r"\ge") else values
         values = values if len(values) > 2 else [-sp.oo, *values] if values[0] == sp.Symbol(name) else [*values, sp.oo]
@@ -38,14 +38,14 @@ def _span(chain: Chain, name: str) -> Span | None:
     return found if found and found.variable == sp.Symbol(name) else None
 
 
-def _piece_and_range(link: Link, name: str) -> tuple[Side, Span, bool] | None:
+def _piece_and_range(link: Claimed, name: str) -> tuple[Side, Span, bool] | None:
     """The formula, its range, and whether the range stands in the same display."""
     side, statement = link.statement.chain.sides[link.k + 1], link.statement
     if len(side) > 3 and side[1].text == r"\env{cases}" and len(split(side, "{")) == 1:
         rows = [split(row, "&") for row in split(side[2:-1], "\\\\") if row]
         pieces = [row for row in rows if text_of(row[0]).strip(",.;") != "0"]
         found = (
-            chains([t for t in pieces[0][1] if not t.text.startswith(r"\text")])
+            relation_chains([t for t in pieces[0][1] if not t.text.startswith(r"\text")])
             if len(pieces) == 1 and len(pieces[0]) == 2
             else []
         )
@@ -64,7 +64,7 @@ def _piece_and_range(link: Link, name: str) -> tuple[Side, Span, bool] | None:
     return None
 
 
-def judge_density(link: Link) -> Verdict | None:
+def judge_density(link: Claimed) -> Verdict | None:
     """None if the link does not present a density."""
     chain, words = link.statement.chain, link.sentence
     head = link.context.first_reading(chain.sides[0])

@@ -11,14 +11,14 @@ import sympy as sp
 from symbayes.algebra.build import ONE, ZERO, base_exponent, factors, free, size, walk
 from symbayes.algebra.nodes import Expr
 from symbayes.notes.context import FAULTS
-from symbayes.notes.link import Claim, Glance, Link
+from symbayes.notes.link import Claim, Claimed, Glance
 from symbayes.notes.meaning import Reading
 from symbayes.notes.rounding import last_place
 from symbayes.notes.slips import repairs
 from symbayes.numeric.integrands import nesting
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Unevaluable
-from symbayes.steps.shown import Limit, Slope
+from symbayes.steps.display import Limit, Slope
 from symbayes.steps.step import Proportion
 from symbayes.syntax.chains import IMPLIES
 from symbayes.syntax.tex import text_of
@@ -64,7 +64,7 @@ def computes(e: Expr) -> bool:
     return any(isinstance(part, (sp.Integral, sp.Sum, sp.Product, Slope, Limit)) for part in walk(e))
 
 
-def usual_excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: Claim, others: list[Claim]) -> str:
+def usual_excuse(link: Claimed, trees: tuple[Node, Node], reading: Reading, claim: Claim, others: list[Claim]) -> str:
     """Why a mismatch may be no mistake; empty if there is no such reason."""
     (left, right), words = claim.sides, link.words
     on_left, on_right = symbols_in(left), symbols_in(right)
@@ -179,7 +179,7 @@ def usual_excuse(link: Link, trees: tuple[Node, Node], reading: Reading, claim: 
     return "it may be an equation to solve, or rest on a condition in the text"
 
 
-def _amid_solving(link: Link) -> bool:
+def _amid_solving(link: Claimed) -> bool:
     """Whether the statements around this one look like the steps of solving an equation."""
     near = link.context.statements[max(0, link.statement.place - 5) : link.statement.place + 3]
     return any(
@@ -190,7 +190,7 @@ def _amid_solving(link: Link) -> bool:
     )
 
 
-def _numerical_excuse(link: Link, trees: tuple[Node, Node], claim: Claim, substituted: bool) -> str:
+def _numerical_excuse(link: Claimed, trees: tuple[Node, Node], claim: Claim, substituted: bool) -> str:
     if substituted:
         names = {p.text for tree in trees for p in subtrees(tree) if p.kind in ("symbol", "member")} - {"e", "pi"}
         near = all(
@@ -238,7 +238,7 @@ def _nearly(claim: Claim) -> bool:
     return all(np.all(np.abs(np.subtract(*found)) < 0.03 * np.abs(found.right)) for _, found in mismatches)
 
 
-def _constant_excuse(link: Link, formula: Expr, constant: Expr) -> str:
+def _constant_excuse(link: Claimed, formula: Expr, constant: Expr) -> str:
     """`... = 1` is a claim where it totals a density with no constant left to choose; other constants are equations."""
     totals = [f for f in factors(formula) if isinstance(f, (sp.Integral, sp.Sum))]
     if constant is not ONE or len(totals) != 1 or any(isinstance(s, sp.IndexedBase) for s in free(formula)):
@@ -259,7 +259,7 @@ def _constant_excuse(link: Link, formula: Expr, constant: Expr) -> str:
     return ""
 
 
-def _holds_as(link: Link, reading: Reading, trees: tuple[Node, Node], unfold: bool) -> bool:
+def _holds_as(link: Claimed, reading: Reading, trees: tuple[Node, Node], unfold: bool) -> bool:
     try:
         claim = link.claim(Reading(reading.answers), unfold, trees)
         return bool(claim.holds()) and any(not side.is_Number for side in claim.sides)
@@ -267,7 +267,7 @@ def _holds_as(link: Link, reading: Reading, trees: tuple[Node, Node], unfold: bo
         return False
 
 
-def repairable(link: Link, reading: Reading, claim: Claim, unfold: bool = True) -> bool:
+def repairable(link: Claimed, reading: Reading, claim: Claim, unfold: bool = True) -> bool:
     most = min(
         MOST_REPAIRS // (1, 3, 40, 400)[min(3, max(map(nesting, claim.sides)))],
         20_000 // sum(map(size, claim.sides), 1),
@@ -275,7 +275,7 @@ def repairable(link: Link, reading: Reading, claim: Claim, unfold: bool = True) 
     return any(_holds_as(link, reading, trees, unfold) for trees in islice(repairs(*link.trees(reading)), most))
 
 
-def _stray(link: Link, trees: tuple[Node, Node], new: frozenset[Expr] | set[Expr], gone: frozenset[Expr]) -> bool:
+def _stray(link: Claimed, trees: tuple[Node, Node], new: frozenset[Expr] | set[Expr], gone: frozenset[Expr]) -> bool:
     """Whether one letter, which the document uses nowhere else, stands where another should."""
     for stray, meant, side in (*[(a, b, 1) for a in new for b in gone], *[(a, b, 0) for a in gone for b in new]):
         if link.context.places.get(stray.name) == {id(link.statement.formula)} and len(new) == 1:
@@ -286,8 +286,8 @@ def _stray(link: Link, trees: tuple[Node, Node], new: frozenset[Expr] | set[Expr
     return False
 
 
-def _proportional(link: Link, reading: Reading) -> bool:
-    class Loose(Link):
+def _proportional(link: Claimed, reading: Reading) -> bool:
+    class Loose(Claimed):
         sign = r"\propto"
 
     return _holds_as(Loose(link.context, link.statement, link.k), reading, link.trees(reading), True)

@@ -18,13 +18,13 @@ from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import breaks, marks, nesting
 from symbayes.numeric.quadrature import Range
 from symbayes.numeric.scope import Point, Unevaluable, has_sign
-from symbayes.steps.shown import Limit
+from symbayes.steps.display import Limit
 
 EXTREME = 1e12
 _FAR = np.array([20.0, 60.0, 130.0, 280.0])  # on the line onto which a range is mapped
 
 
-def where_real(parts: Iterable[Expr]) -> Iterator[Relation]:
+def usual_ranges(parts: Iterable[Expr]) -> Iterator[Relation]:
     for part in parts:
         if part.is_Pow and not part.args[1].is_Integer and not part.args[0].is_Number:
             yield Relation(part.args[0])
@@ -52,7 +52,7 @@ def one_sided_at_edges(e: Expr, stated: list[Relation]) -> Expr:
     if type(e) is not Limit or e.args[1][2]:
         return e
     body, (t, point, _) = e.args
-    relations = [r for r in stated if free(r.expr) == {t}] + [r for r in where_real(walk(body)) if t in free(r.expr)]
+    relations = [r for r in stated if free(r.expr) == {t}] + [r for r in usual_ranges(walk(body)) if t in free(r.expr)]
 
     def is_open(side: int) -> bool:
         with contextlib.suppress(Unevaluable), np.errstate(all="ignore"):

@@ -20,7 +20,7 @@ from symbayes.notes.excuses import (
     usual_excuse,
 )
 from symbayes.notes.identity import pattern
-from symbayes.notes.link import Careful, Claim, Glance, Link
+from symbayes.notes.link import Careful, Claim, Claimed, Glance
 from symbayes.notes.meaning import Reading, readings
 from symbayes.notes.rounding import last_place, rounds_to
 from symbayes.numeric.compare import Mismatch
@@ -36,7 +36,7 @@ from symbayes.syntax.tree import Node, Unreadable
 MOST_READINGS = 14
 
 
-def _agrees(link: Link, claim: Claim, trees: tuple[Node, Node]) -> bool | None:
+def _agrees(link: Claimed, claim: Claim, trees: tuple[Node, Node]) -> bool | None:
     if any(free(side) or shape(side) for side in claim.sides):
         return claim.holds()
     if unit := max(map(last_place, trees)):
@@ -47,7 +47,7 @@ def _agrees(link: Link, claim: Claim, trees: tuple[Node, Node]) -> bool | None:
     return claim.holds()
 
 
-def judge(link: Link) -> Verdict:
+def judge(link: Claimed) -> Verdict:
     if link.sign not in ("=", r"\propto", r"\approx") or len(split(link.statement.chain.sides[link.k + 1], ",")) > 1:
         return unchecked(
             "it is a definition" if link.sign == ":=" else "it is a condition or a statement, not an identity"
@@ -126,7 +126,7 @@ def judge(link: Link) -> Verdict:
     )
 
 
-def _is_known_function(link: Link, call: Node, claim: Claim) -> bool:
+def _is_known_function(link: Claimed, call: Node, claim: Claim) -> bool:
     """Γ(a + 1) = ... is a claim, and so is f′(x) = ... once f has a formula."""
     special = call.args[0].args[0].text in ("Gamma", "B", "psi", "Phi") and not link.context.nearest(
         call.text, link.statement
@@ -137,7 +137,7 @@ def _is_known_function(link: Link, call: Node, claim: Claim) -> bool:
     )
 
 
-def _undefined(link: Link, claim: Claim) -> Verdict | None:
+def _undefined(link: Claimed, claim: Claim) -> Verdict | None:
     """A later link whose right side is real nowhere that the left one is, and that one small change would mend."""
     loose = replace(claim, both_real=False)
     if type(claim.step) is not Step or any(map(nesting, claim.sides)) or any(map(shape, claim.sides)):

@@ -13,14 +13,14 @@ import sympy as sp
 
 from symbayes.algebra.build import INFINITE, free, order, sub, walk
 from symbayes.algebra.nodes import Expr
-from symbayes.notes.existence import where_real
+from symbayes.notes.existence import usual_ranges
 from symbayes.numeric.compare import screen
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.probes import cuts, literals
 from symbayes.numeric.scope import Point, Tensor, Unevaluable
 from symbayes.numeric.space import BATCH, Space
 from symbayes.numeric.trial import depth, equations
-from symbayes.steps.shown import Limit, Slope
+from symbayes.steps.display import Limit, Slope
 from symbayes.steps.step import Step
 
 MOST_TERMS = 300  # in a sum whose limit moves
@@ -32,7 +32,7 @@ _BRANCHED = (sp.asin, sp.acos, sp.atan, sp.atan2, sp.acosh, *_STEPS)
 
 
 @dataclass
-class Line:
+class Transect:
     """The points that differ from `start` in `s` alone. The members of a sample move together."""
 
     space: Space
@@ -92,7 +92,7 @@ def _edges(step: Step, space: Space, start: Point) -> list[Expr]:
     """What is 0 where the step changes its form or stops being real, as far as the facts allow that."""
     parts = [part for side in (step.left, step.right) for part in walk(side)]
     found = [*cuts(step.left), *cuts(step.right)]
-    for relation in where_real(part for part in parts if part.is_Pow or type(part) is sp.log):
+    for relation in usual_ranges(part for part in parts if part.is_Pow or type(part) is sp.log):
         found.append(relation.expr.args[0] if relation.expr.is_Pow else relation.expr)  # √(g²) turns where g is 0
     for part in parts:
         if isinstance(part, _STEPS):
@@ -113,7 +113,7 @@ def hidden_points(step: Step, space: Space, start: Point) -> Iterator[Point]:
     counts = {s for limits in sums for end in limits[1:] if end not in INFINITE for s in free(end)}
     sizes = {s for plate in space.plates for s in free(plate.hi)}
     for s in sorted((free(step.left) | free(step.right)) & start.keys() - sizes, key=order):
-        line, own = Line(space, start, s), [g for g in edges if s in free(g) and free(g) <= start.keys()]
+        line, own = Transect(space, start, s), [g for g in edges if s in free(g) and free(g) <= start.keys()]
         with contextlib.suppress(Unevaluable):
             if largest > 20 and s not in counts:
                 yield from (line.at(float(x)) for x in line.allowed(np.array([-2.3, 2.3]) * largest))

@@ -28,14 +28,14 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import reduce_relation
 from symbayes.notes.arrays import arrays, is_about_matrices
 from symbayes.notes.context import Context, End, Stated, Statement, ends_of
-from symbayes.notes.existence import diverges, one_sided_at_edges, where_real
+from symbayes.notes.existence import diverges, one_sided_at_edges, usual_ranges
 from symbayes.notes.identity import space_for
 from symbayes.notes.meaning import Meaning, Reading, indexed_names
 from symbayes.numeric.compare import Mismatch, roughly
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space
 from symbayes.numeric.trial import Evidence, Trial, weigh
-from symbayes.steps.shown import Limit
+from symbayes.steps.display import Limit
 from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, subtrees, symbol
 
@@ -100,7 +100,7 @@ class Claim:
             for s in (*sorted(symbols, key=order), *members.values())
             if (s.is_Symbol or s.is_Indexed) and not shape(s)
         ]
-        assumed = [*defaults, *where_real(parts if self.both_real else walk(self.sides[0]))]
+        assumed = [*defaults, *usual_ranges(parts if self.both_real else walk(self.sides[0]))]
         exempt = ranged if whole else set(bits.values())
         for relation in (*wanted, *[r for r in assumed if not _is_about(r, exempt)]):
             if free(relation.expr) and free(relation.expr) <= allowed and type(relation.expr) is not sp.Integral:
@@ -163,7 +163,7 @@ def _narrows(relation: Relation, settled: set[End]) -> bool:
 
 
 @dataclass
-class Link:
+class Claimed:
     context: Context
     statement: Statement
     k: int
@@ -215,7 +215,7 @@ class Link:
         if named := self.context.named_after(_SUBJECT, self.statement):
             return [s.name for s in named]
         earlier = self.context.statements[max(0, self.statement.place - 3) : self.statement.place][::-1]
-        links = [Link(self.context, s, 0) for s in earlier if s.formula.section == self.statement.formula.section]
+        links = [Claimed(self.context, s, 0) for s in earlier if s.formula.section == self.statement.formula.section]
         return next((link.variables for link in links if link.sign == r"\propto" and link.variables), [])
 
     @cached_property

@@ -29,11 +29,11 @@ from symbayes.algebra.build import (
     sqrt,
     sub,
 )
+from symbayes.algebra.conversion import indicator, relation_of
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.plain import compare, indicator
 from symbayes.distributions import scalar as families
 from symbayes.distributions.vector import MultivariateNormal
-from symbayes.steps.shown import Limit, Slope, at, slope
+from symbayes.steps.display import Limit, Slope, at, slope
 from symbayes.syntax.expressions import FUNCTIONS, MOST_FACTORIAL, MOST_SIZE
 from symbayes.syntax.tree import BINDING, Node, Unreadable, subtrees
 
@@ -167,7 +167,7 @@ class Meaning:
     def _transpose(self, tree: Node) -> Expr:
         if not m.shape(inner := self(tree.args[0])):
             raise Unreadable("a number is transposed")
-        return m.flip(inner)
+        return m.transpose(inner)
 
     def _matrix(self, tree: Node) -> Expr:
         if len({len(row.args) for row in tree.args}) != 1:
@@ -180,7 +180,7 @@ class Meaning:
     def _indicator(self, tree: Node) -> Expr:
         sides = [self(side.args[0]) for side in tree.args]
         signs = [{r"\le": "<=", r"\ge": ">="}.get(side.text, side.text) for side in tree.args[1:]]
-        return mul(*[indicator(compare(a, sign, b)) for a, sign, b in zip(sides, signs, sides[1:])])
+        return mul(*[indicator(relation_of(a, sign, b)) for a, sign, b in zip(sides, signs, sides[1:])])
 
     def _defined(self, tree: Node) -> Expr | None:
         if tree.text in self.unfolding or tree.text in self.kept or len(self.unfolding) > 12:
@@ -303,7 +303,7 @@ class Meaning:
         t, names, _ = self._variable(tree.args[1])
         point = self(tree.args[2])
         side = {"-": MINUS_ONE, "+": ONE, "": ZERO}[tree.text]
-        return limit(self._within(names, tree.args[0]), t, point, side)
+        return limit_node(self._within(names, tree.args[0]), t, point, side)
 
     def _at(self, tree: Node) -> Expr:
         t, names, _ = self._variable(tree.args[1])
@@ -323,7 +323,7 @@ class Meaning:
             raise Unreadable("the variable of the evaluation is not known")
         t = sp.Symbol(letters[self.choose("variable between limits", len(letters))])
         inside, ends = self._within({t.name: t}, body), (self(hi), self(lo))
-        return sub(*[limit(inside, t, end, side) for end, side in zip(ends, (MINUS_ONE, ONE))])
+        return sub(*[limit_node(inside, t, end, side) for end, side in zip(ends, (MINUS_ONE, ONE))])
 
     def _function(self, tree: Node) -> Expr:
         name, args = tree.text, list(map(self, tree.args))
@@ -331,7 +331,7 @@ class Meaning:
             if len(args) > 1 or not m.shape(args[0]) or name not in ("det", "abs", "tr", "norm"):
                 raise Unreadable(f"`{name}` of a matrix, or of a number in its place, is not understood")
             if name == "norm":
-                return sqrt(m.trace(m.flip(args[0]), args[0]))
+                return sqrt(m.trace(m.transpose(args[0]), args[0]))
             return m.trace(args[0], node(m.Eye, m.rows(args[0]))) if name == "tr" else m.det(args[0])
         if name == "hyper":
             return call(nodes.Hyper, *args)
@@ -406,7 +406,7 @@ class Meaning:
         return make(*args[1:]).density(args[0])
 
 
-def limit(body: Expr, t: Expr, point: Expr, side: Expr) -> Expr:
+def limit_node(body: Expr, t: Expr, point: Expr, side: Expr) -> Expr:
     """The side 0 means both, of which an infinite point has only one."""
     return node(Limit, body, node(sp.Tuple, t, point, {sp.oo: MINUS_ONE, -sp.oo: ONE}.get(point, side)))
 

@@ -25,7 +25,7 @@ from symbayes.numeric.scope import Point, Unevaluable, has_sign
 from symbayes.numeric.space import Space
 from symbayes.numeric.trial import Trial, depth
 from symbayes.numeric.verdict import Verdict
-from symbayes.steps.shown import Limit
+from symbayes.steps.display import Limit
 from symbayes.steps.step import Step
 
 POINTS = 6

@@ -10,7 +10,7 @@ from pathlib import Path
 from symbayes.errors import ModelError
 from symbayes.files import read_text
 from symbayes.notes import markdown
-from symbayes.syntax.tex import Macros, Stream, Token, text_of, tokens
+from symbayes.syntax.tex import Macros, Stream, TexToken, text_of, tokens
 
 SUFFIXES = (".tex", ".md", ".markdown", ".qmd", ".rmd", ".ipynb")
 MOST_INCLUDES = 500
@@ -24,7 +24,7 @@ _SECTIONS = (r"\chapter", r"\section", r"\subsection")
 class Formula:
     """One display or inline formula, with the prose since the last one."""
 
-    tokens: list[Token]
+    tokens: list[TexToken]
     display: bool
     before: str
     section: int
@@ -43,7 +43,7 @@ class Notes:
     section: int = 0
     macros: Macros = field(default_factory=Macros)
 
-    def add(self, items: list[Token], display: bool) -> None:
+    def add(self, items: list[TexToken], display: bool) -> None:
         if self.formulas:
             self.formulas[-1].after = self.prose
         self.formulas.append(Formula(items, display, self.prose, self.section))
@@ -64,7 +64,7 @@ def _text(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", read_text(path).lstrip("\ufeff"))
 
 
-def read(path: Path, preamble: list[Path] | None = None) -> Notes:
+def read_notes(path: Path, preamble: list[Path] | None = None) -> Notes:
     """`preamble` are files whose macros a .tex fragment may use."""
     notes, suffix = Notes(), path.suffix.lower()
     if suffix == ".tex":
@@ -86,7 +86,7 @@ def _blank(match: re.Match[str]) -> str:
 def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
     seen = set[Path]()
 
-    def load(file: Path) -> list[Token]:
+    def load(file: Path) -> list[TexToken]:
         """Each file is read once, which also ends a cycle."""
         if file.resolve() in seen:
             return []
@@ -94,7 +94,7 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
         notes.register(str(file), text := _text(file))
         return tokens(_TEX_HIDDEN.sub(_blank, re.sub(r"(?m)^(?=[ \t]*%)", r"\\relax", text)), 1, str(file))
 
-    def include(token: Token, name: str) -> list[Token]:
+    def include(token: TexToken, name: str) -> list[TexToken]:
         names = [
             folder / (name + ending) for folder in (path.parent, Path(token.file).parent) for ending in (".tex", "")
         ]
@@ -126,9 +126,9 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
             notes.prose += " " if token.text[0] == "\\" else token.text
 
 
-def _until(stream: Stream, closing: str, doubled: bool, environment: str = "") -> list[Token]:
+def _until(stream: Stream, closing: str, doubled: bool, environment: str = "") -> list[TexToken]:
     """Up to the closing mark outside braces, or to the end of the paragraph if there is none."""
-    found, depth = list[Token](), 0
+    found, depth = list[TexToken](), 0
     while stream.stack and (stream.peek() != "\n\n" or environment or closing != "$" or doubled):
         token = stream.stack.pop()
         depth += (token.text == "{") - (token.text == "}")

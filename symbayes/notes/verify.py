@@ -12,17 +12,17 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, sqrt, subs
+from symbayes.algebra.conversion import Symbols
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.matrices import Array, Domain, shape
 from symbayes.algebra.nodes import Expr, Squared
-from symbayes.algebra.plain import Symbols
 from symbayes.algebra.timing import within
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import arrays, is_about_matrices
 from symbayes.notes.context import Context, conventional
 from symbayes.notes.existence import one_sided_at_edges
 from symbayes.notes.identity import pattern, space_for
-from symbayes.notes.meaning import Meaning, Reading, indexed_names, limit, readings
+from symbayes.notes.meaning import Meaning, Reading, indexed_names, limit_node, readings
 from symbayes.notes.rounding import last_place, rounds_to
 from symbayes.notes.scrutiny import POINTS, Strict, scrutinised
 from symbayes.numeric.accuracy import AGREEMENT
@@ -32,9 +32,9 @@ from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space, described
 from symbayes.numeric.trial import Trial, depth, weigh
 from symbayes.numeric.verdict import Verdict, unchecked, wrong
-from symbayes.steps.shown import Slope, at
+from symbayes.steps.display import Slope, at
 from symbayes.steps.step import Proportion, Step
-from symbayes.syntax.chains import chains
+from symbayes.syntax.chains import relation_chains
 from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.expressions import FUNCTIONS, read
 from symbayes.syntax.letters import key_of
@@ -61,7 +61,7 @@ class Calculus(Symbols):
             return found
         if isinstance(e, sp.Limit):
             body, t, point = map(self.take, e.args[:3])
-            return limit(body, t, point, {"-": MINUS_ONE, "+": ONE, "+-": ZERO}[str(e.args[3])])
+            return limit_node(body, t, point, {"-": MINUS_ONE, "+": ONE, "+-": ZERO}[str(e.args[3])])
         if isinstance(e, sp.Subs):
             return at(self.take(e.expr), dict(zip(map(self.take, e.variables), map(self.take, e.point))))
         if isinstance(e, sp.core.function.AppliedUndef) or e is sp.I:
@@ -138,7 +138,7 @@ def assumptions(assume: Any, symbols: Symbols, known: Sequence[Expr]) -> tuple[F
     relations, integers, definite = list[Relation](), list[Expr](), []
     for item in assume if isinstance(assume, (list, tuple, set)) else [assume] * (assume is not None):
         if isinstance(item, str) and "\\" in item:
-            facts = Context.facts_in(chains(tokens(item.strip("$"))))
+            facts = Context.facts_in(relation_chains(tokens(item.strip("$"))))
             if not any(facts):
                 raise ModelError(
                     f"the assumption `{item}` is not understood; write one such as `a > 0` or `integer(n)`"
@@ -270,7 +270,7 @@ def _relation(given: Any, proportional: Any) -> tuple[Any, Any, Any]:
         return given.lhs, given.rhs, proportional
     if isinstance(given, str) and "\\" not in given and given.count("=") == 1:
         return *given.split("="), proportional  # type: ignore[return-value]
-    found = chains(list(Macros().expand(tokens(given.strip().strip("$"))))) if isinstance(given, str) else []
+    found = relation_chains(list(Macros().expand(tokens(given.strip().strip("$"))))) if isinstance(given, str) else []
     if len(found) != 1 or [sign.text for sign in found[0].signs] not in (["="], [r"\propto"]):
         raise ModelError(
             "give two sides, or one formula with a single `=` or `\\propto`; for a chain, use `symbayes check`"

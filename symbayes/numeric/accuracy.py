@@ -31,7 +31,7 @@ from symbayes.numeric.integrands import has_slope, hoisted, is_slow, nesting
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.quadrature import Care, Range
 from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Unevaluable
-from symbayes.steps.shown import At, Over, Slope, at, plus, times
+from symbayes.steps.display import At, Over, Slope, at, plus, times
 
 EPSILON = math.log(2.0**-52)
 SMALLEST = math.log(1e-307)  # below this, floats lose their digits
@@ -230,7 +230,7 @@ def by_quadrature(e: Expr, point: Point) -> logs.Signed:
     a, b = (Floats(point, care).log(e) for care in (Care.CAREFUL, Care.OTHERWISE))
     if np.any(np.isnan(a[1]) | np.isnan(b[1])):
         raise Unevaluable("the quadrature did not converge, and the answer may not exist")
-    gap = logs.add(a, (-b[0], b[1]))[1]
+    gap = logs.log_add(a, (-b[0], b[1]))[1]
     agree = (a[1] == b[1]) & (a[0] == b[0]) | (
         gap <= a[1] + math.log(AGREEMENT[max(min(nesting(e), 3), 2 * has_slope(e))])
     )
@@ -245,7 +245,7 @@ def by_quadrature(e: Expr, point: Point) -> logs.Signed:
 def _doubt(e: Expr, point: Point, value: logs.Signed) -> Any:
     """How far the value moves when each integral moves by its own uncertainty."""
     shaken = Floats(point, Care.CAREFUL, noise=1.0).log(e)
-    return logs.add(value, (-shaken[0], shaken[1]))[1]
+    return logs.log_add(value, (-shaken[0], shaken[1]))[1]
 
 
 @memo

@@ -74,7 +74,7 @@ class Examiner:
     def screen(self, step: Step, probes: Probes) -> tuple[Any, Any]:
         """At which points of the batch the step holds, and how suspect each of the others is."""
         if isinstance(step, Maximum):
-            return maxima.screen(step, self.floats, self.space)
+            return maxima.screen_maximum(step, self.floats, self.space)
         agree, suspect = np.full(probes.count, True), np.zeros(probes.count)
         variables = step.variables if isinstance(step, Proportion) else ()
         if variables and variables not in self.moved:

@@ -39,7 +39,7 @@ def screen(left: Expr, right: Expr, floats: Floats) -> tuple[Any, Any]:
     agree = _close(a, b, tolerance) | (a[1] == -np.inf) & (b[1] == -np.inf)
     if np.all(agree):
         return agree, 0.0
-    gap = logs.add(a, (-b[0], b[1]))[1]
+    gap = logs.log_add(a, (-b[0], b[1]))[1]
     suspect = ~agree & (gap > np.fmax(error(floats, left), error(floats, right)) + 3)
     return agree, np.where(suspect, np.exp(np.nan_to_num(gap - np.maximum(a[1], b[1]))), 0.0)
 
@@ -70,7 +70,7 @@ def roughly(left: Expr, right: Expr, floats: Floats) -> Mismatch | None:
     if not (a[1] < np.inf and b[1] < np.inf):
         raise Unevaluable("the formula is undefined there")
     same = _close(a, b, AGREEMENT[min(max(nesting(left), nesting(right)), 3)]) and np.isfinite(a[1])
-    return None if same else Mismatch(float(logs.plain(a)), float(logs.plain(b)))
+    return None if same else Mismatch(float(logs.number_of(a)), float(logs.number_of(b)))
 
 
 def exactly(left: Expr, right: Expr, point: Point, deep: bool) -> Mismatch | None:

@@ -20,7 +20,7 @@ from symbayes.numeric.integrands import Mark, as_series, breaks, centres, corner
 from symbayes.numeric.logs import Signed
 from symbayes.numeric.quadrature import Care, Range
 from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Tensor, Unevaluable, dominant
-from symbayes.steps.shown import At, Over, Slope
+from symbayes.steps.display import At, Over, Slope
 
 MOST_NESTED = 3
 MOST_CORNERS = 40
@@ -70,7 +70,7 @@ class Floats(Axes):
 
     def compute(self, e: Expr) -> Any:
         if needs_logs(e) and not isinstance(e, (*SUMS, Labelled)):
-            return np.exp(self.value(e.args[0])) if type(e) is sp.exp else logs.plain(self.log(e))
+            return np.exp(self.value(e.args[0])) if type(e) is sp.exp else logs.number_of(self.log(e))
         return super().compute(e)
 
     def log(self, e: Expr) -> Signed:
@@ -89,7 +89,7 @@ class Floats(Axes):
             return linear.scalar(self, e)
         if kind in SUMS:
             tail = _other_tail(e)
-            return functools.reduce(logs.add, map(self.log, args)) if tail is None else self.log(tail)
+            return functools.reduce(logs.log_add, map(self.log, args)) if tail is None else self.log(tail)
         if kind is Cases:
             return self.select(e, lambda value: self.log(value)[0]), self.select(e, self.size)
         if kind is sp.Pow:
@@ -98,7 +98,7 @@ class Floats(Axes):
             return 1.0, self.value(args[0]) if kind is sp.exp else self.size(args[0])
         if kind is Over:
             sign, size = self.log(args[1])
-            return logs.product([self.log(args[0]), (sign, -size)])
+            return logs.log_product([self.log(args[0]), (sign, -size)])
         if isinstance(e, Labelled):
             return self.log(e.value)
         if kind is At:
@@ -127,7 +127,7 @@ class Floats(Axes):
         if outer is not None and any(map(nesting, parts)):
             self.weight = sum((self.log(part)[1] for part in parts if not nesting(part)), outer)
         try:
-            sign, size = logs.product([self.log(part) for part in parts])
+            sign, size = logs.log_product([self.log(part) for part in parts])
         finally:
             self.weight = outer
         return sign, self._zero_wins(parts, size, -np.inf)
@@ -164,7 +164,7 @@ class Floats(Axes):
         args = list(map(self.value, e.args))
         if (series := as_series(e)) is not None and all(np.all(x > 0) for x in args):
             return self.value(series)
-        return special.plain(type(e), *args)
+        return special.in_floats(type(e), *args)
 
     def _add(self, e: Expr) -> Any:
         return functools.reduce(np.add, sorted(map(self.value, e.args), key=np.size))
@@ -219,7 +219,7 @@ class Floats(Axes):
             scope, count, inside = self.counting(limits, most)
             sign, size = scope.log(body)
             size = self.spanning(np.where(inside, size, -np.inf), count)
-            head = logs.total((sign, size))
+            head = logs.log_sum((sign, size))
             if most == np.inf:
                 return head
             top = self.cache["largest term", e] = size.max(axis=0)
@@ -235,7 +235,7 @@ class Floats(Axes):
                 if np.ndim(sign) == size.ndim and np.any(sign[-1] != sign[-2]):
                     raise Unevaluable("an alternating series converges slowly")
                 tail = self._between(body, limits[0], Range(start, np.inf, reach=20.0))
-                return logs.add(head, (tail[0], np.where(settled, -np.inf, tail[1])))
+                return logs.log_add(head, (tail[0], np.where(settled, -np.inf, tail[1])))
         if not settled.any():
             raise Unevaluable("a series does not converge")
         return head[0], np.where(settled, head[1], np.nan)
@@ -265,7 +265,7 @@ class Floats(Axes):
         cuts, infinite = self._corners(body, t, span), np.False_
         if self.careful:
             for piece in span.cut(cuts):
-                infinite = infinite | survey.diverges(functools.partial(self._log_on, body, t), piece, self.ndim)
+                infinite = infinite | survey.fails_to_decay(functools.partial(self._log_on, body, t), piece, self.ndim)
             landmarks = self.zeros(marks(body, t, centres), t, span, 24 if self.depth or nesting(body, t) else 400)
             cuts = survey.stacked([cuts, self._peaks(body, t, span, [cuts, *landmarks])])
         (sign, size), mass = self._in_pieces(body, t, span.cut(cuts))
@@ -274,7 +274,7 @@ class Floats(Axes):
             (sign, size), mass = self._in_pieces(body, t, span.cut(cuts))
         if self.noise and not self.depth:
             noise = self.noise * self._effort(body, t).error * self.wobble(body)
-            sign, size = logs.add((sign, size), (1.0, mass + math.log(noise)))
+            sign, size = logs.log_add((sign, size), (1.0, mass + math.log(noise)))
         return sign, np.where(infinite, np.nan, size)[()]
 
     def _in_pieces(self, body: Expr, t: Expr, pieces: list[Range]) -> tuple[Signed, Any]:
@@ -282,7 +282,7 @@ class Floats(Axes):
         found = [self._quadrature(body, t, piece) for piece in pieces] or [(logs.of(0.0), -np.inf)]
         whole = functools.reduce(np.logaddexp, [mass for _, mass in found])
         values = [(sign, np.where(np.isnan(size) & (mass < whole - 21), -np.inf, size)) for (sign, size), mass in found]
-        return functools.reduce(logs.add, values), whole
+        return functools.reduce(logs.log_add, values), whole
 
     def zeros(self, found: Iterable[Mark], t: Expr, span: Range, most: int = 100_000) -> list[Any]:
         """The zeros in `t` of each mark, along a first axis; of a long sample's, `most` that are spread over it."""
@@ -338,7 +338,7 @@ class Floats(Axes):
             scope.depth, scope.weight = self.depth + 1, weight if self.weight is None else weight + self.weight
             return scope.log(body)
 
-        return quadrature.integrate(integrand, span, self.ndim, self._effort(body, t), self.weight)
+        return quadrature.double_exponential(integrand, span, self.ndim, self._effort(body, t), self.weight)
 
     @staticmethod
     def wobble(e: Expr) -> float:

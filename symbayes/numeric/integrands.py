@@ -11,7 +11,7 @@ from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, ZERO, bind, free, m
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr, Holds, Hyper, HyperU, Indicator, Labelled
 from symbayes.numeric.scope import PRODUCTS
-from symbayes.steps.shown import At, Over, Slope, at, over, plus, times
+from symbayes.steps.display import At, Over, Slope, at, over, plus, times
 
 
 def _factors(e: Expr, t: Expr) -> Iterator[Expr]:

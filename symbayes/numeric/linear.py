@@ -17,7 +17,7 @@ from symbayes.numeric import logs, special
 from symbayes.numeric.axes import Axes
 from symbayes.numeric.logs import Signed
 from symbayes.numeric.scope import PRODUCTS, SUMS, Tensor, Unevaluable
-from symbayes.steps.shown import At, Over, at, plus, times
+from symbayes.steps.display import At, Over, at, plus, times
 
 MOST_DENSE = 5_000  # rows of an identity that has to be written out
 
@@ -122,7 +122,7 @@ def _design(scope: Axes, e: Expr) -> Expr | None:
     """The X of XᵀX."""
     while isinstance(e, Labelled):
         e = e.value
-    gram = type(e) is m.Dot and len(e.args) == 2 and e.args[0] == m.flip(e.args[1])
+    gram = type(e) is m.Dot and len(e.args) == 2 and e.args[0] == m.transpose(e.args[1])
     return e.args[1] if gram and np.ndim(matrix(scope, e.args[1])) == 2 else None
 
 
@@ -161,7 +161,7 @@ def _product(scope: Axes, chain: list[Expr]) -> Any:
     if type(first) is not m.Inverse:
         return _times(matrix(scope, first), _product(scope, rest))
     found = _solve(scope, first.args[0], dense(_product(scope, rest)))
-    if (design := _design(scope, first.args[0])) is not None and rest[0] == m.flip(design) and len(rest) > 1:
+    if (design := _design(scope, first.args[0])) is not None and rest[0] == m.transpose(design) and len(rest) > 1:
         x, y = matrix(scope, design), dense(_product(scope, rest[1:]))
         found = found + _solve(scope, first.args[0], x.T @ (y - x @ found))
     return found

@@ -18,12 +18,12 @@ def of(value: Any) -> Signed:
     return np.where(value < 0, -1.0, 1.0), np.log(np.abs(value))
 
 
-def plain(number: Signed) -> Any:
+def number_of(number: Signed) -> Any:
     sign, size = number
     return np.exp(size) if isinstance(sign, float) and sign == 1 else sign * np.exp(size)
 
 
-def product(numbers: list[Signed]) -> Signed:
+def log_product(numbers: list[Signed]) -> Signed:
     """A zero factor wins over an undefined one: an indicator switches off a formula outside its range."""
     numbers = sorted(numbers, key=lambda number: getattr(number[1], "size", 1))
     sign, size = numbers[0]
@@ -36,7 +36,7 @@ def product(numbers: list[Signed]) -> Signed:
     return sign, size
 
 
-def add(a: Signed, b: Signed) -> Signed:
+def log_add(a: Signed, b: Signed) -> Signed:
     top, gap = np.maximum(a[1], b[1]), -np.abs(a[1] - b[1])
     same = a[0] == b[0]
     if np.all(same):
@@ -45,7 +45,7 @@ def add(a: Signed, b: Signed) -> Signed:
     return np.where(a[1] >= b[1], a[0], b[0]), np.where(np.isinf(top), top, top + change)
 
 
-def total(numbers: Signed) -> Signed:
+def log_sum(numbers: Signed) -> Signed:
     """The sum along the first axis."""
     sign, size = numbers
     top = size.max(axis=0)

@@ -80,7 +80,7 @@ def _beats(height: Any, top: Any, step: Maximum) -> Any:
     return height > top + (1e-6 if nesting(step.left) else 1e-10) * (1 + np.abs(np.nan_to_num(top, neginf=0)))
 
 
-def screen(step: Maximum, floats: Floats, space: Space) -> tuple[Any, Any]:
+def screen_maximum(step: Maximum, floats: Floats, space: Space) -> tuple[Any, Any]:
     """For a batch: where the estimate is the best of the points tried, and where it seems not to be."""
     best = {t: floats.value(e) for t, e in _estimates(step).items()}
     there = floats.inner(best)

@@ -16,11 +16,11 @@ from symbayes.numeric import survey
 from symbayes.numeric.accuracy import by_quadrature, error
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import breaks, centres, marks, nesting
-from symbayes.numeric.logs import plain
+from symbayes.numeric.logs import number_of
 from symbayes.numeric.quadrature import Care, Range
 from symbayes.numeric.scope import Between, Point, Tensor, Unevaluable
 from symbayes.numeric.space import Space
-from symbayes.steps.shown import total
+from symbayes.steps.display import total
 
 STARTS = 6
 CLIMBED = 12  # local maxima of a line that are looked at closely
@@ -32,7 +32,7 @@ class NoMaximum(Unevaluable):
 
 
 @dataclass
-class Line:
+class Profile:
     """A function of one variable on its range, with all else fixed."""
 
     scope: Floats
@@ -168,13 +168,15 @@ class ArgMax:
         x = _polished(loss, x)
         return [top if isinstance(top, Between) else float(value) for top, value in zip(tops, x)]
 
-    def _line(self, root: Floats, point: Point, others: Point, t: Expr) -> Line:
+    def _line(self, root: Floats, point: Point, others: Point, t: Expr) -> Profile:
         others = {s: np.float64(x) for s, x in others.items() if s != t}
         own = [r for r in self.constraints if t in free(r.expr)]
         lo, hi = Space(self.facts).limits(point | others, t, own)
         if not lo <= hi:
             raise NoMaximum("these data are impossible, whatever the parameter")
-        return Line(root.inner(others), self.objective, t, Range(float(lo), float(hi)), own, self.facts.is_integer(t))
+        return Profile(
+            root.inner(others), self.objective, t, Range(float(lo), float(hi)), own, self.facts.is_integer(t)
+        )
 
     def _loss(self, root: Floats) -> Any:
         def loss(x: Any) -> float:
@@ -247,7 +249,10 @@ class Densest:
         """Lower the height at which the density is cut, until the interval holds enough."""
         scope = Floats(point, Care.CAREFUL)
         lo, hi = Space(Facts()).limits(point, self.t, self.constraints)
-        line, level = Line(scope, self.log_kernel, self.t, Range(float(lo), float(hi))), float(scope.value(self.level))
+        line, level = (
+            Profile(scope, self.log_kernel, self.t, Range(float(lo), float(hi))),
+            float(scope.value(self.level)),
+        )
         values = line(x := line.nodes())
         values = np.where(np.isinf(values) & (values > 0), np.finfo(float).max, values)
         summits = np.flatnonzero(survey.summits(values))
@@ -268,7 +273,7 @@ class Densest:
         found = ends(drop)
         if np.any((values > start - drop + 1e-9) & ((x < found.lo) | (x > found.hi))):
             raise NoMaximum("the region of highest density is no interval, for the density has several peaks")
-        if abs(plain(by_quadrature(mass(found), point)) - level) > 1e-6:
+        if abs(number_of(by_quadrature(mass(found), point)) - level) > 1e-6:
             raise Unevaluable("no single interval is the shortest: the density is flat, or has several peaks")
         return list(found)
 

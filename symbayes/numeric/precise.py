@@ -24,7 +24,7 @@ from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import as_series, nesting
 from symbayes.numeric.quadrature import Care
 from symbayes.numeric.scope import Point, Scope, Tensor, Unevaluable, dominant
-from symbayes.steps.shown import Limit
+from symbayes.steps.display import Limit
 
 MOST_TERMS = 200  # a longer sum is left to NumPy
 LARGEST = 1e300  # argument or exponent
@@ -144,7 +144,7 @@ class Precise(Scope):
         rounded = [np.float64(a) for a in args]
         self.rough.add(e)
         return self.signed(
-            special.IN_LOGS[kind](*rounded) if kind in special.IN_LOGS else logs.of(special.plain(kind, *rounded))
+            special.IN_LOGS[kind](*rounded) if kind in special.IN_LOGS else logs.of(special.in_floats(kind, *rounded))
         )
 
     def _in_time(self, work: Callable[[], Any]) -> Any:
@@ -244,7 +244,7 @@ class Precise(Scope):
 
         span = quadrature.Range(floats.value(lo), floats.value(hi))
         integrand = np.vectorize(one, otypes=[float, float])
-        value, mass = quadrature.integrate(integrand, span, 0, quadrature.Effort(1e-5, 5, 65, 260, 1e-7))
+        value, mass = quadrature.double_exponential(integrand, span, 0, quadrature.Effort(1e-5, 5, 65, 260, 1e-7))
         return self.signed(value) + self.noise * 1e-7 * Floats.wobble(body) * self.mp.exp(float(mass))
 
     def step(self, e: Expr) -> Any:

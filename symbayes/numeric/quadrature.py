@@ -114,7 +114,7 @@ def _continued(x: Any, y: Any, at: Any, top: Any) -> Any:
     outer, inner = (np.nan_to_num((y[k] - y[k + 1]) / (x[k] - x[k + 1]), nan=0, posinf=0, neginf=0) for k in (0, 1))
     line = y[0] + outer * (at - x[0])
     bend, height = np.abs(outer - inner) * (at - x[0]) ** 2, np.exp(np.minimum(line - top, 0))
-    heavy = (bend > 0.1) & (height * (at - x[0]) > 1e-7)  # a power of a logarithm: low, but with a long reach
+    heavy = (bend > 0.1) & (at - x[0] > 100) & (height > 1e-9)  # a power of a logarithm: low, but with a long reach
     return np.where((bend * height > 1e-5) | heavy, np.nan, line)
 
 
@@ -124,7 +124,7 @@ def _grid(count: int) -> tuple[Any, Any]:
     return k / (count - 1), np.stack([np.cos(0.8 * np.pi * k), np.sin(0.8 * np.pi * k)])
 
 
-def integrate(f: Integrand, span: Range, ndim: int, effort: Effort, weight: Any = None) -> tuple[Signed, Any]:
+def double_exponential(f: Integrand, span: Range, ndim: int, effort: Effort, weight: Any = None) -> tuple[Signed, Any]:
     """The integral of `f` over the range, and the logarithm of the integral of its size.
 
     `weight` is the logarithm of what each result is multiplied by in an outer integral: one that is negligible

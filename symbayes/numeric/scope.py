@@ -14,7 +14,7 @@ import sympy as sp
 from symbayes.algebra.build import ONE, free, memo
 from symbayes.algebra.facts import NEGATIVE, NULL, POSITIVE, relations_of
 from symbayes.algebra.nodes import Expr, Holds, Indicator, Labelled
-from symbayes.steps.shown import At, Plus, Times
+from symbayes.steps.display import At, Plus, Times
 
 Numbers: TypeAlias = Any  # a float, an mpmath number, or a NumPy array of any shape
 Point = dict[Expr, Numbers]  # or a `Tensor`

@@ -15,7 +15,7 @@ import sympy as sp
 
 from symbayes.algebra.build import free, free_in, order, sub, terms, unindexed
 from symbayes.algebra.facts import NONZERO, NULL, POSITIVE, Facts, Relation
-from symbayes.algebra.matrices import Domain, domain, shape, total
+from symbayes.algebra.matrices import Domain, domain, entry_sum, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates, Ranges, every_plate, ranges_in
 from symbayes.algebra.polynomial import linear
@@ -146,8 +146,8 @@ class Space:
         if not 0 < math.prod(size) <= MOST_OBSERVATIONS:
             return False
         if shape(member):
-            totals = [r for r in relations if r.sign == NULL and total(member) in terms(r.expr)]
-            amount = self.at(point, sub(total(member), totals[0].expr), last=plates) if totals else 6
+            totals = [r for r in relations if r.sign == NULL and entry_sum(member) in terms(r.expr)]
+            amount = self.at(point, sub(entry_sum(member), totals[0].expr), last=plates) if totals else 6
             kind = Domain.COUNTS if s in self.facts.integers else domain(member)
             values = [_array(pick, size[-2:], kind, n) for n in np.broadcast_to(amount, size[:-2]).flat]
         else:

@@ -38,7 +38,7 @@ def log_gamma(x: Any) -> Signed:
 
 
 def _ratio(above: list[Any], below: list[Any]) -> Signed:
-    return logs.product([*map(log_gamma, above), *[(sign, -size) for sign, size in map(log_gamma, below)]])
+    return logs.log_product([*map(log_gamma, above), *[(sign, -size) for sign, size in map(log_gamma, below)]])
 
 
 def _log_incomplete(regularised: str, exact: Callable[..., Any]) -> Callable[..., Signed]:
@@ -161,7 +161,7 @@ def _choose(n: Any, k: Any) -> Signed:
     return np.where(whole, sign * (-1.0) ** k, usual[0]), np.where(whole, size, usual[1])
 
 
-def plain(kind: Any, *args: Any) -> Any:
+def in_floats(kind: Any, *args: Any) -> Any:
     if kind not in PLAIN:
         raise Unevaluable(f"the function {kind.__name__} cannot be evaluated")
     return PLAIN[kind](*args)

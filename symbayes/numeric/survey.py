@@ -80,7 +80,7 @@ def peaks(log_f: Function, span: Range, x: Any) -> Any:
     return np.take_along_axis(np.broadcast_to(x, size.shape), ranked, axis=0)
 
 
-def diverges(log_f: Function, span: Range, ndim: int) -> Any:
+def fails_to_decay(log_f: Function, span: Range, ndim: int) -> Any:
     """Whether `f` fails to die away towards an end, however small it is there beside the rest."""
     found = False
     for end, inwards in ((span.first, 1), (span.last, -1)):

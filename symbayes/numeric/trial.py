@@ -21,7 +21,7 @@ from symbayes.numeric.integrands import nesting
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space
 from symbayes.numeric.verdict import HOLDS, Verdict, unchecked, wrong
-from symbayes.steps.shown import Grid, at, slope, times
+from symbayes.steps.display import Grid, at, slope, times
 from symbayes.steps.step import Approximation, Maximum, Proportion, Step
 
 

@@ -16,7 +16,7 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Indicator, Name
 from symbayes.algebra.tidy import gathered, spread, tidy
 from symbayes.calculus.eliminate import Stage, eliminate
-from symbayes.calculus.form import pieces
+from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.problem import Problem
 from symbayes.distributions.scalar import LogNormal
 from symbayes.probability.densities import joint_density
@@ -26,9 +26,9 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import Naming, updated_names
 from symbayes.probability.parts import Part, parts
 from symbayes.probability.recognise import name_family
+from symbayes.steps.display import Label, Role, Term, over, plus, term, times
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import BAYES, DROP_CONSTANTS, INSERT_DENSITIES, collecting
-from symbayes.steps.shown import Label, Role, Term, over, plus, term, times
 from symbayes.steps.step import Law, Pair, Recalled, Rule, say
 
 T = TypeVar("T")
@@ -156,7 +156,7 @@ def _without(draft: Draft, stage: Stage, left: list[Expr], joint: Measure) -> Ch
     draft.assume(stage.solved.conditions)
     outside = kernel_of(stage.outside, left, draft.facts)
     first, head = times(outside, stage.problem.shown()), joint.density(left, normalise=False)
-    head = head.meaning(first) if len(joint.written.spans) - len(left) > 2 else head
+    head = head.denoting(first) if len(joint.written.spans) - len(left) > 2 else head
     chain = draft.chain(head).proportional(left, first, Rule("marginalise")).follow(stage.solved, outside)
     return chain.proportional(left, kernel_of(tidy(stage.product, draft.facts), left, draft.facts), DROP_CONSTANTS)
 

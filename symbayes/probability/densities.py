@@ -21,9 +21,9 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
 from symbayes.probability.parts import Part, Unit, density_term, indicators, local_term, needs_constant, observations
 from symbayes.probability.setting import Setting
+from symbayes.steps.display import times, total
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import INDEPENDENCE
-from symbayes.steps.shown import times, total
 from symbayes.steps.step import Rule, say
 
 

@@ -24,9 +24,9 @@ from symbayes.joint.joint import Joint
 from symbayes.numeric.integrands import nesting
 from symbayes.probability.setting import Setting
 from symbayes.render.terminal import words
+from symbayes.steps.display import Times, in_front, times
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import SIMPLIFY, inserting
-from symbayes.steps.shown import Times, in_front, times
 from symbayes.steps.step import (
     ALGEBRA,
     Aside,

@@ -13,14 +13,14 @@ from symbayes.algebra.nodes import Expr, Indicator, Kind
 from symbayes.algebra.polynomial import degrees
 from symbayes.algebra.tidy import tidy
 from symbayes.calculus.eliminate import region, stage_for
-from symbayes.calculus.form import pieces
+from symbayes.calculus.log_linear import pieces
 from symbayes.distributions.scalar import Normal
 from symbayes.probability.draft import Chain, Draft, Stuck, operation
 from symbayes.probability.marginalise import integrate_out, require_finite
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
+from symbayes.steps.display import Term, plus, times
 from symbayes.steps.rules import DEFINITION, LINEARITY
-from symbayes.steps.shown import Term, plus, times
 from symbayes.steps.step import Rule, say
 
 
@@ -80,9 +80,9 @@ def _average(
     first = problem.shown(times(step.outside, problem.f) if spelled_out else times(g.name, density.name))
     used = free_in((g.formula, density.formula, problem.lo, problem.hi, *[r.expr for r in event]))
     left = [s for s in others if s in used or s in rest.variables]
-    line = head.meaning(first, given=(*left, *head.label.given)) if left else head
+    line = head.denoting(first, given=(*left, *head.label.given)) if left else head
     value = integrate_out(draft, line, first, step, rule)
-    return Factor(line.meaning(value), value, event), rest
+    return Factor(line.denoting(value), value, event), rest
 
 
 def _check_absolutely(draft: Draft, g: Expr, density: Factor, later: Measure, head: Term, infinite: str) -> None:

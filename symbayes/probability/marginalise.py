@@ -17,9 +17,9 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import Naming, updated_names
 from symbayes.probability.parts import indicators
 from symbayes.probability.setting import Setting
+from symbayes.steps.display import Label, in_front, term, times
 from symbayes.steps.outcome import Diverges, Solved
 from symbayes.steps.rules import INSERT_DENSITIES, TOTAL_PROBABILITY
-from symbayes.steps.shown import Label, in_front, term, times
 from symbayes.steps.step import Rule, say
 
 
@@ -40,10 +40,10 @@ def marginalise(draft: Draft, measure: Measure, label: Label, infinite: str, nam
         left.remove(t)
         gone = [s for s in measure.variables if s not in left]
         first = problem.shown(found.name)
-        line = head.meaning(measure.integral(gone) if len(gone) < 3 else first, args=(*label.args, *left))
+        line = head.denoting(measure.integral(gone) if len(gone) < 3 else first, args=(*label.args, *left))
         announce(draft, problem)
         value = integrate_out(draft, line if left else head, first, stage, TOTAL_PROBABILITY)
-        found = Factor(line.meaning(value), value, stage.constraints)
+        found = Factor(line.denoting(value), value, stage.constraints)
     return Factor(head, found.formula, found.constraints)
 
 

@@ -10,7 +10,7 @@ from symbayes.algebra.build import INFINITE, ONE, depends, free, free_in, mul
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
 from symbayes.distributions.family import Distribution
-from symbayes.steps.shown import Role, Term, over, term, times, total
+from symbayes.steps.display import Role, Term, over, term, times, total
 from symbayes.steps.step import Span
 
 T = TypeVar("T")

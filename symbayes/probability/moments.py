@@ -23,16 +23,16 @@ from symbayes.algebra.build import (
     sub,
     terms,
 )
-from symbayes.algebra.matrices import affine, dot, flip, outer, shape
+from symbayes.algebra.matrices import affine, dot, outer, shape, transpose
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand, is_expandable
 from symbayes.distributions.family import Summary
 from symbayes.probability.draft import Chain, Draft, Stuck, operation, refuse
 from symbayes.probability.expect import expect
 from symbayes.probability.measure import Factor, Measure
+from symbayes.steps.display import Term, plus, times
 from symbayes.steps.outcome import Diverges, undecided
 from symbayes.steps.rules import INDEPENDENCE, INSERT, LINEARITY
-from symbayes.steps.shown import Term, plus, times
 from symbayes.steps.step import Rule, say
 
 
@@ -84,7 +84,7 @@ class _Moments:
             shown, values = [], []
             for c, e in (separate(piece, self.draft.unknowns) for piece in pieces if self._touched(piece)):
                 value = self.draft.shortened(self.variance(e))
-                shown.append(times(power(c, TWO), moment_term(self.measure, Summary.VARIANCE, e).meaning(value)))
+                shown.append(times(power(c, TWO), moment_term(self.measure, Summary.VARIANCE, e).denoting(value)))
                 values.append(mul(power(c, TWO), value))
             self._combined(head, plus(*shown), INDEPENDENCE, plus(*values))
             return add(*values)
@@ -107,7 +107,7 @@ class _Moments:
 
     def _named(self, g: Expr) -> Expr:
         """The name of a mean whose value an earlier chain has shown."""
-        return moment_term(self.measure, Summary.MEAN, g).meaning(self.mean(g)) if self._touched(g) else g
+        return moment_term(self.measure, Summary.MEAN, g).denoting(self.mean(g)) if self._touched(g) else g
 
     def _combined(self, head: Term, shown: Expr, rule: Rule, values: Expr) -> Chain:
         return self.draft.chain(head).starts(shown, rule).equals(values, INSERT)
@@ -125,7 +125,9 @@ class _Moments:
         if isinstance(conditions := undecided(needs, self.draft.facts), Diverges):
             refuse(self.infinite + ": {}", conditions.reason)
         self.draft.assume(conditions)
-        value = add(dot(line[0], value), line[1]) if summary is Summary.MEAN else dot(line[0], value, flip(line[0]))
+        value = (
+            add(dot(line[0], value), line[1]) if summary is Summary.MEAN else dot(line[0], value, transpose(line[0]))
+        )
         own = Measure.of([Factor(density.formula, density.formula, (), density.spans)], density.name.label.given)
         head = moment_term(own if shape(g) else self.measure, summary, g)  # two integrals over a vector are too many
         self.draft.chain(head).equals(value, Rule(f"the {summary} of this {law.family.noun}"))

@@ -16,7 +16,7 @@ from symbayes.joint.variable import Variable
 from symbayes.probability.draft import Stuck
 from symbayes.probability.measure import Factor, Measure, connected, nested
 from symbayes.probability.setting import Setting
-from symbayes.steps.shown import Role, Term, over, term, times, total
+from symbayes.steps.display import Role, Term, over, term, times, total
 from symbayes.steps.step import Span, say
 
 

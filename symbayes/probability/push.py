@@ -23,7 +23,7 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import updated_names
 from symbayes.probability.parts import indicators
 from symbayes.probability.recognise import recognise
-from symbayes.steps.shown import at, slope, term, times
+from symbayes.steps.display import at, slope, term, times
 from symbayes.steps.step import Pair, Rule, say
 
 

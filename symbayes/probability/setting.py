@@ -10,10 +10,10 @@ from functools import cached_property
 import sympy as sp
 
 from symbayes.algebra.build import depends, free, free_in, sqrt, subs
+from symbayes.algebra.conversion import Symbols
 from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Squared
-from symbayes.algebra.plain import Symbols
 from symbayes.algebra.plates import Ranges
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula

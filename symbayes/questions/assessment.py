@@ -12,9 +12,9 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import TWO, depends, free, free_in, power, sub, subs, unused
+from symbayes.algebra.conversion import Symbols, to_sympy
 from symbayes.algebra.facts import Relation, less
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.plain import Symbols, plain
 from symbayes.algebra.tidy import tidy
 from symbayes.algebra.timing import within
 from symbayes.derivation.answer import Answer
@@ -30,8 +30,8 @@ from symbayes.probability.draft import Stuck, refuse
 from symbayes.probability.expect import quoted_means
 from symbayes.questions.asking import Question, answered, setting_of
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Term, at, term, total
 from symbayes.steps.outcome import Diverges, undecided
-from symbayes.steps.shown import Term, at, term, total
 from symbayes.steps.step import ALGEBRA, Definition, Law, Pair, Rule, say
 
 _LETTERS = {
@@ -98,7 +98,7 @@ def _by_moments(q: Question, unknowns: list[Expr], stated: dict[Summary, Expr]) 
             implied.append(Relation(value))
     solutions, symbolic = None, any(map(free, stated.values()))
     with contextlib.suppress(NotImplementedError):
-        equations = [plain(sub(goal.formula, goal.value)).doit() for goal in goals]
+        equations = [to_sympy(sub(goal.formula, goal.value)).doit() for goal in goals]
         solutions = within(3.0, lambda: sp.solve(equations, unknowns, dict=True, simplify=False))
     if solutions is None and not symbolic:
         return _numerically(q, unknowns, goals, list(stated.values()))
@@ -133,7 +133,7 @@ def _conclude(
 ) -> Answer:
     (v,) = q.joint.data
     for goal in goals:
-        q.chain(goal.head.meaning(at(goal.head, values))).equals(goal.value, rule)
+        q.chain(goal.head.denoting(at(goal.head, values))).equals(goal.value, rule)
     law = v.distribution.map(lambda e: subs(e, values))
     q.items += [Definition(s, show(value), final=True) for s, value in values.items()]
     q.aside("So the prior is {}.", Law(v.symbol, (), law.map(show)))

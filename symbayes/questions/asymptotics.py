@@ -51,9 +51,9 @@ from symbayes.questions.information import (
     symmetric,
 )
 from symbayes.questions.objective import Objective
+from symbayes.steps.display import Role, at, plus, slope, term, times
 from symbayes.steps.outcome import Diverges, undecided
 from symbayes.steps.rules import INSERT, inserting
-from symbayes.steps.shown import Role, at, plus, slope, term, times
 from symbayes.steps.step import Approximation, Distributed, Law, Rule
 
 
@@ -71,7 +71,7 @@ def _inserted(q: Question, e: Expr, best: dict[Expr, Name]) -> Expr:
 
 def _at_best(objective: Objective, best: dict[Expr, Name], *by: Expr) -> Expr:
     there = at(slope(objective.head, *by), dict(best))
-    return there if by and len(best) > 1 else objective.head.meaning(there, args=tuple(best.values()), primes=len(by))
+    return there if by and len(best) > 1 else objective.head.denoting(there, args=tuple(best.values()), primes=len(by))
 
 
 def _curvature(q: Question, objective: Objective, best: dict[Expr, Name]) -> Pairs:
@@ -178,7 +178,7 @@ def _expected_at(q: Question, best: dict[Expr, Name]) -> tuple[Matrix, Matrix]:
     q.heading("Normal approximation")
     rows = [[_inserted(q, e, best) for e in row] for row in rows]
     meaning = [[at(e, dict(best)) for e in row] for row in (head.value.args if len(best) > 1 else [[head]])]
-    q.chain(head.meaning(as_grid(meaning), args=tuple(best.values()))).equals(as_grid(rows), inserting(best.values()))
+    q.chain(head.denoting(as_grid(meaning), args=tuple(best.values()))).equals(as_grid(rows), inserting(best.values()))
     return rows, meaning
 
 

@@ -19,8 +19,8 @@ from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.marginal import evidence
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Role, over, term, times
 from symbayes.steps.rules import INSERT
-from symbayes.steps.shown import Role, over, term, times
 from symbayes.steps.step import Heading, Rule
 
 

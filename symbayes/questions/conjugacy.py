@@ -28,8 +28,8 @@ from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Kind, Name
 from symbayes.algebra.polynomial import collect, factor, is_zero
 from symbayes.algebra.tidy import log_of, orient, tidy
 from symbayes.calculus.eliminate import region
-from symbayes.calculus.form import split
 from symbayes.calculus.integrate import integrate
+from symbayes.calculus.log_linear import log_linear
 from symbayes.calculus.problem import Problem
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -42,9 +42,9 @@ from symbayes.probability.parts import Unit, observations
 from symbayes.probability.recognise import law_of
 from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Role, plus, term, times
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import BAYES, DEFINITION, DROP_CONSTANTS
-from symbayes.steps.shown import Role, plus, term, times
 from symbayes.steps.step import ALGEBRA, Definition, Law, Pair, say
 
 
@@ -158,7 +158,7 @@ def conjugate_prior(q: Question, variables: list[Expr]) -> Answer:
     q.say("Multiplying by the likelihood keeps the form:")
     product = mul(prior, kernel.formula)
     chain = q.chain(term(Role.POSTERIOR, variables, q.setting.data, times(kernel.name, head)))
-    chain.proportional(variables, split(product, t, q.facts).kernel if len(variables) == 1 else product, BAYES)
+    chain.proportional(variables, log_linear(product, t, q.facts).kernel if len(variables) == 1 else product, BAYES)
     lo, hi, _, unsolved = region(t, support, q.facts, False)
     solved = None if unsolved or len(variables) > 1 else integrate(Problem(prior, t, lo, hi, q.facts))
     if not (isinstance(solved, Solved) and solved.law):

@@ -17,8 +17,8 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.parts import indicators
 from symbayes.questions.asking import Question, answered, setting_of
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Label, over, term, times
 from symbayes.steps.rules import DEFINITION
-from symbayes.steps.shown import Label, over, term, times
 from symbayes.steps.step import Definition, Pair
 
 _OUT_OF_REACH = "the divergence is infinite: the first distribution reaches where the second has no mass"
@@ -81,4 +81,4 @@ def _divergence(q: Question, other: Draft) -> Answer:
                 refuse(_OUT_OF_REACH)
             q.require([less(inner, outer, False)], "The divergence is infinite unless {}.")
     ratio = Factor(log(over(f.name, name)), sub(log_of(f.formula, q.facts), log_of(g.formula, q.facts)))
-    return _average(q, f, ratio, Label("KL", (Pair(f.name.meaning(ONE, args=()), "‖", name.meaning(ONE, args=())),)))
+    return _average(q, f, ratio, Label("KL", (Pair(f.name.denoting(ONE, args=()), "‖", name.denoting(ONE, args=())),)))

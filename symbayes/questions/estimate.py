@@ -23,8 +23,8 @@ from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.objective import Objective, log_likelihood, log_likelihood_as_written, log_posterior
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import at, plus, term
 from symbayes.steps.rules import DIFFERENTIATE, DIFFERENTIATE_AGAIN
-from symbayes.steps.shown import at, plus, term
 from symbayes.steps.step import Aside, Maximum, Pair, say
 
 
@@ -136,12 +136,12 @@ def _profile(draft: Draft, objective: Objective, peak: Peak, fixed: dict[Expr, E
     head, left = objective.head, [peak.t, *later]
     if any(depends(e, left) for e in fixed.values()):
         draft.say("Insert this, and go on with what is left.")
-        head = head.meaning(at(head, fixed), args=tuple(left), below="p")
+        head = head.denoting(at(head, fixed), args=tuple(left), below="p")
         if head.label.head == "ell":  # a log posterior is known only up to its constant
             draft.chain(head).equals(peak.objective)
         return Objective(head, peak.objective, left)
     draft.say("Now take {}, with {}.", peak.t, [Pair(s, "=", e) for s, e in fixed.items()])
-    head = head.meaning(at(head, fixed), args=tuple(fixed.get(s, s) for s in objective.variables))
+    head = head.denoting(at(head, fixed), args=tuple(fixed.get(s, s) for s in objective.variables))
     return Objective(head, peak.objective, objective.variables)
 
 

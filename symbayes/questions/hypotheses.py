@@ -17,8 +17,8 @@ from symbayes.joint.source import Formula
 from symbayes.probability.draft import refuse
 from symbayes.questions.asking import Question, answered, setting_of
 from symbayes.render.terminal import words
+from symbayes.steps.display import over, plus, term, times
 from symbayes.steps.rules import BAYES, INSERT, SIMPLIFY, TOTAL_PROBABILITY
-from symbayes.steps.shown import over, plus, term, times
 from symbayes.steps.step import Definition, say
 
 Chances = Mapping[Any, Formula]  # of each hypothesis, as the user gives them

@@ -42,8 +42,8 @@ from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.objective import Objective, log_likelihood
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Term, grid, plus, slope, term, times
 from symbayes.steps.rules import DIFFERENTIATE, DIFFERENTIATE_AGAIN
-from symbayes.steps.shown import Term, grid, plus, slope, term, times
 from symbayes.steps.step import Rule, say
 
 Pairs = dict[tuple[Expr, Expr], Expr]  # the upper half of a symmetric matrix
@@ -173,7 +173,7 @@ def _of_one(draft: Draft, data: Measure, ell: Objective, covariances: Pairs, rep
         name = (
             term("I", (), (), covariances[pair], place)
             if len(variables) > 1
-            else ell.head.meaning(covariances[pair], head="I")
+            else ell.head.denoting(covariances[pair], head="I")
         )
         inner = ell.derivative(*pair) if smooth else times(*map(ell.derivative, pair))
         rule = Rule("expected curvature" if smooth else "variance of the score")
@@ -198,7 +198,7 @@ def _about_a_vector(q: Question, variables: list[Expr]) -> Expr:
     if others:
         raise ModelError("ask for the information about a vector on its own")
     objective = q.run(log_likelihood, variables)
-    found = vectors.read(Problem(exp(objective.formula), t, -sp.oo, sp.oo, q.facts))
+    found = vectors.read_kernel(Problem(exp(objective.formula), t, -sp.oo, sp.oo, q.facts))
     if found is None or found.law.family is not MultivariateNormal or depends(found.law["cov"], q.setting.data):
         raise Stuck(say("the information about {}", t))
     q.heading("Fisher information")

@@ -26,8 +26,8 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.questions.asking import Question, scalars_only
 from symbayes.questions.posterior import posterior_of
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Term, at, plus, times
 from symbayes.steps.rules import OVER_THE_EVENT
-from symbayes.steps.shown import Term, at, plus, times
 from symbayes.steps.step import Bracket, Pair, Span, say
 
 
@@ -41,7 +41,7 @@ class DistributionFunction:
         return at(self.below.name, {self.c: end})
 
     def probability(self, event: Pair | Span, meaning: Expr) -> Term:
-        return self.below.name.meaning(meaning, args=(event,))
+        return self.below.name.denoting(meaning, args=(event,))
 
 
 def _level(q: Question, given: Formula) -> tuple[Expr, Expr]:

@@ -23,8 +23,8 @@ from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question, answered
 from symbayes.questions.information import Matrix, determinant, information
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Role, Term, at, term, times
 from symbayes.steps.rules import DROP_CONSTANTS, INSERT
-from symbayes.steps.shown import Role, Term, at, term, times
 from symbayes.steps.step import Rule, say
 
 

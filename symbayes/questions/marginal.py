@@ -21,8 +21,8 @@ from symbayes.probability.recognise import recognise
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Label, Role, at, term, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT
-from symbayes.steps.shown import Label, Role, at, term, times
 from symbayes.steps.step import Definition, Pair
 
 

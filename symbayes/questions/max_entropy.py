@@ -37,8 +37,8 @@ from symbayes.probability.draft import Stuck, refuse
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.recognise import recognise
 from symbayes.questions.asking import Question, answered, setting_of
+from symbayes.steps.display import Role, over, plus, slope, term, times, total
 from symbayes.steps.outcome import Diverges
-from symbayes.steps.shown import Role, over, plus, slope, term, times, total
 from symbayes.steps.step import ALGEBRA, Definition, Pair, Rule, Span, say
 
 
@@ -124,7 +124,7 @@ def _lagrange(q: Question, span: Span, wanted: dict[Expr, Expr]) -> Answer:
         else {}
     )
     found = Factor(
-        f.meaning(subs(over(kernel, partition.value), values)),
+        f.denoting(subs(over(kernel, partition.value), values)),
         tidy(subs(div(kernel, area), values), q.facts),
         span.constraints,
         (span,),

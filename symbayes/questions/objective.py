@@ -21,8 +21,8 @@ from symbayes.probability.expect import linear_terms
 from symbayes.probability.measure import Measure
 from symbayes.probability.parts import observations, parts
 from symbayes.probability.setting import Setting
+from symbayes.steps.display import Term, plus, slope, term, times
 from symbayes.steps.rules import BAYES, INDEPENDENCE, TAKE_LOGARITHMS
-from symbayes.steps.shown import Term, plus, slope, term, times
 from symbayes.steps.step import Rule, say
 
 
@@ -39,7 +39,7 @@ class Objective:
     def derivative(self, *variables: Expr) -> Expr:
         """ℓ′ and ℓ″ for one variable, partial derivatives for several."""
         found = slope(self.head, *variables)
-        return found if len(self.variables) > 1 else self.head.meaning(found, primes=len(variables))
+        return found if len(self.variables) > 1 else self.head.denoting(found, primes=len(variables))
 
     def search(self, facts: Facts) -> ArgMax | None:
         """For numbers; there is none for a vector."""

@@ -20,8 +20,8 @@ from symbayes.probability.push import push_forward
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question, scalars_only
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Times, plus, slope, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT
-from symbayes.steps.shown import Times, plus, slope, times
 from symbayes.steps.step import Proportion, Rule
 
 
@@ -59,7 +59,7 @@ def _of_variables(q: Question, asked: list[Expr]) -> Answer:
         q.heading("Joint posterior")
         head = written.density(asked)
         tied = any(depends(s, asked) for f in found.factors for s in f.name.label.given)
-        chain = q.chain(head if len(written.spans) < 4 else head.meaning(found.name))
+        chain = q.chain(head if len(written.spans) < 4 else head.denoting(found.name))
         chain.equals(found.name, Rule("product rule") if tied else INDEPENDENCE)
         chain.equals(times(*[f.formula for f in found.factors]), INSERT)
         q.mark_result()

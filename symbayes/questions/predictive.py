@@ -25,7 +25,7 @@ from symbayes.probability.recognise import recognise
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
-from symbayes.steps.shown import Role, term, times
+from symbayes.steps.display import Role, term, times
 from symbayes.steps.step import Law, Rule, Span
 from symbayes.syntax.letters import spelled
 

@@ -25,10 +25,10 @@ from symbayes.algebra.build import (
     terms,
     unfold,
 )
+from symbayes.algebra.conversion import indicator, sides
 from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation, between, cases, holds
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.plain import indicator, sides
 from symbayes.algebra.polynomial import collect
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -41,8 +41,8 @@ from symbayes.probability.push import push_forward
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
+from symbayes.steps.display import Term, plus, times
 from symbayes.steps.rules import OVER_THE_EVENT
-from symbayes.steps.shown import Term, plus, times
 from symbayes.steps.step import Rule, Step
 
 
@@ -64,7 +64,7 @@ def posterior_probability(q: Question, condition: Formula) -> Answer:
     )
     inner = [_opposite(stated[0])] if negated else stated
     event = [part for r in inner for part in _two_sided(q.facts, r, wanted) or _inequalities(r)]
-    name = head.meaning(plus(ONE, times(MINUS_ONE, head)), args=(tuple(inner),)) if negated else head
+    name = head.denoting(plus(ONE, times(MINUS_ONE, head)), args=(tuple(inner),)) if negated else head
     value = q.run(under_posterior, wanted, partial(_of_event, event=event, head=name), len(wanted) > 1)
     if negated:
         q.chain(head).equals(value := sub(ONE, value), Rule("the complement"))

@@ -27,7 +27,7 @@ from symbayes.questions.asking import Question
 from symbayes.questions.marginal import before_the_data, evidence
 from symbayes.questions.predictive import new_observation
 from symbayes.questions.statement import state_model
-from symbayes.steps.shown import Role, plus, term, times
+from symbayes.steps.display import Role, plus, term, times
 from symbayes.steps.step import Heading
 
 

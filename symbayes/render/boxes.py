@@ -98,7 +98,7 @@ def joined(items: Iterable[Box], separator: Box = COMMA) -> Box:
     return row(*[part for item in items for part in (separator, item)][1:])
 
 
-def plain(text: str) -> Glyph:
+def literal(text: str) -> Glyph:
     """Digits and punctuation, the same in every format."""
     return Glyph(text, text, sum(0.28 if c in ".,!'" else 0.5 for c in text))
 
@@ -129,7 +129,7 @@ def text_width(text: str) -> float:
     return sum(0.32 if c in " ijlft.,;:'r()" else 0.85 if c in "mwMW" else 0.76 if c.isupper() else 0.53 for c in text)
 
 
-def parts(box: Box) -> tuple[Box, ...]:
+def children(box: Box) -> tuple[Box, ...]:
     match box:
         case Row(items):
             return items
@@ -178,4 +178,4 @@ def height(box: Box) -> float:
             return sum(max(map(height, cells)) for cells in rows)
         case Scripts(base):
             return height(base)
-    return max(map(height, parts(box)), default=1)
+    return max(map(height, children(box)), default=1)

@@ -18,7 +18,7 @@ from symbayes.render.boxes import (
     Table,
     height,
     joined,
-    plain,
+    literal,
     row,
     text_width,
     width,
@@ -70,13 +70,13 @@ def _opened(box: Box, room: float, depth: int) -> list[tuple[Box, int]]:
                 room,
                 depth,
             )
-        case Fraction(top, bottom) if width(Fraction(plain("1"), bottom)) <= room:
-            return _opened(row(Fraction(plain("1"), bottom), CROSS, _grouped(top)), room, depth)
+        case Fraction(top, bottom) if width(Fraction(literal("1"), bottom)) <= room:
+            return _opened(row(Fraction(literal("1"), bottom), CROSS, _grouped(top)), room, depth)
         case Fraction(top, bottom):
-            inverse = Scripts(Fence(bottom, "[", "]"), None, row(NEGATIVE, plain("1")))
-            return _opened(inverse if top == plain("1") else row(_grouped(top), CROSS, inverse), room, depth)
+            inverse = Scripts(Fence(bottom, "[", "]"), None, row(NEGATIVE, literal("1")))
+            return _opened(inverse if top == literal("1") else row(_grouped(top), CROSS, inverse), room, depth)
         case Root(body):
-            return _opened(Scripts(Fence(body, "[", "]"), None, plain("1/2")), room, depth)
+            return _opened(Scripts(Fence(body, "[", "]"), None, literal("1/2")), room, depth)
         case Table(rows, False):
             return _opened(Fence(joined([Fence(joined(cells)) for cells in rows])), room, depth)
     return [(box, depth)]

@@ -17,7 +17,7 @@ from symbayes.render.boxes import APART, SIGNS, Box, Fence, Glyph, height, joine
 from symbayes.render.breaking import fit
 from symbayes.render.layout import Layout
 from symbayes.render.page import Block, Display, Inline, Line, Paragraph, Title
-from symbayes.steps.shown import Term
+from symbayes.steps.display import Term
 from symbayes.steps.step import (
     Aside,
     Bracket,

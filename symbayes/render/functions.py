@@ -8,10 +8,10 @@ import sympy as sp
 
 from symbayes.algebra import nodes
 from symbayes.algebra.build import INFINITE, ONE, add, free, node, size, sub, walk
+from symbayes.algebra.conversion import sides
 from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Squared
-from symbayes.algebra.plain import sides
 from symbayes.distributions.family import Distribution
 from symbayes.render.boxes import (
     BIG,
@@ -31,7 +31,7 @@ from symbayes.render.boxes import (
     Scripts,
     Table,
     joined,
-    plain,
+    literal,
     row,
     text_width,
     word,
@@ -40,10 +40,10 @@ from symbayes.render.latex import escaped
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen
 from symbayes.render.products import raised
-from symbayes.steps.shown import At, Filled, Grid, Limit, Scientific, Slope, Term
+from symbayes.steps.display import At, Filled, Grid, Limit, Scientific, Slope, Term
 from symbayes.steps.step import Law, Pair, Span
 
-_INVERSE = row(NEGATIVE, plain("1"))
+_INVERSE = row(NEGATIVE, literal("1"))
 _DOTS, _SEMICOLON, _PARTIAL = Glyph(r"\dots ", "…", 1.3), Glyph("; ", "; ", 0.45, "comma"), Glyph(r"\partial ", "∂")
 # A function's letter, the argument that goes below it, and what goes above it.
 _LETTERS: dict[Any, tuple[Box, int | None, Box | None]] = {
@@ -54,7 +54,7 @@ _LETTERS: dict[Any, tuple[Box, int | None, Box | None]] = {
     nodes.BetaI: (letter("I"), 0, None), nodes.BetaQuantile: (letter("I"), 0, _INVERSE),
     nodes.StudentCdf: (letter("T"), 1, None), nodes.StudentQuantile: (letter("T"), 1, _INVERSE),
     nodes.GammaQuantile: (letter("G"), 1, _INVERSE), nodes.HyperU: (letter("U"), None, None),
-    sp.erfinv: (word("erf"), None, _INVERSE), sp.appellf1: (Scripts(letter("F"), plain("1")), None, None),
+    sp.erfinv: (word("erf"), None, _INVERSE), sp.appellf1: (Scripts(letter("F"), literal("1")), None, None),
 }  # fmt: skip
 _WORDS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Max": "max", "Min": "min", "sign": "sgn"}
 _FENCES = {sp.Abs: "||", sp.floor: "⌊⌋", sp.ceiling: "⌈⌉"}
@@ -85,7 +85,7 @@ GLOSSARY: dict[Any, tuple[Expr, str]] = {
 }
 
 
-def lay_out(pen: Pen, e: Expr) -> Box:
+def function_box(pen: Pen, e: Expr) -> Box:
     kind, args = type(e), e.args
     if isinstance(e, Term):
         return _term(pen, e)
@@ -109,11 +109,11 @@ def lay_out(pen: Pen, e: Expr) -> Box:
     ):
         return row(word(kind.__name__), Glyph(" ", " ", 0.17), pen(args[0]))
     if kind is sp.factorial:
-        return row(pen(args[0]) if args[0].is_Atom else Fence(pen(args[0])), plain("!"))
+        return row(pen(args[0]) if args[0].is_Atom else Fence(pen(args[0])), literal("!"))
     if kind is sp.binomial:
         return Table(tuple((pen.small(a),) for a in args), choose=True)
     if kind is Scientific:
-        return row(pen(args[0]), CROSS, Scripts(plain("10"), None, pen(args[1])))
+        return row(pen(args[0]), CROSS, Scripts(literal("10"), None, pen(args[1])))
     if kind is Grid:
         return Table(tuple(tuple(map(pen, cells)) for cells in args))
     if kind in _FENCES:
@@ -135,8 +135,8 @@ def lay_out(pen: Pen, e: Expr) -> Box:
             for group in (args[1 : p + 1], args[p + 1 : -1], args[-1:])
         ]
         return row(
-            Scripts(Glyph("{}", "", 0), plain(str(p))),
-            Scripts(letter("F"), plain(str(q))),
+            Scripts(Glyph("{}", "", 0), literal(str(p))),
+            Scripts(letter("F"), literal(str(q))),
             Fence(joined(groups, _SEMICOLON)),
         )
     if kind is sp.polygamma:
@@ -202,10 +202,10 @@ def _operator(pen: Pen, e: Expr) -> Box:
         return row(Fraction(top, joined(below, THIN)), Fence(pen(body), "[", "]"))
     t, *limits = e.args[1]
     if kind is At:
-        values = [row(pen(t), plain("="), pen.small(limits[0]))]
+        values = [row(pen(t), literal("="), pen.small(limits[0]))]
         while type(body) is At:
             values, body = (
-                [row(pen(body.args[1][0]), plain("="), pen.small(body.args[1][1])), *values],
+                [row(pen(body.args[1][0]), literal("="), pen.small(body.args[1][1])), *values],
                 body.args[0],
             )
         return Scripts(Fence(pen(body), ".", "|"), joined(values))
@@ -224,7 +224,9 @@ def _operator(pen: Pen, e: Expr) -> Box:
             Glyph(r"\, d", " d", 0.7),
             pen(t),
         )
-    return row(Scripts(BIG[_OPERATORS[kind]], row(pen(t), plain("="), lo), hi), Glyph(" ", " ", 0), _operand(pen, body))
+    return row(
+        Scripts(BIG[_OPERATORS[kind]], row(pen(t), literal("="), lo), hi), Glyph(" ", " ", 0), _operand(pen, body)
+    )
 
 
 def _head(pen: Pen, e: Term) -> Box:

@@ -74,7 +74,7 @@ def _write(box: Box) -> str:
             ]
             return r"\begin{cases} " + r" \\[4pt] ".join(lines) + r" \end{cases}"
         case Table(rows, True):
-            return rf"\binom{{{_write(rows[0][0])}}}{{{_write(rows[1][0])}}}"
+            return rf"\binom{{{_write(rows[0][0])}}}{{{_write(aligned_rows[1][0])}}}"
         case Table(rows):
             return (
                 r"\begin{pmatrix} "
@@ -102,7 +102,7 @@ def right_side(line: Printed) -> str:
     return " ".join(filter(None, (math(line.right) if line.right else "", framed)))
 
 
-def rows(display: Display, room: float, numbered: bool, why: Callable[[Inline], str]) -> list[tuple[str, bool]]:
+def aligned_rows(display: Display, room: float, numbered: bool, why: Callable[[Inline], str]) -> list[tuple[str, bool]]:
     """The rows of an alignment, each with whether it ends a result."""
     lines, column = fit(display, room, numbered)
     found = []
@@ -128,7 +128,7 @@ def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
             case Paragraph(words):
                 text += prose(words) + "\n"
             case Display():
-                found = rows(block, room, marks is not None, _small)
+                found = aligned_rows(block, room, marks is not None, _small)
                 numbered = marks is not None and any(result for _, result in found)
                 lines = [
                     line + (rf" \label{{{next(marks).label}}}" if result and marks else r" \notag" * numbered)

@@ -31,12 +31,12 @@ from symbayes.render.boxes import (
     Row,
     Scripts,
     joined,
-    plain,
+    literal,
     row,
 )
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen, decimal
-from symbayes.steps.shown import Over, Plus, Times
+from symbayes.steps.display import Over, Plus, Times
 
 _CONSTANTS: dict[Expr, Box] = {
     sp.pi: letter("pi"), sp.oo: Glyph(r"\infty ", "∞", 1.0), sp.EulerGamma: Scripts(letter("gamma"), letter("E")),
@@ -60,7 +60,7 @@ class Layout(Pen):
                 scripted(
                     box,
                     joined(
-                        map(self.small, e.indices), plain(",") if any(len(str(i)) > 1 for i in e.indices) else BESIDE
+                        map(self.small, e.indices), literal(",") if any(len(str(i)) > 1 for i in e.indices) else BESIDE
                     ),
                 )
                 if e.is_Indexed
@@ -68,7 +68,7 @@ class Layout(Pen):
             )
             return scripted(box, self.entry) if self.entry and shape(e) else box
         if isinstance(e, Linear):
-            return matrices.lay_out(self, e)
+            return matrices.matrix_box(self, e)
         if e.is_Add:
             return self._sum(e)
         if type(e) is Plus:
@@ -79,7 +79,7 @@ class Layout(Pen):
             return products.in_order(self, e.args)
         if type(e) is Over:
             return self.fraction(*map(self, e.args))
-        return functions.lay_out(self, e)
+        return functions.function_box(self, e)
 
     def _sum(self, e: Expr) -> Box:
         numbers = [coefficient(term)[0] for term in e.args]
@@ -88,7 +88,7 @@ class Layout(Pen):
             sign = MINUS_ONE if looks_negative(e) else ONE
             return row(
                 NEGATIVE if sign is MINUS_ONE else None,
-                self.fraction(self(mul(sign * denominator, e)), plain(str(denominator))),
+                self.fraction(self(mul(sign * denominator, e)), literal(str(denominator))),
             )
         halves = [term for term, c in zip(e.args, numbers) if c.q == denominator and c.p * numbers[0].p > 0]
         if (
@@ -145,5 +145,5 @@ class Layout(Pen):
 
 def scripted(box: Box, below: Box) -> Box:
     if isinstance(box, Scripts):
-        return Scripts(box.base, row(box.below, plain(",") if box.below else None, below), box.above)
+        return Scripts(box.base, row(box.below, literal(",") if box.below else None, below), box.above)
     return Scripts(box, below)

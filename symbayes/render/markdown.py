@@ -60,7 +60,7 @@ def prose(words: Inline) -> str:
 def _display(display: Display, room: float, marks: Marks) -> str:
     """A number is plain text, for Sphinx puts a display of several rows where no `\\tag` is allowed."""
     anchors, lines = "", []
-    for line, result in latex.rows(display, room, marks is not None, latex.reason):
+    for line, result in latex.aligned_rows(display, room, marks is not None, latex.reason):
         if result and marks:
             mark = next(marks)
             anchors += f'<a id="{mark.label}"></a>' * mark.chosen

@@ -16,7 +16,7 @@ from symbayes.render.boxes import (
     Scripts,
     Table,
     joined,
-    plain,
+    literal,
     row,
     word,
 )
@@ -46,17 +46,17 @@ def _entries(pen: Pen, e: Expr) -> Box:
         pen.entry = was
 
 
-def lay_out(pen: Pen, e: Expr) -> Box:
+def matrix_box(pen: Pen, e: Expr) -> Box:
     kind, args = type(e), e.args
     if kind is m.Dot:
         return joined([_factor(pen, a) for a in args], BESIDE)
     if kind in (m.Flip, m.Inverse):
-        return _raised(pen, args[0], _TRANSPOSED if kind is m.Flip else row(NEGATIVE, plain("1")))
+        return _raised(pen, args[0], _TRANSPOSED if kind is m.Flip else row(NEGATIVE, literal("1")))
     if kind in (m.Eye, m.Ones):
         return letter("I") if kind is m.Eye else _ONE
     if kind is m.OneHot:
         return (
-            row(_ONE, Fence(row(pen(args[0]), plain("="), _J), "{", "}"))
+            row(_ONE, Fence(row(pen(args[0]), literal("="), _J), "{", "}"))
             if pen.entry
             else Scripts(letter("e"), pen.small(args[0]))
         )
@@ -68,7 +68,7 @@ def lay_out(pen: Pen, e: Expr) -> Box:
         )
         return Scripts(table, pen.entry) if pen.entry else table
     if kind is m.Hessian:
-        return row(Scripts(Glyph(r"\nabla ", "∇", 0.83), None, plain("2")), pen(args[0]))
+        return row(Scripts(Glyph(r"\nabla ", "∇", 0.83), None, literal("2")), pen(args[0]))
     if kind is m.Quad:
         middle = [] if type(args[1]) is m.Eye else [_factor(pen, args[1])]
         return joined([_raised(pen, args[0], _TRANSPOSED), *middle, _factor(pen, args[0])], BESIDE)
@@ -84,12 +84,12 @@ def lay_out(pen: Pen, e: Expr) -> Box:
         return row(Scripts(word("min"), _J), Fence(_entries(pen, args[0])))
     each = _entries(pen, args[0])
     over = Scripts(
-        BIG["sum" if kind is m.Total else "product"], row(_J, plain("="), plain("1")), pen.small(m.rows(args[0]))
+        BIG["sum" if kind is m.Total else "product"], row(_J, literal("="), literal("1")), pen.small(m.rows(args[0]))
     )
     if kind is m.Total:
         return row(over, _SPACE, Fence(each) if args[0].is_Add else each)
     if kind is m.Arrangements:
-        return pen.fraction(row(Fence(pen(m.total(args[0]))), plain("!")), row(over, _SPACE, each, plain("!")))
+        return pen.fraction(row(Fence(pen(m.entry_sum(args[0]))), literal("!")), row(over, _SPACE, each, literal("!")))
     power = _entries(pen, args[1])
     return row(
         over,

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from symbayes.algebra.nodes import Expr, Kind, Name
-from symbayes.render.boxes import Accent, Box, Glyph, Scripts, plain, row, text_width
+from symbayes.render.boxes import Accent, Box, Glyph, Scripts, literal, row, text_width
 from symbayes.render.characters import in_name
 from symbayes.render.style import Style
 from symbayes.syntax.letters import GREEK, key_of, spelled
@@ -27,7 +27,7 @@ def letter(text: str, upright: bool = False) -> Glyph:
     if (name := spelled(text) if len(text) == 1 else text) in GREEK:
         return Glyph(rf"\{name} ", GREEK[name], 0.8 if name[0].isupper() else 0.6)
     if re.fullmatch(r"[0-9]+", text):
-        return plain(text)
+        return literal(text)
     if re.fullmatch(r"[A-Za-z]|\([A-Za-z0-9]+\)", text):
         return Glyph(text, text, sum(_WIDE.get(c, 0.8 if c.isupper() else 0.54) for c in text))
     latex = "".join(map(in_name, text))
@@ -73,7 +73,7 @@ def from_name(name: str, generated: bool = False) -> Box:
     above = row(*[Glyph(r"\prime ", "′", 0.3)] * primes, letter(power) if power else None) if primes or power else None
     if not below and not above:
         return base
-    return Scripts(base, row(*[part for b in below for part in (plain(","), b)][1:]) if below else None, above)
+    return Scripts(base, row(*[part for b in below for part in (literal(","), b)][1:]) if below else None, above)
 
 
 class Notation:
@@ -108,7 +108,7 @@ class Notation:
                 0.62 * len(re.sub(r"[_^ ]", "", text)),
                 "raw",
             )
-            return glyph if key in self.latex else Scripts(glyph, None, plain("2"))
+            return glyph if key in self.latex else Scripts(glyph, None, literal("2"))
         if key in self.renamed or stem in self.renamed:
             return from_name(self.renamed.get(key) or self.renamed[stem] + "^2")
         return None

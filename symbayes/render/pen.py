@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from symbayes.algebra.build import coefficient, depends, free
 from symbayes.algebra.nodes import Expr, Name
-from symbayes.render.boxes import CROSS, MINUS, NEGATIVE, PLUS, SLASH, Box, Fence, Fraction, Row, Scripts, plain, row
+from symbayes.render.boxes import CROSS, MINUS, NEGATIVE, PLUS, SLASH, Box, Fence, Fraction, Row, Scripts, literal, row
 from symbayes.render.notation import Notation
 
 
@@ -50,10 +50,10 @@ def decimal(number: Expr) -> Box:
     """A number that has a finite decimal form; a power of ten is written as one."""
     value = Decimal(abs(number.p)) if number.q == 1 else Decimal(abs(number.p)) / number.q
     digits = "".join(map(str, value.as_tuple().digits)).rstrip("0")
-    box: Box = plain(f"{value:f}")
+    box: Box = literal(f"{value:f}")
     if value and (value.adjusted() < -5 or value.adjusted() - len(digits) >= 5):
-        ten = Scripts(plain("10"), None, row(NEGATIVE if value < 1 else None, plain(str(abs(value.adjusted())))))
-        box = ten if digits == "1" else row(plain(f"{digits[0]}.{digits[1:]}".rstrip(".")), CROSS, ten)
+        ten = Scripts(literal("10"), None, row(NEGATIVE if value < 1 else None, literal(str(abs(value.adjusted())))))
+        box = ten if digits == "1" else row(literal(f"{digits[0]}.{digits[1:]}".rstrip(".")), CROSS, ten)
     return row(NEGATIVE if number.p < 0 else None, box)
 
 

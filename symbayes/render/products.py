@@ -42,11 +42,11 @@ from symbayes.render.boxes import (
     Row,
     Scripts,
     height,
-    plain,
+    literal,
     row,
 )
 from symbayes.render.pen import Pen, decimal, is_sum
-from symbayes.steps.shown import At, Limit, Slope, Term
+from symbayes.steps.display import At, Limit, Slope, Term
 
 Power = tuple[Expr, Expr]
 _OPEN_ENDED = (sp.Sum, sp.Product, sp.Integral, sp.log, sp.sin, sp.cos, sp.tan)  # they reach to the right
@@ -88,7 +88,7 @@ def _is_square(pen: Pen, e: Expr) -> bool:
     """A symbol or name that is printed as a square, such as σ², and whose root is written σ."""
     look = pen(e) if isinstance(e, (Name, Squared)) and e not in pen.figures else None
     above = look.above if isinstance(look, Scripts) else None
-    return plain("2") in (above.items if isinstance(above, Row) else [above])
+    return literal("2") in (above.items if isinstance(above, Row) else [above])
 
 
 def in_order(pen: Pen, parts: tuple[Expr, ...]) -> Box:
@@ -213,7 +213,7 @@ def raised(pen: Pen, base: Expr, k: Expr) -> Box:
     if _is_square(pen, base) and k.is_Rational and k.q <= 2:
         look = pen(base)
         if isinstance(look, Scripts):
-            marks = [g for g in (look.above.items if isinstance(look.above, Row) else ()) if g != plain("2")]
+            marks = [g for g in (look.above.items if isinstance(look.above, Row) else ()) if g != literal("2")]
             above = row(*marks, pen.small(2 * k) if k is not HALF else None) if marks or k is not HALF else None
             return Scripts(look.base, look.below, above) if look.below or above else look.base
     box = pen(base)

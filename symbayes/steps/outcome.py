@@ -10,7 +10,7 @@ from symbayes.algebra.facts import Facts, Relation
 from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.tidy import reduce_relation
 from symbayes.distributions.family import Distribution
-from symbayes.steps.shown import in_front, times
+from symbayes.steps.display import in_front, times
 from symbayes.steps.step import Link, Recalled, Rule, Text, say
 
 

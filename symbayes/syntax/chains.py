@@ -6,28 +6,28 @@ import re
 from dataclasses import dataclass, field
 
 from symbayes.syntax.decoration import CLOSE, OPEN, RELATIONS, cleaned
-from symbayes.syntax.tex import Token
+from symbayes.syntax.tex import TexToken
 
 IMPLIES = set(
     r"\Rightarrow \Leftrightarrow \implies \iff \Longrightarrow \Longleftrightarrow \Leftarrow \therefore "
     r"\forall \wedge \land".split()
 )
 _OPERATORS = ("+", "-", r"\cdot", "*", "/")
-Side = tuple[Token, ...]
+Side = tuple[TexToken, ...]
 
 
 @dataclass
-class Chain:
+class RelationChain:
     """Sides, with a relation between each and the next. `before` are the bare sides of `a, b > 0`."""
 
     sides: list[Side]
-    signs: list[Token] = field(default_factory=list)
+    signs: list[TexToken] = field(default_factory=list)
     before: list[Side] = field(default_factory=list)
 
 
-def split(items: list[Token] | Side, *separators: str) -> list[list[Token]]:
+def split(items: list[TexToken] | Side, *separators: str) -> list[list[TexToken]]:
     """At the separators that stand outside all brackets."""
-    found, depth = [list[Token]()], 0
+    found, depth = [list[TexToken]()], 0
     for token in items:
         depth += (token.text in OPEN) - (token.text in CLOSE)
         if depth <= 0 and token.text in separators:
@@ -37,13 +37,13 @@ def split(items: list[Token] | Side, *separators: str) -> list[list[Token]]:
     return found
 
 
-def _has_relation(items: list[Token]) -> bool:
+def _has_relation(items: list[TexToken]) -> bool:
     return len(split(items, *RELATIONS)) > 1
 
 
-def _statements(row: list[Token]) -> list[list[Token]]:
+def _statements(row: list[TexToken]) -> list[list[TexToken]]:
     """A row's pieces. Commas, words and wide spaces divide them; `&` does, unless it marks a relation."""
-    found, depth = [list[Token]()], 0
+    found, depth = [list[TexToken]()], 0
     for k, token in enumerate(row):
         text, piece = token.text, found[-1]
         depth += (text in OPEN) - (text in CLOSE)
@@ -79,18 +79,18 @@ def _statements(row: list[Token]) -> list[list[Token]]:
     return found
 
 
-def chains(items: list[Token]) -> list[Chain]:
+def relation_chains(items: list[TexToken]) -> list[RelationChain]:
     """The chains of a display, whose rows may continue one another."""
-    rows, depth = [list[Token]()], 0
+    rows, depth = [list[TexToken]()], 0
     for token in cleaned(items):
         depth += (token.text == "{") - (token.text == "}")
         rows += [[]] if token.text == "\\\\" and depth <= 0 else []
         rows[-1] += [token] * (token.text != "\\\\" or depth > 0)
-    pieces: list[list[Token]] = []
-    main: list[Token] = []  # the piece that the next row may continue
+    pieces: list[list[TexToken]] = []
+    main: list[TexToken] = []  # the piece that the next row may continue
     for row in rows:
         open_brackets = sum((t.text in OPEN) - (t.text in CLOSE) for t in main)
-        first, *rest = _statements([Token("(", 0)] * max(open_brackets, 0) + row)
+        first, *rest = _statements([TexToken("(", 0)] * max(open_brackets, 0) + row)
         first = first[max(open_brackets, 0) :]
         own_left = first and first[0].text not in RELATIONS and _has_relation(first)
         unfinished = main and (
@@ -113,21 +113,21 @@ def chains(items: list[Token]) -> list[Chain]:
     return _gathered(pieces)
 
 
-def _trimmed(piece: list[Token]) -> list[Token]:
+def _trimmed(piece: list[TexToken]) -> list[TexToken]:
     while piece and piece[-1].text == "." and not (len(piece) > 2 and piece[-2].text == piece[-3].text == "."):
         piece = piece[:-1]
     return piece
 
 
-def _gathered(pieces: list[list[Token]]) -> list[Chain]:
-    found, bare = list[Chain](), list[Side]()
+def _gathered(pieces: list[list[TexToken]]) -> list[RelationChain]:
+    found, bare = list[RelationChain](), list[Side]()
     for piece in pieces:
         listed = bool(piece) and piece[0].text == ","
         piece = _trimmed(piece[1:] if piece and piece[0].text in ",;" else piece)
         sides = [tuple(side) for side in split(piece, *RELATIONS)]
         if len(sides) > 1:
             places = [sum(len(side) + 1 for side in sides[: k + 1]) - 1 for k in range(len(sides) - 1)]
-            found.append(Chain(sides, [piece[k] for k in places], bare if listed else []))
+            found.append(RelationChain(sides, [piece[k] for k in places], bare if listed else []))
             bare = []
         elif (
             piece
@@ -143,7 +143,7 @@ def _gathered(pieces: list[list[Token]]) -> list[Chain]:
     return found
 
 
-def _continues_list(side: Side, piece: list[Token]) -> bool:
+def _continues_list(side: Side, piece: list[TexToken]) -> bool:
     """`x = 0, 1, \\dots, n`."""
     return (
         piece[0].text == r"\dots"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from symbayes.syntax.tex import Stream, Token, text_of
+from symbayes.syntax.tex import Stream, TexToken, text_of
 
 _DROPPED = set(
     r"\middle \big \Big \bigg \Bigg \bigl \bigr \Bigl \Bigr \biggl \biggr \Biggl \Biggr \bigm \Bigm \, \; \: "
@@ -40,9 +40,9 @@ OPEN, CLOSE = (
 _NAMED = re.compile(r"(?i)const(ant)?s?\.?|cst|d|e|T|tr|trace|det|var|cov|log|ln|exp|erfc?|logit|sgn|sign|max|min")
 
 
-def cleaned(items: list[Token]) -> list[Token]:
+def cleaned(items: list[TexToken]) -> list[TexToken]:
     """An upright word becomes one token: `\\word{tr}` or `\\text{ if }`."""
-    stream, found = Stream(items), list[Token]()
+    stream, found = Stream(items), list[TexToken]()
     while stream.stack:
         token = stream.stack.pop()
         token = token._replace(text=_SAME.get(token.text, token.text))
@@ -50,12 +50,12 @@ def cleaned(items: list[Token]) -> list[Token]:
     return found
 
 
-def _spelled(token: Token, *texts: str) -> list[Token]:
+def _spelled(token: TexToken, *texts: str) -> list[TexToken]:
     """These tokens, at the place of this one."""
     return [token._replace(text=text) for text in texts]
 
 
-def _keep(token: Token, stream: Stream, found: list[Token]) -> None:
+def _keep(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
     before = found[-1].text if found else ""
     if {before, token.text} == {":", "="}:
         found[-1] = found[-1]._replace(text=":=")
@@ -65,7 +65,7 @@ def _keep(token: Token, stream: Stream, found: list[Token]) -> None:
         found.append(token)
 
 
-def _size(token: Token, stream: Stream, found: list[Token]) -> None:
+def _size(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
     """`\\left` and `\\right` go, but they say which way a bar faces."""
     if stream.skip_spaces() == ".":
         stream.stack.pop()
@@ -73,19 +73,19 @@ def _size(token: Token, stream: Stream, found: list[Token]) -> None:
         found += _spelled(stream.stack.pop(), rf"\{token.text[1]}vert")
 
 
-def _drop_argument(token: Token, stream: Stream, found: list[Token]) -> None:
+def _drop_argument(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
     stream.star()
     stream.argument()
 
 
-def _unwrap(token: Token, stream: Stream, found: list[Token]) -> None:
+def _unwrap(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
     stream.optional("<", ">")
     if token.text == r"\textcolor":
         stream.argument()
     stream.stack += stream.argument()[::-1]
 
 
-def _brace(token: Token, stream: Stream, found: list[Token]) -> None:
+def _brace(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
     """What it spans is a group, and its caption goes."""
     stream.optional("<", ">")
     inside = stream.argument()
@@ -95,7 +95,7 @@ def _brace(token: Token, stream: Stream, found: list[Token]) -> None:
     stream.stack += [*_spelled(token, "}"), *inside[::-1], *_spelled(token, "{")]
 
 
-def _annotated(token: Token, stream: Stream, found: list[Token]) -> None:
+def _annotated(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
     """A note on a relation goes, unless it says that this is no ordinary equality."""
     note, inside = text_of(stream.argument()), stream.argument()
     if text_of(inside) == "=" and re.fullmatch(r"[!?dD]|.*(def|set|approx|Delta|dist|a\.s).*|\\\w+\{d\}", note):
@@ -104,7 +104,7 @@ def _annotated(token: Token, stream: Stream, found: list[Token]) -> None:
         stream.stack += inside[::-1] if text_of(inside) in RELATIONS else _spelled(token, r"\unknown")
 
 
-def _text(token: Token, stream: Stream, found: list[Token]) -> None:
+def _text(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
     stream.star()
     inside = stream.argument()
     if any(t.text == "$" for t in inside):  # the mathematics within the words stands on its own
@@ -114,7 +114,7 @@ def _text(token: Token, stream: Stream, found: list[Token]) -> None:
         found += _spelled(token, _word(token.text, inside))
 
 
-def _environment(token: Token, stream: Stream, found: list[Token]) -> None:
+def _environment(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
     """An alignment goes; a matrix or a list of cases becomes a group."""
     name, begins = text_of(stream.argument()), token.text == r"\begin"
     if not _ALIGNMENTS.fullmatch(name) or (name == "array" and found and found[-1].text in OPEN):
@@ -123,7 +123,7 @@ def _environment(token: Token, stream: Stream, found: list[Token]) -> None:
         stream.argument()
 
 
-def _line_break(token: Token, stream: Stream, found: list[Token]) -> None:
+def _line_break(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
     """Without its star, and its length as in `[2pt]`."""
     if stream.peek() == "*":
         stream.stack.pop()
@@ -133,7 +133,7 @@ def _line_break(token: Token, stream: Stream, found: list[Token]) -> None:
     found.append(token)
 
 
-_HANDLERS: dict[str, Callable[[Token, Stream, list[Token]], None]] = {
+_HANDLERS: dict[str, Callable[[TexToken, Stream, list[TexToken]], None]] = {
     **dict.fromkeys(_DROPPED, lambda *_: None),
     **dict.fromkeys((r"\left", r"\right"), _size),
     **dict.fromkeys(_WITH_ARGUMENT, _drop_argument),
@@ -146,7 +146,7 @@ _HANDLERS: dict[str, Callable[[Token, Stream, list[Token]], None]] = {
 }
 
 
-def _between_dollars(items: list[Token]) -> list[list[Token]]:
+def _between_dollars(items: list[TexToken]) -> list[list[TexToken]]:
     marks = [k for k, token in enumerate(items) if token.text == "$"]
     return [items[start + 1 : stop] for start, stop in zip(marks[::2], marks[1::2])]
 
@@ -155,7 +155,7 @@ def _evaluated(stream: Stream) -> bool:
     return len(stream.stack) > 1 and stream.stack[-2].text == "_"
 
 
-def _word(command: str, inside: list[Token]) -> str:
+def _word(command: str, inside: list[TexToken]) -> str:
     raw = "".join(t.text for t in inside if t.text not in (r"\small", r"\,", r"\thinspace"))
     word = raw.strip()
     if (

@@ -29,9 +29,9 @@ from symbayes.algebra.build import (
     subs,
     terms,
 )
+from symbayes.algebra.conversion import indicator, noting, piecewise, relation_of
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.plain import compare, indicator, noting, piecewise
 from symbayes.errors import ModelError
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.tokens import Token, Tokens
@@ -147,7 +147,7 @@ class Parser:
         else:
             token, value = self.tokens.peek(), self.primary()
             while mark := self.tokens.accept("!", "'"):
-                value = matrices.flip(value) if mark == "'" else self.built(token, _sized, sp.factorial, value)
+                value = matrices.transpose(value) if mark == "'" else self.built(token, _sized, sp.factorial, value)
             if self.tokens.accept("^"):
                 value = self.built(token, self.power, value, self.unary())
         self.depth -= 1
@@ -274,7 +274,7 @@ class Parser:
         while operator := tokens.accept(*COMPARISONS, "="):
             right = self.expression()
             if not {left, right} & {sp.oo, -sp.oo}:
-                found.append(compare(left, operator, right))
+                found.append(relation_of(left, operator, right))
             left = right
             if tokens.peek().text not in (*COMPARISONS, "="):
                 return found

@@ -12,8 +12,8 @@ from typing import Any
 from symbayes.syntax.chains import split
 from symbayes.syntax.decoration import CLOSE, OPEN
 from symbayes.syntax.letters import GREEK
-from symbayes.syntax.tex import RUNAWAY, TOO_LONG, Token
-from symbayes.syntax.tree import BINDING, OVER_AN_INDEX, Node, Unreadable, height, number, subtrees, symbol
+from symbayes.syntax.tex import RUNAWAY, TOO_LONG, TexToken
+from symbayes.syntax.tree import BINDING, OVER_AN_INDEX, Node, Unreadable, number, subtrees, symbol, tree_height
 
 MOST_NESTING, MOST_TOKENS = 40, 4_000
 _TOO_DEEP = f"it is nested more than {MOST_NESTING} deep"
@@ -113,7 +113,7 @@ def _function_name(token: str) -> str | None:
     return _FUNCTIONS.get(token.removeprefix("\\word{").removesuffix("}").lstrip("\\")) if token[:1] == "\\" else None
 
 
-def parse(side: Sequence[Token], choose: Choose, functions: Mapping[str, bool] | None = None) -> Node:
+def parse(side: Sequence[TexToken], choose: Choose, functions: Mapping[str, bool] | None = None) -> Node:
     """`functions` says of each name that the document defines whether it is a function."""
     items = [token.text for token in side]
     if RUNAWAY in items:
@@ -125,7 +125,7 @@ def parse(side: Sequence[Token], choose: Choose, functions: Mapping[str, bool] |
 
 def _shallow(tree: Node) -> Node:
     """A level of brackets takes a few nodes; a/b/c/... nests without any."""
-    if height(tree) > 5 * MOST_NESTING:
+    if tree_height(tree) > 5 * MOST_NESTING:
         raise Unreadable(_TOO_DEEP)
     return tree
 
@@ -710,7 +710,7 @@ def _letters(tree: Node) -> set[str]:
 
 
 def _split(items: list[str], *separators: str) -> list[list[str]]:
-    return [[t.text for t in part] for part in split([Token(t, 0) for t in items], *separators)]
+    return [[t.text for t in part] for part in split([TexToken(t, 0) for t in items], *separators)]
 
 
 def _separators(items: list[str], groups: list[list[str]]) -> list[str]:

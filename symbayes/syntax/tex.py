@@ -20,20 +20,20 @@ RUNAWAY = r"\runaway"  # stands where a macro did not stop growing
 TOO_LONG = f"a macro grows to more than {MOST_EXPANSION:,} tokens"
 
 
-class Token(NamedTuple):
+class TexToken(NamedTuple):
     text: str
     line: int
     file: str = ""
 
 
-def tokens(text: str, line: int = 1, file: str = "") -> list[Token]:
+def tokens(text: str, line: int = 1, file: str = "") -> list[TexToken]:
     found = []
     for piece in _TOKEN.findall(text):
         if piece in "²³":
-            found += [Token("^", line, file), Token(str("²³".index(piece) + 2), line, file)]
+            found += [TexToken("^", line, file), TexToken(str("²³".index(piece) + 2), line, file)]
         else:
             found.append(
-                Token(
+                TexToken(
                     ("\n\n" if piece.count("\n") > 1 else " ") if piece.isspace() else _UNICODE.get(piece, piece),
                     line,
                     file,
@@ -43,10 +43,10 @@ def tokens(text: str, line: int = 1, file: str = "") -> list[Token]:
     return found
 
 
-def text_of(items: list[Token] | tuple[Token, ...]) -> str:
+def text_of(items: list[TexToken] | tuple[TexToken, ...]) -> str:
     pieces = [
         t.text + " " * (t.text[1:].isalpha() and after.text.isalpha())
-        for t, after in zip(items, [*items[1:], Token("", 0)])
+        for t, after in zip(items, [*items[1:], TexToken("", 0)])
     ]
     return "".join(pieces).strip()
 
@@ -54,7 +54,7 @@ def text_of(items: list[Token] | tuple[Token, ...]) -> str:
 class Stream:
     """Tokens that can be read and pushed back."""
 
-    def __init__(self, items: list[Token]) -> None:
+    def __init__(self, items: list[TexToken]) -> None:
         self.stack = items[::-1]
 
     def peek(self) -> str:
@@ -65,12 +65,12 @@ class Stream:
             self.stack.pop()
         return self.peek()
 
-    def argument(self, opening: str = "{", closing: str = "}") -> list[Token]:
+    def argument(self, opening: str = "{", closing: str = "}") -> list[TexToken]:
         """One token, or what stands between the brackets."""
         if self.skip_spaces() != opening:
             return [self.stack.pop()] if self.stack else []
         self.stack.pop()
-        found, depth = list[Token](), 0
+        found, depth = list[TexToken](), 0
         while self.stack:
             token = self.stack.pop()
             if token.text == closing and not depth:
@@ -79,7 +79,7 @@ class Stream:
             found.append(token)
         return found
 
-    def optional(self, opening: str = "[", closing: str = "]") -> list[Token] | None:
+    def optional(self, opening: str = "[", closing: str = "]") -> list[TexToken] | None:
         return self.argument(opening, closing) if self.skip_spaces() == opening else None
 
     def star(self) -> None:
@@ -89,19 +89,19 @@ class Stream:
 
 class Macro(NamedTuple):
     arity: int
-    body: list[Token]
-    default: list[Token] | None = None
+    body: list[TexToken]
+    default: list[TexToken] | None = None
 
 
 class Macros:
     """`include` gives the tokens of the file that an `\\input` names."""
 
-    def __init__(self, include: Callable[[Token, str], list[Token]] | None = None) -> None:
+    def __init__(self, include: Callable[[TexToken, str], list[TexToken]] | None = None) -> None:
         self.known: dict[str, Macro] = {}
         self.include = include
-        self.runaways: list[Token] = []
+        self.runaways: list[TexToken] = []
 
-    def expand(self, items: list[Token]) -> Iterator[Token]:
+    def expand(self, items: list[TexToken]) -> Iterator[TexToken]:
         stream, floor, grown = Stream(items), -1, 0
         while stream.stack:
             token = stream.stack.pop()
@@ -124,19 +124,19 @@ class Macros:
             elif not self._define(token, stream):
                 yield token
 
-    def _use(self, token: Token, stream: Stream) -> list[Token]:
+    def _use(self, token: TexToken, stream: Stream) -> list[TexToken]:
         macro, args = self.known[token.text], []
         if macro.default is not None:
             given = stream.optional()
             args.append(macro.default if given is None else given)
         args += [stream.argument() for _ in range(macro.arity - len(args))]
-        body: list[Token] = []
+        body: list[TexToken] = []
         for part in macro.body:
             slot = int(part.text[1]) - 1 if len(part.text) == 2 and part.text[0] == "#" else -1
             body += args[slot] if 0 <= slot < len(args) else [token._replace(text=part.text)]
         return body
 
-    def _define(self, token: Token, stream: Stream) -> bool:
+    def _define(self, token: TexToken, stream: Stream) -> bool:
         if token.text in _DEFINERS:
             stream.star()
             name, count, default = text_of(stream.argument()), text_of(stream.optional() or []), stream.optional()

@@ -33,7 +33,7 @@ def subtrees(tree: Node) -> Iterator[Node]:
         yield from subtrees(part)
 
 
-def height(tree: Node) -> int:
+def tree_height(tree: Node) -> int:
     """Without recursion, so that it can tell which trees are too tall for that."""
     level, count = [tree], 0
     while level:

@@ -45,8 +45,8 @@ from symbayes.algebra.facts import (
     relations_of,
 )
 from symbayes.algebra.matrices import Linear, shape
+from symbayes.algebra.matrix_conversion import is_matrix, matrix_from_sympy, matrix_to_sympy
 from symbayes.algebra.nodes import BINDERS, Cases, Expr, Holds, Indicator, Stretch
-from symbayes.algebra.plain_matrices import from_sympy, is_matrix, to_sympy
 from symbayes.errors import ModelError
 
 LARGEST_EVALUATED = 1000  # SymPy would write out the factorial of a larger number
@@ -77,7 +77,7 @@ class Symbols:
         if isinstance(e, (bool, str)) or not isinstance(e := _sympified(e), sp.Expr):
             raise ModelError(f"expected a SymPy expression or a number, not {e!r}")
         if is_matrix(e):
-            return from_sympy(e, self.take)
+            return matrix_from_sympy(e, self.take)
         if hasattr(e, "pspace"):  # a sympy.stats variable stands for its symbol
             return self.take(e.symbol)
         if e.is_Float:
@@ -140,7 +140,7 @@ class Symbols:
                 f"a condition is text, a SymPy inequality, sp.And(...) or sp.Eq(...), not {condition!r}; "
                 "Python's == and `and` give a bool"
             )
-        return [compare(self.take(condition.lhs), condition.rel_op, self.take(condition.rhs))]
+        return [relation_of(self.take(condition.lhs), condition.rel_op, self.take(condition.rhs))]
 
     def _note(self, theirs: Expr, twin: Expr, member: Expr) -> None:
         if twin in self.theirs:
@@ -161,7 +161,7 @@ class Symbols:
 
     def give(self, e: Expr) -> Expr:
         """Plain SymPy in the user's symbols."""
-        return plain(e, self.theirs)
+        return to_sympy(e, self.theirs)
 
     def give_relation(self, relation: Relation) -> Expr:
         left, right = sides(relation)
@@ -183,7 +183,7 @@ def _sympified(e: Any) -> Any:
         return e
 
 
-def compare(left: Expr, operator: str, right: Expr) -> Relation:
+def relation_of(left: Expr, operator: str, right: Expr) -> Relation:
     if operator in ("==", "=", "!="):
         return Relation(sub(left, right), NONZERO if operator == "!=" else NULL)
     return less(left, right, operator == "<") if operator[0] == "<" else less(right, left, operator == ">")
@@ -240,7 +240,7 @@ class betainc_regularized(sp.betainc_regularized):
     _numpycode = _pythoncode
 
 
-def plain(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
+def to_sympy(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
     """An expression that needs nothing but SymPy, and the named quantiles and sample extremes."""
     if not isinstance(e, sp.Expr):
         return e
@@ -254,7 +254,7 @@ def plain(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
             root, k = squares[part.args[0]].args
             return sp.Pow(root, convert(mul(k, part.args[1])))
         if isinstance(part, Linear) or shape(part):
-            return to_sympy(part, convert)
+            return matrix_to_sympy(part, convert)
         if not part.args or isinstance(part, sp.IndexedBase):
             return theirs.get(part, part)
         if type(part) is Cases:

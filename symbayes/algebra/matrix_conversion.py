@@ -17,7 +17,7 @@ def is_matrix(e: Any) -> bool:
     return isinstance(e, (sp.MatrixExpr, sp.MatrixBase, sp.Determinant, sp.Trace))
 
 
-def from_sympy(e: Any, take: Callable[[Any], Expr]) -> Expr:
+def matrix_from_sympy(e: Any, take: Callable[[Any], Expr]) -> Expr:
     if isinstance(e, sp.MatrixSymbol):
         return m.Array(e.name, (take(e.rows), take(e.cols)))
     if isinstance(e, sp.MatrixBase):
@@ -30,13 +30,13 @@ def from_sympy(e: Any, take: Callable[[Any], Expr]) -> Expr:
         return m.dot(*[m.inverse(take(e.base)) if e.exp < 0 else take(e.base)] * abs(e.exp))
     if isinstance(e, sp.Trace):
         return m.trace(take(e.arg), node(m.Eye, take(e.arg.rows)))
-    for kind, make in ((sp.MatMul, m.dot), (sp.MatAdd, m.summed), (sp.Transpose, m.flip), (sp.Determinant, m.det)):
+    for kind, make in ((sp.MatMul, m.dot), (sp.MatAdd, m.summed), (sp.Transpose, m.transpose), (sp.Determinant, m.det)):
         if isinstance(e, kind):
             return make(*map(take, e.args))
     raise ModelError(f"{e} is a kind of matrix expression that cannot be used in a model")
 
 
-def to_sympy(e: Expr, give: Callable[[Expr], Any]) -> Any:
+def matrix_to_sympy(e: Expr, give: Callable[[Expr], Any]) -> Any:
     """A matrix, or a scalar made of matrices. A sample of vectors is a matrix with a row for each."""
     kind, args, j = type(e), e.args, sp.Dummy("j", integer=True)
     if kind is m.Array:

@@ -37,7 +37,7 @@ class Term(Labelled):
 
     label: Label
 
-    def meaning(self, value: Expr, **label: Any) -> Term:
+    def denoting(self, value: Expr, **label: Any) -> Term:
         """The same name, perhaps with changes, for another formula."""
         return Term(self.label._replace(**label), value, Kind.TERM)
 

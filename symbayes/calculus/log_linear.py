@@ -33,7 +33,7 @@ from symbayes.algebra.tidy import log_of, orient_base, positive_parts, shortest,
 
 
 @dataclass
-class Form:
+class LogLinear:
     """`constant · Π base^powers[base] · exp(exponent)`; `terms` is the exponent, collected, without its constant.
 
     The exponent has a constant part, `offset`, only where it keeps squares unexpanded.
@@ -74,7 +74,7 @@ def _square(piece: Expr, t: Expr) -> tuple[Expr, Expr, Expr] | None:
     return (w, *line) if line else None
 
 
-def split(f: Expr, t: Expr, facts: Facts) -> Form:
+def log_linear(f: Expr, t: Expr, facts: Facts) -> LogLinear:
     constant, powers, exponent = list[Expr](), dict[Expr, Expr](), list[Expr]()
 
     def take(base: Expr, k: Expr) -> None:
@@ -106,7 +106,7 @@ def split(f: Expr, t: Expr, facts: Facts) -> Form:
         constant.append(exp(offset))
         varying, offset = assemble(terms), ZERO
     powers = {base: k for base, k in powers.items() if not is_zero(k)}
-    return Form(t, mul(*constant), powers, varying, terms, offset)
+    return LogLinear(t, mul(*constant), powers, varying, terms, offset)
 
 
 def _parts(base: Expr, k: Expr, facts: Facts) -> list[tuple[Expr, Expr]]:
