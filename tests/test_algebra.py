@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from symbayes.algebra import build, nodes
+from symbayes.algebra.conversion import Symbols, to_sympy
 from symbayes.algebra.facts import (
     ANY,
     NEGATIVE,
@@ -25,7 +26,6 @@ from symbayes.algebra.facts import (
     Relation,
     holds,
 )
-from symbayes.algebra.conversion import Symbols, to_sympy
 from symbayes.syntax.expressions import conditions, formula
 
 mp = mpmath.mp.clone()

@@ -8,13 +8,13 @@ import pytest
 import sympy as sp
 
 from symbayes.algebra.build import ONE, subs
-from symbayes.algebra.facts import Facts
 from symbayes.algebra.conversion import to_sympy
+from symbayes.algebra.facts import Facts
 from symbayes.calculus import kernels
 from symbayes.calculus.integrate import integrate
 from symbayes.calculus.problem import Problem
-from symbayes.steps.outcome import Diverges, Solved
 from symbayes.numeric.precise import Precise
+from symbayes.steps.outcome import Diverges, Solved
 from symbayes.syntax.expressions import conditions, formula
 
 ROWS = [*kernels.ELEMENTARY, *kernels.SPECIAL]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
 from typing import Any
 
 import sympy as sp
@@ -69,7 +70,7 @@ class Symbols:
         return twin
 
     def take(self, e: Any) -> Expr:
-        """A SymPy expression or a number, in our form. A float is its shortest decimal."""
+        """A SymPy expression or a number, in our form. A float is a simple fraction, or its shortest decimal."""
         if isinstance(e, (list, tuple)) or getattr(e, "ndim", 0) > 0:
             e = sp.ImmutableMatrix(
                 [[self.take(x) for x in row] if isinstance(row, Iterable) else [self.take(row)] for row in e]
@@ -81,7 +82,8 @@ class Symbols:
         if hasattr(e, "pspace"):  # a sympy.stats variable stands for its symbol
             return self.take(e.symbol)
         if e.is_Float:
-            return sp.Rational(repr(float(e)))
+            simple = Fraction(float(e)).limit_denominator(1000)
+            return sp.Rational(str(simple) if float(simple) == float(e) else repr(float(e)))
         if e in (sp.nan, sp.zoo, sp.I):
             raise ModelError(f"{e} is not a real number")
         if e.is_Indexed:
@@ -226,8 +228,9 @@ def _standard(e: Expr) -> Expr:
         return add(HALF, mul(HALF, call(sp.sign, t), node(betainc_regularized, HALF, mul(HALF, df), ZERO, share)))
     if kind is nodes.HyperU:
         a, b, z = args
-        scale = mul(call(sp.gamma, a), call(sp.gamma, add(a, neg(b), ONE)))
-        return div(node(sp.meijerg, sub(ONE, a), ZERO, sub(ONE, b), z), scale)
+        return div(
+            node(nodes.Hyper, TWO, a, add(a, neg(b), ONE), neg(div(ONE, z))), power(z, a)
+        )  # mpmath sums ₂F₀ as U
     return e
 
 
@@ -275,8 +278,6 @@ def _evaluated(kind: Any, args: list[Expr]) -> Expr:
     """By SymPy's own constructor, as a copy of the result would be built."""
     if kind is nodes.Hyper:
         return sp.hyper(args[1 : args[0] + 1], args[args[0] + 1 : -1], args[-1])
-    if kind is sp.meijerg:
-        return sp.meijerg(args[:1], [], args[1:3], [], args[3])
     if kind is Stretch:
         return sp.Interval(*args)
     if issubclass(kind, sp.Function) and any(a.is_Rational and abs(a) > LARGEST_EVALUATED for a in args):

@@ -5,6 +5,8 @@ SymPy's flags on a symbol cannot hold `0 < p < 1` or `x ≤ n`, so facts are pas
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -55,8 +57,17 @@ NONPOSITIVE, NONZERO, NONNEGATIVE, ANY = 3, 5, 6, 7
 DEPTH = 3  # how many bounds one proof may chain
 EFFORT = 60  # how many it may try
 LARGEST = 80  # sum for which a proof is attempted
-_POSITIVE = (sp.exp, sp.cosh, sp.factorial, sp.binomial, sp.beta, sp.besseli, sp.besselk, sp.lowergamma,
-             sp.uppergamma, sp.erfc, sp.zeta, Phi, BetaI, StudentCdf, HyperU)  # fmt: skip
+# Each of these functions is positive where the listed formulas in its arguments are.
+_POSITIVE: dict[type, Callable[..., tuple[Expr, ...]]] = {
+    **dict.fromkeys((sp.exp, sp.cosh, sp.erfc, Phi, StudentCdf), lambda *_: ()),
+    **dict.fromkeys((sp.gamma, sp.beta, sp.lowergamma, BetaI), lambda *args: args),
+    **dict.fromkeys((sp.uppergamma, sp.besselk), lambda a, z: (z,)),
+    sp.factorial: lambda n: (add(n, ONE),),
+    sp.binomial: lambda n, k: (add(n, ONE), add(k, ONE), add(n, neg(k), ONE)),
+    sp.besseli: lambda a, z: () if a is ZERO else (add(a, ONE), z),
+    sp.zeta: lambda s, a=ONE: (sub(s, ONE), a),
+    HyperU: lambda a, b, z: (a, z),
+}
 _ODD = (sp.sign, sp.atan, sp.asin, sp.sinh, sp.tanh, sp.asinh, sp.atanh, sp.erf, sp.erfinv)
 _RANGES = {sp.sin: (-1, 1), sp.cos: (-1, 1), sp.tanh: (-1, 1), sp.erf: (-1, 1), Phi: (0, 1), BetaI: (0, 1),
            StudentCdf: (0, 1), Indicator: (0, 1)}  # fmt: skip
@@ -260,11 +271,14 @@ class Facts:
         if isinstance(e, Labelled):
             sign = self.sign(e.value)  # a condition that excludes 0 may have been stated before the names were given
             return sign & self.sign(unfold(e.value)) if sign == NONNEGATIVE else sign
-        if e.is_NumberSymbol or isinstance(e, _POSITIVE):
+        if e.is_NumberSymbol:
             return POSITIVE
+        if type(e) in _POSITIVE:
+            signs = functools.reduce(operator.or_, map(self.sign, _POSITIVE[type(e)](*e.args)), POSITIVE)
+            return ANY if signs & NEGATIVE else signs
         if isinstance(e, (sp.Abs, Indicator)):
             return POSITIVE if type(e) is sp.Abs and not self.sign(e.args[0]) & NULL else NONNEGATIVE
-        if isinstance(e, (sp.gamma, sp.Product)):
+        if isinstance(e, sp.Product):
             return inner if not (inner := self.sign(e.args[0])) & NEGATIVE else ANY
         if isinstance(e, (*_ODD, sp.Sum, SampleExtreme)):
             return inner if (inner := self.sign(e.args[0])) != NONZERO else ANY
@@ -292,7 +306,7 @@ class Facts:
         sign = self._termwise(e)
         if sign in (POSITIVE, NEGATIVE):
             return sign
-        if not free(e):
+        if not free(e) and not e.has(sp.Max, sp.Min):
             value = e.evalf()
             if value.is_Float and abs(value) > 1e-9:
                 return self.sign(value)

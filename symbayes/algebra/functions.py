@@ -132,7 +132,7 @@ def _extremes(kind: Any, *args: Expr) -> Expr:
 
 @_special(*INVERSES, *INVERSES.values(), sp.cosh)
 def _with_inverse(kind: Any, x: Expr) -> Expr | None:
-    if type(x) is INVERSES.get(kind):
+    if type(x) is INVERSES.get(kind) or (INVERSES.get(type(x)) is kind and type(x) not in (sp.sin, sp.cos, sp.tan)):
         return x.args[0]
     if (kind, type(x)) in ((sp.cos, sp.asin), (sp.sin, sp.acos)):
         return sqrt(sub(ONE, power(x.args[0], TWO)))

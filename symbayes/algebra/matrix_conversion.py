@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra import matrices as m
-from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, sub
+from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, node, sub, subs, walk
 from symbayes.algebra.nodes import Expr, SampleMin
 from symbayes.errors import ModelError
 
@@ -76,13 +76,20 @@ def matrix_to_sympy(e: Expr, give: Callable[[Expr], Any]) -> Any:
 
 
 def _over_sample(e: Expr, give: Callable[[Expr], Any]) -> Any:
-    """Σ xᵢ is Xᵀ1, and Σ (xᵢ - c)(xᵢ - c)ᵀ is RᵀR for R = X - 1cᵀ."""
+    """Σ xᵢ is Xᵀ1, and Σ (xᵢ - c)(xᵢ - c)ᵀ is RᵀR for R = X - 1cᵀ. Any other sum is taken entry by entry."""
     body, (i, lo, hi) = e.args
-    count, j = give(sub(hi, sub(lo, ONE))), sp.Dummy("j", integer=True)
-    if type(body) is m.OneHot:
-        chosen = sp.Sum(sp.KroneckerDelta(give(body.args[0]), j + 1), (give(i), give(lo), give(hi)))
-        return sp.FunctionMatrix(give(body.args[1]), 1, sp.Lambda((j, sp.Dummy()), chosen))
-    member = next(s for s in free(body) if s.is_Indexed)
+    members = list({s for s in walk(body) if s.is_Indexed})
+    member, count = members[0], give(sub(hi, sub(lo, ONE)))
+    is_scatter = type(body) is m.Dot and body == m.outer(body.args[0])
+    if (
+        len(members) > 1
+        or member.indices != (i,)
+        or m.shape(member) != (m.rows(body), ONE)
+        or not (body == member or is_scatter)
+    ):
+        own, j, k = sp.symbols("i j k", cls=sp.Dummy, integer=True)
+        entry = sp.Sum(give(subs(body, {i: own}))[j, k], (own, give(lo), give(hi)))
+        return sp.FunctionMatrix(*map(give, m.shape(e) or ()), sp.Lambda((j, k), entry))
     table, ones = sp.MatrixSymbol(member.args[0].name, count, give(m.rows(member))), sp.OneMatrix(count, 1)
     if body == member:
         return table.T * ones

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Self, TypeAlias
 
+import mpmath
 import sympy as sp
 from sympy.core.expr import AtomicExpr
 
@@ -169,9 +170,21 @@ class ScipyQuantile(sp.Function):
         return True
 
     def _eval_evalf(self, prec: int) -> Expr | None:
+        """Far out, where floats would lose the probability, by bisection on the smaller tail."""
         if not all(argument.is_number for argument in self.args):
             return None
-        return sp.Float(float(self.numbers(*map(float, self.args))), precision=prec)
+        q, shapes = self.args[0], list(map(float, self.args[1:]))
+        below, above = (share.evalf(20, maxn=3000) for share in (q, 1 - q))
+        if min(below, above) > 1e-6:
+            return sp.Float(float(self.numbers(float(below), *shapes)), precision=prec)
+        lower = bool(below < above)
+        with mpmath.workdps(30):
+            root = least(lambda x: (self.tail(lower, x, *shapes) >= min(below, above)) == lower, *self.ends, False)
+        return sp.Float(root, precision=prec)
+
+    @staticmethod
+    def tail(lower: bool, x: float, *shapes: Any) -> Any:
+        raise NotImplementedError
 
     @classmethod
     def numbers(cls, probability: Any, *shapes: Any) -> Any:
@@ -185,19 +198,32 @@ class ScipyQuantile(sp.Function):
         below, above = (cdf(*shapes, np.clip(x + side * (1e-10 * abs(x) + 1e-300), *cls.ends)) for side in (-1, 1))
         for k in map(tuple, np.argwhere((below > q * (1 + 1e-14)) | (above < q * (1 - 1e-14)))):
             x[k] = least(lambda t: cdf(*[shape[k] for shape in shapes], t) >= q[k], *cls.ends, False)  # noqa: B023
-        return x[()]
+        return np.where((q > 1e-300) & (q < 1), x, np.nan)[()]  # otherwise floats have lost the probability
 
 
 class BetaQuantile(ScipyQuantile):
     cdf, inverse, ends = "betainc", "betaincinv", (0.0, 1.0)
 
+    @staticmethod
+    def tail(lower: bool, x: float, *shapes: Any) -> Any:
+        return mpmath.betainc(*shapes[:: 1 if lower else -1], 0, x if lower else 1 - mpmath.mpf(x), regularized=True)
+
 
 class GammaQuantile(ScipyQuantile):
     cdf, inverse, ends = "gammainc", "gammaincinv", (0.0, math.inf)
 
+    @staticmethod
+    def tail(lower: bool, x: float, *shapes: Any) -> Any:
+        return mpmath.gammainc(*shapes, *((0, x) if lower else (x,)), regularized=True)
+
 
 class StudentQuantile(ScipyQuantile):
     cdf, inverse, ends = "stdtr", "stdtrit", (-math.inf, math.inf)
+
+    @staticmethod
+    def tail(lower: bool, x: float, *shapes: Any) -> Any:
+        outer = BetaQuantile.tail(True, shapes[0] / (shapes[0] + mpmath.mpf(x) ** 2), shapes[0] / 2, 0.5) / 2
+        return outer if lower == (x < 0) else 1 - outer
 
 
 class Quantile(Binder):
@@ -211,7 +237,7 @@ class Quantile(Binder):
         return sp.Integer(round(root)) if step else sp.Float(root, precision=prec)
 
 
-def least(holds: Any, lo: float, hi: float, integer: bool) -> float:
+def least(holds: Callable[[float], bool], lo: float, hi: float, integer: bool) -> float:
     """The least x in lo..hi at which a monotone predicate holds, by doubling and then bisection."""
     lo, reach = lo - bool(integer), 1.0
     for _ in range(2200):

@@ -35,7 +35,7 @@ from symbayes.algebra.build import (
 )
 from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation
 from symbayes.algebra.invert import bound_on
-from symbayes.algebra.matrices import Monomial, Quad, outer, quad, shape, trace
+from symbayes.algebra.matrices import Monomial, Quad, Trace, outer, quad, shape, trace
 from symbayes.algebra.nodes import Expr, Indicator, Kind, Name, SampleMax, SampleMin
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.polynomial import collect
@@ -118,6 +118,8 @@ class Sample:
             return mul(outside, self.plates.bind(sp.Sum, inside))
         if type(inside) is Quad and not self.varies(inside.args[1]) and (split := self._scatter(inside)):
             return mul(outside, split)
+        if type(inside) is Trace and not all(map(self.varies, inside.args)):
+            return mul(outside, trace(*[self.total(a) if self.varies(a) else a for a in inside.args]))
         if type(inside) is sp.log and type(inside.args[0]) is Monomial and not self.varies(inside.args[0].args[0]):
             return mul(outside, log(self.product(inside.args[0])))
         mixed = [f for f in factors(inside) if depends(f, self.unknowns)]

@@ -38,8 +38,6 @@ def verbatim(result: Any, theirs: Mapping[Expr, Expr]) -> Expr:
             return _minus(node(BetaI, hi, a, b), node(BetaI, lo, a, b))
         if isinstance(e, sp.hyper):
             return node(Hyper, sp.Integer(len(e.ap)), *map(read, (*e.ap, *e.bq, e.argument)))
-        if isinstance(e, sp.meijerg):
-            return node(sp.meijerg, *map(read, (*e.an, *e.bm, e.argument)))
         if isinstance(e, (sp.Sum, sp.Product)):
             body = read(e.function)
             for limits in e.limits:

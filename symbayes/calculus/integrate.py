@@ -12,6 +12,7 @@ from contextvars import ContextVar
 import sympy as sp
 
 from symbayes.algebra.build import ZERO, free, walk
+from symbayes.algebra.differentiate import NotDifferentiable
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr
@@ -57,7 +58,7 @@ def _solve(p: Problem) -> Outcome:
         if (outcome := kernel(p)) is not None:
             return outcome
     for move in () if out_of_time() else (moves.linearity,) if p.discrete else MOVES:
-        with contextlib.suppress(ZeroDivisionError):  # the move does not apply
+        with contextlib.suppress(ZeroDivisionError, NotDifferentiable):  # the move does not apply
             if (outcome := move(p, _solve)) is not None:
                 return outcome
     return None

@@ -264,7 +264,7 @@ def _through_a_normal(p: Problem) -> Solved | None:
 
 def vector_kernel(p: Problem) -> Outcome:
     """The integral is one over the constant of the family whose kernel it is. A quadratic form may stand beside a normal."""
-    if p.t.is_Indexed or p.discrete:
+    if p.discrete:
         return None
     if direct := _through_a_normal(p):
         return direct

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,8 +14,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, names, unindexed
-from symbayes.algebra.facts import NONNEGATIVE, Relation, less
+from symbayes.algebra.build import ONE, ZERO, free, mul, names, unindexed, walk
+from symbayes.algebra.facts import Relation, less
 from symbayes.algebra.matrices import Det, shape
 from symbayes.algebra.nodes import STATISTICS, Expr, Name
 from symbayes.algebra.timing import within
@@ -86,13 +87,25 @@ class Evaluator:
             r for r in (*facts.relations, *setting.possible) if r in strict or reader.moving.isdisjoint(free(r.expr))
         ]
         for s in (s for s in point if isinstance(s, Name)):
-            limits = [Relation(s, NONNEGATIVE), *[less(s, plates.size, False) for plates in self.space.ranges.values()]]
-            relations += filter(facts.decide, limits)
+            relations += filter(facts.decide, self._limits(s))
+            if not needs(s.value, point) and not np.allclose(floats.value(s.value), point[s], rtol=1e-3):
+                raise ModelError(
+                    f"`{s}` is {floats.value(s.value):g} for these data; give the data or their statistics, not both"
+                )
         for relation in sorted(dict.fromkeys(relations), key=needed.__contains__):
             met = reader.met(point, floats, relation, relation not in strict)
             if not np.all(met | np.logical_not(inside) if reader.moving & free(relation.expr) else met):
                 raise (Unmet if relation in needed else ModelError)(self._complaint(relation))
         return inside
+
+    def _limits(self, statistic: Name) -> Iterator[Relation]:
+        """What may follow for a statistic from the range of the observations."""
+        ends = {
+            ZERO,
+            *[bound.value for s in walk(statistic.value) if s.is_Indexed for bound in self.setting.facts.bounds(s)],
+        }
+        for end, count in itertools.product(ends, (ONE, *[plates.size for plates in self.space.ranges.values()])):
+            yield from (less(statistic, mul(count, end), False), less(mul(count, end), statistic, False))
 
     def _complaint(self, relation: Relation) -> str:
         if relation in self.setting.possible:

@@ -100,7 +100,7 @@ class Approach:
             if there is None or there in INFINITE or not free(there) or not self.facts.sign(there) & NULL:
                 continue
             special = self._where_zero(e, there)
-            if special is None or special in INFINITE:
+            if special is None or special.has(*INFINITE):
                 self.assume(
                     [Relation(there, self.facts.sign(there) & NONZERO if self.facts.nonnegative(there) else NONZERO)]
                 )

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import MINUS_ONE, free, memo, node, sub
-from symbayes.algebra.matrices import Linear, shape
+from symbayes.algebra.matrices import Arrangements, Linear, MultiBeta, Positive, Quad, shape
 from symbayes.algebra.nodes import (
     BINDERS,
     BetaI,
@@ -27,7 +27,8 @@ from symbayes.algebra.nodes import (
 )
 from symbayes.numeric import logs, special
 from symbayes.numeric.floats import Floats, needs_logs
-from symbayes.numeric.integrands import has_slope, hoisted, is_slow, nesting
+from symbayes.numeric.integrands import has_slope, hoisted, is_slow, nesting, other_tail
+from symbayes.numeric.linear import dense, matrix
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.quadrature import Care, Range
 from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Unevaluable
@@ -83,11 +84,13 @@ def _rounding(scope: Floats | Precise, e: Expr) -> Any:
     """The relative error that this node adds. What is kept as a logarithm is off in proportion to that."""
     if isinstance(scope, Precise):
         return -scope.mp.prec * math.log(2)
+    if type(e) in (MultiBeta, Arrangements):
+        return EPSILON + 3 + np.log1p(np.abs(dense(matrix(scope, e.args[0]))).sum(axis=(-1, -2)))
     if type(e) in _OF_GAMMAS:
         return EPSILON + 3 + np.fmax(0, _largest(*map(scope.size, e.args)))
-    if type(e) in (Hyper, HyperU, sp.meijerg):
+    if type(e) in (Hyper, HyperU):
         return np.log((1e-7 if is_slow(e) else 1e-13) + 1e-14 * np.abs(scope.size(e)))
-    if type(e) in special.PLAIN or isinstance(e, Linear):
+    if type(e) in special.PLAIN or (isinstance(e, Linear) and not isinstance(e, Positive)):
         return EPSILON + 3
     return EPSILON + np.log1p(np.abs(np.nan_to_num(scope.size(e), neginf=0))) if needs_logs(e) else EPSILON
 
@@ -99,6 +102,8 @@ def _error(scope: Floats | Precise, e: Expr) -> Any:
         return np.where(value % 1 == 0, -np.inf, scope.size(e) + _rounding(scope, sp.pi))[()]
     if isinstance(e, Labelled):
         return error(scope, e.value)
+    if other_tail(e) != e:
+        return error(scope, other_tail(e))
     if kind in _STEPS:
         return -np.inf
     if kind is Cases:
@@ -149,12 +154,18 @@ def _inherited(scope: Floats | Precise, e: Expr) -> Any:
     if kind is Quantile:
         return _of_quantile(scope, e)
     if isinstance(e, Linear):
-        return -np.inf
+        return _of_residual(scope, e) if kind is Quad and args[0].is_Add and isinstance(scope, Floats) else -np.inf
     if isinstance(e, BINDERS):
         return _of_integral(scope, e) if kind in (sp.Integral, sp.Sum) else -np.inf
     moved = [_shaken(scope, e, a, node(kind, *args[:k], _SHAKEN, *args[k + 1 :])) for k, a in enumerate(args)]
     exact = isinstance(scope, Precise) or needs_logs(e)
     return _largest(*moved, -np.inf if exact else np.where(scope.size(e) < SMALLEST, SMALLEST, -np.inf))
+
+
+def _of_residual(scope: Floats, e: Expr) -> Any:
+    """A quadratic form in a difference of vectors, which may cancel."""
+    whole, *parts = (np.abs(dense(matrix(scope, u))).max(axis=(-1, -2)) for u in (e.args[0], *e.args[0].args))
+    return scope.size(e) + EPSILON + np.log(_largest(*parts) / whole)
 
 
 def _over_terms(scope: Floats | Precise, e: Expr) -> Any:
@@ -236,7 +247,7 @@ def by_quadrature(e: Expr, point: Point) -> logs.Signed:
     )
     if not np.all(agree):
         doubt = _doubt(e, point, a)
-        if not np.all(agree | (np.maximum(a[1], gap) <= doubt)):
+        if not np.all(agree | (np.maximum(a[1], gap) <= doubt) & (not has_slope(e) or nesting(e) > 0)):
             raise Unevaluable("two rules of quadrature do not agree")
         return a[0], np.where(agree, a[1], -np.inf)[()]  # its parts cancel, to their own accuracy
     return a

@@ -57,7 +57,7 @@ class Axes(Scope):
         """A scope in which the index counts up from its lower limit, the count, and which entries are in range."""
         lo, hi = np.ceil(self.value(limits[1]) - 1e-9), self.value(limits[2]) + 1e-9
         count = min(np.max(hi - lo), most - 1) // 1 + 1
-        if not count <= MOST_ENTRIES:
+        if not count * self.entries <= MOST_ENTRIES:
             raise Unevaluable("a sum or product has too many terms")
         if np.ndim(lo) == np.ndim(hi) == 0 and count > 0:
             unread = count > 1000 and body is not None and only_subscript(body, limits[0])  # `member` takes slices

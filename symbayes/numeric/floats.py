@@ -11,12 +11,23 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import ONE, memo, neg, node, order
+from symbayes.algebra.build import memo, order
 from symbayes.algebra.matrices import Linear, rows, shape
-from symbayes.algebra.nodes import Cases, Expr, Labelled, Phi, StudentCdf, least
+from symbayes.algebra.nodes import Cases, Expr, Labelled, least
 from symbayes.numeric import linear, logs, quadrature, special, survey
 from symbayes.numeric.axes import Axes
-from symbayes.numeric.integrands import Mark, as_series, breaks, centres, corners, hoisted, marks, nesting
+from symbayes.numeric.integrands import (
+    Mark,
+    as_series,
+    breaks,
+    centres,
+    corners,
+    has_slope,
+    hoisted,
+    marks,
+    nesting,
+    other_tail,
+)
 from symbayes.numeric.logs import Signed
 from symbayes.numeric.quadrature import Care, Range
 from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Tensor, Unevaluable, dominant
@@ -88,8 +99,9 @@ class Floats(Axes):
         if isinstance(e, Linear):
             return linear.scalar(self, e)
         if kind in SUMS:
-            tail = _other_tail(e)
-            return functools.reduce(logs.log_add, map(self.log, args)) if tail is None else self.log(tail)
+            return (
+                functools.reduce(logs.log_add, map(self.log, args)) if other_tail(e) == e else self.log(other_tail(e))
+            )
         if kind is Cases:
             return self.select(e, lambda value: self.log(value)[0]), self.select(e, self.size)
         if kind is sp.Pow:
@@ -225,7 +237,7 @@ class Floats(Axes):
             top = self.cache["largest term", e] = size.max(axis=0)
             empty, falling = top == -np.inf, size[-1] <= size[-3]
             settled = falling & (size[-8:].max(axis=0) < top - 40) | np.isnan(top)
-            settled |= empty & (most > (65536 if self.careful else 128))
+            settled |= empty & (has_slope(body) or most > (65536 if self.careful else 128))
             start = scope.values[limits[0]][-1] + 0.5
             settled = settled & (smooth := self._is_smooth(body, limits[0], start))  # terms may be switched on later
             if settled.all():
@@ -289,7 +301,8 @@ class Floats(Axes):
         rows = []
         for g, limits in found:
             scope = self if limits is None else self.some_terms(limits, most)
-            inner = functools.partial(scope.zeros, [mark for mark in marks(g, t, centres) if mark[0] != g], t, span, 24)
+            within = [mark for kind in (centres, breaks) for mark in marks(g, t, kind) if mark[0] != g]
+            inner = functools.partial(scope.zeros, dict.fromkeys(within), t, span, 24)
             roots = survey.zeros(functools.partial(scope._on, g, t), span, scope.ndim, inner)
             rows += [roots] if limits is None else list(roots)
         return rows
@@ -353,8 +366,11 @@ class Floats(Axes):
 
     def step(self, e: Expr) -> Any:
         """Of the difference quotient for a derivative."""
-        x = self.value(e.args[1])
-        scale = np.where(x == 0, 1.0, np.clip(np.abs(x), 1e-2 * (x < 0), 1 + np.abs(x) / 100))
+        (body, t, _), x = e.args, self.value(e.args[1])
+        crosses = x < 0  # the step shrinks with x only where 0 is an end of its range
+        if self.careful and np.any((x > 0) & (x < 1e-2)):
+            crosses = crosses | np.isfinite(self._on(body, t, self.column([0.0, -1e-4]))).all(axis=0)
+        scale = np.where(x == 0, 1.0, np.clip(np.abs(x), 1e-2 * crosses, 1 + np.abs(x) / 100))
         return self._stencil(e)[2] * scale * (0.6 if self.noise or self.care is Care.OTHERWISE else 1)
 
     def _slope(self, e: Expr) -> Any:
@@ -386,15 +402,6 @@ class Floats(Axes):
             return gap >= -1e-12 * abs(level)  # a tie must not be left to rounding
 
         return np.float64(least(reached, span.lo, span.hi, True) if step else survey.crossing(excess, span))
-
-
-@memo
-def _other_tail(e: Expr) -> Expr | None:
-    """1 - Φ(z) is Φ(-z), which does not cancel."""
-    f = neg(e.args[1]) if e.is_Add and len(e.args) == 2 and e.args[0] is ONE else ONE
-    if type(f) in (Phi, StudentCdf):
-        return node(type(f), neg(f.args[0]), *f.args[1:])
-    return node(sp.erfc, f.args[0]) if type(f) is sp.erf else None
 
 
 def _is_slope(e: Expr) -> bool:

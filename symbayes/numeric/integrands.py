@@ -7,9 +7,9 @@ from itertools import combinations
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, ZERO, bind, free, memo, node, sub
+from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, ZERO, bind, free, memo, neg, node, sub
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import BINDERS, Expr, Holds, Hyper, HyperU, Indicator, Labelled
+from symbayes.algebra.nodes import BINDERS, Expr, Holds, Hyper, HyperU, Indicator, Labelled, Phi, StudentCdf
 from symbayes.numeric.scope import PRODUCTS
 from symbayes.steps.display import At, Over, Slope, at, over, plus, times
 
@@ -139,12 +139,17 @@ def as_series(e: Expr) -> Expr | None:
 
 
 @memo
+def other_tail(e: Expr) -> Expr:
+    """1 - Φ(z) as Φ(-z), which does not cancel; any other sum as it is."""
+    f = neg(e.args[1]) if e.is_Add and len(e.args) == 2 and e.args[0] is ONE else ONE
+    if type(f) in (Phi, StudentCdf):
+        return node(type(f), neg(f.args[0]), *f.args[1:])
+    return node(sp.erfc, f.args[0]) if type(f) is sp.erf else e
+
+
+@memo
 def is_slow(e: Expr) -> bool:
     """Whether `e` holds a function that only mpmath gets right at awkward values, and then in its own time."""
     if isinstance(e, Labelled):
         return is_slow(e.value)
-    return (
-        isinstance(e, (HyperU, sp.meijerg, sp.appellf1))
-        or (type(e) is Hyper and e.args[0] > 1)
-        or any(map(is_slow, e.args))
-    )
+    return isinstance(e, (HyperU, sp.appellf1)) or (type(e) is Hyper and e.args[0] > 1) or any(map(is_slow, e.args))

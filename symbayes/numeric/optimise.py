@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +19,11 @@ from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import breaks, centres, marks, nesting
 from symbayes.numeric.logs import number_of
 from symbayes.numeric.quadrature import Care, Range
-from symbayes.numeric.scope import Between, Point, Tensor, Unevaluable
+from symbayes.numeric.scope import Between, Numbers, Point, Tensor, Unevaluable
 from symbayes.numeric.space import Space
 from symbayes.steps.display import total
 
+Loss = Callable[[Numbers], float]
 STARTS = 6
 CLIMBED = 12  # local maxima of a line that are looked at closely
 ZOOMS = 16
@@ -163,10 +165,22 @@ class ArgMax:
             if loss(best := min(moved, key=loss)) > loss(x) - 1e-9 * (1 + abs(loss(x))):
                 break
             x = _descend(loss, best)
-        if any(_on_a_ridge(loss, x, k) for k, top in enumerate(tops) if not isinstance(top, Between)):
-            raise NoMaximum("there is no single maximum: the objective keeps growing, or is flat, along a ridge")
+        self._confirm(root, point, loss, x, [k for k, top in enumerate(tops) if not isinstance(top, Between)])
         x = _polished(loss, x)
         return [top if isinstance(top, Between) else float(value) for top, value in zip(tops, x)]
+
+    def _confirm(self, root: Floats, point: Point, loss: Loss, x: Any, axes: list[int]) -> None:
+        """That the top is no ridge, stands out from rounding, and is not below a spike at an observation."""
+        if any(_made_up_for(loss, x, k, factor, 1e-10 * (1 + abs(loss(x)))) for k in axes for factor in (1.5, 0.5)):
+            raise NoMaximum("there is no single maximum: the objective keeps growing, or is flat, along a ridge")
+        noise = np.exp(error(root.inner(dict(zip(self.variables, x))), self.objective))
+        if noise > 1e-9 and any(_made_up_for(loss, x, k, 1 + 1e-4 / min(abs(x[k]) or 1, 1), noise) for k in axes):
+            raise Unevaluable("the objective is too flat at its top for floats to place the maximum")
+        for j, k in itertools.permutations(range(len(x)), 2):
+            for observation in _observations(point):
+                spike = np.array([observation if m == j else 1e-100 if m == k else at for m, at in enumerate(x)])
+                if loss(spike) < loss(x) - 1e-6 * (1 + abs(loss(x))):
+                    raise NoMaximum(f"there is no maximum: the objective is larger as {self.variables[k]} tends to 0")
 
     def _line(self, root: Floats, point: Point, others: Point, t: Expr) -> Profile:
         others = {s: np.float64(x) for s, x in others.items() if s != t}
@@ -178,7 +192,7 @@ class ArgMax:
             root.inner(others), self.objective, t, Range(float(lo), float(hi)), own, self.facts.is_integer(t)
         )
 
-    def _loss(self, root: Floats) -> Any:
+    def _loss(self, root: Floats) -> Loss:
         def loss(x: Any) -> float:
             scope = root.inner(dict(zip(self.variables, map(np.float64, x))))
             value = scope.value(self.objective) if all(scope.value(r.expr) >= 0 for r in self.constraints) else np.nan
@@ -186,10 +200,9 @@ class ArgMax:
 
         return loss
 
-    def _starts(self, point: Point, loss: Any) -> list[Any]:
-        data = [np.quantile(v.values, np.linspace(0, 1, 21)) for v in point.values() if isinstance(v, Tensor)]
+    def _starts(self, point: Point, loss: Loss) -> list[Any]:
         scales, count = np.logspace(-4, 4, 33), len(self.variables)
-        pool = np.unique(np.concatenate([*data, scales, -scales, np.linspace(0, 1, 11)]))
+        pool = np.unique(np.concatenate([_observations(point), scales, -scales, np.linspace(0, 1, 11)]))
         tries = np.random.default_rng(0).choice(pool, (500 * count, count))
         starts = [tries[k] for value, k in sorted(zip(map(loss, tries), range(len(tries)))) if value < np.inf]
         if not starts:
@@ -197,28 +210,31 @@ class ArgMax:
         return starts[:STARTS]
 
 
-def _descend(loss: Any, start: Any) -> Any:
+def _descend(loss: Loss, start: Any) -> Any:
     from scipy import optimize
 
     options = {"xatol": 1e-11, "fatol": 1e-13, "maxfev": 3000 * len(start)}
     return optimize.minimize(loss, start, method="Nelder-Mead", options=options).x
 
 
-def _on_a_ridge(loss: Any, x: Any, k: int) -> bool:
-    """Whether, with the kth variable moved well away, the others can make up for it."""
-    for factor in (1.5, 0.5):
-        moved = x[k] * factor if abs(x[k]) > 1e-6 else factor - 1
-
-        def profile(rest: Any, moved: float = moved) -> float:
-            return float(loss(np.insert(rest, k, moved)))
-
-        starts = [start for start in (np.delete(x, k) * factor, np.delete(x, k)) if profile(start) < np.inf]
-        if starts and profile(_descend(profile, min(starts, key=profile))) <= loss(x) + 1e-10 * (1 + abs(loss(x))):
-            return True
-    return False
+def _observations(point: Point) -> list[float]:
+    """Some from each sample, spread over it."""
+    samples = [v.values for v in point.values() if isinstance(v, Tensor)]
+    return [x for values in samples for x in np.quantile(values, np.linspace(0, 1, 21), method="nearest")]
 
 
-def _polished(loss: Any, x: Any) -> Any:
+def _made_up_for(loss: Loss, x: Any, k: int, factor: float, slack: float) -> bool:
+    """Whether, with the kth variable moved by this factor, the others can make up for it."""
+    moved = x[k] * factor if abs(x[k]) > 1e-6 else factor - 1
+
+    def profile(rest: Any) -> float:
+        return loss(np.insert(rest, k, moved))
+
+    starts = [start for start in (np.delete(x, k) * factor, np.delete(x, k)) if profile(start) < np.inf]
+    return bool(starts) and profile(_descend(profile, min(starts, key=profile))) <= loss(x) + slack
+
+
+def _polished(loss: Loss, x: Any) -> Any:
     """The root of the score is sharper than the top of the objective."""
     from scipy import optimize
 

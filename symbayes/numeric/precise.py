@@ -16,12 +16,12 @@ import sympy as sp
 
 from symbayes.algebra import nodes
 from symbayes.algebra.build import node
-from symbayes.algebra.matrices import Linear, shape
+from symbayes.algebra.matrices import Arrangements, Linear, Monomial, MultiBeta, shape
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.timing import within
 from symbayes.numeric import logs, quadrature, special
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.integrands import as_series, nesting
+from symbayes.numeric.integrands import as_series, nesting, other_tail
 from symbayes.numeric.quadrature import Care
 from symbayes.numeric.scope import Point, Scope, Tensor, Unevaluable, dominant
 from symbayes.steps.display import Limit
@@ -129,6 +129,8 @@ class Precise(Scope):
             return mp.mpf(e.p) / e.q
         if e.is_Number or e.is_NumberSymbol:
             return mp.make_mpf(e._as_mpf_val(mp.prec))
+        if kind in (MultiBeta, Arrangements, Monomial):
+            return self._of_entries(e)
         if isinstance(e, (nodes.Quantile, Linear)) or (as_series(e) and all(self.value(a) > 0 for a in e.args)):
             self.rough.add(e)
             return self.signed(self.floats().log(e)) if isinstance(e, Linear) else self.number(self.floats().value(e))
@@ -142,10 +144,35 @@ class Precise(Scope):
             if exact:
                 return exact(*args)
         rounded = [np.float64(a) for a in args]
-        self.rough.add(e)
-        return self.signed(
+        found = (
             special.IN_LOGS[kind](*rounded) if kind in special.IN_LOGS else logs.of(special.in_floats(kind, *rounded))
         )
+        if kind in (nodes.BetaI, nodes.StudentCdf) and found[1] < -700:
+            return (
+                self._far_tail(*args)
+                if kind is nodes.BetaI
+                else self._far_tail(1 / (1 + args[0] ** 2 / args[1]), args[1] / 2, 0.5) / 2
+            )
+        self.rough.add(e)
+        return self.signed(found)
+
+    def _far_tail(self, x: Any, a: Any, b: Any) -> Any:
+        """The incomplete Beta function, by a series that converges fast where it is tiny."""
+        series = self._in_time(lambda: self.mp.hyp2f1(a + b, 1, a + 1, x, maxterms=10**6))
+        return x**a * (1 - x) ** b / (a * self.mp.beta(a, b)) * series
+
+    def _of_entries(self, e: Expr) -> Any:
+        mp, entries = self.mp, self._entries(e.args[0])
+        if type(e) is Monomial:
+            return mp.fprod(entries ** self._entries(e.args[1]))
+        shift, side = (0, 1) if type(e) is MultiBeta else (1, -1)
+        return (mp.fprod(mp.gamma(x + shift) for x in entries) / mp.gamma(mp.fsum(entries) + shift)) ** side
+
+    def _entries(self, e: Expr) -> Any:
+        """Of a vector, whose terms are added at full precision."""
+        if isinstance(e, Labelled) or e.is_Add:
+            return sum(map(self._entries, e.args or [e.value]))
+        return np.array([self.number(float(x)) for x in self.given(e).values.flat]) if shape(e) else self.value(e)
 
     def _in_time(self, work: Callable[[], Any]) -> Any:
         precision, value = self.mp.prec, within(special.SECONDS, work)
@@ -155,7 +182,7 @@ class Precise(Scope):
         return value
 
     def _add(self, e: Expr) -> Any:
-        return self.mp.fsum(map(self.value, e.args))
+        return self.mp.fsum(map(self.value, e.args)) if other_tail(e) == e else self.value(other_tail(e))
 
     def _mul(self, e: Expr) -> Any:
         return self.mp.zero if self.vanishing(e) else self.mp.fprod(map(self.value, e.args))

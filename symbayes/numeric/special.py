@@ -117,11 +117,19 @@ def _extreme(pick: Any) -> Callable[..., Any]:
     return lambda *args: pick.reduce(np.broadcast_arrays(*args))
 
 
+def _choose(n: Any, k: Any) -> Signed:
+    if np.min(n) > -1:
+        return _ratio([n + 1], [k + 1, n - k + 1])
+    sign, size = _ratio([k - n], [k + 1, -n])  # C(n, k) = (-1)ᵏ C(k - n - 1, k)
+    usual, whole = _ratio([n + 1], [k + 1, n - k + 1]), (n < 0) & (k % 1 == 0)
+    return np.where(whole, sign * (-1.0) ** k, usual[0]), np.where(whole, size, usual[1])
+
+
 IN_LOGS: dict[Any, Callable[..., Signed]] = {
     sp.gamma: log_gamma,
     sp.factorial: lambda x: log_gamma(x + 1),
     sp.beta: lambda a, b: _ratio([a, b], [a + b]),
-    sp.binomial: lambda n, k: _choose(n, k),
+    sp.binomial: _choose,
     sp.lowergamma: _log_incomplete("gammainc", lambda a, x: mpmath.gammainc(a, 0, x)),
     sp.uppergamma: _log_incomplete("gammaincc", mpmath.gammainc),
     sp.besseli: _log_bessel("ive", 1),
@@ -129,7 +137,6 @@ IN_LOGS: dict[Any, Callable[..., Signed]] = {
     sp.cosh: lambda x: (1.0, np.logaddexp(x, -x) - math.log(2)),
     sp.erfc: lambda x: (1.0, scipy("log_ndtr")(-x * math.sqrt(2)) + math.log(2)),
     sp.appellf1: _by_mpmath(mpmath.appellf1),
-    sp.meijerg: _by_mpmath(lambda a, b, c, z: mpmath.meijerg([[a], []], [[b, c], []], z)),
     nodes.Phi: lambda z: (1.0, scipy("log_ndtr")(z)),
 }
 PLAIN: dict[Any, Callable[..., Any]] = {
@@ -151,14 +158,6 @@ PLAIN: dict[Any, Callable[..., Any]] = {
     nodes.Hyper: _hyper,
     nodes.HyperU: _hyperu,
 }
-
-
-def _choose(n: Any, k: Any) -> Signed:
-    if np.min(n) > -1:
-        return _ratio([n + 1], [k + 1, n - k + 1])
-    sign, size = _ratio([k - n], [k + 1, -n])  # C(n, k) = (-1)ᵏ C(k - n - 1, k)
-    usual, whole = _ratio([n + 1], [k + 1, n - k + 1]), (n < 0) & (k % 1 == 0)
-    return np.where(whole, sign * (-1.0) ** k, usual[0]), np.where(whole, size, usual[1])
 
 
 def in_floats(kind: Any, *args: Any) -> Any:

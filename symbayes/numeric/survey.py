@@ -15,7 +15,7 @@ from symbayes.numeric.scope import Unevaluable
 
 Function = Callable[[Any], Any]
 FAINT = 60.0  # a peak whose logarithm is so far below the highest holds no mass
-MOST_PEAKS = 24
+MOST_PEAKS = 200  # of one integral; an eighth as many of each in a batch
 MOST_ZEROS = 8
 
 
@@ -39,11 +39,13 @@ def zeros(g: Function, span: Range, ndim: int, landmarks: Callable[[], list[Any]
         root = x[:1] - y[:1] / rise
         root = root - g(root) / rise  # a distant root has lost digits
         return np.clip(np.where(np.isfinite(root), root, x[:1]), span.lo, span.hi)
-    x = nodes(span, landmarks(), ndim, 81)
-    y = g(x)
-    positive = y > 0
-    changes = positive[1:] != positive[:-1]
-    index = np.argsort(~changes, axis=0, kind="stable")[: min(changes.sum(axis=0).max(), MOST_ZEROS)]
+    beside = [np.clip(x + side * (1e-12 * abs(x) + 1e-100), span.lo, span.hi) for x in landmarks() for side in (-1, 1)]
+    for count in (81, 8001):  # a pole is a change of sign too, and a function that oscillates gets a closer look
+        y = g(x := nodes(span, beside, ndim, count))
+        changes = (y[1:] > 0) != (y[:-1] > 0)
+        if ndim or changes.sum() <= 3:
+            break
+    index = np.argsort(~changes, axis=0, kind="stable")[: min(changes.sum(axis=0).max(), MOST_ZEROS if ndim else count)]
     x = np.broadcast_to(x, y.shape)
     left, right, before, after = (np.take_along_axis(a, k, axis=0) for a in (x, y) for k in (index, index + 1))
     left, right, side = np.where(after == 0, right, left), np.where(before == 0, left, right), before > 0
@@ -75,7 +77,9 @@ def peaks(log_f: Function, span: Range, x: Any) -> Any:
     """The nodes at which the mass of `f` gathers. A problem with fewer peaks than another repeats its highest."""
     size = np.nan_to_num(log_f(x) + span.slope(x), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
     heights = np.where(summits(size) & (size > size.max(axis=0) - FAINT), size, -np.inf)
-    ranked = np.argsort(-heights, axis=0)[: min(np.isfinite(heights).sum(axis=0).max(), MOST_PEAKS)]
+    if (count := np.isfinite(heights).sum(axis=0).max()) > MOST_PEAKS and size.ndim == 1:
+        raise Unevaluable(f"the integrand has more than {MOST_PEAKS} peaks")
+    ranked = np.argsort(-heights, axis=0)[: min(count, MOST_PEAKS if size.ndim == 1 else MOST_PEAKS // 8)]
     ranked = np.where(np.isfinite(np.take_along_axis(heights, ranked, axis=0)), ranked, ranked[:1])
     return np.take_along_axis(np.broadcast_to(x, size.shape), ranked, axis=0)
 

@@ -108,7 +108,8 @@ def kernel_of(e: Expr, variables: Sequence[Expr], facts: Facts) -> Expr:
             factor = call(sp.exp, gathered(add(*varying) if len(varying) < len(found) else factor.args[0]))
         kept.append(factor)
     kernel = separate(mul(*kept), variables)[1]
-    return kernel if facts.sign(kernel) & POSITIVE else neg(kernel)
+    negative = [f for f in factors(kernel) if not facts.sign(f) & POSITIVE]  # a factor of unknown sign stays as it is
+    return mul(div(kernel, mul(*negative)), *map(neg, negative)) if negative else kernel
 
 
 def normalise(

@@ -53,7 +53,7 @@ def _with_latent(draft: Draft, unit: Unit, given: bool) -> Measure:
     for v in (*unit.latent, *unit.data):
         state_constant(draft, v)
     inner = [draft.run(likelihood, each, given) for each in unit.inner]
-    own = [draft.run(own_density, v) for v in (*unit.data, *unit.latent[::-1])]
+    own = [replace(draft.run(own_density, v), spans=()) for v in (*unit.data, *unit.latent[::-1])]
     return Measure((*inner, *own), tuple(v.span for v in unit.latent))
 
 
@@ -63,7 +63,7 @@ def observation(draft: Draft, unit: Unit, given: bool = False) -> Factor:
     joint = draft.run(_with_latent, unit, given)
     if not unit.latent:
         draft.observe(_can_occur(draft.setting, joint.formula) if given else (), aloud=False)
-        return joint.factors[0]
+        return replace(joint.factors[0], spans=(unit.data[0].span,))
     if not unit.observed:
         return Factor(ONE, ONE)
     draft.heading("One observation")
@@ -124,24 +124,18 @@ def likelihood(draft: Draft, unit: Unit, given: bool = True) -> Factor:
 @operation
 def joint_density(draft: Draft, part: Part, exact: bool = False) -> Measure:
     """Prior times likelihood. If `exact`, it is the density of the data too, whatever they are."""
-    local, likelihoods = [], []
-    for unit in part.units:
-        if part.priors or not part.local:
-            likelihoods.append(draft.run(likelihood, unit, not exact))
-        else:  # no unknown is shared, so the density of the data is a constant
-            likelihoods.append(Factor(unit.whole(draft.setting) if unit.observed else ONE, ONE))
-        if unit in part.local:
-            local.append(_local_density(draft, unit, bool(part.priors)))
+    if part.local and not part.priors:  # no unknown is shared, so the other observations do not matter
+        return replace(draft.run(_with_latent, part.local[0], True), given=part.data)
+    likelihoods = [draft.run(likelihood, unit, not exact) for unit in part.units]
+    local = [_local_density(draft.setting, unit) for unit in part.local]
     priors = [replace(draft.run(own_density, v, exact), spans=()) for v in reversed(part.priors)]
     return Measure((*local, *likelihoods, *priors), part.spans, part.data)
 
 
-def _local_density(draft: Draft, unit: Unit, shared: bool) -> Factor:
-    """Where unknowns are `shared`, the steps for one observation are on the page already."""
-    found = _with_latent(draft.setting, unit, False)
-    joint = found.value if shared else draft.keep(found)
-    one = observation(draft.setting, unit).value.formula if shared else ONE
-    return Factor(local_term(draft.setting, unit), div(joint.formula, one), joint.constraints)
+def _local_density(setting: Setting, unit: Unit) -> Factor:
+    """With no steps, since those for one observation are on the page already."""
+    joint, one = _with_latent(setting, unit, False).value, observation(setting, unit).value
+    return Factor(local_term(setting, unit), div(joint.formula, one.formula), joint.constraints)
 
 
 def sampling_as_written(setting: Setting) -> Measure:

@@ -132,8 +132,8 @@ class Part:
 
     def written(self, setting: Setting, exact: bool = False) -> Measure:
         """The likelihoods, then the priors. With `exact`, a proper prior has its constant."""
-        terms = [local_term(setting, unit) for unit in self.local]
-        terms += [unit.whole(setting) for unit in self.units if unit.observed]
+        terms = [local_term(setting, unit) if self.priors else unit.joint(setting) for unit in self.local]
+        terms += [unit.whole(setting) for unit in self.units if unit.observed and (self.priors or not self.local)]
         terms += [density_term(setting, v, exact) for v in reversed(self.priors)]
         return Measure(tuple(Factor(name, name) for name in terms), self.spans, self.data)
 

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 
-from symbayes.algebra.build import add, free, frozen, walk
+from symbayes.algebra.build import add, free, frozen, terms, walk
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import log_of
@@ -90,7 +90,8 @@ class LogPosterior:
     def _accurately(self, scope: Floats, e: Expr) -> float:
         """Floats serve unless they overflow or cancel. An error counts beside 1, as it does in a logarithm."""
         value = float(scope.value(e))
-        if np.isfinite(value) and (not self._delicate or error(scope, e) < ENOUGH + np.log1p(abs(value))):
+        delicate = self._delicate or max(abs(scope.value(term)) for term in terms(e)) > 1e6 * (1 + abs(value))
+        if np.isfinite(value) and (not delicate or error(scope, e) < ENOUGH + np.log1p(abs(value))):
             return value
         try:
             return float(by_formula(e, scope.values, scope)[0])

@@ -118,8 +118,11 @@ def _lagrange(q: Question, span: Span, wanted: dict[Expr, Expr]) -> Answer:
     q.know(solved.conditions)
     q.say("Its total{} is", say(", for {},", list(solved.conditions)) if solved.conditions else "")
     area = q.chain(partition).equals(partition.value).follow(solved).tidy(solved.value)
+    may_pile_up = discrete and all(q.facts.sign(sub(s, m)) & NULL for s, m in wanted.items())  # on a few values
     values = (
-        _multipliers(q, dict(zip(multipliers, wanted.values())), Factor(partition, area, solved.conditions))
+        _multipliers(
+            q, dict(zip(multipliers, wanted.values())), Factor(partition, area, solved.conditions), may_pile_up
+        )
         if wanted
         else {}
     )
@@ -138,12 +141,14 @@ def _lagrange(q: Question, span: Span, wanted: dict[Expr, Expr]) -> Answer:
     return Answer.of(Measure.of([found]))
 
 
-def _multipliers(q: Question, moments: dict[Expr, Expr], partition: Factor) -> dict[Expr, Expr]:
+def _multipliers(q: Question, moments: dict[Expr, Expr], partition: Factor, may_pile_up: bool) -> dict[Expr, Expr]:
     """Those that give each its moment, which maximise the dual function."""
     dual = neg(add(log_of(partition.formula, q.facts), *map(mul, moments, moments.values())))
     peaks = maximise(dual, list(moments), partition.constraints, q.facts, lambda _, e: e, True)
     if peaks[-1].missing:
-        refuse("no distribution that is positive throughout this range has these moments")
+        if may_pile_up:
+            raise Stuck(say("moments at the edge of what is possible"))
+        refuse("no distribution on this range has these moments")
     if peaks[-1].estimate is None or peaks[-1].place is Place.FLAT:
         raise Stuck(say("the multipliers"))
     values: dict[Expr, Expr] = {}

@@ -23,7 +23,7 @@ from symbayes.render.boxes import (
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen
 
-_TRANSPOSED, _ONE, _J = Glyph(r"\top ", "T", 0.78), Glyph(r"\mathbf{1}", "𝟙", 0.58), letter("j")
+_TRANSPOSED, _ONE = Glyph(r"\top ", "T", 0.78), Glyph(r"\mathbf{1}", "𝟙", 0.58)
 _SPACE = Glyph(" ", " ", 0)
 
 
@@ -38,8 +38,12 @@ def _raised(pen: Pen, e: Expr, mark: Box) -> Box:
     return Scripts(Fence(box) if isinstance(box, (Row, Scripts)) else box, None, mark)
 
 
+def _index(pen: Pen) -> Box:
+    return next((box for box in map(letter, "jlcr") if box not in pen.notation.taken), letter("j"))
+
+
 def _entries(pen: Pen, e: Expr) -> Box:
-    was, pen.entry = pen.entry, _J
+    was, pen.entry = pen.entry, _index(pen)
     try:
         return pen.small(swap(e, {part: ONE for part in walk(e) if type(part) is m.Ones}))
     finally:
@@ -56,7 +60,7 @@ def matrix_box(pen: Pen, e: Expr) -> Box:
         return letter("I") if kind is m.Eye else _ONE
     if kind is m.OneHot:
         return (
-            row(_ONE, Fence(row(pen(args[0]), literal("="), _J), "{", "}"))
+            row(_ONE, Fence(row(pen(args[0]), literal("="), _index(pen)), "{", "}"))
             if pen.entry
             else Scripts(letter("e"), pen.small(args[0]))
         )
@@ -81,10 +85,12 @@ def matrix_box(pen: Pen, e: Expr) -> Box:
     if kind is m.MultiBeta:
         return row(letter("B"), Fence(pen(args[0])))
     if kind is m.Least:
-        return row(Scripts(word("min"), _J), Fence(_entries(pen, args[0])))
+        return row(Scripts(word("min"), _index(pen)), Fence(_entries(pen, args[0])))
     each = _entries(pen, args[0])
     over = Scripts(
-        BIG["sum" if kind is m.Total else "product"], row(_J, literal("="), literal("1")), pen.small(m.rows(args[0]))
+        BIG["sum" if kind is m.Total else "product"],
+        row(_index(pen), literal("="), literal("1")),
+        pen.small(m.rows(args[0])),
     )
     if kind is m.Total:
         return row(over, _SPACE, Fence(each) if args[0].is_Add else each)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import keyword
 from typing import Any
 
 _LOWER = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega"
@@ -22,7 +23,8 @@ _SPELLED = str.maketrans(
 @functools.lru_cache(maxsize=4096)
 def spelled(name: str) -> str:
     """The ASCII spelling under which `θ` and `theta`, or `lambda_` and `lambda`, are one name."""
-    return name.translate(_SPELLED).replace("lamda", "lambda").rstrip("_")
+    name = name.translate(_SPELLED).replace("lamda", "lambda")
+    return name[:-1] if name[-1:] == "_" and keyword.iskeyword(name[:-1]) else name
 
 
 def key_of(name: Any) -> str:
