@@ -39,7 +39,7 @@ def memo(function: F) -> F:
 
 
 @memo
-def node(kind: Any, *args: Any) -> Expr:
+def node(kind: type[Expr], *args: Expr) -> Expr:
     """The node itself, with nothing evaluated."""
     if kind is sp.Indexed:
         return kind(*args)
@@ -61,7 +61,7 @@ def frozen(state: Any) -> bytes:
     return buffer.getvalue()
 
 
-def bind(kind: Any, body: Expr, variable: Expr, lo: Expr, hi: Expr) -> Expr:
+def bind(kind: type[Expr], body: Expr, variable: Expr, lo: Expr, hi: Expr) -> Expr:
     return node(kind, body, node(sp.Tuple, variable, lo, hi))
 
 
@@ -175,7 +175,7 @@ def add(*args: Expr) -> Expr:
     return _join(sp.Add, number, parts)
 
 
-def _join(kind: Any, number: Expr, parts: list[Expr]) -> Expr:
+def _join(kind: type[Expr], number: Expr, parts: list[Expr]) -> Expr:
     if len(parts) > 1:
         parts.sort(key=order)
     if number is not kind.identity or not parts:
@@ -305,10 +305,10 @@ def log(e: Expr) -> Expr:
 
 
 # Each kind of node's constructor; `functions` adds those that have special values.
-CONSTRUCTORS: dict[Any, Callable[..., Expr]] = {sp.Add: add, sp.Mul: mul, sp.Pow: power, sp.exp: exp, sp.log: log}
+CONSTRUCTORS: dict[type, Callable[..., Expr]] = {sp.Add: add, sp.Mul: mul, sp.Pow: power, sp.exp: exp, sp.log: log}
 
 
-def call(kind: Any, *args: Expr) -> Expr:
+def call(kind: type[Expr], *args: Expr) -> Expr:
     make = CONSTRUCTORS.get(kind)
     return make(*args) if make else node(kind, *args)
 

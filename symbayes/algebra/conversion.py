@@ -170,7 +170,7 @@ class Symbols:
         return RELATIONS[relation.sign](self.give(left), self.give(right), evaluate=False)
 
 
-def noting(rewrites: list[tuple[Expr, Expr]], kind: Any, *args: Expr) -> Expr:
+def noting(rewrites: list[tuple[Expr, Expr]], kind: type[Expr], *args: Expr) -> Expr:
     """`call`, with a note for the checker where a function or a power of the user's came out as something else."""
     written, made = node(kind, *args), call(kind, *args)
     if kind not in (sp.Add, sp.Mul) and made != written and free(written) and not any(map(shape, args)):
@@ -274,7 +274,7 @@ def _condition(relations: list[Relation], convert: Callable[[Expr], Expr]) -> An
     return sp.And(*[RELATIONS[r.sign](*map(convert, sides(r))) for r in relations])
 
 
-def _evaluated(kind: Any, args: list[Expr]) -> Expr:
+def _evaluated(kind: type[Expr], args: list[Expr]) -> Expr:
     """By SymPy's own constructor, as a copy of the result would be built."""
     if kind is nodes.Hyper:
         return sp.hyper(args[1 : args[0] + 1], args[args[0] + 1 : -1], args[-1])

@@ -274,8 +274,8 @@ class Facts:
         if e.is_NumberSymbol:
             return POSITIVE
         if type(e) in _POSITIVE:
-            signs = functools.reduce(operator.or_, map(self.sign, _POSITIVE[type(e)](*e.args)), POSITIVE)
-            return ANY if signs & NEGATIVE else signs
+            sign = functools.reduce(operator.or_, map(self.sign, _POSITIVE[type(e)](*e.args)), POSITIVE)
+            return ANY if sign & NEGATIVE else sign
         if isinstance(e, (sp.Abs, Indicator)):
             return POSITIVE if type(e) is sp.Abs and not self.sign(e.args[0]) & NULL else NONNEGATIVE
         if isinstance(e, sp.Product):

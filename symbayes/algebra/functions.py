@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import sympy as sp
 
@@ -37,9 +36,9 @@ INVERSES = {
 }  # fmt: skip
 
 
-def _special(*kinds: Any) -> Callable[[Callable[..., Expr | None]], None]:
+def _special(*kinds: type[Expr]) -> Callable[[Callable[..., Expr | None]], None]:
     def register(value: Callable[..., Expr | None]) -> None:
-        def make(kind: Any, *args: Expr) -> Expr:
+        def make(kind: type[Expr], *args: Expr) -> Expr:
             found = value(kind, *args)
             return node(kind, *args) if found is None else found
 
@@ -56,7 +55,7 @@ def adopt(e: Expr) -> Expr:
 
 
 @_special(sp.gamma, sp.factorial, sp.binomial, sp.beta)
-def _gammas(kind: Any, *args: Expr) -> Expr | None:
+def _gammas(kind: type[Expr], *args: Expr) -> Expr | None:
     if all(a.is_Rational and a.q <= 2 and 0 <= a.p <= SMALL * a.q for a in args):
         if kind in (sp.factorial, sp.binomial) and all(a.is_Integer for a in args):
             return kind(*args)
@@ -74,7 +73,7 @@ def _gammas(kind: Any, *args: Expr) -> Expr | None:
 
 
 @_special(sp.polygamma, sp.zeta)
-def _polygamma(kind: Any, *args: Expr) -> Expr | None:
+def _polygamma(kind: type[Expr], *args: Expr) -> Expr | None:
     if all(a.is_Rational and a.q <= 2 and 0 <= a.p <= 8 for a in args) and args[-1].p:
         value = kind(*args)
         return None if value.has(kind, sp.zoo) else adopt(value)
@@ -82,7 +81,7 @@ def _polygamma(kind: Any, *args: Expr) -> Expr | None:
 
 
 @_special(sp.lowergamma, sp.uppergamma)
-def _incomplete_gamma(kind: Any, a: Expr, x: Expr) -> Expr | None:
+def _incomplete_gamma(kind: type[Expr], a: Expr, x: Expr) -> Expr | None:
     if x is ZERO or a is ONE:
         upper = call(sp.gamma, a) if x is ZERO else call(sp.exp, neg(x))
         return upper if kind is sp.uppergamma else sub(call(sp.gamma, a), upper)
@@ -90,38 +89,38 @@ def _incomplete_gamma(kind: Any, a: Expr, x: Expr) -> Expr | None:
 
 
 @_special(BetaI)
-def _incomplete_beta(kind: Any, x: Expr, a: Expr, b: Expr) -> Expr | None:
+def _incomplete_beta(kind: type[Expr], x: Expr, a: Expr, b: Expr) -> Expr | None:
     if x in (ZERO, ONE):
         return x
     return power(x, a) if b is ONE else sub(ONE, power(sub(ONE, x), b)) if a is ONE else None
 
 
 @_special(StudentCdf)
-def _student(kind: Any, t: Expr, df: Expr) -> Expr | None:
+def _student(kind: type[Expr], t: Expr, df: Expr) -> Expr | None:
     return HALF if t is ZERO else add(HALF, div(call(sp.atan, t), sp.pi)) if df is ONE else None
 
 
 @_special(sp.besselk)
-def _bessel(kind: Any, index: Expr, z: Expr) -> Expr | None:
+def _bessel(kind: type[Expr], index: Expr, z: Expr) -> Expr | None:
     if looks_negative(index):
         return call(kind, neg(index), z)
     return mul(sqrt(div(sp.pi, mul(TWO, z))), call(sp.exp, neg(z))) if index is HALF else None
 
 
 @_special(Hyper)
-def _hyper(kind: Any, p: Expr, *args: Expr) -> Expr | None:
+def _hyper(kind: type[Expr], p: Expr, *args: Expr) -> Expr | None:
     return ONE if args[-1] is ZERO or ZERO in args[: int(p)] else None
 
 
 @_special(sp.Abs, sp.sign, sp.floor, sp.ceiling, Indicator)
-def _of_numbers(kind: Any, x: Expr) -> Expr | None:
+def _of_numbers(kind: type[Expr], x: Expr) -> Expr | None:
     if x.is_Number:
         return sp.Integer(int(bool(x >= 0))) if kind is Indicator else kind(x)
     return None
 
 
 @_special(sp.Max, sp.Min)
-def _extremes(kind: Any, *args: Expr) -> Expr:
+def _extremes(kind: type[Expr], *args: Expr) -> Expr:
     flat = {part for a in args for part in (a.args if type(a) is kind else (a,))}
     numbers = [a for a in flat if a.is_Number]
     rest = sorted(flat.difference(numbers), key=order)
@@ -131,7 +130,7 @@ def _extremes(kind: Any, *args: Expr) -> Expr:
 
 
 @_special(*INVERSES, *INVERSES.values(), sp.cosh)
-def _with_inverse(kind: Any, x: Expr) -> Expr | None:
+def _with_inverse(kind: type[Expr], x: Expr) -> Expr | None:
     if type(x) is INVERSES.get(kind) or (INVERSES.get(type(x)) is kind and type(x) not in (sp.sin, sp.cos, sp.tan)):
         return x.args[0]
     if (kind, type(x)) in ((sp.cos, sp.asin), (sp.sin, sp.acos)):

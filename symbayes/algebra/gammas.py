@@ -4,20 +4,7 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    HALF,
-    ONE,
-    ZERO,
-    add,
-    base_exponent,
-    call,
-    factors,
-    mul,
-    neg,
-    power,
-    sub,
-    terms,
-)
+from symbayes.algebra.build import HALF, ONE, ZERO, add, base_exponent, call, factors, mul, neg, power, sub, terms
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand

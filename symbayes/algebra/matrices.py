@@ -30,7 +30,7 @@ from symbayes.algebra.build import (
     terms,
 )
 from symbayes.algebra.facts import ANY, NONNEGATIVE, POSITIVE, Facts
-from symbayes.algebra.nodes import Expr, Labelled
+from symbayes.algebra.nodes import Expr, Labelled, Opaque
 from symbayes.algebra.polynomial import together
 from symbayes.errors import ModelError
 
@@ -47,11 +47,10 @@ class Domain(enum.StrEnum):
     COUNTS = enum.auto()
 
 
-class Array(AtomicExpr):
+class Array(Opaque, AtomicExpr):
     """A symbol for a vector or a matrix."""
 
-    is_Symbol = is_commutative = True
-    is_number = False
+    is_Symbol = True
     name: str
     dimensions: Shape
     domain: Domain
@@ -71,11 +70,8 @@ class Array(AtomicExpr):
         return self.name
 
 
-class Linear(sp.Expr):
+class Linear(Opaque):
     """A node that is about matrices, whether its own value is one or not."""
-
-    is_commutative = True
-    is_number = False
 
 
 class Dot(Linear):

@@ -14,6 +14,13 @@ from sympy.core.expr import AtomicExpr
 Expr: TypeAlias = sp.Expr
 
 
+class Opaque(sp.Expr):
+    """A node of ours, which SymPy is not to take for a number."""
+
+    is_commutative = True
+    is_number = False
+
+
 class Kind(enum.StrEnum):
     """What a name stands for, which decides when it is written out and where the page defines it."""
 
@@ -29,11 +36,9 @@ class Kind(enum.StrEnum):
 STATISTICS = (Kind.STATISTIC, Kind.SUM)
 
 
-class Labelled(AtomicExpr):
+class Labelled(Opaque, AtomicExpr):
     """An expression that is shown as `label` and means `value`."""
 
-    is_commutative = True
-    is_number = False
     label: Hashable
     value: Expr
     kind: Kind
@@ -70,11 +75,8 @@ class Squared(sp.Symbol):
         return sp.Symbol(self.name[:-2])
 
 
-class Binder(sp.Expr):
+class Binder(Opaque):
     """A node whose arguments are a body, then a tuple that begins with the variable which it binds."""
-
-    is_commutative = True
-    is_number = False
 
     @property
     def free_symbols(self) -> set[Expr]:
@@ -114,25 +116,16 @@ class Indicator(sp.Function):
     """1 where the argument is at least 0, else 0."""
 
 
-class Holds(sp.Expr):
+class Holds(Opaque):
     """`Holds(e₁, signs₁, e₂, signs₂, ...)` is 1 where each expression has one of its signs, else 0."""
 
-    is_commutative = True
-    is_number = False
 
-
-class Cases(sp.Expr):
+class Cases(Opaque):
     """`Cases(value₁, holds₁, value₂, holds₂, ..., otherwise)`. A value need not be defined outside its own case."""
 
-    is_commutative = True
-    is_number = False
 
-
-class Stretch(sp.Expr):
+class Stretch(Opaque):
     """`Stretch(lo, hi)` is every number between the two: a maximum that is reached on a whole interval."""
-
-    is_commutative = True
-    is_number = False
 
 
 class Phi(sp.Function):

@@ -32,6 +32,7 @@ from symbayes.numeric.check import search
 from symbayes.numeric.search import values_for
 from symbayes.numeric.space import Space
 from symbayes.numeric.verdict import Report, Verdict, unchecked
+from symbayes.probability.draft import Derived
 from symbayes.probability.setting import Setting
 from symbayes.render import latex, markdown, terminal
 from symbayes.render.compose import Composer, formulas, results
@@ -177,8 +178,10 @@ class Derivation:
             raise ModelError(
                 f"{s} is the size of the sample, whose statistics have no limit without an assumption about the data"
             )
-        new, answer, setting = in_the_limit(self.items, self.answer, s, point, setting)
-        return Derivation(self.title, (*self.items, *new), answer, setting)
+        return self._followed_by(in_the_limit(setting, self.items, self.answer, s, point))
+
+    def _followed_by(self, more: Derived[Answer]) -> Derivation:
+        return Derivation(self.title, (*self.items, *more.items), more.value, more.setting)
 
     @cached_property
     def proper(self) -> bool | None:
@@ -192,8 +195,7 @@ class Derivation:
             raise ModelError(f"`{name}` cannot name the new variable; choose another with name=...")
         symbols.theirs[u] = name if isinstance(name, sp.Symbol) else u
         labels = [head.label for head, _ in results(self.items) if isinstance(head, Term)]
-        found = transformed(replace(self.setting, symbols=symbols), self.answer, g, u, *labels[:1])
-        return Derivation(self.title, (*self.items, *found.items), found.value, found.setting)
+        return self._followed_by(transformed(replace(self.setting, symbols=symbols), self.answer, g, u, *labels[:1]))
 
     def as_prior(self, variable: Expr, symbols: Symbols) -> tuple[Distribution, Facts]:
         """This density as the distribution of a variable in another model, and the facts about its constants."""

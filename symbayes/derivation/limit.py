@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ZERO, div, free, neg, node, order, sub, subs, unfold, walk
+from symbayes.algebra.build import INFINITE, ZERO, div, free, free_in, neg, node, order, sub, subs, unfold, walk
 from symbayes.algebra.facts import NONZERO, NULL, Facts, Relation, cases
 from symbayes.algebra.gammas import gammas_in
 from symbayes.algebra.limits import limit
@@ -18,23 +18,25 @@ from symbayes.algebra.tidy import tidy
 from symbayes.calculus.last_resort import ask_sympy
 from symbayes.derivation.answer import Answer
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
-from symbayes.probability.setting import Setting
+from symbayes.probability.draft import Draft, operation, refuse
 from symbayes.render.compose import results
 from symbayes.render.terminal import words
 from symbayes.steps.display import Limit, Term, grid
 from symbayes.steps.outcome import Diverges, undecided
-from symbayes.steps.step import Aside, Bracket, Distributed, Heading, Item, Pair, Step, last_result, say
+from symbayes.steps.step import Bracket, Distributed, Item, Pair, Step, last_result, say
 
 
 @dataclass
 class Approach:
-    """`s` tends to `point`. The steps, and the conditions that they need, gather in `items` and `needs`."""
+    """`s` tends to `point`."""
 
+    draft: Draft
     s: Expr
     point: Expr
-    facts: Facts
-    items: list[Item] = field(default_factory=list)
-    needs: list[Relation] = field(default_factory=list)
+
+    @property
+    def facts(self) -> Facts:
+        return self.draft.facts
 
     @cached_property
     def side(self) -> int:
@@ -58,12 +60,10 @@ class Approach:
         parts = sp.Tuple(unfold(e, Kind.PARAMETER, Kind.ESTIMATE), self.point)
         return ask_sympy(parts, self.s, self.facts, lambda p, to: sp.limit(p[0], to(self.s), p[1], "+-"[self.side < 0]))
 
-    def assume(self, relations: Iterable[Relation]) -> None:
-        found = undecided(relations, self.facts)
-        if isinstance(found, Diverges):
-            raise DoesNotExist(words(say("the result does not hold as {}: {}", self.arrow, found.reason)))
-        self.needs += found
-        self.facts = self.facts.given(found)
+    def assume(self, relations: Iterable[Relation], facts: Facts | None = None) -> None:
+        if isinstance(found := undecided(relations, facts or self.facts), Diverges):
+            refuse("the result does not hold as {}: {}", self.arrow, found.reason)
+        self.draft.change(needed=self.draft.setting.needed + found, facts=self.facts.given(found))
 
     def near(self, relation: Relation) -> list[Relation]:
         """What the other symbols must meet for a relation to hold near the point."""
@@ -87,10 +87,12 @@ class Approach:
         if (value := self.of(e)) is None:
             raise NoClosedForm(words(say("no closed form was found for {}", self.shown(e))))
         if value in INFINITE:
-            raise DoesNotExist(words(say("as {}, {} grows without bound", self.arrow, shown)))
+            refuse("as {}, {} grows without bound", self.arrow, shown)
         value = tidy(unfold(value, Kind.PARAMETER), self.facts)
         value = cases(list(self._exceptions(e, value)), value, self.facts)
-        self.items.append(Step(self.shown(shown.denoting(e) if isinstance(shown, Term) else e), value, final=final))
+        self.draft.items.append(
+            Step(self.shown(shown.denoting(e) if isinstance(shown, Term) else e), value, final=final)
+        )
         return value
 
     def _exceptions(self, e: Expr, general: Expr) -> Iterator[tuple[Expr, list[Relation]]]:
@@ -124,29 +126,24 @@ def _singular(e: Expr) -> list[Expr]:
     return [argument for argument, _ in gammas_in(e)]
 
 
-def in_the_limit(
-    items: Sequence[Item], answer: Answer, s: Expr, point: Expr, setting: Setting
-) -> tuple[list[Item], Answer, Setting]:
+@operation
+def in_the_limit(draft: Draft, items: Sequence[Item], answer: Answer, s: Expr, point: Expr) -> Answer:
     """The limit of each parameter of a named density, and otherwise of the result itself."""
-    if any(s in free(e) for e in answer.variables):
+    if s in free_in(answer.variables):
         raise ModelError(f"{s} is the variable of this density; a limit is taken in a constant")
-    approach = Approach(s, point, setting.facts)
-    kept = [r for r in setting.conditions if s not in free(r.expr)]
-    rest = setting.facts.without(lambda r: s in free(r.expr))
-    carried = undecided([r for c in setting.conditions if c not in kept for r in approach.near(c)], rest)
-    if isinstance(carried, Diverges):
-        raise DoesNotExist(words(say("the result does not hold as {}: {}", approach.arrow, carried.reason)))
-    approach.needs, approach.facts = list(carried), setting.facts.given(carried)
+    approach, before, last = Approach(draft, s, point), draft.setting, last_result(items)
+    rest = before.facts.without(lambda r: s in free(r.expr))
+    draft.change(stated=tuple(r for r in before.conditions if s not in free(r.expr)), possible=(), needed=())
+    approach.assume([r for c in before.conditions if s in free(c.expr) for r in approach.near(c)], rest)
     support = tuple(Relation(e, r.sign) for r in answer.support if (e := approach.of(r.expr) or r.expr) != sp.oo)
-    last = last_result(items)
+    draft.heading("Limit")
+    draft.aside("Let {}.", approach.arrow)
     answer = replace(answer, support=support, definition=None)
     answer = _of_law(approach, answer, last) or _of_formula(approach, answer, items, last)
-    needs = [Aside(say("This needs {}.", approach.needs))] if approach.needs else []
-    setting = replace(
-        setting, facts=rest.given(approach.needs), stated=(*kept, *approach.needs), possible=(), needed=(),
-        tried_where=(*setting.facts.relations, *setting.tried_where),
-    )  # fmt: skip
-    return [Heading("Limit"), Aside(say("Let {}.", approach.arrow)), *approach.items, *needs], answer, setting
+    if needs := draft.setting.needed:
+        draft.aside("This needs {}.", list(needs))
+    draft.change(facts=rest.given(needs), tried_where=(*before.facts.relations, *before.tried_where))
+    return answer
 
 
 def _of_law(approach: Approach, answer: Answer, last: Item | None) -> Answer | None:
@@ -155,14 +152,14 @@ def _of_law(approach: Approach, answer: Answer, last: Item | None) -> Answer | N
     try:
         law = answer.law.map(lambda e: approach.value(e, e, False))
     except DoesNotExist:
-        approach.items.clear()
+        del approach.draft.items[2:]  # all but the opening
         return None
     if any(approach.facts.decide(r) is False for _, r in law.requirements()):
-        raise DoesNotExist(words(say("as {} the distribution degenerates to {}", approach.arrow, law)))
+        refuse("as {} the distribution degenerates to {}", approach.arrow, law)
     approach.assume(r for _, r in law.requirements())
     density = law.density(answer.variables[0])
     named = replace(last, left=approach.shown(answer.formula), right=density, law=last.law._replace(distribution=law))
-    approach.items += [say("In the limit,"), named]
+    approach.draft.items += [say("In the limit,"), named]
     return replace(answer, formula=density, law=law)
 
 
@@ -173,7 +170,7 @@ def _of_formula(approach: Approach, answer: Answer, items: Sequence[Item], last:
     ]
     if values == [ZERO] and answer.law and answer.variables:
         reason = "as {} the density tends to 0 everywhere, so there is no limiting distribution"
-        raise DoesNotExist(words(say(reason, approach.arrow)))
+        refuse(reason, approach.arrow)
     if isinstance(last, Bracket):
-        approach.items.append(last._replace(lo=values[0], hi=values[1]))
+        approach.draft.items.append(last._replace(lo=values[0], hi=values[1]))
     return replace(answer, formula=answer.shaped(values, grid), law=None, leaks=bool(answer.variables))

@@ -15,7 +15,8 @@ from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name, Squared
 from symbayes.algebra.polynomial import linear
 from symbayes.errors import ModelError
 from symbayes.numeric.floats import Floats, needs_logs
-from symbayes.numeric.scope import Numbers, Point, Tensor, has_sign
+from symbayes.numeric.logs import Numbers
+from symbayes.numeric.scope import Point, Tensor, has_sign
 from symbayes.numeric.space import Space
 from symbayes.syntax.expressions import suggestion
 from symbayes.syntax.letters import key_of

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from symbayes import files
 from symbayes.derivation.derivation import Derivation
@@ -22,14 +22,12 @@ from symbayes.render.notation import Notation
 from symbayes.render.page import Inline, Paragraph
 from symbayes.render.style import Style
 
-_KINDS = {
-    ".tex": "article",
-    ".pdf": "article",
-    ".md": "markdown",
-    ".qmd": "markdown",
-    ".rmd": "markdown",
-    ".html": "html",
-}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_KINDS = (
+    dict.fromkeys((".tex", ".pdf"), "article") | dict.fromkeys((".md", ".qmd", ".rmd"), "markdown") | {".html": "html"}
+)
 
 
 @dataclass
@@ -37,9 +35,9 @@ class _Entry:
     """A derivation; or the `text` of a figure's caption, of a heading of some `level`, or of a paragraph."""
 
     derivation: Derivation | None = None
-    options: Any = None
+    options: Mapping[str, object] = field(default_factory=dict)
     text: str = ""
-    figure: Any = None
+    figure: Figure | None = None
     level: int = 0
     solution: bool = False
 
@@ -74,7 +72,7 @@ class Document:
             self._entries.append(_Entry(derivation, options))
         return self
 
-    def figure(self, figure: Any, caption: str = "", *, solution: bool = False) -> Self:
+    def figure(self, figure: Figure, caption: str = "", *, solution: bool = False) -> Self:
         """Any matplotlib figure."""
         self._entries.append(_Entry(text=caption, figure=figure, solution=solution))
         return self

@@ -6,7 +6,7 @@ import base64
 import html as markup
 import io
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from symbayes.documents import frames
 from symbayes.documents.attachments import Attachments
@@ -15,6 +15,9 @@ from symbayes.render.labels import Marks
 from symbayes.render.page import Block, Inline, Paragraph
 from symbayes.render.style import WIDE_PAGE, Style
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 class Section(NamedTuple):
     words: Inline
@@ -22,7 +25,7 @@ class Section(NamedTuple):
 
 
 class Picture(NamedTuple):
-    figure: Any
+    figure: Figure
     caption: Inline
 
 
@@ -35,7 +38,7 @@ class Blocks(NamedTuple):
 Part = Section | Picture | Blocks
 
 
-def picture_bytes(figure: Any, extension: str) -> bytes:
+def picture_bytes(figure: Figure, extension: str) -> bytes:
     """With no date and no random identifier, so that a figure is the same on every run."""
     import matplotlib
 

@@ -7,25 +7,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from symbayes.algebra.build import free
-from symbayes.algebra.matrices import shape
+from symbayes.algebra.facts import Facts
 from symbayes.documents.tables import DataFile
 from symbayes.errors import ModelError
 from symbayes.model import Model
+from symbayes.numeric.space import Space
+from symbayes.probability.setting import Setting
 from symbayes.syntax.expressions import read
 from symbayes.syntax.letters import key_of
 
 
 def column_names(model: Model | None) -> set[str]:
     """The model's names that take one column of numbers: those with one index, and vectors."""
-    found = set()
-    for variable in model._joint.variables if model else ():
-        expressions = (variable.symbol, *variable.distribution.values)
-        for s in frozenset().union(*map(free, expressions)):
-            indices = len(s.indices) if s.is_Indexed else 0
-            if indices + sum(size != 1 for size in shape(s) or ()) == 1:
-                found.add(key_of(s.base if s.is_Indexed else s))
-    return found
+    space = Setting.of(model._joint).space if model else Space(Facts())
+    return {key_of(s) for s in space.symbols if sum(n != 1 for n in space.dimensions(s)) == 1}
 
 
 def typed_number(text: str, name: str) -> float:

@@ -9,19 +9,7 @@ from functools import cached_property
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    INFINITE,
-    ONE,
-    ZERO,
-    depends,
-    factors,
-    free,
-    neg,
-    order,
-    separate,
-    sqrt,
-    subs,
-)
+from symbayes.algebra.build import INFINITE, ONE, ZERO, depends, factors, free, neg, order, separate, sqrt, subs
 from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, less
 from symbayes.algebra.matrices import rows, shape
 from symbayes.algebra.nodes import Expr, Squared

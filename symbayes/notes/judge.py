@@ -12,13 +12,7 @@ from symbayes.algebra.build import free
 from symbayes.algebra.matrices import shape
 from symbayes.notes.confirm import doubt
 from symbayes.notes.context import FAULTS
-from symbayes.notes.excuses import (
-    computes,
-    is_name,
-    repairable,
-    symbols_in,
-    usual_excuse,
-)
+from symbayes.notes.excuses import computes, is_name, repairable, symbols_in, usual_excuse
 from symbayes.notes.identity import pattern
 from symbayes.notes.link import Careful, Claim, Claimed, Glance
 from symbayes.notes.meaning import Reading, readings

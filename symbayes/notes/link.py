@@ -10,18 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import (
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    exp,
-    free,
-    order,
-    subs,
-    terms,
-    unindexed,
-    walk,
-)
+from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, exp, free, order, subs, terms, unindexed, walk
 from symbayes.algebra.facts import Facts, Relation, between
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr

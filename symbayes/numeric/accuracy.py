@@ -29,6 +29,7 @@ from symbayes.numeric import logs, special
 from symbayes.numeric.floats import Floats, needs_logs
 from symbayes.numeric.integrands import has_slope, hoisted, is_slow, nesting, other_tail
 from symbayes.numeric.linear import dense, matrix
+from symbayes.numeric.logs import Numbers
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.quadrature import Care, Range
 from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Unevaluable
@@ -45,7 +46,7 @@ _STEPS = (sp.sign, sp.floor, sp.ceiling, Indicator, Holds)
 _OF_GAMMAS = (sp.beta, sp.binomial, sp.lowergamma, sp.uppergamma, BetaI)
 
 
-def error(scope: Floats | Precise, e: Expr) -> Any:
+def error(scope: Floats | Precise, e: Expr) -> Numbers:
     """The logarithm of how far the value of `e` may be off through rounding."""
     if isinstance(scope, Precise) and e in scope.rough:
         return error(scope.twin if scope.twin and scope.parent is None else scope.floats(), e)
@@ -55,32 +56,32 @@ def error(scope: Floats | Precise, e: Expr) -> Any:
     return scope.cache[key]
 
 
-def relative_error(scope: Floats | Precise, e: Expr) -> Any:
+def relative_error(scope: Floats | Precise, e: Expr) -> Numbers:
     """As a logarithm. An exact 0 has none, and nor has what is too small for a float, error and all."""
     size, off = scope.size(e), error(scope, e)
     return np.where(np.maximum(size, off) <= SMALLEST + 1, -np.inf, off - size)[()]
 
 
-def _largest(*parts: Any) -> Any:
+def _largest(*parts: Numbers) -> Numbers:
     return functools.reduce(np.fmax, parts)
 
 
-def _reach(scope: Floats | Precise, e: Expr) -> Any:
+def _reach(scope: Floats | Precise, e: Expr) -> Numbers:
     """The logarithm of the most that `e` may be."""
     return np.fmax(scope.size(e), error(scope, e))
 
 
-def _share(scope: Floats | Precise, e: Expr) -> Any:
+def _share(scope: Floats | Precise, e: Expr) -> Numbers:
     """The relative error, at most 1."""
     return error(scope, e) - _reach(scope, e)
 
 
-def _pole(scope: Floats | Precise, e: Expr) -> Any:
+def _pole(scope: Floats | Precise, e: Expr) -> Numbers:
     """The error is unbounded where a denominator cannot be told from 0."""
     return np.where(_share(scope, e) > -1, np.inf, -np.inf)
 
 
-def _rounding(scope: Floats | Precise, e: Expr) -> Any:
+def _rounding(scope: Floats | Precise, e: Expr) -> Numbers:
     """The relative error that this node adds. What is kept as a logarithm is off in proportion to that."""
     if isinstance(scope, Precise):
         return -scope.mp.prec * math.log(2)
@@ -95,7 +96,7 @@ def _rounding(scope: Floats | Precise, e: Expr) -> Any:
     return EPSILON + np.log1p(np.abs(np.nan_to_num(scope.size(e), neginf=0))) if needs_logs(e) else EPSILON
 
 
-def _error(scope: Floats | Precise, e: Expr) -> Any:
+def _error(scope: Floats | Precise, e: Expr) -> Numbers:
     kind, args = type(e), e.args
     if e in scope.values or e.is_Indexed or not args and not isinstance(e, Labelled):
         value = scope.value(e)
@@ -120,7 +121,7 @@ def _error(scope: Floats | Precise, e: Expr) -> Any:
     return np.fmax(inherited, own)
 
 
-def _inherited(scope: Floats | Precise, e: Expr) -> Any:
+def _inherited(scope: Floats | Precise, e: Expr) -> Numbers:
     """The error that the errors of the arguments cause."""
     kind, args = type(e), e.args
     if kind in (*SUMS, sp.Max, sp.Min, sp.Abs):
@@ -162,13 +163,13 @@ def _inherited(scope: Floats | Precise, e: Expr) -> Any:
     return _largest(*moved, -np.inf if exact else np.where(scope.size(e) < SMALLEST, SMALLEST, -np.inf))
 
 
-def _of_residual(scope: Floats, e: Expr) -> Any:
+def _of_residual(scope: Floats, e: Expr) -> Numbers:
     """A quadratic form in a difference of vectors, which may cancel."""
     whole, *parts = (np.abs(dense(matrix(scope, u))).max(axis=(-1, -2)) for u in (e.args[0], *e.args[0].args))
     return scope.size(e) + EPSILON + np.log(_largest(*parts) / whole)
 
 
-def _over_terms(scope: Floats | Precise, e: Expr) -> Any:
+def _over_terms(scope: Floats | Precise, e: Expr) -> Numbers:
     body, limits = e.args
     of = _share if type(e) is sp.Product else error
     if isinstance(scope, Precise):
@@ -181,7 +182,7 @@ def _over_terms(scope: Floats | Precise, e: Expr) -> Any:
     return worst + count / 2 + (scope.size(e) if type(e) is sp.Product else 0)
 
 
-def _of_integral(scope: Any, e: Expr) -> Any:
+def _of_integral(scope: Any, e: Expr) -> Numbers:
     """The rule's own error apart. Far out in a tail, all the mass may lie between two floats."""
     size, (constant, rest), (t, lo, hi) = scope.size(e), hoisted(e), e.args[1]
     found = [size + np.log(1e-11 * np.minimum(np.abs(size), 1e100) ** 1.5), size + _share(scope, constant)]
@@ -195,7 +196,7 @@ def _of_integral(scope: Any, e: Expr) -> Any:
     return _largest(*found)
 
 
-def _of_quantile(scope: Any, e: Expr) -> Any:
+def _of_quantile(scope: Any, e: Expr) -> Numbers:
     """As good as the distribution function is there, beside the smaller tail."""
     cdf, (t, _, _), q, step = e.args
     there, level = scope.inner({t: scope.value(e)}), abs(scope.value(q))
@@ -204,7 +205,7 @@ def _of_quantile(scope: Any, e: Expr) -> Any:
     return np.where(share < ENOUGH, -np.inf, np.inf) if step else share + scope.size(e)
 
 
-def _shaken(scope: Floats | Precise, e: Expr, argument: Expr, twin: Expr) -> Any:
+def _shaken(scope: Floats | Precise, e: Expr, argument: Expr, twin: Expr) -> Numbers:
     """How far `e` moves when an argument moves towards 0 by its error; `twin` has `_SHAKEN` in that place."""
     if not np.any((off := error(scope, argument)) > -np.inf):
         return -np.inf
@@ -213,7 +214,7 @@ def _shaken(scope: Floats | Precise, e: Expr, argument: Expr, twin: Expr) -> Any
     return np.nan_to_num(inner.size(plus(twin, times(MINUS_ONE, e))), nan=np.inf, posinf=np.inf, neginf=-np.inf)
 
 
-def by_formula(e: Expr, point: Point, twin: Floats) -> tuple[Any, float]:
+def by_formula(e: Expr, point: Point, twin: Floats) -> tuple[Numbers, float]:
     """The value, as an mpmath number at as many digits as it takes, and the logarithm of its relative error.
 
     That is small, unless both the value and its error are too small for a float.
@@ -253,7 +254,7 @@ def by_quadrature(e: Expr, point: Point) -> logs.Signed:
     return a
 
 
-def _doubt(e: Expr, point: Point, value: logs.Signed) -> Any:
+def _doubt(e: Expr, point: Point, value: logs.Signed) -> Numbers:
     """How far the value moves when each integral moves by its own uncertainty."""
     shaken = Floats(point, Care.CAREFUL, noise=1.0).log(e)
     return logs.log_add(value, (-shaken[0], shaken[1]))[1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import sympy as sp
@@ -13,6 +13,7 @@ from symbayes.algebra.build import free, memo
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plate
+from symbayes.numeric.logs import Numbers
 from symbayes.numeric.scope import Point, Scope, Tensor, Unevaluable
 from symbayes.numeric.survey import column
 
@@ -34,9 +35,9 @@ class Axes(Scope):
         self.ndim = max((v.ndim for s, v in values.items() if type(v) is np.ndarray and s.is_Symbol), default=0)
         self.entries = 1
         self.run: tuple[Expr, int] | None = None  # an index that counts up by one, and where it starts
-        self.weight: Any = None  # of this scope's values in the integral around it, as a logarithm
+        self.weight: Numbers = None  # of this scope's values in the integral around it, as a logarithm
 
-    def along(self, t: Expr, nodes: Any) -> Self:
+    def along(self, t: Expr, nodes: Numbers) -> Self:
         """A scope in which `t` runs along a new first axis."""
         child = self.inner({t: nodes})
         child.ndim, child.entries, child.run, child.weight = self.ndim + 1, self.entries * len(nodes), None, None
@@ -44,16 +45,16 @@ class Axes(Scope):
             raise Unevaluable("too many nested sums and integrals")
         return child
 
-    def column(self, values: Any) -> Any:
+    def column(self, values: Numbers) -> Numbers:
         return column(values, self.ndim)
 
-    def spanning(self, values: Any, count: int) -> Any:
+    def spanning(self, values: Numbers, count: int) -> Numbers:
         """Values from an inner scope, with its axis even where they do not vary along it."""
         if np.ndim(values) == self.ndim + 1 and len(values) == count:
             return values
         return np.broadcast_to(values, np.broadcast_shapes(np.shape(values), (count,) + (1,) * self.ndim))
 
-    def counting(self, limits: Expr, most: float = np.inf, body: Expr | None = None) -> tuple[Self, int, Any]:
+    def counting(self, limits: Expr, most: float = np.inf, body: Expr | None = None) -> tuple[Self, int, Numbers]:
         """A scope in which the index counts up from its lower limit, the count, and which entries are in range."""
         lo, hi = np.ceil(self.value(limits[1]) - 1e-9), self.value(limits[2]) + 1e-9
         count = min(np.max(hi - lo), most - 1) // 1 + 1
@@ -79,7 +80,7 @@ class Axes(Scope):
         """A scope with an axis for each plate, in this order."""
         return functools.reduce(lambda scope, plate: scope.counting(plate)[0], list(plates)[::-1], self)
 
-    def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Any:
+    def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Numbers:
         if self.run and (self.run[0],) == indices and not tensor.batch:
             start, nodes = self.run[1] - tensor.firsts[0], self.values[indices[0]]
             if 0 <= start <= len(tensor.values) - len(nodes):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from symbayes.numeric import maxima
 from symbayes.numeric.compare import Mismatch, screen
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import is_slow
+from symbayes.numeric.logs import Numbers
 from symbayes.numeric.probes import ORDINARY, Probes, cuts
 from symbayes.numeric.quadrature import Care
 from symbayes.numeric.scope import Point, Unevaluable
@@ -50,7 +51,7 @@ class Examiner:
     def __init__(self, space: Space, steps: Sequence[Step], count: int) -> None:
         self.space, self.count = space.covering(expressions(steps)), count
         self.trials: dict[int, Trial | None] = {}
-        self.moved: dict[tuple[Expr, ...], Any] = {}
+        self.moved: dict[tuple[Expr, ...], Numbers] = {}
         self.plain = self.space.points(count + SPARE)
         try:
             self.probes: Probes | None = Probes(self.space, expressions(steps))
@@ -71,7 +72,7 @@ class Examiner:
     def look(self, k: int, point: Point) -> Trial:
         return (Awkward if k >= ORDINARY else Trial)(self.space, point, self.count > POINTS)
 
-    def screen(self, step: Step, probes: Probes) -> tuple[Any, Any]:
+    def screen(self, step: Step, probes: Probes) -> tuple[Numbers, Numbers]:
         """At which points of the batch the step holds, and how suspect each of the others is."""
         if isinstance(step, Maximum):
             return maxima.screen_maximum(step, self.floats, self.space)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -16,7 +16,7 @@ from symbayes.numeric.accuracy import AGREEMENT, error
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import has_slope, nesting
 from symbayes.numeric.linear import dense, matrix
-from symbayes.numeric.logs import Signed
+from symbayes.numeric.logs import Numbers, Signed
 from symbayes.numeric.precise import Precise, is_exact
 from symbayes.numeric.scope import Point, Unevaluable
 
@@ -24,15 +24,15 @@ DIGITS = (40, 100, 500)
 
 
 class Mismatch(NamedTuple):
-    left: Any
-    right: Any
+    left: Numbers
+    right: Numbers
 
 
-def _close(a: Signed, b: Signed, tolerance: float) -> Any:
+def _close(a: Signed, b: Signed, tolerance: float) -> Numbers:
     return (a[0] == b[0]) & (abs(a[1] - b[1]) <= tolerance + 1e-14 * abs(a[1]))
 
 
-def screen(left: Expr, right: Expr, floats: Floats) -> tuple[Any, Any]:
+def screen(left: Expr, right: Expr, floats: Floats) -> tuple[Numbers, Numbers]:
     """For a batch: where the sides agree, and how suspect each point is. That is 0 where a side has no value."""
     a, b = floats.log(left), floats.log(right)
     tolerance = max(AGREEMENT[min(max(nesting(left), nesting(right)), 3)], 1e-6 * (has_slope(left) or has_slope(right)))
@@ -110,7 +110,7 @@ def _matrices(left: Expr, right: Expr, floats: Floats) -> Mismatch | None:
     return Mismatch(a.tolist(), b.tolist())
 
 
-def _both(left: Expr, right: Expr, scope: Precise) -> tuple[Any, Any]:
+def _both(left: Expr, right: Expr, scope: Precise) -> tuple[Numbers, Numbers]:
     a, b = scope.value(left), scope.value(right)
     if a != a or b != b:
         raise Unevaluable("the formula is undefined there")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
+from symbayes.numeric.logs import Numbers
 from symbayes.numeric.optimise import ArgMax
 from symbayes.numeric.quadrature import Care
 from symbayes.numeric.scope import Point, Unevaluable
@@ -34,7 +34,7 @@ def has_maximum(search: ArgMax, space: Space) -> bool:
     return _somewhere(lambda point: np.sum(search.solve(point)), space.covering([search.objective]))
 
 
-def _somewhere(value: Callable[[Point], Any], space: Space) -> bool:
+def _somewhere(value: Callable[[Point], Numbers], space: Space) -> bool:
     with np.errstate(all="ignore"):
         for point in space.points(POINTS):
             with contextlib.suppress(Unevaluable):

@@ -6,7 +6,6 @@ import functools
 import math
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -28,7 +27,7 @@ from symbayes.numeric.integrands import (
     nesting,
     other_tail,
 )
-from symbayes.numeric.logs import Signed
+from symbayes.numeric.logs import Numbers, Signed
 from symbayes.numeric.quadrature import Care, Range
 from symbayes.numeric.scope import PRODUCTS, SUMS, Point, Tensor, Unevaluable, dominant
 from symbayes.steps.display import At, Over, Slope
@@ -73,13 +72,13 @@ class Floats(Axes):
         self.differencing = False  # this scope is inside a difference quotient
         self.most_nested = 2  # for an integral over a vector
 
-    def size(self, e: Expr) -> Any:
+    def size(self, e: Expr) -> Numbers:
         return self.log(e)[1]
 
-    def given(self, e: Expr) -> Any:
+    def given(self, e: Expr) -> Numbers:
         return Tensor(linear.dense(linear.matrix(self, e))) if shape(e) else self.value(e)
 
-    def compute(self, e: Expr) -> Any:
+    def compute(self, e: Expr) -> Numbers:
         if needs_logs(e) and not isinstance(e, (*SUMS, Labelled)):
             return np.exp(self.value(e.args[0])) if type(e) is sp.exp else logs.number_of(self.log(e))
         return super().compute(e)
@@ -144,23 +143,23 @@ class Floats(Axes):
             self.weight = outer
         return sign, self._zero_wins(parts, size, -np.inf)
 
-    def _zero_wins(self, parts: tuple[Expr, ...], product: Any, zero: float) -> Any:
+    def _zero_wins(self, parts: tuple[Expr, ...], product: Numbers, zero: float) -> Numbers:
         if not (able := dominant(parts)) or not np.isnan(product).any():
             return product
         vanish = [self.size(part) == -np.inf for part in able]
         return np.where(functools.reduce(np.logical_or, vanish, False), zero, product)[()]
 
-    def select(self, e: Expr, of: Callable[[Expr], Any]) -> Any:
+    def select(self, e: Expr, of: Callable[[Expr], Numbers]) -> Numbers:
         found = of(e.args[-1])
         for value, holds in reversed(list(zip(e.args[::2], e.args[1::2]))):
             found = np.where(self.value(holds) > 0, of(value), found)[()]
         return found
 
-    def _cases(self, e: Expr) -> Any:
+    def _cases(self, e: Expr) -> Numbers:
         return self.select(e, self.value)
 
     @staticmethod
-    def _power(base: Signed, k: Any) -> Signed:
+    def _power(base: Signed, k: Numbers) -> Signed:
         sign, size = base
         size = k * size
         if np.ndim(k) or k == 0:
@@ -170,7 +169,7 @@ class Floats(Axes):
         sign = np.power(sign, k)
         return np.where(np.isnan(sign), 1.0, sign), np.where(np.isnan(sign), np.nan, size)
 
-    def function(self, e: Expr) -> Any:
+    def function(self, e: Expr) -> Numbers:
         if e.is_Number or e.is_NumberSymbol:
             return np.float64(e.p / e.q if e.is_Rational else float(e))
         args = list(map(self.value, e.args))
@@ -178,30 +177,30 @@ class Floats(Axes):
             return self.value(series)
         return special.in_floats(type(e), *args)
 
-    def _add(self, e: Expr) -> Any:
+    def _add(self, e: Expr) -> Numbers:
         return functools.reduce(np.add, sorted(map(self.value, e.args), key=np.size))
 
-    def _mul(self, e: Expr) -> Any:
+    def _mul(self, e: Expr) -> Numbers:
         return self._zero_wins(e.args, functools.reduce(np.multiply, sorted(map(self.value, e.args), key=np.size)), 0.0)
 
     _plus, _times = _add, _mul
 
-    def _over(self, e: Expr) -> Any:
+    def _over(self, e: Expr) -> Numbers:
         return self.value(e.args[0]) / self.value(e.args[1])
 
-    def _pow(self, e: Expr) -> Any:
+    def _pow(self, e: Expr) -> Numbers:
         base = self.value(e.args[0])
         return base * base if e.args[1] == 2 else base ** float(e.args[1])
 
-    def _sign(self, e: Expr) -> Any:
+    def _sign(self, e: Expr) -> Numbers:
         sign, size = self.log(e.args[0])
         return np.where(np.isnan(size), np.nan, sign * (size > -np.inf))[()]
 
-    def _log(self, e: Expr) -> Any:
+    def _log(self, e: Expr) -> Numbers:
         sign, size = self.log(e.args[0])
         return size if isinstance(sign, float) and sign > 0 else np.where((sign > 0) | (size == -np.inf), size, np.nan)
 
-    def _sum(self, e: Expr) -> Any:
+    def _sum(self, e: Expr) -> Numbers:
         scope, count, inside = self.counting(e.args[1], body=e.args[0])
         if scope.run and count > BLOCK and not self.ndim and not e.args[0].is_Indexed:
             (i, first), total = scope.run, np.float64(0)
@@ -213,11 +212,11 @@ class Floats(Axes):
         values = scope.value(e.args[0])
         return self.spanning(values if inside is True else np.where(inside, values, 0.0), count).sum(axis=0)
 
-    def _samplemax(self, e: Expr) -> Any:
+    def _samplemax(self, e: Expr) -> Numbers:
         scope, count, _ = self.counting(e.args[1], body=e.args[0])
         return self.spanning(scope.value(e.args[0]), count).max(axis=0)
 
-    def _samplemin(self, e: Expr) -> Any:
+    def _samplemin(self, e: Expr) -> Numbers:
         scope, count, _ = self.counting(e.args[1], body=e.args[0])
         return self.spanning(scope.value(e.args[0]), count).min(axis=0)
 
@@ -252,7 +251,7 @@ class Floats(Axes):
             raise Unevaluable("a series does not converge")
         return head[0], np.where(settled, head[1], np.nan)
 
-    def _is_smooth(self, body: Expr, t: Expr, start: Any) -> Any:
+    def _is_smooth(self, body: Expr, t: Expr, start: Numbers) -> Numbers:
         """Whether the terms have no corner from `start` on."""
         found = self.zeros(marks(body, t, corners), t, Range(start, np.inf))
         return np.all(survey.stacked(found) <= start, axis=0) if found else np.True_
@@ -289,14 +288,14 @@ class Floats(Axes):
             sign, size = logs.log_add((sign, size), (1.0, mass + math.log(noise)))
         return sign, np.where(infinite, np.nan, size)[()]
 
-    def _in_pieces(self, body: Expr, t: Expr, pieces: list[Range]) -> tuple[Signed, Any]:
+    def _in_pieces(self, body: Expr, t: Expr, pieces: list[Range]) -> tuple[Signed, Numbers]:
         """The integral, and that of the integrand's size. A negligible piece need not converge."""
         found = [self._quadrature(body, t, piece) for piece in pieces] or [(logs.of(0.0), -np.inf)]
         whole = functools.reduce(np.logaddexp, [mass for _, mass in found])
         values = [(sign, np.where(np.isnan(size) & (mass < whole - 21), -np.inf, size)) for (sign, size), mass in found]
         return functools.reduce(logs.log_add, values), whole
 
-    def zeros(self, found: Iterable[Mark], t: Expr, span: Range, most: int = 100_000) -> list[Any]:
+    def zeros(self, found: Iterable[Mark], t: Expr, span: Range, most: int = 100_000) -> list[Numbers]:
         """The zeros in `t` of each mark, along a first axis; of a long sample's, `most` that are spread over it."""
         rows = []
         for g, limits in found:
@@ -307,14 +306,14 @@ class Floats(Axes):
             rows += [roots] if limits is None else list(roots)
         return rows
 
-    def _corners(self, body: Expr, t: Expr, span: Range) -> Any:
+    def _corners(self, body: Expr, t: Expr, span: Range) -> Numbers:
         rows = self.zeros(marks(body, t, breaks if self.careful else corners), t, span)
         cuts = survey.stacked(rows) if rows else np.empty((0,) + (1,) * self.ndim)
         if self.careful and not self.ndim:
             return self._with_mass(body, t, np.unique(cuts))
         return np.delete(cuts, slice(MOST_CORNERS // 2, -MOST_CORNERS // 2), axis=0)
 
-    def _peaks(self, body: Expr, t: Expr, span: Range, landmarks: list[Any]) -> Any:
+    def _peaks(self, body: Expr, t: Expr, span: Range, landmarks: list[Numbers]) -> Numbers:
         """A lone peak needs no cut where the rule is sure to find it: next to an end, or in a nested integral."""
         alone = not self.depth and not nesting(body, t)
         nodes = survey.nodes(span, landmarks, self.ndim, 65 if alone else 13)
@@ -324,7 +323,7 @@ class Floats(Axes):
         )
         return peaks if len(peaks) > 1 or (alone and not at_an_end) else peaks[:0]
 
-    def _with_mass(self, body: Expr, t: Expr, cuts: Any) -> Any:
+    def _with_mass(self, body: Expr, t: Expr, cuts: Numbers) -> Numbers:
         """Of many corners, the outermost and those near which the integrand is not negligible."""
         if len(cuts) <= MOST_CORNERS:
             return cuts
@@ -333,10 +332,10 @@ class Floats(Axes):
         heavy[[0, -1]] = True
         return cuts[heavy]
 
-    def _on(self, g: Expr, t: Expr, nodes: Any) -> Any:
+    def _on(self, g: Expr, t: Expr, nodes: Numbers) -> Numbers:
         return self.spanning(self.along(t, nodes).value(g), len(nodes))
 
-    def _log_on(self, body: Expr, t: Expr, nodes: Any) -> Any:
+    def _log_on(self, body: Expr, t: Expr, nodes: Numbers) -> Numbers:
         """The size of an integrand, roughly: integrals inside it get a first look only."""
         scope = self.along(t, nodes)
         scope.depth, scope.care, scope.careful = self.depth + 1, Care.BATCH, False
@@ -345,8 +344,8 @@ class Floats(Axes):
     def _effort(self, body: Expr, t: Expr) -> quadrature.Effort:
         return self.care.value[min(self.depth + 1 + nesting(body, t), MOST_NESTED) - 1]
 
-    def _quadrature(self, body: Expr, t: Expr, span: Range) -> tuple[Signed, Any]:
-        def integrand(nodes: Any, weight: Any) -> Signed:
+    def _quadrature(self, body: Expr, t: Expr, span: Range) -> tuple[Signed, Numbers]:
+        def integrand(nodes: Numbers, weight: Numbers) -> Signed:
             scope = self.along(t, nodes)
             scope.depth, scope.weight = self.depth + 1, weight if self.weight is None else weight + self.weight
             return scope.log(body)
@@ -358,13 +357,13 @@ class Floats(Axes):
         """A size that differs from one formula to the next, so that the noise in a ratio does not cancel."""
         return 1 + zlib.crc32(repr(order(e)).encode()) % 101 / 10
 
-    def _stencil(self, e: Expr) -> tuple[Any, Any, float]:
+    def _stencil(self, e: Expr) -> tuple[Numbers, Numbers, float]:
         body, _, k = e.args
         if k not in STENCILS:
             raise Unevaluable("a derivative of high order")
         return MIXED if k == 1 and (self.differencing or _is_slope(body) or nesting(body)) else STENCILS[int(k)]
 
-    def step(self, e: Expr) -> Any:
+    def step(self, e: Expr) -> Numbers:
         """Of the difference quotient for a derivative."""
         (body, t, _), x = e.args, self.value(e.args[1])
         crosses = x < 0  # the step shrinks with x only where 0 is an end of its range
@@ -373,7 +372,7 @@ class Floats(Axes):
         scale = np.where(x == 0, 1.0, np.clip(np.abs(x), 1e-2 * crosses, 1 + np.abs(x) / 100))
         return self._stencil(e)[2] * scale * (0.6 if self.noise or self.care is Care.OTHERWISE else 1)
 
-    def _slope(self, e: Expr) -> Any:
+    def _slope(self, e: Expr) -> Numbers:
         (body, t, k), (offsets, weights, _), h = e.args, self._stencil(e), self.step(e)
         x = self.value(t)
         scope = self.along(t, x + h * self.column(offsets))
@@ -381,7 +380,7 @@ class Floats(Axes):
         values = self.spanning(scope.value(body), len(offsets))
         return np.tensordot(weights, values, axes=1) / h ** int(k)
 
-    def _quantile(self, e: Expr) -> Any:
+    def _quantile(self, e: Expr) -> Numbers:
         cdf, (t, lo, hi), q, step = e.args
         if self.ndim:
             raise Unevaluable("a quantile with no formula takes single numbers")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -15,7 +15,7 @@ from symbayes.algebra.matrices import Domain
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.numeric import logs, special
 from symbayes.numeric.axes import Axes
-from symbayes.numeric.logs import Signed
+from symbayes.numeric.logs import Numbers, Signed
 from symbayes.numeric.scope import PRODUCTS, SUMS, Tensor, Unevaluable
 from symbayes.steps.display import At, Over, at, plus, times
 
@@ -25,42 +25,42 @@ MOST_DENSE = 5_000  # rows of an identity that has to be written out
 class Scaled(NamedTuple):
     """A multiple of the identity, which is never formed unless it is added to a full matrix."""
 
-    factor: Any
+    factor: Numbers
     size: int
 
 
-def dense(a: Any) -> Any:
+def dense(a: Numbers) -> Numbers:
     if isinstance(a, Scaled) and a.size > MOST_DENSE:
         raise Unevaluable(f"it needs a full {a.size} × {a.size} matrix")
     return np.asarray(a.factor)[..., None, None] * np.eye(a.size) if isinstance(a, Scaled) else a
 
 
-def _scale(c: Any, a: Any) -> Any:
+def _scale(c: Numbers, a: Numbers) -> Numbers:
     return Scaled(c * a.factor, a.size) if isinstance(a, Scaled) else np.asarray(c)[..., None, None] * a
 
 
-def _times(a: Any, b: Any) -> Any:
+def _times(a: Numbers, b: Numbers) -> Numbers:
     return _scale(a.factor, b) if isinstance(a, Scaled) else _scale(b.factor, a) if isinstance(b, Scaled) else a @ b
 
 
-def _plus(a: Any, b: Any) -> Any:
+def _plus(a: Numbers, b: Numbers) -> Numbers:
     return (
         Scaled(a.factor + b.factor, a.size) if isinstance(a, Scaled) and isinstance(b, Scaled) else dense(a) + dense(b)
     )
 
 
-def _flip(a: Any) -> Any:
+def _flip(a: Numbers) -> Numbers:
     return a if isinstance(a, Scaled) else np.swapaxes(a, -1, -2)
 
 
-def matrix(scope: Axes, e: Expr) -> Any:
+def matrix(scope: Axes, e: Expr) -> Numbers:
     scope, key = scope.home(e), ("matrix", e)
     if key not in scope.cache:
         scope.cache[key] = scope.values[e].values if e in scope.values else _matrix(scope, e)
     return scope.cache[key]
 
 
-def _matrix(scope: Axes, e: Expr) -> Any:
+def _matrix(scope: Axes, e: Expr) -> Numbers:
     kind, args, of = type(e), e.args, functools.partial(matrix, scope)
     if isinstance(e, Labelled):
         return of(e.value)
@@ -99,7 +99,7 @@ def _matrix(scope: Axes, e: Expr) -> Any:
     raise Unevaluable(f"{e} has no value")
 
 
-def _assembled(cells: list[list[Any]]) -> Any:
+def _assembled(cells: list[list[Numbers]]) -> Numbers:
     flat = np.stack(np.broadcast_arrays(*itertools.chain(*cells)), axis=-1)
     return flat.reshape(*flat.shape[:-1], len(cells), -1)
 
@@ -126,7 +126,7 @@ def _design(scope: Axes, e: Expr) -> Expr | None:
     return e.args[1] if gram and np.ndim(matrix(scope, e.args[1])) == 2 else None
 
 
-def _triangle(scope: Axes, design: Expr) -> Any:
+def _triangle(scope: Axes, design: Expr) -> Numbers:
     """The R of X = QR, which has the condition of X where XᵀX has its square; None if X lacks full column rank."""
     scope, key = scope.home(design), ("triangle", design)
     if key not in scope.cache:
@@ -137,7 +137,7 @@ def _triangle(scope: Axes, design: Expr) -> Any:
     return scope.cache[key]
 
 
-def _solve(scope: Axes, e: Expr, right: Any) -> Any:
+def _solve(scope: Axes, e: Expr, right: Numbers) -> Numbers:
     if (design := _design(scope, e)) is not None and np.ndim(right) == 2:
         from scipy.linalg import cho_solve
 
@@ -153,7 +153,7 @@ def _solve(scope: Axes, e: Expr, right: Any) -> Any:
         return np.where(singular, np.nan, np.linalg.solve(np.where(singular, np.eye(a.shape[-1]), a), right))
 
 
-def _product(scope: Axes, chain: list[Expr]) -> Any:
+def _product(scope: Axes, chain: list[Expr]) -> Numbers:
     """From the right, so that what is carried along is thin. Least squares is refined once on its residual."""
     if len(chain) == 1:
         return matrix(scope, chain[0])
@@ -167,17 +167,17 @@ def _product(scope: Axes, chain: list[Expr]) -> Any:
     return found
 
 
-def _hessian(scope: Axes, f: Expr, t: Expr) -> Any:
+def _hessian(scope: Axes, f: Expr, t: Expr) -> Numbers:
     centre = matrix(scope, t)
     steps = 1e-2 * np.eye(len(centre))[..., None]
 
-    def near(shift: Any) -> Any:
+    def near(shift: Numbers) -> Numbers:
         return scope.inner({t: Tensor(centre + shift)}).value(f)
 
     return np.array([[near(a + b) - near(a - b) - near(b - a) + near(-a - b) for b in steps] for a in steps]) / 4e-4
 
 
-def _balanced(a: Any) -> Any:
+def _balanced(a: Numbers) -> Numbers:
     """With rows and columns of like size, so that units do not pass for a loss of rank."""
     for axis in (0, 1, 0, 1):
         a = a / np.sqrt(np.abs(a).max(axis=axis, keepdims=True) + 1e-300)

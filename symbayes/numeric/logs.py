@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-Signed = tuple[Any, Any]  # the sign and the logarithm of the size; numbers or arrays
+Numbers: TypeAlias = Any  # a float, an mpmath number, or a NumPy array of any shape
+Signed = tuple[Numbers, Numbers]  # the sign and the logarithm of the size
 
 
-def of(value: Any) -> Signed:
+def of(value: Numbers) -> Signed:
     if np.ndim(value) == 0:
         return (-1.0 if value < 0 else 1.0), np.log(abs(value))
     if value.size and value.min() >= 0:
@@ -18,7 +19,7 @@ def of(value: Any) -> Signed:
     return np.where(value < 0, -1.0, 1.0), np.log(np.abs(value))
 
 
-def number_of(number: Signed) -> Any:
+def number_of(number: Signed) -> Numbers:
     sign, size = number
     return np.exp(size) if isinstance(sign, float) and sign == 1 else sign * np.exp(size)
 

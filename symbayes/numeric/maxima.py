@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -15,6 +14,7 @@ from symbayes.algebra.nodes import Expr, Stretch
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
+from symbayes.numeric.logs import Numbers
 from symbayes.numeric.precise import Precise
 from symbayes.numeric.scope import Point, Tensor, Unevaluable
 from symbayes.numeric.space import Space
@@ -57,7 +57,7 @@ def _rivals(there: Floats, best: Point, space: Space) -> Iterator[Point]:
         yield {t: np.random.default_rng(k).permutation(nodes) for k, (t, nodes) in enumerate(lines.items())}
 
 
-def _heights(step: Maximum, there: Floats, rival: Point, space: Space) -> Any:
+def _heights(step: Maximum, there: Floats, rival: Point, space: Space) -> Numbers:
     count = len(next(iter(rival.values())))
     scope = there.along(_RIVAL, there.column(np.arange(count))).inner(rival)
     values = there.spanning(scope.value(step.left), count)
@@ -68,7 +68,7 @@ def _heights(step: Maximum, there: Floats, rival: Point, space: Space) -> Any:
     return np.where(np.isnan(values), -np.inf, values)
 
 
-def _is_outside(step: Maximum, there: Floats, best: Point) -> Any:
+def _is_outside(step: Maximum, there: Floats, best: Point) -> Numbers:
     slack = 1e-9 * (1 + sum(np.abs(x.values).max() if isinstance(x, Tensor) else np.abs(x) for x in best.values()))
     return np.any(
         np.broadcast_arrays(False, *[there.value(r.expr) < -slack for r in step.constraints if r.sign != NONZERO]),
@@ -76,11 +76,11 @@ def _is_outside(step: Maximum, there: Floats, best: Point) -> Any:
     )
 
 
-def _beats(height: Any, top: Any, step: Maximum) -> Any:
+def _beats(height: Numbers, top: Numbers, step: Maximum) -> Numbers:
     return height > top + (1e-6 if nesting(step.left) else 1e-10) * (1 + np.abs(np.nan_to_num(top, neginf=0)))
 
 
-def screen_maximum(step: Maximum, floats: Floats, space: Space) -> tuple[Any, Any]:
+def screen_maximum(step: Maximum, floats: Floats, space: Space) -> tuple[Numbers, Numbers]:
     """For a batch: where the estimate is the best of the points tried, and where it seems not to be."""
     best = {t: floats.value(e) for t, e in _estimates(step).items()}
     there = floats.inner(best)

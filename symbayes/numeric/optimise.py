@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -17,9 +16,9 @@ from symbayes.numeric import survey
 from symbayes.numeric.accuracy import by_quadrature, error
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import breaks, centres, marks, nesting
-from symbayes.numeric.logs import number_of
+from symbayes.numeric.logs import Numbers, number_of
 from symbayes.numeric.quadrature import Care, Range
-from symbayes.numeric.scope import Between, Numbers, Point, Tensor, Unevaluable
+from symbayes.numeric.scope import Between, Point, Tensor, Unevaluable
 from symbayes.numeric.space import Space
 from symbayes.steps.display import total
 
@@ -44,7 +43,7 @@ class Profile:
     constraints: Sequence[Relation] = ()
     integer: bool = False
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Numbers) -> Numbers:
         """-inf where it is undefined or not allowed."""
         found = []
         for part in np.array_split(np.atleast_1d(x), np.size(x) // 64 + 1):
@@ -55,7 +54,7 @@ class Profile:
             found.append(np.where(np.isnan(values), -np.inf, values))
         return np.concatenate(found)
 
-    def nodes(self) -> Any:
+    def nodes(self) -> Numbers:
         """A grid, the ends, and wherever the formula points: each observation, centre, corner and pole."""
         span, rough = self.span, bool(nesting(self.f))
         found = [mark for kind in (breaks, centres) for mark in marks(self.f, self.t, kind)]
@@ -64,18 +63,18 @@ class Profile:
         x = np.unique(np.clip(np.round(x), np.ceil(span.lo), np.floor(span.hi)) if self.integer else x)
         return x[np.append(np.diff(x) > 1e-13 * np.abs(x[1:]), True)]
 
-    def _between(self, a: float, b: float) -> Any:
+    def _between(self, a: float, b: float) -> Numbers:
         x = np.linspace(a, b, 17)
         return np.unique(np.round(x)) if self.integer else x
 
-    def climb(self, x: Any, k: Any) -> tuple[float, float]:
+    def climb(self, x: Numbers, k: Numbers) -> tuple[float, float]:
         """The height and the place of the summit near the kth node."""
         for _ in range(ZOOMS):
             x = np.union1d(self._between(x[max(k - 1, 0)], x[k]), self._between(x[k], x[min(k + 1, len(x) - 1)]))
             k = int(np.argmax(values := self(x)))
         return values[k], x[k]
 
-    def edge(self, x: Any, values: Any, start: float, level: float, way: int) -> float:
+    def edge(self, x: Numbers, values: Numbers, start: float, level: float, way: int) -> float:
         """How far from `start`, upwards or downwards, the function stays at the level or above it."""
         for _ in range(ZOOMS):
             beyond = (way * (x - start) > 0) & (values < level)
@@ -118,7 +117,7 @@ class Profile:
             else sum(near) / 2
         )
 
-    def _is_unbounded(self, x: Any, values: Any) -> bool:
+    def _is_unbounded(self, x: Numbers, values: Numbers) -> bool:
         """Whether it still climbs steadily right next to a finite end, where it is undefined."""
         for end, side in ((self.span.lo, self.span.first), (self.span.hi, self.span.last)):
             if np.isfinite(end) and not self.integer:
@@ -169,7 +168,7 @@ class ArgMax:
         x = _polished(loss, x)
         return [top if isinstance(top, Between) else float(value) for top, value in zip(tops, x)]
 
-    def _confirm(self, root: Floats, point: Point, loss: Loss, x: Any, axes: list[int]) -> None:
+    def _confirm(self, root: Floats, point: Point, loss: Loss, x: Numbers, axes: list[int]) -> None:
         """That the top is no ridge, stands out from rounding, and is not below a spike at an observation."""
         if any(_made_up_for(loss, x, k, factor, 1e-10 * (1 + abs(loss(x)))) for k in axes for factor in (1.5, 0.5)):
             raise NoMaximum("there is no single maximum: the objective keeps growing, or is flat, along a ridge")
@@ -193,14 +192,14 @@ class ArgMax:
         )
 
     def _loss(self, root: Floats) -> Loss:
-        def loss(x: Any) -> float:
+        def loss(x: Numbers) -> float:
             scope = root.inner(dict(zip(self.variables, map(np.float64, x))))
             value = scope.value(self.objective) if all(scope.value(r.expr) >= 0 for r in self.constraints) else np.nan
             return -float(value) if np.isfinite(value) else np.inf
 
         return loss
 
-    def _starts(self, point: Point, loss: Loss) -> list[Any]:
+    def _starts(self, point: Point, loss: Loss) -> list[Numbers]:
         scales, count = np.logspace(-4, 4, 33), len(self.variables)
         pool = np.unique(np.concatenate([_observations(point), scales, -scales, np.linspace(0, 1, 11)]))
         tries = np.random.default_rng(0).choice(pool, (500 * count, count))
@@ -210,7 +209,7 @@ class ArgMax:
         return starts[:STARTS]
 
 
-def _descend(loss: Loss, start: Any) -> Any:
+def _descend(loss: Loss, start: Numbers) -> Numbers:
     from scipy import optimize
 
     options = {"xatol": 1e-11, "fatol": 1e-13, "maxfev": 3000 * len(start)}
@@ -223,18 +222,18 @@ def _observations(point: Point) -> list[float]:
     return [x for values in samples for x in np.quantile(values, np.linspace(0, 1, 21), method="nearest")]
 
 
-def _made_up_for(loss: Loss, x: Any, k: int, factor: float, slack: float) -> bool:
+def _made_up_for(loss: Loss, x: Numbers, k: int, factor: float, slack: float) -> bool:
     """Whether, with the kth variable moved by this factor, the others can make up for it."""
     moved = x[k] * factor if abs(x[k]) > 1e-6 else factor - 1
 
-    def profile(rest: Any) -> float:
+    def profile(rest: Numbers) -> float:
         return loss(np.insert(rest, k, moved))
 
     starts = [start for start in (np.delete(x, k) * factor, np.delete(x, k)) if profile(start) < np.inf]
     return bool(starts) and profile(_descend(profile, min(starts, key=profile))) <= loss(x) + slack
 
 
-def _polished(loss: Loss, x: Any) -> Any:
+def _polished(loss: Loss, x: Numbers) -> Numbers:
     """The root of the score is sharper than the top of the objective."""
     from scipy import optimize
 

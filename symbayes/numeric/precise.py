@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 import mpmath
 import numpy as np
@@ -22,6 +21,7 @@ from symbayes.algebra.timing import within
 from symbayes.numeric import logs, quadrature, special
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import as_series, nesting, other_tail
+from symbayes.numeric.logs import Numbers
 from symbayes.numeric.quadrature import Care
 from symbayes.numeric.scope import Point, Scope, Tensor, Unevaluable, dominant
 from symbayes.steps.display import Limit
@@ -36,7 +36,7 @@ _SAME_NAME = (
 _NAMES = {getattr(sp, name): name for name in _SAME_NAME.split()} | {
     sp.Abs: "fabs", sp.ceiling: "ceil", sp.uppergamma: "gammainc", nodes.Phi: "ncdf", nodes.HyperU: "hyperu",
 }  # fmt: skip
-_FORMULAS: dict[Any, Any] = {
+_FORMULAS: dict[type, Numbers] = {
     sp.Max: lambda mp, *args: max(args),
     sp.Min: lambda mp, *args: min(args),
     sp.polygamma: lambda mp, k, x: mp.psi(int(k), x),
@@ -51,7 +51,7 @@ _MAY_STALL = (nodes.Hyper, nodes.HyperU, sp.appellf1, nodes.BetaI)
 _local = threading.local()
 
 
-def _context(digits: int) -> Any:
+def _context(digits: int) -> Numbers:
     """mpmath's precision is global to a context, so each thread has its own."""
     if not hasattr(_local, "mp"):
         _local.mp = mpmath.mp.clone()
@@ -82,7 +82,7 @@ class Precise(Scope):
         self.rough: set[Expr] = set()  # what has only the accuracy of floats
         super().__init__({s: self.number(v) for s, v in values.items()})
 
-    def number(self, value: Any) -> Any:
+    def number(self, value: Numbers) -> Numbers:
         if isinstance(value, Fraction):
             return self.mp.mpf(value.numerator) / value.denominator
         return (
@@ -97,19 +97,19 @@ class Precise(Scope):
         values = {s: float(v) if isinstance(v, self.mp.mpf) else v for s, v in self.values.items()}
         return Floats(values, Care.CAREFUL, self.noise)
 
-    def signed(self, number: logs.Signed) -> Any:
+    def signed(self, number: logs.Signed) -> Numbers:
         if np.isnan(number[1]):
             raise Unevaluable("a sum or integral did not converge numerically")
         return float(number[0]) * self.mp.exp(float(number[1]))
 
-    def size(self, e: Expr) -> Any:
+    def size(self, e: Expr) -> Numbers:
         mantissa, exponent = self.mp.frexp(value) if self.mp.isfinite(value := self.value(e)) else (value, 0)
         return np.log(abs(float(mantissa))) + float(exponent) * np.log(2)
 
-    def given(self, e: Expr) -> Any:
+    def given(self, e: Expr) -> Numbers:
         return self.floats().given(e) if shape(e) else self.value(e)
 
-    def compute(self, e: Expr) -> Any:
+    def compute(self, e: Expr) -> Numbers:
         try:
             value = super().compute(e)
         except FAILURES as error:
@@ -120,10 +120,10 @@ class Precise(Scope):
             return value.real
         return value
 
-    def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Any:
+    def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Numbers:
         return self.number(float(tensor.at(int(self.value(i)) for i in indices)))
 
-    def function(self, e: Expr) -> Any:
+    def function(self, e: Expr) -> Numbers:
         mp, kind = self.mp, type(e)
         if e.is_Rational:
             return mp.mpf(e.p) / e.q
@@ -156,41 +156,41 @@ class Precise(Scope):
         self.rough.add(e)
         return self.signed(found)
 
-    def _far_tail(self, x: Any, a: Any, b: Any) -> Any:
+    def _far_tail(self, x: Numbers, a: Numbers, b: Numbers) -> Numbers:
         """The incomplete Beta function, by a series that converges fast where it is tiny."""
         series = self._in_time(lambda: self.mp.hyp2f1(a + b, 1, a + 1, x, maxterms=10**6))
         return x**a * (1 - x) ** b / (a * self.mp.beta(a, b)) * series
 
-    def _of_entries(self, e: Expr) -> Any:
+    def _of_entries(self, e: Expr) -> Numbers:
         mp, entries = self.mp, self._entries(e.args[0])
         if type(e) is Monomial:
             return mp.fprod(entries ** self._entries(e.args[1]))
         shift, side = (0, 1) if type(e) is MultiBeta else (1, -1)
         return (mp.fprod(mp.gamma(x + shift) for x in entries) / mp.gamma(mp.fsum(entries) + shift)) ** side
 
-    def _entries(self, e: Expr) -> Any:
+    def _entries(self, e: Expr) -> Numbers:
         """Of a vector, whose terms are added at full precision."""
         if isinstance(e, Labelled) or e.is_Add:
             return sum(map(self._entries, e.args or [e.value]))
         return np.array([self.number(float(x)) for x in self.given(e).values.flat]) if shape(e) else self.value(e)
 
-    def _in_time(self, work: Callable[[], Any]) -> Any:
+    def _in_time(self, work: Callable[[], Numbers]) -> Numbers:
         precision, value = self.mp.prec, within(special.SECONDS, work)
         self.mp.prec = precision  # the interruption may have come before mpmath could restore it
         if value is None:
             raise Unevaluable("a special function takes too long there")
         return value
 
-    def _add(self, e: Expr) -> Any:
+    def _add(self, e: Expr) -> Numbers:
         return self.mp.fsum(map(self.value, e.args)) if other_tail(e) == e else self.value(other_tail(e))
 
-    def _mul(self, e: Expr) -> Any:
+    def _mul(self, e: Expr) -> Numbers:
         return self.mp.zero if self.vanishing(e) else self.mp.fprod(map(self.value, e.args))
 
     def vanishing(self, e: Expr) -> list[Expr]:
         return next(([a] for a in dominant(e.args) if not self.value(a)), [])
 
-    def _cases(self, e: Expr) -> Any:
+    def _cases(self, e: Expr) -> Numbers:
         return self.value(self.chosen(e))
 
     def chosen(self, e: Expr) -> Expr:
@@ -198,10 +198,10 @@ class Precise(Scope):
 
     _plus, _times = _add, _mul
 
-    def _over(self, e: Expr) -> Any:
+    def _over(self, e: Expr) -> Numbers:
         return self.value(e.args[0]) / self.value(e.args[1])
 
-    def _pow(self, e: Expr) -> Any:
+    def _pow(self, e: Expr) -> Numbers:
         base, k = map(self.value, e.args)
         if base == 0 and k < 0 and not e.args[1].is_Integer:
             return self.mp.inf
@@ -209,7 +209,7 @@ class Precise(Scope):
             raise Unevaluable("a number is too large")
         return base**k
 
-    def _each(self, e: Expr, combine: Any) -> Any:
+    def _each(self, e: Expr, combine: Numbers) -> Numbers:
         body, (index, lo, hi) = e.args
         lo, hi = self.mp.ceil(self.value(lo)), self.mp.floor(self.value(hi))
         if hi - lo >= self.most_terms or nesting(body):
@@ -218,7 +218,7 @@ class Precise(Scope):
         scopes = self.cache["terms", e] = [self.inner({index: lo + k}) for k in range(int(hi - lo) + 1)]
         return combine([scope.value(body) for scope in scopes])
 
-    def _long(self, e: Expr) -> Any:
+    def _long(self, e: Expr) -> Numbers:
         floats = self.twin if self.twin and self.parent is None and not nesting(e) else self.floats()
         try:
             if type(e) is sp.Sum and e.args[1][2] != sp.oo and np.isfinite(value := floats.value(e)) and value:
@@ -238,22 +238,22 @@ class Precise(Scope):
             with self.mp.workdps(20):
                 return self.mp.nsum(term, [self.value(lo), self.mp.inf], method="alternating")
 
-    def _at(self, e: Expr, t: Expr, x: Any) -> Any:
+    def _at(self, e: Expr, t: Expr, x: Numbers) -> Numbers:
         return self.inner({t: x}).value(e)
 
-    def _sum(self, e: Expr) -> Any:
+    def _sum(self, e: Expr) -> Numbers:
         return self._each(e, self.mp.fsum)
 
-    def _product(self, e: Expr) -> Any:
+    def _product(self, e: Expr) -> Numbers:
         return self._each(e, self.mp.fprod)
 
-    def _samplemax(self, e: Expr) -> Any:
+    def _samplemax(self, e: Expr) -> Numbers:
         return self._each(e, max)
 
-    def _samplemin(self, e: Expr) -> Any:
+    def _samplemin(self, e: Expr) -> Numbers:
         return self._each(e, min)
 
-    def _integral(self, e: Expr) -> Any:
+    def _integral(self, e: Expr) -> Numbers:
         """Floats first; where they cancel or overflow, the same rule on an integrand in mpmath."""
         body, (t, lo, hi) = e.args
         floats = self.floats()
@@ -274,11 +274,11 @@ class Precise(Scope):
         value, mass = quadrature.double_exponential(integrand, span, 0, quadrature.Effort(1e-5, 5, 65, 260, 1e-7))
         return self.signed(value) + self.noise * 1e-7 * Floats.wobble(body) * self.mp.exp(float(mass))
 
-    def step(self, e: Expr) -> Any:
+    def step(self, e: Expr) -> Numbers:
         """Of the difference quotient for a derivative."""
         return self.mp.mpf(10) ** (-self.mp.dps // (int(e.args[2]) + 3))
 
-    def _slope(self, e: Expr) -> Any:
+    def _slope(self, e: Expr) -> Numbers:
         body, t, k = e.args
         if nesting(body) or not is_exact(body):
             self.rough.add(e)
@@ -292,7 +292,7 @@ class Precise(Scope):
             / h**k
         )
 
-    def _limit(self, e: Expr) -> Any:
+    def _limit(self, e: Expr) -> Numbers:
         """The value very near the point, if coming nearer still no longer changes it. The side 0 means both."""
         body, (t, point, side) = e.args
         if not side:
@@ -302,7 +302,7 @@ class Precise(Scope):
             return right
         mp, point = self.mp, self.value(point)
 
-        def near(digits: int, more: Any = 0) -> Any:
+        def near(digits: int, more: Numbers = 0) -> Numbers:
             far = mp.mpf(10) ** digits + more
             return self._at(body, t, mp.sign(point) * far if mp.isinf(point) else point + int(side) / far)
 

@@ -12,7 +12,6 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -23,6 +22,7 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import corners, crossings, nesting
+from symbayes.numeric.logs import Numbers
 from symbayes.numeric.scope import Point, Tensor, Unevaluable
 from symbayes.numeric.space import BATCH, Space
 
@@ -64,18 +64,18 @@ class Cloud:
 
     space: Space
     cuts: list[Expr]
-    numbers: Any  # the problem's own
+    numbers: Numbers  # the problem's own
 
     def __post_init__(self) -> None:
         self.random = np.random.default_rng(0)
         self.sizes = free(self.space.plates.size)
 
-    def draw(self) -> tuple[Point, list[Any]]:
+    def draw(self) -> tuple[Point, list[Numbers]]:
         """The points, and for each feature of a symbol (at an end, small, large, tied) which points have it."""
         space, count = self.space, len(self.space.symbols)
         daring = self.random.choice([0, min(1.5 / count, 0.9), 0.6], CANDIDATES, p=[0.1, 0.6, 0.3])
         point: Point = {BATCH: np.sort(daring)}  # the chance that a value is awkward
-        features: list[Any] = []
+        features: list[Numbers] = []
         for s in space.symbols:
             if not isinstance(s, sp.IndexedBase) or s in space.ranges:
                 met, found = self.extend(point, s, space.due.get(s, []))
@@ -89,7 +89,7 @@ class Cloud:
             point[plate.i] = lo + np.floor(count * self.random.random(len(point[BATCH])))
         return point, features
 
-    def extend(self, point: Point, s: Expr, relations: list[Relation]) -> tuple[Any, list[Any]]:
+    def extend(self, point: Point, s: Expr, relations: list[Relation]) -> tuple[Numbers, list[Numbers]]:
         """Give `s` its values. Returns which points meet the relations, and the features."""
         space, integer, size = self.space, s in self.space.facts.integers, point[BATCH].shape
         lo, hi = space.limits(point, s, relations)
@@ -120,7 +120,7 @@ class Cloud:
             found = [tied, *[f.all(axis=0) for f in found], *[f[0] & ~f[-1] for f in found[:2]]]
         return met, found
 
-    def _usual(self, lo: Any, hi: Any, integer: bool, size: tuple[int, ...]) -> Any:
+    def _usual(self, lo: Numbers, hi: Numbers, integer: bool, size: tuple[int, ...]) -> Numbers:
         u = self.random.random(size)
         if integer:
             start = np.where(np.isfinite(lo), lo + np.isinf(hi), np.minimum(-3, hi - 6))
@@ -131,7 +131,7 @@ class Cloud:
             np.isfinite(hi - lo), lo + (hi - lo) * (0.15 + 0.7 * u), np.where(np.isfinite(one_end), one_end, free_value)
         )
 
-    def _awkward(self, lo: Any, hi: Any, integer: bool, usual: Any, mark: Any) -> Any:
+    def _awkward(self, lo: Numbers, hi: Numbers, integer: bool, usual: Numbers, mark: Numbers) -> Numbers:
         """Each point has one kind of awkward value; the members of a sample share it."""
         u, v = self.random.random(usual.shape[-1]), self.random.random(usual.shape)
         small, large = 10 ** (u - 3) * (0.5 + v), 10 ** (1.7 + u * (0.7 if integer else 1.3)) * (0.5 + v)
@@ -143,7 +143,7 @@ class Cloud:
         values = np.choose(self.random.integers(len(kinds), size=len(u)), np.broadcast_arrays(*kinds, usual)[:-1])
         return np.where(np.isfinite(values), np.round(values) if integer else values, usual)
 
-    def _mark(self, point: Point, s: Expr) -> Any:
+    def _mark(self, point: Point, s: Expr) -> Numbers:
         """For each point, a number that matters: one of the problem's, or where `s` is on a cut."""
         count = len(point[BATCH])
         found = [self.random.choice(self.numbers, count) * self.random.choice([1, 1, -1], count)]
@@ -156,7 +156,7 @@ class Cloud:
         return np.array(found)[self.random.integers(len(found), size=count), np.arange(count)]
 
 
-def chosen(batch: Point, which: Any) -> Point:
+def chosen(batch: Point, which: Numbers) -> Point:
     return {s: x._replace(values=x.values[..., which]) if isinstance(x, Tensor) else x[which] for s, x in batch.items()}
 
 
@@ -180,7 +180,7 @@ class Probes:
         self.batch, self.signs = chosen(cloud, which), {cut: sign[which] for cut, sign in signs.items()}
         self.count = len(which)
 
-    def _signs(self, cloud: Point) -> Iterator[tuple[Expr, Any]]:
+    def _signs(self, cloud: Point) -> Iterator[tuple[Expr, Numbers]]:
         """A cut with an index is taken at its first member."""
         floats = Floats(cloud)
         for cut in self.cloud.cuts:
@@ -198,7 +198,7 @@ class Probes:
             if isinstance(x, Tensor)
         }
 
-    def moved(self, variables: Iterable[Expr]) -> tuple[Point, Any]:
+    def moved(self, variables: Iterable[Expr]) -> tuple[Point, Numbers]:
         """The batch with other values for these variables, and which of its points are allowed and did move."""
         other, allowed, changed = dict(self.batch), True, False
         other[BATCH] = other[BATCH] / 2
@@ -208,7 +208,7 @@ class Probes:
         return other, allowed & changed
 
 
-def _cover(features: Any, ordinary: int) -> list[int]:
+def _cover(features: Numbers, ordinary: int) -> list[int]:
     """The first points, then again and again the one with the most features that are still missing."""
     which = list(range(ordinary))
     missing = features[features.any(axis=1) & ~features[:, which].any(axis=1)]

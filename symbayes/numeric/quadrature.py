@@ -11,14 +11,14 @@ import enum
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from symbayes.numeric import logs
-from symbayes.numeric.logs import Signed
+from symbayes.numeric.logs import Numbers, Signed
 
-Integrand = Callable[[Any, Any], Signed]  # takes the nodes, and the logarithm of their weights
+Integrand = Callable[[Numbers, Numbers], Signed]  # takes the nodes, and the logarithm of their weights
 NEGLIGIBLE = 1e-11
 
 
@@ -44,7 +44,7 @@ class Care(enum.Enum):
 class Range:
     """The map from the real line onto lo..hi, and how far along the line floats can follow it."""
 
-    def __init__(self, lo: Any, hi: Any, reach: float = 300.0) -> None:
+    def __init__(self, lo: Numbers, hi: Numbers, reach: float = 300.0) -> None:
         self.lo, self.hi, self.reach = lo, hi, reach
         self.has_lo, self.has_hi = bool(np.isfinite(lo).any()), bool(np.isfinite(hi).any())
         width = hi - lo if self.has_lo and self.has_hi else 1.0
@@ -52,15 +52,15 @@ class Range:
         self.last = self._reach(hi, width) if self.has_hi else reach
 
     @staticmethod
-    def _reach(end: Any, width: Any) -> Any:
+    def _reach(end: Numbers, width: Numbers) -> Numbers:
         return np.fmin(np.fmax(np.log(width / (np.abs(end) * 1e-11)), 5.0), 300.0)
 
-    def cut(self, cuts: Any) -> list[Range]:
+    def cut(self, cuts: Numbers) -> list[Range]:
         """The pieces between sorted points, without those that are empty."""
         ends = itertools.pairwise([self.lo, *cuts, self.hi])
         return [Range(lo, hi, self.reach) for lo, hi in ends if np.any(lo < hi)]
 
-    def place(self, u: Any) -> tuple[Any, Any]:
+    def place(self, u: Numbers) -> tuple[Numbers, Numbers]:
         """The point, and the logarithm of the map's slope, taken at the point as it was rounded."""
         lo, hi = self.lo, self.hi
         if self.has_lo and self.has_hi:
@@ -70,13 +70,13 @@ class Range:
             x = lo + np.exp(u) if self.has_lo else hi - np.exp(-u) if self.has_hi else np.sinh(u)
         return x, self.slope(x)
 
-    def slope(self, x: Any) -> Any:
+    def slope(self, x: Numbers) -> Numbers:
         lo, hi = self.lo, self.hi
         if self.has_lo and self.has_hi:
             return np.log((x - lo) * ((hi - x) / (hi - lo)))
         return np.log(x - lo if self.has_lo else hi - x if self.has_hi else np.hypot(1, x))
 
-    def sample(self, f: Integrand, u: Any) -> Signed:
+    def sample(self, f: Integrand, u: Numbers) -> Signed:
         """The mapped integrand. Where floats cannot follow, it goes on as a power of the distance from the end."""
         below, above = self.first - u, u - self.last
         if below.max() <= 0 and above.max() <= 0:
@@ -98,18 +98,18 @@ class Range:
                 )
         return sign[:-4] if np.ndim(sign) == size.ndim and len(sign) > 1 else sign, found - self._curve(u)
 
-    def _back(self, x: Any, u: Any) -> Any:
+    def _back(self, x: Numbers, u: Numbers) -> Numbers:
         """Where on the line the point is, now that it has been rounded."""
         if not (self.has_lo or self.has_hi):
             return u
         return (np.log(x - self.lo) if self.has_lo else 0.0) - (np.log(self.hi - x) if self.has_hi else 0.0)
 
-    def _curve(self, u: Any) -> Any:
+    def _curve(self, u: Numbers) -> Numbers:
         """By how much |u| falls short of minus the logarithm of the distance from the nearer end."""
         return np.log1p(np.exp(-np.abs(u))) if self.has_lo and self.has_hi else 0.0
 
 
-def _continued(x: Any, y: Any, at: Any, top: Any) -> Any:
+def _continued(x: Numbers, y: Numbers, at: Numbers, top: Numbers) -> Numbers:
     """The straight line through the first two of three points; nan where it matters that the third is off it."""
     outer, inner = (np.nan_to_num((y[k] - y[k + 1]) / (x[k] - x[k + 1]), nan=0, posinf=0, neginf=0) for k in (0, 1))
     line = y[0] + outer * (at - x[0])
@@ -119,12 +119,14 @@ def _continued(x: Any, y: Any, at: Any, top: Any) -> Any:
 
 
 @functools.cache
-def _grid(count: int) -> tuple[Any, Any]:
+def _grid(count: int) -> tuple[Numbers, Numbers]:
     k = np.arange(count)
     return k / (count - 1), np.stack([np.cos(0.8 * np.pi * k), np.sin(0.8 * np.pi * k)])
 
 
-def double_exponential(f: Integrand, span: Range, ndim: int, effort: Effort, weight: Any = None) -> tuple[Signed, Any]:
+def double_exponential(
+    f: Integrand, span: Range, ndim: int, effort: Effort, weight: Numbers = None
+) -> tuple[Signed, Numbers]:
     """The integral of `f` over the range, and the logarithm of the integral of its size.
 
     `weight` is the logarithm of what each result is multiplied by in an outer integral: one that is negligible
@@ -174,7 +176,7 @@ def double_exponential(f: Integrand, span: Range, ndim: int, effort: Effort, wei
     return (sign, np.where(done, size + top, np.nan)), np.where(empty & ~done, np.nan, np.log(mass) + top)
 
 
-def _negligible(share: Any, done: Any, ndim: int) -> Any:
+def _negligible(share: Numbers, done: Numbers, ndim: int) -> Numbers:
     """Beside the largest settled one, along the axes of the outer integrals."""
     share = np.broadcast_to(share, np.broadcast_shapes(share.shape, done.shape))
     small = share < np.where(done, share, -np.inf).max(axis=0, keepdims=True) - 28
@@ -182,11 +184,11 @@ def _negligible(share: Any, done: Any, ndim: int) -> Any:
     return small.all(axis=extra, keepdims=True)
 
 
-def take(u: Any, index: Any) -> Any:
+def take(u: Numbers, index: Numbers) -> Numbers:
     return u[index] if u.ndim == 1 else np.take_along_axis(u, index[None], axis=0)[0]
 
 
-def _around(u: Any, chosen: Any) -> tuple[Any, Any]:
+def _around(u: Numbers, chosen: Numbers) -> tuple[Numbers, Numbers]:
     """The nodes just outside the chosen ones."""
     last = len(u) - 1
     return take(u, np.maximum(chosen.argmax(axis=0) - 1, 0)), take(

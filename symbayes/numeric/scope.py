@@ -6,7 +6,7 @@ import copy
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import sympy as sp
@@ -14,9 +14,9 @@ import sympy as sp
 from symbayes.algebra.build import ONE, free, memo
 from symbayes.algebra.facts import NEGATIVE, NULL, POSITIVE, relations_of
 from symbayes.algebra.nodes import Expr, Holds, Indicator, Labelled
+from symbayes.numeric.logs import Numbers
 from symbayes.steps.display import At, Plus, Times
 
-Numbers: TypeAlias = Any  # a float, an mpmath number, or a NumPy array of any shape
 Point = dict[Expr, Numbers]  # or a `Tensor`
 SUMS, PRODUCTS = (sp.Add, Plus), (sp.Mul, Times)
 
@@ -48,11 +48,11 @@ class Tensor(NamedTuple):
 class Between(NamedTuple):
     """Every number from `lo` to `hi`: a maximum that is reached on a whole interval."""
 
-    lo: Any
-    hi: Any
+    lo: float
+    hi: float
 
 
-def has_sign(value: Any, sign: int) -> Any:
+def has_sign(value: Numbers, sign: int) -> Numbers:
     return (value < 0) & bool(sign & NEGATIVE) | (value == 0) & bool(sign & NULL) | (value > 0) & bool(sign & POSITIVE)
 
 
@@ -76,7 +76,7 @@ class Scope:
     def __init__(self, values: Point) -> None:
         self.values, self.bound = values, frozenset(values)
         self.parent: Self | None = None
-        self.cache: dict[Any, Any] = {}
+        self.cache: dict[object, Numbers] = {}
 
     def inner(self, values: Point) -> Self:
         child = copy.copy(self)
@@ -89,7 +89,7 @@ class Scope:
             scope = scope.parent
         return scope
 
-    def value(self, e: Expr) -> Any:
+    def value(self, e: Expr) -> Numbers:
         if e in self.values:
             return self.values[e]
         scope = self.home(e)
@@ -98,7 +98,7 @@ class Scope:
             found = scope.cache[e] = scope.compute(e)
         return found
 
-    def compute(self, e: Expr) -> Any:
+    def compute(self, e: Expr) -> Numbers:
         if isinstance(e, Labelled):
             return self.value(e.value)
         if type(e) is At:
@@ -110,20 +110,20 @@ class Scope:
         method: Callable[[Expr], Any] = getattr(self, "_" + type(e).__name__.lower(), self.function)
         return method(e)
 
-    def given(self, e: Expr) -> Any:
+    def given(self, e: Expr) -> Numbers:
         """The value of a scalar or a matrix, in the form in which a scope holds it."""
         raise NotImplementedError
 
-    def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Any:
+    def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Numbers:
         raise NotImplementedError
 
-    def size(self, e: Expr) -> Any:
+    def size(self, e: Expr) -> Numbers:
         """The logarithm of the absolute value."""
         raise NotImplementedError
 
-    def _holds(self, e: Expr) -> Any:
+    def _holds(self, e: Expr) -> Numbers:
         met = [has_sign(self.value(r.expr), r.sign) for r in relations_of(e)]
         return functools.reduce(operator.and_, met, True) * self.value(ONE)
 
-    def function(self, e: Expr) -> Any:
+    def function(self, e: Expr) -> Numbers:
         raise NotImplementedError

@@ -8,7 +8,6 @@ import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -20,6 +19,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates, Ranges, every_plate, ranges_in
 from symbayes.algebra.polynomial import linear
 from symbayes.numeric.floats import Floats
+from symbayes.numeric.logs import Numbers
 from symbayes.numeric.scope import Point, Tensor, Unevaluable, has_sign
 
 Pick = Callable[[float, float, bool], float]  # a number between two limits; an integer if asked
@@ -84,11 +84,11 @@ class Space:
             due.setdefault(last, []).append(relation)
         return due
 
-    def at(self, point: Point, e: Expr, floats: Floats | None = None, last: Plates = Plates()) -> Any:
+    def at(self, point: Point, e: Expr, floats: Floats | None = None, last: Plates = Plates()) -> Numbers:
         """The value of `e`, with an axis for each of its indices; those of `last` come last, before a batch's."""
         return (floats or Floats(point)).over([*self.plates.used_by(e).without(last), *last]).value(e)
 
-    def meets(self, point: Point, relation: Relation, slack: float = 0.0) -> Any:
+    def meets(self, point: Point, relation: Relation, slack: float = 0.0) -> Numbers:
         """Whether the relation holds at every index; for a batch, at each of its points."""
         value = self.at(point, relation.expr)
         slack = 1e-9 if relation.sign == NULL else slack * bool(relation.sign & NULL)
@@ -100,7 +100,7 @@ class Space:
     def holds(self, point: Point, relation: Relation, slack: float = 0.0) -> bool:
         return bool(self.meets(point, relation, slack))
 
-    def root(self, point: Point, s: Expr, e: Expr) -> tuple[Any, Any] | None:
+    def root(self, point: Point, s: Expr, e: Expr) -> tuple[Numbers, Numbers] | None:
         """If `e` is of first degree in `s`: the value of `s` at which it is 0, and its slope."""
         line = linear(e, self.member(s))
         if line is None or s in free(line[0]) | free(line[1]):
@@ -108,10 +108,10 @@ class Space:
         slope, intercept = np.broadcast_arrays(*[self.at(point, part, last=self.plates_of(s)) for part in line])
         return -intercept / slope, slope
 
-    def limits(self, point: Point, s: Expr, relations: Iterable[Relation]) -> tuple[Any, Any]:
+    def limits(self, point: Point, s: Expr, relations: Iterable[Relation]) -> tuple[Numbers, Numbers]:
         """What the linear ones among the relations leave for `s`."""
-        lo: Any = -np.inf
-        hi: Any = np.inf
+        lo: Numbers = -np.inf
+        hi: Numbers = np.inf
         for relation in relations:
             if relation.sign == NONZERO or (found := self.root(point, s, relation.expr)) is None:
                 continue
@@ -159,7 +159,7 @@ class Space:
         point[s] = Tensor(np.array(values, dtype=float).reshape(size), plates.firsts) if size else float(values[0])
         return all(self.holds(point, relation, 1e-12) for relation in relations)
 
-    def _range(self, point: Point, s: Expr, relations: Iterable[Relation]) -> tuple[Any, Any]:
+    def _range(self, point: Point, s: Expr, relations: Iterable[Relation]) -> tuple[Numbers, Numbers]:
         lo, hi = self.limits(point, s, relations)
         if s in self.sizes:
             lo, hi = (min(hi, lo + point[EXTRA]),) * 2 if EXTRA in point else (lo, min(hi, lo + 2))
@@ -211,7 +211,7 @@ class Space:
         return None
 
 
-def _array(pick: Pick, size: list[int], kind: Domain, amount: Any) -> Any:
+def _array(pick: Pick, size: list[int], kind: Domain, amount: Numbers) -> Numbers:
     """A matrix in its domain; counts add up to `amount`."""
     if kind is Domain.COUNTS:
         cuts = sorted(pick(0, amount, True) for _ in range(size[0] - 1))
@@ -266,10 +266,10 @@ def _picker(generator: random.Random, scale: float) -> Pick:
     return pick
 
 
-def described(point: Point, wanted: Iterable[Expr] | None = None) -> dict[str, Any]:
+def described(point: Point, wanted: Iterable[Expr] | None = None) -> dict[str, Numbers]:
     """A point in plain Python numbers, by name."""
 
-    def plain(x: Any) -> Any:
+    def plain(x: Numbers) -> Numbers:
         return [plain(v) for v in x] if np.ndim(x) else int(x) if float(x).is_integer() else float(x)
 
     chosen = [s for s in point if not s.is_Dummy] if wanted is None else [s for s in point if s in wanted]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable
-from typing import Any
 
 import mpmath
 import numpy as np
@@ -14,14 +13,14 @@ import sympy as sp
 from symbayes.algebra import nodes
 from symbayes.algebra.timing import within
 from symbayes.numeric import logs
-from symbayes.numeric.logs import Signed
+from symbayes.numeric.logs import Numbers, Signed
 from symbayes.numeric.scope import Unevaluable
 
 SECONDS = 1.0  # for one call of one function in mpmath
 
 
-def scipy(name: str) -> Callable[..., Any]:
-    def call(*args: Any) -> Any:
+def scipy(name: str) -> Callable[..., Numbers]:
+    def call(*args: Numbers) -> Numbers:
         from scipy import special
 
         return getattr(special, name)(*args)
@@ -29,7 +28,7 @@ def scipy(name: str) -> Callable[..., Any]:
     return call
 
 
-def log_gamma(x: Any) -> Signed:
+def log_gamma(x: Numbers) -> Signed:
     if np.ndim(x) == 0 and 0 < x < 1e300:
         return 1.0, np.float64(math.lgamma(x))
     if np.min(x) > 0:
@@ -37,12 +36,12 @@ def log_gamma(x: Any) -> Signed:
     return np.where((x <= 0) & (x % 1 == 0), 1.0, scipy("gammasgn")(x)), scipy("gammaln")(x)
 
 
-def _ratio(above: list[Any], below: list[Any]) -> Signed:
+def _ratio(above: list[Numbers], below: list[Numbers]) -> Signed:
     return logs.log_product([*map(log_gamma, above), *[(sign, -size) for sign, size in map(log_gamma, below)]])
 
 
-def _log_incomplete(regularised: str, exact: Callable[..., Any]) -> Callable[..., Signed]:
-    def call(a: Any, x: Any) -> Signed:
+def _log_incomplete(regularised: str, exact: Callable[..., Numbers]) -> Callable[..., Signed]:
+    def call(a: Numbers, x: Numbers) -> Signed:
         size = np.log(scipy(regularised)(a, x)) + log_gamma(a)[1]
         lost = ~(size - log_gamma(a)[1] > -700) & np.isfinite(x) & (x > 0)
         return 1.0, _mend(size, lost, lambda a, x: mpmath.log(exact(a, x)), a, x)
@@ -50,7 +49,7 @@ def _log_incomplete(regularised: str, exact: Callable[..., Any]) -> Callable[...
     return call
 
 
-def _mend(values: Any, lost: Any, exact: Callable[..., Any], *args: Any) -> Any:
+def _mend(values: Numbers, lost: Numbers, exact: Callable[..., Numbers], *args: Numbers) -> Numbers:
     """Recompute in mpmath the few entries that floats lost."""
     if not 0 < np.count_nonzero(lost) <= 200:
         return np.where(lost, np.nan, values)[()]
@@ -66,28 +65,28 @@ def _mend(values: Any, lost: Any, exact: Callable[..., Any], *args: Any) -> Any:
     return mended
 
 
-def _by_mpmath(exact: Callable[..., Any]) -> Callable[..., Signed]:
+def _by_mpmath(exact: Callable[..., Numbers]) -> Callable[..., Signed]:
     """For a positive function, which is kept as its logarithm."""
 
-    def call(*args: Any) -> Signed:
+    def call(*args: Numbers) -> Signed:
         shape = np.broadcast(*args).shape
         return 1.0, _mend(np.full(shape, np.nan), np.full(shape, True), lambda *x: mpmath.log(exact(*x)), *args)
 
     return call
 
 
-def _unless_large(name: str, *args: Any) -> Any:
+def _unless_large(name: str, *args: Numbers) -> Numbers:
     """With a large parameter SciPy's ₂F₁ and U can be wrong in the first digit, or never return; there, nan."""
     large = ~(np.max(np.abs(np.broadcast_arrays(*args[:-1])), axis=0) <= 25) | ~(np.abs(args[-1]) < 1e12)
     return np.where(large, np.nan, scipy(name)(*[np.where(large, 0.5, x) for x in args]))
 
 
-def _hyperu(a: Any, b: Any, z: Any) -> Any:
+def _hyperu(a: Numbers, b: Numbers, z: Numbers) -> Numbers:
     values = _unless_large("hyperu", a, b, z)
     return _mend(values, ~np.isfinite(values), mpmath.hyperu, a, b, z)
 
 
-def _hyper(p: Any, *args: Any) -> Any:
+def _hyper(p: Numbers, *args: Numbers) -> Numbers:
     p, q = int(p), len(args) - 1 - int(p)
     fast = {(0, 1): "hyp0f1", (1, 1): "hyp1f1", (2, 1): "hyp2f1"}.get((p, q))
     values = (
@@ -101,7 +100,7 @@ def _hyper(p: Any, *args: Any) -> Any:
 def _log_bessel(scaled: str, direction: float) -> Callable[..., Signed]:
     exact = mpmath.besseli if direction > 0 else mpmath.besselk
 
-    def call(index: Any, z: Any) -> Signed:
+    def call(index: Numbers, z: Numbers) -> Signed:
         sign, size = logs.of(scipy(scaled)(index, z))
         size = size + direction * np.abs(z)
         return sign, _mend(size, ~np.isfinite(size) & (z > 0), lambda *a: mpmath.log(exact(*a)), index, z)
@@ -109,15 +108,15 @@ def _log_bessel(scaled: str, direction: float) -> Callable[..., Signed]:
     return call
 
 
-def _polygamma(k: Any, x: Any) -> Any:
+def _polygamma(k: Numbers, x: Numbers) -> Numbers:
     return scipy("psi")(x) if k == 0 else scipy("polygamma")(int(k), x)
 
 
-def _extreme(pick: Any) -> Callable[..., Any]:
+def _extreme(pick: Numbers) -> Callable[..., Numbers]:
     return lambda *args: pick.reduce(np.broadcast_arrays(*args))
 
 
-def _choose(n: Any, k: Any) -> Signed:
+def _choose(n: Numbers, k: Numbers) -> Signed:
     if np.min(n) > -1:
         return _ratio([n + 1], [k + 1, n - k + 1])
     sign, size = _ratio([k - n], [k + 1, -n])  # C(n, k) = (-1)ᵏ C(k - n - 1, k)
@@ -125,7 +124,7 @@ def _choose(n: Any, k: Any) -> Signed:
     return np.where(whole, sign * (-1.0) ** k, usual[0]), np.where(whole, size, usual[1])
 
 
-IN_LOGS: dict[Any, Callable[..., Signed]] = {
+IN_LOGS: dict[type, Callable[..., Signed]] = {
     sp.gamma: log_gamma,
     sp.factorial: lambda x: log_gamma(x + 1),
     sp.beta: lambda a, b: _ratio([a, b], [a + b]),
@@ -139,7 +138,7 @@ IN_LOGS: dict[Any, Callable[..., Signed]] = {
     sp.appellf1: _by_mpmath(mpmath.appellf1),
     nodes.Phi: lambda z: (1.0, scipy("log_ndtr")(z)),
 }
-PLAIN: dict[Any, Callable[..., Any]] = {
+PLAIN: dict[type, Callable[..., Numbers]] = {
     **{getattr(sp, name): getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "tanh", "sign", "floor"]},
     **{getattr(sp, "a" + name): getattr(np, "arc" + name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
     **{getattr(sp, name): scipy(name) for name in ["erf", "erfinv", "loggamma"]},
@@ -160,7 +159,7 @@ PLAIN: dict[Any, Callable[..., Any]] = {
 }
 
 
-def in_floats(kind: Any, *args: Any) -> Any:
+def in_floats(kind: type, *args: Numbers) -> Numbers:
     if kind not in PLAIN:
         raise Unevaluable(f"the function {kind.__name__} cannot be evaluated")
     return PLAIN[kind](*args)

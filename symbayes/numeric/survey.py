@@ -6,30 +6,30 @@ As in `quadrature`, a function gets its nodes along a new first axis, and every 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from symbayes.numeric.logs import Numbers
 from symbayes.numeric.quadrature import Range
 from symbayes.numeric.scope import Unevaluable
 
-Function = Callable[[Any], Any]
+Function = Callable[[Numbers], Numbers]
 FAINT = 60.0  # a peak whose logarithm is so far below the highest holds no mass
 MOST_PEAKS = 200  # of one integral; an eighth as many of each in a batch
 MOST_ZEROS = 8
 
 
-def column(values: Any, ndim: int) -> Any:
+def column(values: Numbers, ndim: int) -> Numbers:
     return np.reshape(values, (-1,) + (1,) * ndim)
 
 
-def stacked(rows: list[Any]) -> Any:
+def stacked(rows: list[Numbers]) -> Numbers:
     """Arrays joined along their first axis, and sorted along it."""
     rest = np.broadcast_shapes(*[row.shape[1:] for row in rows])
     return np.sort(np.concatenate([np.broadcast_to(row, (len(row), *rest)) for row in rows]), axis=0)
 
 
-def zeros(g: Function, span: Range, ndim: int, landmarks: Callable[[], list[Any]]) -> Any:
+def zeros(g: Function, span: Range, ndim: int, landmarks: Callable[[], list[Numbers]]) -> Numbers:
     """Where `g` changes sign in the range. A problem with fewer changes than another has some points besides."""
     x = span.place(column([-0.5, 0.3, 1.1, -3.0, 3.0, -20.0, 20.0], ndim))[0]
     y = g(x)
@@ -56,14 +56,14 @@ def zeros(g: Function, span: Range, ndim: int, landmarks: Callable[[], list[Any]
     return left
 
 
-def nodes(span: Range, landmarks: list[Any], ndim: int, count: int) -> Any:
+def nodes(span: Range, landmarks: list[Numbers], ndim: int, count: int) -> Numbers:
     """A grid over the whole range, the landmarks, and the points halfway between all of these."""
     u = np.sinh(column(np.linspace(-4.1, 4.1, count), ndim))
     x = stacked([span.place(np.clip(u, span.first, span.last))[0], *landmarks])
     return stacked([x, (x[1:] + x[:-1]) / 2])
 
 
-def summits(values: Any) -> Any:
+def summits(values: Numbers) -> Numbers:
     """Which values are local maxima along the first axis; of equal neighbours, the first counts."""
     padding = np.full((1, *values.shape[1:]), -np.inf)
     padded = np.concatenate([padding, values, padding])
@@ -73,7 +73,7 @@ def summits(values: Any) -> Any:
     return rises[:-1] & np.take_along_axis(falls, next_change, axis=0)[1:]
 
 
-def peaks(log_f: Function, span: Range, x: Any) -> Any:
+def peaks(log_f: Function, span: Range, x: Numbers) -> Numbers:
     """The nodes at which the mass of `f` gathers. A problem with fewer peaks than another repeats its highest."""
     size = np.nan_to_num(log_f(x) + span.slope(x), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
     heights = np.where(summits(size) & (size > size.max(axis=0) - FAINT), size, -np.inf)
@@ -84,7 +84,7 @@ def peaks(log_f: Function, span: Range, x: Any) -> Any:
     return np.take_along_axis(np.broadcast_to(x, size.shape), ranked, axis=0)
 
 
-def fails_to_decay(log_f: Function, span: Range, ndim: int) -> Any:
+def fails_to_decay(log_f: Function, span: Range, ndim: int) -> Numbers:
     """Whether `f` fails to die away towards an end, however small it is there beside the rest."""
     found = False
     for end, inwards in ((span.first, 1), (span.last, -1)):

@@ -24,7 +24,7 @@ from symbayes.distributions.family import FAMILIES, Distribution, Family, Summar
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula, one_variable
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Numbers
+from symbayes.numeric.logs import Numbers
 from symbayes.probability.densities import sampling
 from symbayes.probability.draft import Stuck, refuse
 from symbayes.probability.expect import quoted_means

@@ -6,21 +6,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    ONE,
-    ZERO,
-    add,
-    depends,
-    div,
-    exp,
-    free,
-    mul,
-    neg,
-    sub,
-    swap,
-    unfold,
-    walk,
-)
+from symbayes.algebra.build import ONE, ZERO, add, depends, div, exp, free, mul, neg, sub, swap, unfold, walk
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Relation
 from symbayes.algebra.matrices import Domain, shape, symbol_like

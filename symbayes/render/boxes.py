@@ -105,23 +105,7 @@ def literal(text: str) -> Glyph:
 
 def word(name: str, text: str = "") -> Glyph:
     """An upright operator such as log or Var."""
-    known = name in (
-        "log",
-        "exp",
-        "sin",
-        "cos",
-        "tan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "max",
-        "min",
-        "det",
-        "lim",
-        "arcsin",
-        "arccos",
-        "arctan",
-    )
+    known = name in tuple(("log exp sin cos tan sinh cosh tanh max min det lim arcsin arccos arctan").split())
     return Glyph(rf"\{name}" if known else rf"\operatorname{{{name}}}", text or name, text_width(name) + 0.17, "word")
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import sympy as sp
 
@@ -34,6 +33,7 @@ from symbayes.steps.step import (
     say,
 )
 
+Grouped = Item | list[Step]  # with the steps of each chain together
 WIDEST_INLINE = 0.55  # of the line; anything wider is displayed
 
 
@@ -77,9 +77,9 @@ def _inline(layout: Layout, x: object) -> Inline:
     return (functions.value(layout, x),)
 
 
-def chains(items: Iterable[Item]) -> list[Item | list[Step]]:
+def chains(items: Iterable[Item]) -> list[Grouped]:
     """Group each chain's steps."""
-    found: list[Any] = []
+    found: list[Grouped] = []
     last: list[Step] = []
     for item in items:
         if isinstance(item, Step) and item.continues and last:
@@ -116,8 +116,8 @@ class Composer:
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.style = layout, layout.notation.style
-        self.defined: set[Any] = set()
-        self.said: set[Any] = set()
+        self.defined: set[object] = set()
+        self.said: set[object] = set()
         self.blocks: list[Block] = []
 
     def compose(self, items: Sequence[Item], conditions: Sequence[Relation]) -> list[Block]:
@@ -137,29 +137,23 @@ class Composer:
             self._paragraph(say("This holds for {}.", list(conditions)))
         return self.blocks
 
-    def _unsaid(self, items: list[Item | list[Step]]) -> list[Item | list[Step]]:
+    def _unsaid(self, items: list[Grouped]) -> list[Grouped]:
         """A section without the chains that the page has, and the sentences that led up to them."""
-        kept, waiting, before = list[Item | list[Step]](), list[Item | list[Step]](), set(self.said)
+        kept, leading, before = list[Grouped](), list[Grouped](), set(self.said)
+        self.said.update(map(_key, items))
         for item in items:
-            key = _key(item)
-            self.said.add(key)
+            is_new = _key(item) not in before
             if isinstance(item, Heading):
                 kept.append(item)
             elif not isinstance(item, list):
-                waiting += [] if key in before and (isinstance(item, (Aside, Recalled))) else [item]
+                leading += [item] if is_new or not isinstance(item, (Aside, Recalled)) else []
             else:
-                kept += (
-                    [*waiting, item]
-                    if key not in before
-                    else [w for w in waiting if isinstance(w, Aside) and not isinstance(item[0], Definition)]
-                )
-                waiting = []
-        news = any(not isinstance(item, Heading) for item in kept) or any(
-            isinstance(item, (Aside, Bracket)) for item in waiting
-        )
-        return [*kept, *waiting] if news or not any(isinstance(item, list) for item in items) else []
+                asides = [w for w in leading if isinstance(w, Aside) and not isinstance(item[0], Definition)]
+                kept, leading = kept + ([*leading, item] if is_new else asides), []
+        news = [i for i in kept if not isinstance(i, Heading)] + [i for i in leading if isinstance(i, (Aside, Bracket))]
+        return [*kept, *leading] if news or not any(isinstance(item, list) for item in items) else []
 
-    def _section(self, items: list[Item | list[Step]], detail: str, last: bool) -> None:
+    def _section(self, items: list[Grouped], detail: str, last: bool) -> None:
         if detail == "result":
             items = (
                 _only_results(items)
@@ -350,13 +344,13 @@ class Composer:
         self.blocks += [display] if lines else []
 
 
-def _only_results(items: list[Item | list[Step]]) -> list[Item | list[Step]]:
+def _only_results(items: list[Grouped]) -> list[Grouped]:
     brackets = [item for item in items if isinstance(item, Bracket)]
     finals = [item for item in items if isinstance(item, list) and item[-1].final]
     return [*brackets] or [*finals] or [item for item in items if isinstance(item, Aside)]
 
 
-def _key(x: object) -> Any:
+def _key(x: object) -> object:
     """What a reader would recognise an item by: a named term's label counts, and its meaning does not."""
     if isinstance(x, Term):
         return _key(tuple(x.label))

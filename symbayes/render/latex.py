@@ -74,7 +74,7 @@ def _write(box: Box) -> str:
             ]
             return r"\begin{cases} " + r" \\[4pt] ".join(lines) + r" \end{cases}"
         case Table(rows, True):
-            return rf"\binom{{{_write(rows[0][0])}}}{{{_write(aligned_rows[1][0])}}}"
+            return rf"\binom{{{_write(rows[0][0])}}}{{{_write(rows[1][0])}}}"
         case Table(rows):
             return (
                 r"\begin{pmatrix} "

@@ -21,19 +21,7 @@ from symbayes.algebra.build import (
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.render import functions, matrices, products
-from symbayes.render.boxes import (
-    BESIDE,
-    MINUS,
-    NEGATIVE,
-    PLUS,
-    Box,
-    Glyph,
-    Row,
-    Scripts,
-    joined,
-    literal,
-    row,
-)
+from symbayes.render.boxes import BESIDE, MINUS, NEGATIVE, PLUS, Box, Glyph, Row, Scripts, joined, literal, row
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen, decimal
 from symbayes.steps.display import Over, Plus, Times

@@ -193,10 +193,7 @@ def _side(pen: Pen, number: int, powers: list[Power], fenced: bool = False) -> B
     early = sum(_place(pen, p)[0] < 4 for p in rest)
     for position, (base, k) in enumerate([*rest[:early], *([(None, HALF)] if rooted else []), *rest[early:]], 1):
         if base is None:
-            was, pen.flat = (
-                pen.flat,
-                pen.flat or any(map(has_bar, rooted)) and not any(b.is_Add for b in rooted),
-            )
+            was, pen.flat = (pen.flat, pen.flat or any(map(has_bar, rooted)) and not any(b.is_Add for b in rooted))
             boxes.append(Root(_side(pen, 1, [(b, ONE) for b in rooted])))
             pen.flat = was
             continue

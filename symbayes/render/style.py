@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from symbayes.errors import ModelError
+from symbayes.steps.display import Role
 
 DETAILS = ("result", "slide", "full")
 POINTS_PER = {"pt": 1.0, "cm": 28.45, "mm": 2.845, "in": 72.27, "em": 10.0}
@@ -43,15 +44,13 @@ class Style:
         for name in (*self.names.values(), *self.letters.values()):
             if not re.fullmatch(r"[^\W\d][\w']*(\^2)?", name):
                 raise ModelError(f"{name!r} is not a name such as `alpha_n`; for LaTeX use the option `symbols`")
-        if unknown := self.letters.keys() - set(ROLES):
-            raise ModelError(f"densities have the roles {', '.join(ROLES)}, not {min(unknown)!r}")
+        if unknown := self.letters.keys() - set(Role):
+            raise ModelError(f"densities have the roles {', '.join(Role)}, not {min(unknown)!r}")
 
     @property
     def letters(self) -> Mapping[str, str]:
         return (
-            dict.fromkeys(ROLES if self.density else (), self.density)
-            if isinstance(self.density, str)
-            else self.density
+            dict.fromkeys(Role if self.density else (), self.density) if isinstance(self.density, str) else self.density
         )
 
     @property
@@ -67,6 +66,3 @@ class Style:
             key: {**getattr(self, key), **options[key]} for key in ("symbols", "names") if key in options
         }
         return dataclasses.replace(self, **dict(options, **merged))
-
-
-ROLES = ("prior", "posterior", "likelihood", "marginal", "predictive")

@@ -6,19 +6,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 
-from symbayes.render.boxes import (
-    BESIDE,
-    Accent,
-    Box,
-    Branches,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    Scripts,
-    Table,
-)
+from symbayes.render.boxes import BESIDE, Accent, Box, Branches, Fence, Fraction, Glyph, Root, Row, Scripts, Table
 from symbayes.render.compose import sentence
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import ONE, ZERO, bind, mul, node
-from symbayes.algebra.nodes import BINDERS, Binder, Expr, Kind, Labelled
+from symbayes.algebra.nodes import BINDERS, Binder, Expr, Kind, Labelled, Opaque
 
 
 class Role(enum.StrEnum):
@@ -48,9 +48,8 @@ class Filled(Labelled):
     label: tuple[tuple[Expr, Expr], ...]
 
 
-class Shown(sp.Expr):
-    is_commutative = True
-    is_number = False
+class Shown(Opaque):
+    """A formula that keeps the order of its parts."""
 
 
 class Times(Shown):

@@ -289,7 +289,7 @@ class Parser:
         return False
 
 
-def _sized(kind: Any, *args: Expr) -> Expr:
+def _sized(kind: type[Expr], *args: Expr) -> Expr:
     if any(a.is_Rational and abs(a) > MOST_FACTORIAL for a in args):
         raise ModelError(f"`{kind.__name__}` of a number above {MOST_FACTORIAL} is too large to work with")
     return call(kind, *args)

@@ -19,26 +19,7 @@ MOST_NESTING, MOST_TOKENS = 40, 4_000
 _TOO_DEEP = f"it is nested more than {MOST_NESTING} deep"
 Choose = Callable[[Any, int], int]  # a question, and how many answers it has
 _FUNCTIONS = {
-    **{
-        name: name
-        for name in [
-            "log",
-            "exp",
-            "sin",
-            "cos",
-            "tan",
-            "sinh",
-            "cosh",
-            "tanh",
-            "erf",
-            "erfc",
-            "det",
-            "tr",
-            "max",
-            "min",
-            "logit",
-        ]
-    },
+    **{name: name for name in ("log exp sin cos tan sinh cosh tanh erf erfc det tr max min logit").split()},
     **{
         "ln": "log",
         "arcsin": "asin",
@@ -51,18 +32,7 @@ _FUNCTIONS = {
     },
 }
 _ACCENTS = {r"\bar": "bar", r"\hat": "hat", r"\tilde": "tilde"}
-_FONTS = (
-    r"\mathbf",
-    r"\boldsymbol",
-    r"\bm",
-    r"\vec",
-    r"\pmb",
-    r"\mathcal",
-    r"\mathbb",
-    r"\mathscr",
-    r"\mathds",
-    r"\mathbbm",
-)
+_FONTS = tuple((r"\mathbf \boldsymbol \bm \vec \pmb \mathcal \mathbb \mathscr \mathds \mathbbm").split())
 _ARGUMENTS = dict.fromkeys((*_FONTS, *_ACCENTS, r"\sqrt"), 1) | {r"\frac": 2, r"\binom": 2}
 _BRACKETS = {
     "(": ")",
@@ -75,38 +45,7 @@ _BRACKETS = {
 }
 _ARROWS = {r"\to": "", r"\downarrow": "+", r"\searrow": "+", r"\uparrow": "-", r"\nearrow": "-"}
 _BIG = (r"\sum", r"\prod", r"\int", r"\lim")
-_USUALLY_FUNCTIONS = {
-    "f",
-    "g",
-    "h",
-    "p",
-    "q",
-    "F",
-    "G",
-    "H",
-    "P",
-    "E",
-    "V",
-    "L",
-    "M",
-    "I",
-    "J",
-    "ell",
-    "pi",
-    "phi",
-    "Phi",
-    "varphi",
-    "Pr",
-    "l",
-    "u",
-    "w",
-    "T",
-    "Q",
-    "R",
-    "S",
-    "K",
-    "U",
-}
+_USUALLY_FUNCTIONS = set(("f g h p q F G H P E V L M I J ell pi phi Phi varphi Pr l u w T Q R S K U").split())
 
 
 def _function_name(token: str) -> str | None:
