@@ -153,6 +153,15 @@ TRAPS = [
 
 # For `verify`: a relation, and what is assumed. Each of these holds at most ordinary values, or nearly holds.
 NEARLY_TRUE = [
+    (r"\int_{-\infty}^\infty (e^{-x^2} + e^{-(x-200)^2}) dx = \sqrt{\pi}", None),
+    (r"\int_{-\infty}^\infty (e^{-a x^2} + e^{-(x-200)^2}) dx = \sqrt{\pi/a}", "a > 0"),
+    (r"1 + e^{-(x-100)^2} = 1", None),
+    (r"1 + (x-100) e^{-(x-100)^2} = 1", None),
+    (r"1 + e^{-(x-100)^2 - (y-300)^2} = 1", None),
+    (r"\sum_{i=1}^n \lfloor i/1000 \rfloor = 0", None),
+    (r"\sum_{i=1}^n x_i \lfloor i/1000 \rfloor = 0", None),
+    (r"\sqrt{(x-y-17)^2} = 17 + y - x", "0 < x < 17.01, y > 0"),
+    (r"|x-y-z-17| = 17 + y + z - x", "0 < x < 17.01, y > 0, z > 0"),
     (r"\sqrt{x^2} = x", "x > -0.001"),
     (r"|x - 100| = 100 - x", "x > 0"),
     (r"|x - 10^9| = 10^9 - x", None),
@@ -246,6 +255,10 @@ VALUELESS = [
     (r"\sum_{k=1}^\infty \sin k = \frac{\sin 1}{2 - 2\cos 1}", None),
 ]
 AWKWARD = [
+    (r"\int_{-\infty}^\infty (e^{-x^2} + e^{-(x-200)^2}) dx = 2\sqrt{\pi}", None),
+    (r"\int_0^a \lfloor x \rfloor dx = 0", "0 < a < 1"),
+    (r"\sum_{i=1}^n \lfloor i/1000 \rfloor = 0", "0 < n < 1000"),
+    (r"\sqrt{(x-y-17)^2} = 17 + y - x", "0 < x < 17, y > 0"),
     (r"|x - 1/3| = x - 1/3", "x >= 1/3"),
     (r"\mathbb{1}(3x \ge 1) = 1", "x >= 1/3"),
     (r"\sqrt{(x - 100)^2} = 100 - x", "x <= 100"),
@@ -315,6 +328,20 @@ AWKWARD = [
 
 # For `check`: the last relation holds where «this|not this» is said, or written.
 NOT_CONFIRMED = [
+    r"$$\int_{-\infty}^\infty (e^{-x^2} + e^{-(x-200)^2}) dx = «2|»\sqrt{\pi}$$",
+    r"$$\int_{-\infty}^\infty a (e^{-x^2}«| + e^{-(x-200)^2}») dx = a\sqrt{\pi}$$",
+    r"For $0 < a < «1|1.1»$, $$\int_0^a \lfloor x \rfloor dx = 0$$",
+    r"$$\sqrt{s^2} = s \quad (s «> 0|\in \mathbb{R}»)$$",
+    r"$$\int_0^\infty e^{-sx} dx = 1/s \quad (s «>|<» 0).$$",
+    r"$$|s| = -s \quad (s «<|>» 0)$$",
+    r"$$|st| = -st, \qquad (\text{for } s < 0,\ t «>|<» 0)$$",
+    r"If $s$ is «positive|negative», $$\sqrt{s^2} = s$$",
+    r"If $s$ is «not negative|positive or negative», $$\sqrt{s^2} = s$$",
+    r"If $a$ and $b$ are «negative|nonzero», $$|a + b| = -a - b$$",
+    r"Earlier $w > 0$. For «positive|negative» $w$, $|w| = w$. For positive $w$ there is more.",
+    r"$$|s| = -s \quad \text{for «negative|real» } s$$",
+    r"$$|s| = s$$ where $s$ is «positive|a negative number».",
+    r"If $s$ is negative« binomial|», $$\sqrt{s^2} = s$$",
     r"For $x «> 0|\in \mathbb{R}»$, $$2\sqrt{x^2} + 1 = 2x + 1.$$",
     r"For every «positive|real» $x$, $$2\sqrt{x^2} + 1 = 2x + 1.$$",
     r"For $«0|-1» < x < 1$, $$2\sqrt{x^2} + 1 = 2x + 1.$$",

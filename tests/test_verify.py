@@ -103,6 +103,11 @@ def test_what_is_awkward_but_true_holds(relation, assume):
     assert sb.verify(relation, assume=assume)
 
 
+def test_a_side_of_a_jump_that_cannot_be_evaluated_is_not_passed_over():
+    assert not sb.verify(r"\int_0^a \lfloor x \rfloor dx", "0", assume="0 < a < 1.1")
+    assert not sb.verify(r"\sum_{i=1}^n \lfloor i/10^9 \rfloor", "0")
+
+
 def test_the_sides_of_a_sympy_limit():
     found = [sb.verify(sp.Limit(abs(x) / x, x, 0, side), 1).status for side in ("+", "-", "+-")]
     assert found == ["holds", "wrong", "wrong"]

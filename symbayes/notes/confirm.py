@@ -9,9 +9,10 @@ import numpy as np
 
 from symbayes.algebra.build import ZERO, free
 from symbayes.algebra.matrices import Array, Domain, domain, shape
-from symbayes.notes.context import FAULTS, is_number
+from symbayes.notes.context import is_number
 from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import Reading
+from symbayes.notes.ranges import FAULTS
 from symbayes.notes.scrutiny import scrutinised
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Unevaluable

@@ -4,68 +4,33 @@ from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy as sp
 
 from symbayes.algebra import nodes
-from symbayes.algebra.build import INFINITE, ONE, ZERO, free, sub
-from symbayes.algebra.conversion import relation_of
-from symbayes.algebra.facts import Facts, Relation, between
 from symbayes.algebra.nodes import Expr
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import vectors_in
 from symbayes.notes.meaning import DENSITIES, Meaning, Reading
+from symbayes.notes.ranges import ORDERS, Stated, facts_in, phrases, stated_ranges, worded
 from symbayes.notes.sources import Formula, Notes
-from symbayes.steps.step import Span
 from symbayes.syntax.chains import RelationChain, Side, relation_chains, split
 from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.mathematics import parse
 from symbayes.syntax.statements import StatementParser
-from symbayes.syntax.tex import text_of, tokens
+from symbayes.syntax.tex import TexToken, tokens
 from symbayes.syntax.tree import Node, Unreadable, bare, number, renamed, subtrees, symbol
 
 NEAR = 60  # statements on either side in which definitions and ranges are looked for
-ORDERS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">="}
-FAULTS = (Unreadable, ModelError)  # of the formula; any other exception is a bug
 _SPECIAL_IF_SAID = {
     "bessel": {("I", True, 1): sp.besseli, ("K", True, 1): sp.besselk},
     "student": {("T", True, 1): nodes.StudentCdf},
 }
 _GENERIC = ("p", "P", "Pr", "pi", "E", "Var", "Cov", "V", "m")  # p(x) and p(y) are different functions
-
-
-End = tuple[Expr, bool]  # of a symbol's range, and whether it is the lower one
-
-
-class Stated(NamedTuple):
-    """What a statement says about ranges. An end that it gives may be infinite, and then has no relation."""
-
-    relations: tuple[Relation, ...] = ()
-    integers: frozenset[Expr] = frozenset()
-    ends: frozenset[End] = frozenset()
-
-    @property
-    def ranged(self) -> set[Expr]:
-        return {s for s, _ in self.ends}
-
-
-def stated_ranges(relations: Iterable[Relation], integers: Iterable[Expr] = (), spanned: Iterable[Expr] = ()) -> Stated:
-    facts = Facts().given([r for r in relations if free(r.expr)], integers)
-    ends = {end for r in facts.relations for end in ends_of(r)} | set(product(spanned, (True, False)))
-    return Stated(facts.relations, facts.integers, frozenset(ends))
-
-
-def ends_of(relation: Relation) -> list[End]:
-    """Those that a relation in one symbol gives: one if it is a plain bound, else both."""
-    if len(symbols := free(relation.expr)) != 1:
-        return []
-    (s,) = symbols
-    return [(s, bound.lower) for bound in Facts().given([relation]).bounds(s)] or [(s, True), (s, False)]
 
 
 @dataclass
@@ -163,10 +128,11 @@ class Context:
         self.definitions: dict[str, list[Abbreviation]] = {}
         self.totals: dict[str, list[tuple[Statement, Node]]] = {}
         self._of_each(self._learn, None)
-        self._facts = self._of_each(lambda s: self.facts_in([s.chain]), Stated())
         sides = self._of_each(lambda s: list(map(self.first_reading, s.chain.sides)), [])
         self.vectors = vectors_in([tree for trees in sides for tree in trees if tree])
         self.position = {id(formula): k for k, formula in enumerate(notes.formulas)}
+        self._facts = self._of_each(lambda s: facts_in([s.chain]), Stated())
+        self._phrases = list(phrases(notes.formulas))
         self.places: dict[str, set[int]] = {}  # the formulas in which each token stands
         for formula in notes.formulas:
             for token in formula.tokens:
@@ -190,7 +156,7 @@ class Context:
 
     def _assumption(self, file: str, line: int, text: str) -> Stated:
         if "\\" in text:
-            return self.facts_in(relation_chains(tokens(text.strip("$"))))
+            return facts_in(relation_chains(tokens(text.strip("$"))))
         try:
             found = StatementParser("assume " + text, line).statements()
         except ModelError as error:
@@ -339,98 +305,32 @@ class Context:
         return [choices.get(first) for first in order], doubtful
 
     def facts(self, statement: Statement) -> list[Stated]:
-        """What is said about ranges nearby, the nearest first."""
-        sign, place = statement.chain.signs[0], statement.place
-        later = self.statements[place + 1 : place + NEAR // 4]
-        end = next((s.place for s in later if _opens_sentence(s.formula, statement.formula)), place + NEAR)
-        near = sorted(
-            range(max(0, place - NEAR), place + 1 + len(later)), key=lambda k: abs(k - place - 0.5) + 3 * (k >= end)
-        )
+        """What is said about ranges nearby, the nearest first. A later sentence counts as further away."""
+        sign, place, k = statement.chain.signs[0], statement.place, self.position[id(statement.formula)]
+        later = enumerate(self.notes.formulas[k + 1 : k + NEAR], k + 1)
+        end = next((j for j, f in later if re.search(r"(^|[.?!]\s)\s*[A-Z#]", f.before)), k + NEAR)
+        near = [
+            (s.place - float(place), self.position[id(s.formula)], self._facts[s.place])
+            for s in self.statements[max(0, place - NEAR) : place + NEAR // 4]
+        ]
+        for j, items, phrase in self._phrases:  # each stands just before the next statement
+            gap = bisect.bisect(self.statements, j, key=lambda s: self.position[id(s.formula)]) - place - 0.25
+            near += [(gap, j, worded(self._alone(items), phrase))] if -NEAR <= gap < NEAR // 4 else []
+        near.sort(key=lambda said: abs(said[0] - 0.5) + 3 * (said[1] >= end))
         assumed = [facts for file, line, facts in self.assumed[::-1] if file != sign.file or line <= sign.line]
-        reals = stated_ranges([], [], self.named_after(r"\breal( numbers?)?", statement))
-        found = [self._facts[k] for k in near]
-        return [facts for facts in (*assumed, *found, reals) if any(facts)]
+        return list(filter(any, assumed + [facts for *_, facts in near]))
 
     def named_after(self, words: str, statement: Statement) -> list[Expr]:
         """The symbols that stand alone just after these words, in the formulas next to a statement."""
-        k, found = self.position[id(statement.formula)], list[Expr]()
-        for formula in self.notes.formulas[max(0, k - 2) : k + 2]:
-            if re.search(words + r"\s*$", formula.before[-60:].lower()):
-                trees = [self.first_reading(tuple(side)) for side in split(cleaned(formula.tokens), ",")]
-                found += [sp.Symbol(tree.text) for tree in trees if tree and tree.kind in ("symbol", "member")]
-        return found
+        k = self.position[id(statement.formula)]
+        near = self.notes.formulas[max(0, k - 2) : k + 2]
+        found = [cleaned(f.tokens) for f in near if re.search(words + r"\s*$", f.before[-60:].lower())]
+        return [s for items in found for s in self._alone(items)]
 
-    @staticmethod
-    def facts_in(found: list[RelationChain]) -> Stated:
-        relations, integers, spanned = list[Relation](), list[Expr](), list[Expr]()
-        for chain in found:
-            for first in (chain.sides[0], *chain.before):
-                try:
-                    sides = [first, *chain.sides[1:]]
-                    if span := stated_span(RelationChain(sides, chain.signs)):
-                        relations += _within(span, RelationChain(sides, chain.signs))
-                        spanned.append(span.variable)
-                        integers += [span.variable, *free(span.hi)] if span.discrete else []
-                    elif all(sign.text in ORDERS for sign in chain.signs):
-                        values = list(map(plainly, sides))
-                        relations += [
-                            relation_of(a, ORDERS[s.text], b)
-                            for a, s, b in zip(values, chain.signs, values[1:])
-                            if not {a, b} & INFINITE
-                        ]
-                    elif [sign.text for sign in chain.signs] == [r"\ne"] and (value := plainly(sides[1])).is_Rational:
-                        relations.append(relation_of(plainly(first), "!=", value))
-                except FAULTS:
-                    continue
-        return stated_ranges(relations, integers, spanned)
-
-
-def _opens_sentence(formula: Formula, since: Formula) -> bool:
-    return formula is not since and re.search(r"(^|[.?!]\s)\s*[A-Z#]", formula.before) is not None
-
-
-def _within(span: Span, chain: RelationChain) -> list[Relation]:
-    """An end is included after `≤` or a square bracket, and in a list."""
-    last = chain.sides[-1]
-    marks = [t.text for t in (chain.signs if len(chain.signs) == 2 else (last[0], last[-1]))]
-    lower, upper = (not span.discrete and mark not in (r"\le", "[", "]") for mark in marks)
-    return [*between(span.lo, span.variable, sp.oo, lower), *between(-sp.oo, span.variable, span.hi, upper)]
-
-
-def plainly(side: Side | list[Any]) -> Expr:
-    meaning = Meaning(reading := Reading())
-    found = meaning(parse(side, reading.choose))
-    if meaning.opaque:
-        raise Unreadable("it is abstract")
-    return found
-
-
-def stated_span(chain: RelationChain) -> Span | None:
-    """`0 < x < 1`, `x > 0`, `x = 0, 1, \\dots, n` or `x \\in [0, 1]`; this raises what reading a side does."""
-    signs, last = [sign.text for sign in chain.signs], chain.sides[-1]
-    text = text_of(last).replace(" ", "")
-    if len(signs) == 2 and set(signs) <= {"<", r"\le"}:
-        lo, t, hi = map(plainly, chain.sides)
-        return (
-            Span(t, lo, hi, False)
-            if t.is_Symbol and "\\le" not in signs or t.is_Symbol and not (free(hi) | free(lo))
-            else None
-        )
-    if len(signs) > 1 or signs[0] not in ("=", r"\in") or not last:
-        return None
-    if signs[0] == r"\in" and (match := re.fullmatch(r"\\mathbb\{?([NRZ])\}?([_^]\{?(\+|>0|0)\}?)?", text)):
-        lo = -sp.oo if match[1] != "N" and not match[2] else ONE if match[1] == "N" and not match[2] else ZERO
-        return Span(plainly(chain.sides[0]), lo, sp.oo, match[1] != "R")
-    items = split(last[1:-1] if signs[0] == r"\in" else last, ",")
-    if len(items) < 2 or not (t := plainly(chain.sides[0])).is_Symbol:
-        return None
-    if signs[0] == r"\in" and last[0].text in "([":
-        return Span(t, plainly(items[0]), plainly(items[-1]), False)
-    dots = [k for k, item in enumerate(items) if text_of(item) in (r"\dots", "...", "..")]
-    listed = [plainly(item) for item in items[: dots[0] if dots else None]]
-    if not listed or any(sub(b, a) is not ONE for a, b in zip(listed, listed[1:])):
-        return None
-    return Span(t, listed[0], sp.oo if dots == [len(items) - 1] else plainly(items[-1]), True)
+    def _alone(self, items: list[TexToken]) -> list[Expr]:
+        """The symbols that are merely listed."""
+        trees = [self.first_reading(tuple(side)) for side in split(items, ",", ".")]
+        return [sp.Symbol(tree.text) for tree in trees if tree and tree.kind in ("symbol", "member")]
 
 
 def _applied(definition: Abbreviation, use: Node, value: Node) -> Node | None:

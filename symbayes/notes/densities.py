@@ -9,10 +9,10 @@ import sympy as sp
 
 from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free
 from symbayes.notes.confirm import failure_in_range
-from symbayes.notes.context import FAULTS, plainly, stated_span
 from symbayes.notes.judge import refuted
 from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import readings
+from symbayes.notes.ranges import FAULTS, plainly, stated_span
 from symbayes.numeric.verdict import HOLDS, Verdict, unchecked
 from symbayes.steps.display import total
 from symbayes.steps.step import Span, Step

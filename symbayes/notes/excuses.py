@@ -10,9 +10,9 @@ import sympy as sp
 
 from symbayes.algebra.build import ONE, ZERO, base_exponent, factors, free, size, walk
 from symbayes.algebra.nodes import Expr
-from symbayes.notes.context import FAULTS
 from symbayes.notes.link import Claim, Claimed, Glance
 from symbayes.notes.meaning import Reading
+from symbayes.notes.ranges import FAULTS
 from symbayes.notes.rounding import last_place
 from symbayes.notes.slips import repairs
 from symbayes.numeric.integrands import nesting

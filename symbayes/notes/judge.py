@@ -11,11 +11,17 @@ import numpy as np
 from symbayes.algebra.build import free
 from symbayes.algebra.matrices import shape
 from symbayes.notes.confirm import doubt
-from symbayes.notes.context import FAULTS
-from symbayes.notes.excuses import computes, is_name, repairable, symbols_in, usual_excuse
+from symbayes.notes.excuses import (
+    computes,
+    is_name,
+    repairable,
+    symbols_in,
+    usual_excuse,
+)
 from symbayes.notes.identity import pattern
 from symbayes.notes.link import Careful, Claim, Claimed, Glance
 from symbayes.notes.meaning import Reading, readings
+from symbayes.notes.ranges import FAULTS
 from symbayes.notes.rounding import last_place, rounds_to
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.floats import Floats

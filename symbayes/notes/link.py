@@ -16,11 +16,14 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import reduce_relation
 from symbayes.notes.arrays import arrays, is_about_matrices
-from symbayes.notes.context import Context, End, Stated, Statement, ends_of
+from symbayes.notes.context import Context, Statement
 from symbayes.notes.existence import diverges, one_sided_at_edges, usual_ranges
 from symbayes.notes.identity import space_for
 from symbayes.notes.meaning import Meaning, Reading, indexed_names
+from symbayes.notes.ranges import End, Stated, ends_of
+from symbayes.notes.scrutiny import Surveyed
 from symbayes.numeric.compare import Mismatch, roughly
+from symbayes.numeric.quadrature import Care
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space
 from symbayes.numeric.trial import Evidence, Trial, weigh
@@ -112,11 +115,11 @@ class Claim:
         """True, False at the first mismatch, or None if numbers cannot tell."""
         if self.step.left == self.step.right:
             return True
-        evidence = self.weighed(Glance, self.points(6), agreements=3)
+        evidence = self.weighed(Glance if self.space.symbols else Careful, self.points(6), agreements=3)
         return False if evidence.mismatches else len(evidence.agreements) > bool(self.space.symbols) or None
 
 
-class Careful(Trial):
+class Careful(Surveyed):
     """A total that diverges is not 1."""
 
     def mismatch(self, step: Step) -> Mismatch | None:
@@ -133,6 +136,8 @@ class Careful(Trial):
 
 class Glance(Careful):
     """What floats say, unless the sides are close."""
+
+    care = Care.ROUTINE
 
     def compared(self, step: Step) -> Mismatch | None:
         if step.left.has(Limit) or step.right.has(Limit):

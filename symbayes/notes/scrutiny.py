@@ -7,6 +7,7 @@ point of the examiner's batch gets a careful look, a tiny difference counts, and
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,13 @@ from symbayes.algebra.facts import NONNEGATIVE, NULL, Relation
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.notes.existence import EXTREME, diverges
-from symbayes.notes.lines import hidden_points
+from symbayes.notes.lines import hidden_points, jumps
 from symbayes.numeric.check import Errand, Examiner
 from symbayes.numeric.compare import Mismatch, exactly
+from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import has_slope, nesting
 from symbayes.numeric.precise import NotReal, Precise, is_exact
+from symbayes.numeric.quadrature import Care
 from symbayes.numeric.scope import Point, Unevaluable, has_sign
 from symbayes.numeric.space import Space
 from symbayes.numeric.trial import Trial, depth
@@ -31,7 +34,18 @@ from symbayes.steps.step import Step
 POINTS = 6
 
 
-class Strict(Trial):
+class Surveyed(Trial):
+    """Each integrand is searched for peaks, since the routine rule may miss one and agree."""
+
+    care = Care.CAREFUL
+
+    def __init__(self, space: Space, point: Point, thorough: bool = False) -> None:
+        super().__init__(space, point, thorough)
+        self.floats = Floats(point, self.care)
+        self.floats.most_nested += thorough
+
+
+class Strict(Surveyed):
     def mismatch(self, step: Step) -> Mismatch | None:
         with np.errstate(all="ignore"):
             slack = [(r, self._value(r.expr)) for r in self.space.facts.relations]
@@ -107,6 +121,11 @@ class Scrutiny(Examiner):
         first = self.probes.count if self.probes else 0
         points = dict(enumerate(self.further, first))
         yield Errand(list(points), len(points), None)
+        if points and depth(step):  # the batch had the routine rule only
+            yield Errand(list(points), 1, "")
+        for g, side in product(jumps(step, self.further[0]) if points else (), (-1, 1)):
+            if beyond := [k for k, point in points.items() if np.all(side * self.space.at(point, g) > 0)]:
+                yield Errand(beyond, 1, " on one side of a jump")
         for relation in self.space.facts.relations if depth(step) and type(step) is Step else ():
             if relation.sign == NONNEGATIVE and not self.space.facts.is_integer(relation.expr):
                 if ends := [k for k, point in points.items() if np.all(self.space.at(point, relation.expr) == 0)]:

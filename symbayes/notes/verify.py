@@ -19,10 +19,11 @@ from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.timing import within
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import arrays, is_about_matrices
-from symbayes.notes.context import Context, conventional
+from symbayes.notes.context import conventional
 from symbayes.notes.existence import one_sided_at_edges
 from symbayes.notes.identity import pattern, space_for
 from symbayes.notes.meaning import Meaning, Reading, indexed_names, limit_node, readings
+from symbayes.notes.ranges import facts_in
 from symbayes.notes.rounding import last_place, rounds_to
 from symbayes.notes.scrutiny import POINTS, Strict, scrutinised
 from symbayes.numeric.accuracy import AGREEMENT
@@ -138,7 +139,7 @@ def assumptions(assume: Any, symbols: Symbols, known: Sequence[Expr]) -> tuple[F
     relations, integers, definite = list[Relation](), list[Expr](), []
     for item in assume if isinstance(assume, (list, tuple, set)) else [assume] * (assume is not None):
         if isinstance(item, str) and "\\" in item:
-            facts = Context.facts_in(relation_chains(tokens(item.strip("$"))))
+            facts = facts_in(relation_chains(tokens(item.strip("$"))))
             if not any(facts):
                 raise ModelError(
                     f"the assumption `{item}` is not understood; write one such as `a > 0` or `integer(n)`"

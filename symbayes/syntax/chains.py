@@ -110,7 +110,14 @@ def relation_chains(items: list[TexToken]) -> list[RelationChain]:
                 if implied or (not first and _has_relation(piece) and not any(t.text.startswith(r"\text") for t in row))
                 else main
             )
-    return _gathered(pieces)
+    return _gathered([part for piece in pieces for part in _unwrapped(piece)])
+
+
+def _unwrapped(piece: list[TexToken]) -> list[list[TexToken]]:
+    """The statements of an aside, such as `(s < 0, t > 0)`."""
+    body = _trimmed(piece[1:] if piece and piece[0].text in ",;" else piece)
+    wrapped = body and body[0].text + body[-1].text in ("()", "[]") and len(split(body, *CLOSE)) == 2
+    return _statements(body[1:-1]) if wrapped and _has_relation(body[1:-1]) else [piece]
 
 
 def _trimmed(piece: list[TexToken]) -> list[TexToken]:
