@@ -16,13 +16,12 @@ from symbayes.algebra.nodes import Expr
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import vectors_in
 from symbayes.notes.meaning import DENSITIES, Meaning, Reading
-from symbayes.notes.ranges import ORDERS, Stated, facts_in, phrases, stated_ranges, worded
+from symbayes.notes.ranges import ORDERS, Stated, assumed_in, facts_in, phrases, worded
 from symbayes.notes.sources import Formula, Notes
 from symbayes.syntax.chains import RelationChain, Side, relation_chains, split
 from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.mathematics import parse
-from symbayes.syntax.statements import StatementParser
-from symbayes.syntax.tex import TexToken, tokens
+from symbayes.syntax.tex import TexToken
 from symbayes.syntax.tree import Node, Unreadable, bare, number, renamed, subtrees, symbol
 
 NEAR = 60  # statements on either side in which definitions and ranges are looked for
@@ -155,13 +154,10 @@ class Context:
         return self.first_reading(chain.sides[0]) if chain.signs[0].text in ("=", ":=") else None
 
     def _assumption(self, file: str, line: int, text: str) -> Stated:
-        if "\\" in text:
-            return facts_in(relation_chains(tokens(text.strip("$"))))
         try:
-            found = StatementParser("assume " + text, line).statements()
+            return assumed_in(text, line)
         except ModelError as error:
             raise ModelError(f"{file}: {error}") from None
-        return stated_ranges(found.relations, found.integers)
 
     def tree(self, side: Side, reading: Reading) -> Node:
         """Each side is parsed once for each set of answers that matter to it."""

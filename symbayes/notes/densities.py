@@ -9,6 +9,7 @@ import sympy as sp
 
 from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free
 from symbayes.notes.confirm import failure_in_range
+from symbayes.notes.excuses import only_scales
 from symbayes.notes.judge import refuted
 from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import readings
@@ -50,11 +51,7 @@ def _piece_and_range(link: Claimed, name: str) -> tuple[Side, Span, bool] | None
             else []
         )
         span = _span(found[0], name) if len(found) == 1 else None
-        return (
-            (tuple(t for t in pieces[0][0][:-1]) + tuple(t for t in pieces[0][0][-1:] if t.text != ","), span, True)
-            if span
-            else None
-        )
+        return ((*pieces[0][0][:-1], *[t for t in pieces[0][0][-1:] if t.text != ","]), span, True) if span else None
     for after in link.context.statements[statement.place + 1 : statement.place + 4]:
         together = after.formula is statement.formula
         if not together and not re.fullmatch(r"[\s,]*(for( all)?|where|on|if|with|when)?\s*", after.formula.before):
@@ -126,16 +123,9 @@ def judge_density(link: Claimed) -> Verdict | None:
         return None
     parts = factors(claims[0].sides[0].args[0])
     for s in free(claims[0].sides[0]):
-        holders = [base_exponent(f) for f in parts if s in free(f)]
-        if (
-            s.name[0] in "cCkKZAN"
-            and len(holders) == 1
-            and holders[0][0] == s
-            and holders[0][1].is_Number
-            and s.name not in head.text
-        ):
+        if s.name[0] in "cCkKZAN" and only_scales(s, parts) and s.name not in head.text:
             return unchecked(f"`{s}` may be the normalising constant")
-    verdict = refuted(claims[0], [(True, None, claim) for claim in claims])  # type: ignore[misc]
+    verdict = refuted(claims[0], claims)
     if verdict.values is None:
         return verdict
     area = float(verdict.values[0])

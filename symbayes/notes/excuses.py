@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -238,6 +239,12 @@ def _nearly(claim: Claim) -> bool:
     return all(np.all(np.abs(np.subtract(*found)) < 0.03 * np.abs(found.right)) for _, found in mismatches)
 
 
+def only_scales(s: Expr, parts: Iterable[Expr]) -> bool:
+    """Whether one factor is a fixed power of `s`, and the others are free of it."""
+    holders = [base_exponent(f) for f in parts if s in free(f)]
+    return len(holders) == 1 and holders[0][0] == s and holders[0][1].is_Number
+
+
 def _constant_excuse(link: Claimed, formula: Expr, constant: Expr) -> str:
     """`... = 1` is a claim where it totals a density with no constant left to choose; other constants are equations."""
     totals = [f for f in factors(formula) if isinstance(f, (sp.Integral, sp.Sum))]
@@ -245,14 +252,9 @@ def _constant_excuse(link: Claimed, formula: Expr, constant: Expr) -> str:
         return "it may be an equation to solve, or a constraint"
     parts = [f for f in (*factors(formula), *factors(totals[0].args[0])) if f is not totals[0]]
     for s in symbols_in(formula):
-        holders = [f for f in parts if s in free(f)]
         in_limits = s in free(totals[0].args[1])
-        if (not holders and type(totals[0]) is sp.Integral) or (
-            len(holders) == 1
-            and not in_limits
-            and base_exponent(holders[0])[0] == s
-            and base_exponent(holders[0])[1].is_Number
-        ):
+        absent = not any(s in free(f) for f in parts)
+        if (absent and type(totals[0]) is sp.Integral) or (not in_limits and only_scales(s, parts)):
             return f"it may be an equation for `{s}`"
     if len(symbols_in(formula)) == 1 and _SOLVING.search(link.words):
         return "it may be an equation to solve"

@@ -11,13 +11,7 @@ import numpy as np
 from symbayes.algebra.build import free
 from symbayes.algebra.matrices import shape
 from symbayes.notes.confirm import doubt
-from symbayes.notes.excuses import (
-    computes,
-    is_name,
-    repairable,
-    symbols_in,
-    usual_excuse,
-)
+from symbayes.notes.excuses import computes, is_name, repairable, symbols_in, usual_excuse
 from symbayes.notes.identity import pattern
 from symbayes.notes.link import Careful, Claim, Claimed, Glance
 from symbayes.notes.meaning import Reading, readings
@@ -36,10 +30,8 @@ from symbayes.syntax.tree import Node, Unreadable
 MOST_READINGS = 14
 
 
-def _agrees(link: Claimed, claim: Claim, trees: tuple[Node, Node]) -> bool | None:
-    if any(free(side) or shape(side) for side in claim.sides):
-        return claim.holds()
-    if unit := max(map(last_place, trees)):
+def _agrees(claim: Claim, trees: tuple[Node, Node]) -> bool | None:
+    if not any(free(side) or shape(side) for side in claim.sides) and (unit := max(map(last_place, trees))):
         try:
             return rounds_to(*claim.sides, unit)
         except Unevaluable:
@@ -72,7 +64,7 @@ def judge(link: Claimed) -> Verdict:
                     continue
                 tried.add(key)
                 earlier = next((c for _, _, c in failures if c.step == claim.step and c.binary == claim.binary), None)
-                agrees = False if earlier or _is_hopeless(claim) else _agrees(link, claim, read)
+                agrees = False if earlier or _is_hopeless(claim) else _agrees(claim, read)
             except FAULTS as error:
                 problem = problem or (
                     str(error) if not reading.answers and (unfold or "shapes" in str(error)) else None
@@ -103,6 +95,7 @@ def judge(link: Claimed) -> Verdict:
         and not (full and trees[0].kind == "call" and _is_known_function(link, trees[0], full[1]))
     ):
         return unchecked("it defines or quotes the value of a name")
+    failed = [claim for _, _, claim in failures]
     if full is None:
         if (
             plain is None
@@ -112,18 +105,12 @@ def judge(link: Claimed) -> Verdict:
             or not repairable(link, plain[0], plain[1], False)
         ):
             return unchecked(problem or "it could not be evaluated")
-        return refuted(plain[1], failures)
-    excuse = usual_excuse(link, trees, *full, [claim for unfold, _, claim in failures if unfold])
-    return (
-        unchecked(excuse)
-        if excuse
-        else refuted(
-            plain[1]
-            if plain and symbols_in(plain[1].sides[0]) == symbols_in(plain[1].sides[1]) and not plain[1].meaning.opaque
-            else full[1],
-            failures,
-        )
-    )
+        return refuted(plain[1], failed)
+    if excuse := usual_excuse(link, trees, *full, [claim for unfold, _, claim in failures if unfold]):
+        return unchecked(excuse)
+    if plain and symbols_in(plain[1].sides[0]) == symbols_in(plain[1].sides[1]) and not plain[1].meaning.opaque:
+        return refuted(plain[1], failed)
+    return refuted(full[1], failed)
 
 
 def _is_known_function(link: Claimed, call: Node, claim: Claim) -> bool:
@@ -163,7 +150,7 @@ def _is_hopeless(claim: Claim) -> bool:
     return type(claim.step) is Step and any(a.is_Symbol and a not in free(b) for a, b in ((left, right), (right, left)))
 
 
-def refuted(claim: Claim, failures: list[tuple[bool, Reading, Claim]]) -> Verdict:
+def refuted(claim: Claim, failures: list[Claim]) -> Verdict:
     """Wrong, if the first readings fail at nearly every point, and on a careful look."""
     points = claim.points(8)
     sure, rest = (claim.weighed(look, points, mismatches=most) for look, most in ((Careful, 3), (Glance, 8)))
@@ -171,7 +158,7 @@ def refuted(claim: Claim, failures: list[tuple[bool, Reading, Claim]]) -> Verdic
     too_few = len(evidence.mismatches) < (3 if claim.space.symbols else 1)
     if too_few and not evidence.agreements:
         return unchecked("it could not be evaluated numerically")
-    others = [c for _, _, c in failures if c.step != claim.step and not _is_hopeless(c)][:4]
+    others = [c for c in failures if c.step != claim.step and not _is_hopeless(c)][:4]
     weighed = itertools.chain([(claim, evidence)], ((c, c.weighed(Glance, c.points(8), mismatches=8)) for c in others))
     if too_few or any(_holds_in_part(*pair) for pair in weighed):
         return unchecked("it holds for some values only, perhaps those that are meant")

@@ -120,9 +120,8 @@ def jumps(step: Step, start: Point) -> Iterator[Expr]:
                 yield from (sub(g, sp.Integer(int(np.floor(near)) + k)) for k in (-1, 0, 1, 2))
 
 
-def _edges(step: Step, space: Space, start: Point) -> list[Expr]:
+def _edges(step: Step, parts: list[Expr], space: Space, start: Point) -> list[Expr]:
     """What is 0 where the step changes its form or stops being real, as far as the facts allow that."""
-    parts = [part for side in (step.left, step.right) for part in walk(side)]
     found = [*cuts(step.left), *cuts(step.right), *jumps(step, start)]
     for relation in usual_ranges(part for part in parts if part.is_Pow or type(part) is sp.log):
         found.append(relation.expr.args[0] if relation.expr.is_Pow else relation.expr)  # √(g²) turns where g is 0
@@ -132,7 +131,7 @@ def _edges(step: Step, space: Space, start: Point) -> list[Expr]:
 def hidden_points(step: Step, space: Space, start: Point) -> Iterator[Point]:
     """On each edge and beside it, at the centre of each peak, where a scan finds a difference, and beyond the formula's largest number."""
     parts = [part for side in (step.left, step.right) for part in walk(side)]
-    edges, largest = _edges(step, space, start), max(literals(step.left) | literals(step.right), default=0)
+    edges, largest = _edges(step, parts, space, start), max(literals(step.left) | literals(step.right), default=0)
     scanned = type(step) is Step and not depth(step) and (edges or any(isinstance(p, _BRANCHED) for p in parts))
     plain = not depth(step) and not any(type(part) in (Slope, Limit) for part in parts)
     scales = np.append(_SIZES, _EXTREMES) if plain else _SIZES

@@ -69,9 +69,9 @@ class Reading:
         return min(self.answers.get(question, 0), count - 1)
 
 
-def readings(most: int, first: dict[Any, int] | None = None) -> Iterator[Reading]:
+def readings(most: int) -> Iterator[Reading]:
     """Each is used before the next is made, for what it was asked decides which others there are."""
-    queue, seen = [first or {}], [first or {}]
+    queue, seen = [dict[Any, int]()], [dict[Any, int]()]
     while queue and most:
         yield (reading := Reading(queue.pop(0)))
         most -= 1
@@ -311,14 +311,8 @@ class Meaning:
 
     def _between(self, tree: Node) -> Expr:
         body, lo, hi = tree.args
-        letters = list(
-            dict.fromkeys(
-                part.text for part in subtrees(body) if part.kind == "symbol" and part.text not in ("e", "pi")
-            )
-        )
-        letters = (
-            [tree.text] if tree.text else sorted(letters, key=lambda name: name not in ("x", "t", "u", "y", "z"))[:4]
-        )
+        names = dict.fromkeys(p.text for p in subtrees(body) if p.kind == "symbol" and p.text not in ("e", "pi"))
+        letters = [tree.text] if tree.text else sorted(names, key=lambda name: name not in tuple("xtuyz"))[:4]
         if not letters:
             raise Unreadable("the variable of the evaluation is not known")
         t = sp.Symbol(letters[self.choose("variable between limits", len(letters))])

@@ -17,10 +17,11 @@ from symbayes.errors import ModelError
 from symbayes.notes.meaning import Meaning, Reading
 from symbayes.notes.sources import Formula
 from symbayes.steps.step import Span
-from symbayes.syntax.chains import RelationChain, Side, split
+from symbayes.syntax.chains import RelationChain, Side, relation_chains, split
 from symbayes.syntax.decoration import RELATIONS, cleaned
 from symbayes.syntax.mathematics import parse
-from symbayes.syntax.tex import TexToken, text_of
+from symbayes.syntax.statements import StatementParser
+from symbayes.syntax.tex import TexToken, text_of, tokens
 from symbayes.syntax.tree import Unreadable
 
 ORDERS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">="}
@@ -81,6 +82,14 @@ def facts_in(found: list[RelationChain]) -> Stated:
             except FAULTS:
                 continue
     return stated_ranges(relations, integers, spanned)
+
+
+def assumed_in(text: str, line: int = 1) -> Stated:
+    """In LaTeX, or as a model would say it."""
+    if "\\" in text:
+        return facts_in(relation_chains(tokens(text.strip("$"))))
+    found = StatementParser("assume " + text, line).statements()
+    return stated_ranges(found.relations, found.integers)
 
 
 def phrases(formulas: list[Formula]) -> Iterator[tuple[int, list[TexToken], str]]:

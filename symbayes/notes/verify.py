@@ -23,7 +23,7 @@ from symbayes.notes.context import conventional
 from symbayes.notes.existence import one_sided_at_edges
 from symbayes.notes.identity import pattern, space_for
 from symbayes.notes.meaning import Meaning, Reading, indexed_names, limit_node, readings
-from symbayes.notes.ranges import facts_in
+from symbayes.notes.ranges import assumed_in
 from symbayes.notes.rounding import last_place, rounds_to
 from symbayes.notes.scrutiny import POINTS, Strict, scrutinised
 from symbayes.numeric.accuracy import AGREEMENT
@@ -40,7 +40,6 @@ from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.expressions import FUNCTIONS, read
 from symbayes.syntax.letters import key_of
 from symbayes.syntax.mathematics import parse
-from symbayes.syntax.statements import StatementParser
 from symbayes.syntax.tex import Macros, tokens
 from symbayes.syntax.tree import Unreadable
 
@@ -138,20 +137,14 @@ def assumptions(assume: Any, symbols: Symbols, known: Sequence[Expr]) -> tuple[F
     """The facts, and the names of the matrices that are positive definite."""
     relations, integers, definite = list[Relation](), list[Expr](), []
     for item in assume if isinstance(assume, (list, tuple, set)) else [assume] * (assume is not None):
-        if isinstance(item, str) and "\\" in item:
-            facts = facts_in(relation_chains(tokens(item.strip("$"))))
-            if not any(facts):
+        if isinstance(item, str):
+            if "\\" not in item and re.match(r" *\w+,", item):
+                item = re.sub(r"\b(\w+), *(?=(?:\w+, *)*\w+ *([<>]=? *[\w.]+))", r"\1 \2, ", item)
+            if not any(facts := assumed_in(item)) and "\\" in item:
                 raise ModelError(
                     f"the assumption `{item}` is not understood; write one such as `a > 0` or `integer(n)`"
                 )
             relations, integers = [*relations, *facts.relations], [*integers, *facts.integers]
-        elif isinstance(item, str):
-            found = StatementParser(
-                "assume " + re.sub(r"\b(\w+), *(?=(?:\w+, *)*\w+ *([<>]=? *[\w.]+))", r"\1 \2, ", item)
-                if re.match(r" *\w+,", item)
-                else "assume " + item
-            ).statements()
-            relations, integers = [*relations, *found.relations], [*integers, *found.integers]
         elif isinstance(item, sp.AppliedPredicate) and item.function in (sp.Q.positive_definite, sp.Q.symmetric):
             definite.append(item.arguments[0].name)
         else:
