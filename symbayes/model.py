@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
-from symbayes.algebra.build import frozen, unindexed
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.trees import frozen, unindexed
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation

@@ -10,30 +10,12 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra import nodes
-from symbayes.algebra.build import (
-    HALF,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    bind,
-    call,
-    div,
-    exp,
-    free,
-    mul,
-    neg,
-    node,
-    power,
-    rebuild,
-    sqrt,
-    sub,
-    subs,
-    unfold,
-    unused,
-    walk,
-)
-from symbayes.algebra.facts import (
+from symbayes.algebra.build import add, call, div, exp, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import HALF, ONE, TWO, ZERO
+from symbayes.algebra.matrices import Linear, shape
+from symbayes.algebra.matrix_conversion import is_matrix, matrix_from_sympy, matrix_to_sympy
+from symbayes.algebra.nodes import BINDERS, Cases, Expr, Holds, Indicator, Stretch
+from symbayes.algebra.relations import (
     NEGATIVE,
     NONNEGATIVE,
     NONPOSITIVE,
@@ -45,9 +27,8 @@ from symbayes.algebra.facts import (
     less,
     relations_of,
 )
-from symbayes.algebra.matrices import Linear, shape
-from symbayes.algebra.matrix_conversion import is_matrix, matrix_from_sympy, matrix_to_sympy
-from symbayes.algebra.nodes import BINDERS, Cases, Expr, Holds, Indicator, Stretch
+from symbayes.algebra.substitute import rebuild, subs, unfold
+from symbayes.algebra.trees import bind, free, node, unused, walk
 from symbayes.errors import ModelError
 
 LARGEST_EVALUATED = 1000  # SymPy would write out the factorial of a larger number

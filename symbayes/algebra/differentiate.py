@@ -4,29 +4,12 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    HALF,
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    call,
-    div,
-    exp,
-    free,
-    log,
-    memo,
-    mul,
-    neg,
-    node,
-    power,
-    sqrt,
-    sub,
-    subs,
-)
+from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.nodes import Expr, Labelled, Phi
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import free, memo, node
 
 
 class NotDifferentiable(Exception):

@@ -12,34 +12,12 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    INFINITE,
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    add,
-    base_exponent,
-    call,
-    coefficient,
-    div,
-    factors,
-    free,
-    memo,
-    mul,
-    neg,
-    node,
-    power,
-    size,
-    sub,
-    subs,
-    terms,
-    unfold,
-)
+from symbayes.algebra.build import add, call, div, mul, neg, power, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.nodes import (
     BetaI,
     Cases,
     Expr,
-    Holds,
     HyperU,
     Indicator,
     Labelled,
@@ -50,10 +28,22 @@ from symbayes.algebra.nodes import (
     StudentCdf,
 )
 from symbayes.algebra.polynomial import expand, together
+from symbayes.algebra.relations import (
+    ANY,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONZERO,
+    NULL,
+    POSITIVE,
+    Relation,
+    between,
+    branches,
+    holds,
+    opposite,
+)
+from symbayes.algebra.substitute import unfold
+from symbayes.algebra.trees import base_exponent, coefficient, factors, free, memo, node, size, terms
 
-# A sign is the set of signs that an expression may have, as bits.
-NEGATIVE, NULL, POSITIVE = 1, 2, 4
-NONPOSITIVE, NONZERO, NONNEGATIVE, ANY = 3, 5, 6, 7
 DEPTH = 3  # how many bounds one proof may chain
 EFFORT = 60  # how many it may try
 LARGEST = 80  # sum for which a proof is attempted
@@ -73,37 +63,10 @@ _RANGES = {sp.sin: (-1, 1), sp.cos: (-1, 1), sp.tanh: (-1, 1), sp.erf: (-1, 1), 
            StudentCdf: (0, 1), Indicator: (0, 1)}  # fmt: skip
 
 
-class Relation(NamedTuple):
-    """The claim that `expr` has one of the signs in `sign`."""
-
-    expr: Expr
-    sign: int = POSITIVE
-
-    def map(self, values: dict[Expr, Expr]) -> Relation:
-        return Relation(subs(self.expr, values), self.sign)
-
-
 class Bound(NamedTuple):
     value: Expr
     lower: bool
     strict: bool
-
-
-def less(a: Expr, b: Expr, strict: bool = True) -> Relation:
-    return Relation(sub(b, a), POSITIVE if strict else NONNEGATIVE)
-
-
-def between(lo: Expr, t: Expr, hi: Expr, strict: bool = True) -> list[Relation]:
-    return [less(a, b, strict) for a, b in ((lo, t), (t, hi)) if a not in INFINITE and b not in INFINITE]
-
-
-def holds(relations: Iterable[Relation]) -> Expr:
-    """1 where all the relations hold, else 0."""
-    return node(Holds, *[part for r in relations for part in (r.expr, sp.Integer(r.sign))])
-
-
-def relations_of(condition: Expr) -> list[Relation]:
-    return [Relation(e, int(sign)) for e, sign in zip(condition.args[::2], condition.args[1::2])]
 
 
 def cases(found: Iterable[tuple[Expr, Iterable[Relation]]], otherwise: Expr, facts: Facts) -> Expr:
@@ -121,11 +84,6 @@ def cases(found: Iterable[tuple[Expr, Iterable[Relation]]], otherwise: Expr, fac
     return node(Cases, *args, otherwise) if args else otherwise
 
 
-def branches(e: Expr) -> list[tuple[Expr, list[Relation]]]:
-    """Each value of a `Cases` with its relations; the last has none."""
-    return [*zip(e.args[:-1:2], map(relations_of, e.args[1::2])), (e.args[-1], [])]
-
-
 def essential(relations: Iterable[Relation], integers: Iterable[Expr]) -> list[Relation]:
     """Without those that a later one about the same symbols implies."""
     listed = list(dict.fromkeys(relations))
@@ -133,10 +91,6 @@ def essential(relations: Iterable[Relation], integers: Iterable[Expr]) -> list[R
         r for k, r in enumerate(listed)
         if not any(free(s.expr) == free(r.expr) and Facts().given([s], integers).decide(r) for s in listed[k + 1 :])
     ]  # fmt: skip
-
-
-def opposite(sign: int) -> int:
-    return (sign & NULL) | (sign >> 2) | (sign & NEGATIVE) << 2
 
 
 def _times(a: int, b: int) -> int:

@@ -8,26 +8,10 @@ from functools import partial
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    CONSTRUCTORS,
-    HALF,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    call,
-    coefficient,
-    div,
-    looks_negative,
-    mul,
-    neg,
-    node,
-    order,
-    power,
-    sqrt,
-    sub,
-)
+from symbayes.algebra.build import CONSTRUCTORS, add, call, div, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import HALF, ONE, TWO, ZERO
 from symbayes.algebra.nodes import BetaI, Expr, Hyper, Indicator, Phi, PhiInverse, StudentCdf
+from symbayes.algebra.trees import coefficient, looks_negative, node, order
 
 SMALL = 20  # a factorial of a larger number reads better unevaluated
 INVERSES = {

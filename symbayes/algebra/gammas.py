@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import HALF, ONE, ZERO, add, base_exponent, call, factors, mul, neg, power, sub, terms
+from symbayes.algebra.build import add, call, mul, neg, power, sub
+from symbayes.algebra.constants import HALF, ONE, ZERO
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand
+from symbayes.algebra.trees import base_exponent, factors, terms
 
 MOST_SHIFT = 8
 

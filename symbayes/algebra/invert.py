@@ -6,30 +6,15 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    INFINITE,
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    add,
-    call,
-    div,
-    exp,
-    free,
-    log,
-    mul,
-    neg,
-    power,
-    separate,
-    sub,
-    terms,
-    walk,
-)
-from symbayes.algebra.facts import NEGATIVE, NONNEGATIVE, NONZERO, POSITIVE, Facts, Relation, between
+from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, separate, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.functions import INVERSES
 from symbayes.algebra.nodes import BetaI, BetaQuantile, Expr, GammaQuantile, Labelled, StudentCdf, StudentQuantile
 from symbayes.algebra.polynomial import collect, linear, together
+from symbayes.algebra.relations import NEGATIVE, NONNEGATIVE, NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.tidy import reduce_relation, spread
+from symbayes.algebra.trees import free, terms, walk
 
 _UNDO = {**INVERSES, **{inverse: kind for kind, inverse in INVERSES.items()}}
 _HALF_TURN = div(sp.pi, sp.Integer(2))

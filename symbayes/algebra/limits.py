@@ -6,35 +6,17 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    HALF,
-    INFINITE,
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    call,
-    div,
-    exp,
-    free,
-    log,
-    mul,
-    neg,
-    node,
-    power,
-    sqrt,
-    sub,
-    subs,
-    terms,
-    walk,
-)
+from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.differentiate import NotDifferentiable, diff, normal_density
-from symbayes.algebra.facts import NEGATIVE, NULL, POSITIVE, Facts, Relation
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import gammas_in
 from symbayes.algebra.nodes import Expr, Indicator, Labelled, Phi, StudentCdf
 from symbayes.algebra.polynomial import expand, is_zero, linear
+from symbayes.algebra.relations import NEGATIVE, NULL, POSITIVE, Relation
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import spread
+from symbayes.algebra.trees import free, node, terms, walk
 
 W = sp.Dummy("w")  # it tends to infinity
 _AT_INFINITY = {

@@ -12,26 +12,13 @@ from typing import Self
 import sympy as sp
 from sympy.core.expr import AtomicExpr
 
-from symbayes.algebra.build import (
-    CONSTRUCTORS,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    div,
-    factors,
-    free,
-    looks_negative,
-    memo,
-    mul,
-    neg,
-    node,
-    power,
-    terms,
-)
-from symbayes.algebra.facts import ANY, NONNEGATIVE, POSITIVE, Facts
+from symbayes.algebra.build import CONSTRUCTORS, add, div, mul, neg, power
+from symbayes.algebra.constants import ONE, TWO, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr, Labelled, Opaque
 from symbayes.algebra.polynomial import together
+from symbayes.algebra.relations import ANY, NONNEGATIVE, POSITIVE
+from symbayes.algebra.trees import factors, free, looks_negative, memo, node, terms
 from symbayes.errors import ModelError
 
 Shape = tuple[Expr, Expr]
@@ -213,13 +200,9 @@ def symbol_like(s: Expr, name: str, dimensions: Shape | None, values: Domain = D
 
 def shape_in_words(e: Expr) -> str:
     found = shape(e)
-    return (
-        "a number"
-        if found is None
-        else f"a vector of length {found[0]}"
-        if found[1] is ONE
-        else f"a {found[0]} × {found[1]} matrix"
-    )
+    if found is None:
+        return "a number"
+    return f"a vector of length {found[0]}" if found[1] is ONE else f"a {found[0]} × {found[1]} matrix"
 
 
 def scalar_part(e: Expr) -> tuple[Expr, Expr]:
@@ -323,19 +306,8 @@ def outer(u: Expr) -> Expr:
 
 def entry_sum(e: Expr) -> Expr:
     parts = [_term(term) for term in terms(e)]
-    return add(
-        *[
-            mul(
-                c,
-                v.args[0]
-                if type(v) is Ones
-                else ONE
-                if type(v) is OneHot or domain(v) is Domain.SIMPLEX
-                else node(Total, v),
-            )
-            for c, v in parts
-        ]
-    )
+    known = {v: ONE for _, v in parts if type(v) is OneHot or domain(v) is Domain.SIMPLEX}
+    return add(*[mul(c, v.args[0] if type(v) is Ones else known.get(v, node(Total, v))) for c, v in parts])
 
 
 def _is_gram(e: Expr) -> bool:

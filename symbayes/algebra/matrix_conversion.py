@@ -8,8 +8,11 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra import matrices as m
-from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, node, sub, subs, walk
+from symbayes.algebra.build import sub
+from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.nodes import Expr, SampleMin
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import node, walk
 from symbayes.errors import ModelError
 
 
@@ -51,11 +54,8 @@ def matrix_to_sympy(e: Expr, give: Callable[[Expr], Any]) -> Any:
         return sp.FunctionMatrix(height, width, sp.Lambda((j, k), entry))
     parts = list(map(give, args))
     if e.is_Add or e.is_Mul or kind is m.Dot:
-        return (
-            sp.MatAdd(*parts)
-            if e.is_Add
-            else sp.MatMul(*sorted(parts, key=lambda part: part.is_Matrix)).doit(deep=False)
-        )
+        ordered = sorted(parts, key=lambda part: part.is_Matrix)
+        return sp.MatAdd(*parts) if e.is_Add else sp.MatMul(*ordered).doit(deep=False)
     every = (j, 0, parts[0].rows - 1) if parts[0].is_Matrix else None
     return {
         m.Flip: lambda a: a.T,

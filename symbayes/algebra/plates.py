@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, add, bind, free, mul, neg, node, unfold
+from symbayes.algebra.build import add, mul, neg
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.nodes import Expr, SampleExtreme
+from symbayes.algebra.substitute import unfold
+from symbayes.algebra.trees import bind, free, node
 
 
 class Plate(NamedTuple):

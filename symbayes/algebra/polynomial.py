@@ -9,28 +9,10 @@ from typing import Any
 import sympy as sp
 from sympy.polys.rings import PolyRing
 
-from symbayes.algebra.build import (
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    TooLarge,
-    add,
-    base_exponent,
-    call,
-    coefficient,
-    exp,
-    factors,
-    free,
-    memo,
-    mul,
-    neg,
-    node,
-    order,
-    power,
-    sub,
-    terms,
-)
+from symbayes.algebra.build import TooLarge, add, call, exp, mul, neg, power, sub
+from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.nodes import Expr, Labelled
+from symbayes.algebra.trees import base_exponent, coefficient, factors, free, memo, node, order, terms
 
 MOST_DEGREE = 16
 MOST_TERMS = 20_000
@@ -81,13 +63,7 @@ def collect(e: Expr, *variables: Expr) -> Collected:
         a, b = assemble({s: c for s, c in angle.items() if s is not ONE}), angle[ONE]
         turn = call(sp.sin, b) if type(e) is sp.sin else call(sp.cos, b)
         other = call(sp.cos, b) if type(e) is sp.sin else neg(call(sp.sin, b))
-        return _gather(
-            [
-                pair
-                for kind, c in ((sp.cos, turn), (sp.sin, other))
-                for pair in collect(mul(c, call(kind, a)), *variables).items()
-            ]
-        )
+        return collect(add(mul(turn, call(sp.cos, a)), mul(other, call(sp.sin, a))), *variables)
     if e.is_Mul:
         parts = [collect(f, *variables) for f in e.args]
     elif e.is_Pow and isinstance(e.args[0], Labelled) and free(e.args[1]).isdisjoint(variables):

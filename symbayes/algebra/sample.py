@@ -7,39 +7,18 @@ from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    base_exponent,
-    call,
-    coefficient,
-    depends,
-    div,
-    exp,
-    factors,
-    free,
-    log,
-    mul,
-    node,
-    order,
-    power,
-    separate,
-    sub,
-    subs,
-    swap,
-    terms,
-    unfold,
-    walk,
-)
-from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, Relation
+from symbayes.algebra.build import add, call, div, exp, log, mul, power, separate, sub
+from symbayes.algebra.constants import ONE, TWO, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.matrices import Monomial, Quad, Trace, outer, quad, shape, trace
 from symbayes.algebra.nodes import Expr, Indicator, Kind, Name, SampleMax, SampleMin
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.polynomial import collect
+from symbayes.algebra.relations import NEGATIVE, POSITIVE, Relation
+from symbayes.algebra.substitute import subs, swap, unfold
 from symbayes.algebra.tidy import log_of, signed_factors, spread
+from symbayes.algebra.trees import base_exponent, coefficient, depends, factors, free, node, order, terms, walk
 
 MOST_WRITTEN_OUT = 6  # a sample this small is written out where it has no statistics
 

@@ -4,35 +4,15 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    base_exponent,
-    call,
-    coefficient,
-    div,
-    exp,
-    factors,
-    free,
-    log,
-    mul,
-    neg,
-    node,
-    power,
-    rebuild,
-    size,
-    sub,
-    swap,
-    terms,
-    walk,
-)
-from symbayes.algebra.facts import NEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation, opposite
+from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, sub
+from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import cancel_gammas
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import expand, factor, together
+from symbayes.algebra.relations import NEGATIVE, NONZERO, NULL, POSITIVE, Relation, opposite
+from symbayes.algebra.substitute import rebuild, swap
+from symbayes.algebra.trees import base_exponent, coefficient, factors, free, node, size, terms, walk
 
 
 def positive_parts(e: Expr, facts: Facts) -> list[tuple[Expr, Expr]]:

@@ -7,9 +7,10 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import HALF, MINUS_ONE, ONE, bind, node
-from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE
 from symbayes.algebra.nodes import BetaI, Cases, Expr, Holds, Hyper, Stretch
+from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE
+from symbayes.algebra.trees import bind, node
 
 _SIGNS = {">": POSITIVE, ">=": NONNEGATIVE, "==": NULL, "!=": NONZERO}
 

@@ -4,27 +4,13 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    INFINITE,
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    call,
-    div,
-    exp,
-    mul,
-    neg,
-    power,
-    sqrt,
-    sub,
-    subs,
-)
+from symbayes.algebra.build import add, call, div, exp, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.differentiate import diff, normal_density
-from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Phi, StudentCdf
 from symbayes.algebra.polynomial import degrees, expand, linear
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import shortest, spread
 from symbayes.calculus.kernels import by_kernel, integral_rule
 from symbayes.calculus.log_linear import complete_square

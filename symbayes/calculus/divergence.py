@@ -4,28 +4,15 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    INFINITE,
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    add,
-    div,
-    exp,
-    free,
-    log,
-    mul,
-    neg,
-    order,
-    power,
-    sub,
-    subs,
-)
+from symbayes.algebra.build import add, div, exp, log, mul, neg, power, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.differentiate import NotDifferentiable
-from symbayes.algebra.facts import POSITIVE, between
 from symbayes.algebra.limits import Lead, Orders, Unknown, W, near_end
 from symbayes.algebra.polynomial import linear
+from symbayes.algebra.relations import POSITIVE, between
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import tidy
+from symbayes.algebra.trees import free, order
 from symbayes.calculus.problem import Problem
 from symbayes.steps.outcome import Diverges
 from symbayes.steps.step import Pair, say

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, add, call, free, mul, separate, sub, walk
-from symbayes.algebra.facts import NONZERO, NULL, POSITIVE, Facts, Relation, less
+from symbayes.algebra.build import add, call, mul, separate, sub
+from symbayes.algebra.constants import ONE
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.relations import NONZERO, NULL, POSITIVE, Relation, less
 from symbayes.algebra.tidy import shortest
+from symbayes.algebra.trees import base_exponent, free, walk
 from symbayes.calculus.integrate import integrate
 from symbayes.calculus.log_linear import complete_square
 from symbayes.calculus.problem import Namer, Problem
@@ -53,12 +57,8 @@ def region(t: Expr, constraints: Iterable[Relation], facts: Facts, discrete: boo
             ]
             return Region(lo, hi, tuple(rest), (*unsolved, *others))
     lo, hi = (facts.extreme(kind, sides[low] or [end]) for kind, low, end in _ENDS)
-    rest += [
-        less(a, b, not discrete)
-        for a in sides[True]
-        for b in sides[False]
-        if free(sub(b, a)) or not facts.at_most(a, b)
-    ]
+    pairs = itertools.product(sides[True], sides[False])
+    rest += [less(a, b, not discrete) for a, b in pairs if free(sub(b, a)) or not facts.at_most(a, b)]
     return Region(lo, hi, tuple(dict.fromkeys(rest)), tuple(unsolved))
 
 
@@ -128,11 +128,7 @@ def _denominators(value: Expr, integrand: Expr, facts: Facts) -> list[Relation]:
     """A symbol that the value divides by, and the integrand does not, must not be 0."""
 
     def divisors(e: Expr) -> list[Expr]:
-        return [
-            part.args[0]
-            for part in walk(e)
-            if part.is_Pow and part.args[0].is_Symbol and part.args[1].is_Number and part.args[1] < 0
-        ]
+        return [base for base, k in map(base_exponent, walk(e)) if base.is_Symbol and k.is_Number and k < 0]
 
     new = [s for s in divisors(value) if facts.sign(s) & NULL and s not in divisors(integrand)]
     return [Relation(s, POSITIVE if facts.nonnegative(s) else NONZERO) for s in new]

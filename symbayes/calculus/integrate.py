@@ -11,11 +11,12 @@ from contextvars import ContextVar
 
 import sympy as sp
 
-from symbayes.algebra.build import ZERO, free, walk
+from symbayes.algebra.constants import ZERO
 from symbayes.algebra.differentiate import NotDifferentiable
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr
+from symbayes.algebra.trees import free, walk
 from symbayes.calculus import centred, kernels, last_resort, moves, series, vectors
 from symbayes.calculus.divergence import divergence
 from symbayes.calculus.problem import MOST_MOVES, Problem

@@ -8,26 +8,13 @@ from functools import cached_property
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    INFINITE,
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    call,
-    div,
-    exp,
-    free,
-    memo,
-    mul,
-    power,
-    size,
-    sub,
-)
-from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Relation
+from symbayes.algebra.build import call, div, exp, mul, power, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.nodes import Expr, Hyper
 from symbayes.algebra.polynomial import expand, linear
+from symbayes.algebra.relations import NONNEGATIVE, POSITIVE, Relation
 from symbayes.algebra.tidy import shortest
+from symbayes.algebra.trees import free, memo, size
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
@@ -105,11 +92,8 @@ class Kernel:
 
     @cached_property
     def rule(self) -> Rule:
-        return (
-            integral_rule(self.name, self.integrand, self.value, self.limits, self.needs)
-            if self.letters
-            else Rule(self.name)
-        )
+        rule = integral_rule(self.name, self.integrand, self.value, self.limits, self.needs)
+        return rule if self.letters else Rule(self.name)
 
     def apply(self, p: Problem, found: Natural, scale: Expr) -> Outcome:
         if not self.accepts >= found.keys() >= set(self.must) or (limits := self._limits(p)) is None:

@@ -6,11 +6,13 @@ from collections.abc import Callable
 
 import sympy as sp
 
-from symbayes.algebra.build import free, size, swap, walk
 from symbayes.algebra.conversion import Symbols, to_sympy
-from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Facts
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled
+from symbayes.algebra.relations import NONNEGATIVE, POSITIVE
+from symbayes.algebra.substitute import swap
 from symbayes.algebra.timing import within
+from symbayes.algebra.trees import free, size, walk
 from symbayes.calculus.problem import Problem
 from symbayes.errors import ModelError
 from symbayes.numeric.check import check

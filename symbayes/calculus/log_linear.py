@@ -8,28 +8,14 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    HALF,
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    base_exponent,
-    div,
-    exp,
-    factors,
-    free,
-    mul,
-    neg,
-    power,
-    separate,
-    sub,
-)
-from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts
+from symbayes.algebra.build import add, div, exp, mul, neg, power, separate, sub
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.polynomial import assemble, collect, degrees, expand, is_zero, linear, together
+from symbayes.algebra.relations import NEGATIVE, POSITIVE
 from symbayes.algebra.tidy import log_of, orient_base, positive_parts, shortest, spread
+from symbayes.algebra.trees import base_exponent, factors, free
 
 
 @dataclass
@@ -59,11 +45,9 @@ def pieces(e: Expr, *variables: Expr) -> list[Expr]:
         c, rest = separate(e, [t])
         if rest.is_Add or isinstance(rest, Labelled):
             inner = pieces(rest if rest.is_Add else rest.value, *variables)
-            return (
-                [piece for part in inner for piece in pieces(mul(c, part), *variables)]
-                if len(inner) > 1 or len(variables) > 1
-                else [mul(c, inner[0])]
-            )
+            if len(inner) == len(variables) == 1:
+                return [mul(c, inner[0])]
+            return [piece for part in inner for piece in pieces(mul(c, part), *variables)]
     return [e]
 
 

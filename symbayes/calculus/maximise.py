@@ -9,51 +9,32 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    INFINITE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    base_exponent,
-    call,
-    depends,
-    div,
-    exp,
-    factors,
-    free,
-    mul,
-    neg,
-    node,
-    power,
-    sqrt,
-    sub,
-    subs,
-    walk,
-)
+from symbayes.algebra.build import add, call, div, exp, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import INFINITE, ONE, TWO, ZERO
 from symbayes.algebra.conversion import indicator, piecewise
 from symbayes.algebra.differentiate import NotDifferentiable, diff
-from symbayes.algebra.facts import (
-    NEGATIVE,
-    NONNEGATIVE,
-    NONZERO,
-    NULL,
-    POSITIVE,
-    Facts,
-    Relation,
-    between,
-    branches,
-    cases,
-    holds,
-    less,
-    opposite,
-)
+from symbayes.algebra.facts import Facts, cases
 from symbayes.algebra.invert import invert
 from symbayes.algebra.limits import limit
 from symbayes.algebra.matrices import inverse, shape
 from symbayes.algebra.nodes import Cases, Expr, Name, Stretch
 from symbayes.algebra.polynomial import collect, expand, factor, is_zero, linear, together
+from symbayes.algebra.relations import (
+    NEGATIVE,
+    NONNEGATIVE,
+    NONZERO,
+    NULL,
+    POSITIVE,
+    Relation,
+    between,
+    branches,
+    holds,
+    less,
+    opposite,
+)
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import reduce_relation, shortest, spread, tidy
+from symbayes.algebra.trees import base_exponent, depends, factors, free, node, walk
 from symbayes.calculus import vectors
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.log_linear import pieces, ratio
@@ -232,11 +213,9 @@ def _at_end(peak: Peak, rising: bool, facts: Facts) -> Peak:
     outside = facts.without(lambda r: t in free(r.expr))
     finite = [Relation(e.args[0]) for e in walk(top or ONE) if type(e) is sp.log and depends(e, free(end))]
     conditions = undecided(finite if free(end) else [], outside)
-    return (
-        peak
-        if isinstance(conditions, Diverges)
-        else replace(peak, estimate=end, place=Place.END, reason=reason, conditions=conditions)
-    )
+    if isinstance(conditions, Diverges):
+        return peak
+    return replace(peak, estimate=end, place=Place.END, reason=reason, conditions=conditions)
 
 
 def _down_crossing(h: Expr, t: Expr, inside: Facts, lo: Expr, hi: Expr) -> tuple[Expr, list[Relation]] | None:
@@ -332,11 +311,9 @@ def _by_cases(peak: Peak, h: Expr, root: Expr, regular: list[Expr], inside: Fact
     if isinstance(conditions, Diverges) or any(height is None or height in INFINITE for height in heights):
         return None
     known = facts.given(conditions)
-    at_an_end = (
-        regular[0]
-        if len(regular) == 1
-        else cases([(lo, [reduce_relation(less(heights[1], heights[0], False), known)])], hi, known)
-    )
+    at_an_end = regular[0]
+    if len(regular) == 2:
+        at_an_end = cases([(lo, [reduce_relation(less(heights[1], heights[0], False), known)])], hi, known)
     root = tidy(root, known.given(inwards.values()))
     rest = list(branches(at_an_end)) if type(at_an_end) is Cases else [(at_an_end, [])]
     estimate = cases([(root, [inwards[end] for end in regular]), *rest[:-1]], rest[-1][0], known)
@@ -367,13 +344,8 @@ def _with_corner(peak: Peak, objective: Expr, corner: Expr, facts: Facts, interi
         middle,
     )
     estimate = add(*[half.estimate for half in halves], neg(middle))
-    return replace(
-        peak,
-        estimate=estimate,
-        place=Place.CLIPPED,
-        reason=reason,
-        conditions=halves[0].conditions + halves[1].conditions,
-    )
+    conditions = halves[0].conditions + halves[1].conditions
+    return replace(peak, estimate=estimate, place=Place.CLIPPED, reason=reason, conditions=conditions)
 
 
 def _on_integers(peak: Peak, facts: Facts) -> Peak:

@@ -8,37 +8,18 @@ from itertools import permutations
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    INFINITE,
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    add,
-    call,
-    div,
-    exp,
-    free,
-    log,
-    mul,
-    neg,
-    power,
-    rebuild,
-    size,
-    sub,
-    subs,
-    swap,
-    unfold,
-    unused,
-    walk,
-)
+from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.differentiate import NotDifferentiable, diff
-from symbayes.algebra.facts import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.invert import bound_on, invert
 from symbayes.algebra.limits import limit
 from symbayes.algebra.nodes import BetaI, Expr, Indicator, Kind, Name, Phi
 from symbayes.algebra.polynomial import collect, degrees, expand, factor, linear
+from symbayes.algebra.relations import NONZERO, POSITIVE, Relation, between
+from symbayes.algebra.substitute import rebuild, subs, swap, unfold
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
+from symbayes.algebra.trees import free, size, unused, walk
 from symbayes.calculus.problem import MOST_MOVES, Problem, unnamed
 from symbayes.distributions import scalar as families
 from symbayes.steps.display import at, plus, slope, times
@@ -89,11 +70,8 @@ def linearity(p: Problem, solve: Solve) -> Outcome:
     """∫ (f + g)·h = ∫ f·h + ∫ g·h. Sums that a kernel could not absorb are multiplied out first."""
     form = p.form
     sums = {b: k for b, k in form.powers.items() if b.is_Add and k.is_Integer and 0 < k <= 16}
-    chosen = (
-        {b: k for b, k in sums.items() if not linear(b, p.t)}
-        or {b: k for b, k in sums.items() if b != sub(ONE, p.t)}
-        or sums
-    )
+    curved = {b: k for b, k in sums.items() if not linear(b, p.t)}
+    chosen = curved or {b: k for b, k in sums.items() if b != sub(ONE, p.t)} or sums
     product = mul(*map(power, chosen, chosen.values()))
     found = collect(product, p.t)
     if not chosen or len(found) > MOST_PARTS:
@@ -263,11 +241,8 @@ def rewritten(p: Problem, solve: Solve) -> Outcome:
 
 def _rewritings(p: Problem) -> Iterator[tuple[Expr, str]]:
     t, f = p.t, p.form.kernel
-    known = {
-        part: formula(_REWRITES[type(part)], **dict(zip("abc", part.args)))
-        for part in walk(f)
-        if type(part) in _REWRITES and t in free(part)
-    }
+    calls = [part for part in walk(f) if type(part) in _REWRITES and t in free(part)]
+    known = {part: formula(_REWRITES[type(part)], **dict(zip("abc", part.args))) for part in calls}
     if known:
         yield swap(f, known), "write out " + next(iter(known)).func.__name__.replace("BetaI", "the series")
     sums = {b: orient(factor(b), p.inside) for b in p.form.powers if b.is_Add and size(b) < 30 and not linear(b, t)}
@@ -280,11 +255,7 @@ def _rewritings(p: Problem) -> Iterator[tuple[Expr, str]]:
 
 
 def _partial_fractions(fraction: Expr, t: Expr) -> Expr:
-    letters = {
-        part: sp.Dummy()
-        for part in walk(fraction)
-        if not part.is_Number and not (part.is_Add or part.is_Mul or part.is_Pow)
-    }
+    letters = {e: sp.Dummy() for e in walk(fraction) if not (e.is_Number or e.is_Add or e.is_Mul or e.is_Pow)}
     try:
         found = sp.apart(fraction.xreplace(letters), letters[t])
     except (sp.PolynomialError, NotImplementedError):

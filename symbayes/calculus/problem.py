@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from symbayes.algebra.build import ONE
-from symbayes.algebra.facts import Facts, between
+from symbayes.algebra.constants import ONE
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import between
 from symbayes.calculus.log_linear import LogLinear, log_linear
 from symbayes.steps.display import total
 from symbayes.steps.step import Span

@@ -6,30 +6,16 @@ from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    base_exponent,
-    call,
-    div,
-    exp,
-    factors,
-    free,
-    mul,
-    neg,
-    power,
-    separate,
-    sub,
-    subs,
-)
-from symbayes.algebra.facts import NONZERO, Facts, Relation
+from symbayes.algebra.build import add, call, div, exp, mul, neg, power, separate, sub
+from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import gammas_in
 from symbayes.algebra.nodes import Expr, Hyper
 from symbayes.algebra.polynomial import degrees, expand, linear, same, together
+from symbayes.algebra.relations import NONZERO, Relation
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import shortest, spread, tidy
+from symbayes.algebra.trees import base_exponent, factors, free
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
@@ -50,11 +36,8 @@ def term_by_term(p: Problem) -> Outcome:
     if not (is_short(p.lo, p.hi) or p.lo == p.hi):
         return None
     values = [tidy(subs(p.f, {p.t: add(p.lo, sp.Integer(k))}), p.facts) for k in range(sub(p.hi, p.lo) + 1)]
-    law = (
-        families.Bernoulli(tidy(div(values[1], add(*values)), p.facts))
-        if (p.lo, p.hi) == (ZERO, ONE) and add(*values) is not ZERO
-        else None
-    )
+    is_binary = (p.lo, p.hi) == (ZERO, ONE) and add(*values) is not ZERO
+    law = families.Bernoulli(tidy(div(values[1], add(*values)), p.facts)) if is_binary else None
     return Solved(
         add(*values), (Link(plus(*values), Rule("term by term", say("one term for each value of {}", p.t))),), law=law
     )

@@ -7,28 +7,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    HALF,
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    div,
-    exp,
-    free,
-    mul,
-    neg,
-    node,
-    power,
-    separate,
-    size,
-    sub,
-    subs,
-    terms,
-    unfold,
-)
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.build import add, div, exp, mul, neg, power, separate, sub
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import (
     Det,
     Domain,
@@ -53,7 +34,10 @@ from symbayes.algebra.matrices import (
 )
 from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.polynomial import expand
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.tidy import orient_base, shortest, spread
+from symbayes.algebra.trees import free, node, size, terms
 from symbayes.calculus.kernels import by_kernel
 from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.problem import Problem
@@ -135,11 +119,8 @@ def complete(squares: list[WeightedSquare], p: Problem) -> Completed:
     if facts.positive(neg(scalar_part(terms(matrix)[0])[0])):
         scale, matrix = neg(scale), neg(matrix)
     matrix = p.name(t, {"Lambda": matrix})["Lambda"] if matrix.is_Add else matrix
-    pull = _each(
-        div(MINUS_ONE, scale),
-        add(*[dot(s.weight, transpose(s.M), s.A, term) for s in squares for term in terms(s.c)]),
-        facts,
-    )
+    pulls = [dot(s.weight, transpose(s.M), s.A, term) for s in squares for term in terms(s.c)]
+    pull = _each(div(MINUS_ONE, scale), add(*pulls), facts)
     termwise = [dot(inverse(matrix), term) for term in terms(pull)]
     cancels = any(size(a) < size(b) for a, b in zip(termwise, terms(pull))) or type(matrix) is Eye
     centre = add(*termwise) if cancels else dot(inverse(matrix), pull)
@@ -216,13 +197,9 @@ def _wishart(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
     if domain(t) is not Domain.DEFINITE or powers.keys() - {det(t)}:
         return None
     for statistic, c in p.form.terms.items():  # uᵀAu is tr(A·uuᵀ)
-        pair = (
-            (outer(statistic.args[0]), statistic.args[1])
-            if type(statistic) is Quad
-            else statistic.args
-            if type(statistic) is Trace
-            else (t, t)
-        )
+        if type(statistic) not in (Quad, Trace):
+            return None
+        pair = (outer(statistic.args[0]), statistic.args[1]) if type(statistic) is Quad else statistic.args
         other, own = sorted(pair, key=lambda e: t in free(e))
         if t in free(other) or own not in (t, inverse(t)):
             return None
@@ -268,11 +245,8 @@ def vector_kernel(p: Problem) -> Outcome:
         return None
     if direct := _through_a_normal(p):
         return direct
-    beside = {
-        b: k
-        for b, k in p.form.powers.items()
-        if type(b) is Quad and k is ONE and p.form.terms and domain(p.t) is Domain.REAL
-    }
+    may_be_normal = p.form.terms and domain(p.t) is Domain.REAL
+    beside = {b: k for b, k in p.form.powers.items() if type(b) is Quad and k is ONE and may_be_normal}
     found = read_kernel(p, {b: k for b, k in p.form.powers.items() if b not in beside}) if len(beside) < 2 else None
     if found is None:
         return Diverges(say("the integrand is constant")) if p.t not in free(p.f) else None

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation
 from symbayes.calculus.eliminate import eliminate, span_of
 from symbayes.calculus.problem import unnamed
 from symbayes.distributions.family import Distribution

@@ -11,10 +11,13 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, free, memo, unfold, unindexed, walk
-from symbayes.algebra.facts import Facts, holds
+from symbayes.algebra.constants import ONE
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Quantile, Stretch
+from symbayes.algebra.relations import holds
+from symbayes.algebra.substitute import unfold
+from symbayes.algebra.trees import free, memo, unindexed, walk
 from symbayes.algebra.verbatim import verbatim
 from symbayes.calculus.eliminate import region
 from symbayes.derivation.answer import Answer

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, names, subs
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Kind
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import free, names
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.values import needs
 from symbayes.distributions.family import Distribution, family_named
@@ -54,11 +55,8 @@ def verify_claim(d: Result, claim: Any) -> Verdict:
     elif isinstance(claim, Distribution) and len(answer.variables) == 1:
         claims = [claim]
     else:
-        claims = (
-            list(claim)
-            if isinstance(claim, (tuple, list)) or (isinstance(claim, sp.MatrixBase) and len(ours) > 1)
-            else [claim]
-        )
+        several = isinstance(claim, (tuple, list)) or (isinstance(claim, sp.MatrixBase) and len(ours) > 1)
+        claims = list(claim) if several else [claim]
     if len(claims) != len(ours) or not all(isinstance(e, sp.Expr) for e in ours) or isinstance(answer.formula, Search):
         raise ModelError(f"this result has {len(ours)} part{'s' * (len(ours) != 1)}; give a formula for each")
     verdicts = (_one(d, e, theirs) for e, theirs in zip(ours, claims))
@@ -101,11 +99,8 @@ def _in_the_example(d: Result, point: Point, step: Step, space: Space) -> Verdic
     others = filter(None, (_moved(d, space, point, seed) for seed in range(3)))
     points = [point | {t: other[t] for t in d.answer.variables} for other in others]
     evidence = weigh(step, (Trial(space, where) for where in points or [point]))
-    return (
-        HOLDS
-        if any(_is_rounded(step.left, found.right) for _, found in evidence.mismatches)
-        else evidence.verdict(step)
-    )
+    rounded = any(_is_rounded(step.left, found.right) for _, found in evidence.mismatches)
+    return HOLDS if rounded else evidence.verdict(step)
 
 
 def _moved(d: Result, space: Space, point: Point, seed: int) -> Point | None:
@@ -119,11 +114,7 @@ def _moved(d: Result, space: Space, point: Point, seed: int) -> Point | None:
 def _is_rounded(claim: Expr, value: Any) -> bool:
     """To three significant digits or more."""
     places = next((k for k in range(16) if claim.is_Rational and 10**k % claim.q == 0), None)
-    return (
-        places is not None
-        and abs(claim) * 10**places >= 100
-        and abs(float(claim) - float(value)) <= 0.5 * 10.0**-places
-    )
+    return places is not None and abs(claim) * 10**places >= 100 and abs(claim - float(value)) <= 0.5 * 10.0**-places
 
 
 def _readings(d: Result, claim: Any) -> list[Expr]:

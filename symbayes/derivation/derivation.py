@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symbayes.algebra.build import free, free_in, frozen, subs, unfold, walk
 from symbayes.algebra.conversion import Symbols
 from symbayes.algebra.facts import Facts, essential
 from symbayes.algebra.nodes import BINDERS, Expr, Kind
+from symbayes.algebra.substitute import subs, unfold
+from symbayes.algebra.trees import free, free_in, frozen, walk
 from symbayes.calculus.eliminate import region, span_of
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.audit import audit
@@ -211,11 +212,8 @@ class Derivation:
         law = law.map(_earlier)
         symbols.theirs |= {s: theirs for s, theirs in setting.symbols.theirs.items() if not theirs.is_Pow}
         used = free_in(law.values) - {variable}
-        about = [
-            r
-            for r in setting.facts.relations
-            if {s for s in free(r.expr) if not s.is_Indexed} <= used.union(setting.space.plates.indices)
-        ]
+        allowed = used.union(setting.space.plates.indices)
+        about = [r for r in setting.facts.relations if all(s.is_Indexed or s in allowed for s in free(r.expr))]
         return law, Facts().given(about, setting.facts.integers & used)
 
     def worked(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int = 4, **values: Any) -> Derivation:

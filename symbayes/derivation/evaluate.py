@@ -14,11 +14,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, free, mul, names, unindexed, walk
-from symbayes.algebra.facts import Relation, less
+from symbayes.algebra.build import mul
+from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.matrices import Det, shape
 from symbayes.algebra.nodes import STATISTICS, Expr, Name
+from symbayes.algebra.relations import Relation, less
 from symbayes.algebra.timing import within
+from symbayes.algebra.trees import free, names, unindexed, walk
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.numbers import Infinite, Numerical, accurately, as_float
 from symbayes.derivation.values import Reader, needs
@@ -53,11 +55,8 @@ class Evaluator:
         shown = (*self.expressions, *[r.expr for r in answer.support])
         statistics = [n for e in shown for n in names(e) if n.kind in STATISTICS]
         self.reader = Reader(self.space, statistics, map(unindexed, answer.variables))
-        self.searched = {
-            *searched,
-            *(answer.formula.variables if isinstance(answer.formula, Search) else ()),
-            *(answer.at[1] if answer.at else ()),
-        }
+        own = answer.formula.variables if isinstance(answer.formula, Search) else answer.at[1] if answer.at else ()
+        self.searched = {*searched, *own}
 
     def wanted(self) -> list[Expr]:
         """The symbols to give: the density's variables, then the rest by name."""
@@ -230,11 +229,8 @@ class Evaluator:
                 value = floats.value(e)
                 doubtful |= inside & _inaccurate(e, floats, entry, full)
                 value = value if np.all(inside) else np.where(inside, value, 0.0)
-            found.append(
-                value
-                if np.shape(value) == full and value.flags.owndata and not e.is_Symbol
-                else np.broadcast_to(value, full).copy()
-            )
+            is_ours = np.shape(value) == full and value.flags.owndata and not e.is_Symbol
+            found.append(value if is_ours else np.broadcast_to(value, full).copy())
             doubtful |= ~np.isfinite(value)
         return found, doubtful
 

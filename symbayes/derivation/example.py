@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import names, node, size, walk
 from symbayes.algebra.matrices import Entries, shape
 from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Stretch
+from symbayes.algebra.trees import names, node, size, walk
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.derivation.numbers import Numerical, Tiny, accurately
 from symbayes.derivation.values import needs
@@ -121,11 +121,9 @@ class Example:
             return None
 
     def _rounded(self, s: Expr) -> tuple[Expr, str]:
-        return (
-            rounded(self.point[s], max(self.digits, 10))
-            if s in self.point
-            else rounded(self._number(s), self.digits + 1)
-        )
+        if s in self.point:
+            return rounded(self.point[s], max(self.digits, 10))
+        return rounded(self._number(s), self.digits + 1)
 
     def _pairs(self, symbols: list[Expr]) -> list[Pair]:
         return [Pair(s, sign, figure(number)) for s in symbols for number, sign in [self._rounded(s)]]
@@ -138,11 +136,8 @@ class Example:
         numbers = {e: None if needs(e, self.point) else self._number(e) for _, e in law.parameters}
         if any(x is None for x in numbers.values()):
             return []
-        return [
-            Aside(
-                say("So {}.", self.last.law._replace(distribution=law.map(lambda e: shown_to(self.digits, numbers[e]))))
-            )
-        ]
+        law = law.map(lambda e: shown_to(self.digits, numbers[e]))
+        return [Aside(say("So {}.", self.last.law._replace(distribution=law)))]
 
     def _of_matrices(self) -> list[Item]:
         if not self.is_function:

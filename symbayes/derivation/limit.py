@@ -8,13 +8,17 @@ from functools import cached_property
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ZERO, div, free, free_in, neg, node, order, sub, subs, unfold, walk
-from symbayes.algebra.facts import NONZERO, NULL, Facts, Relation, cases
+from symbayes.algebra.build import div, neg, sub
+from symbayes.algebra.constants import INFINITE, ZERO
+from symbayes.algebra.facts import Facts, cases
 from symbayes.algebra.gammas import gammas_in
 from symbayes.algebra.limits import limit
 from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.polynomial import linear
+from symbayes.algebra.relations import NONZERO, NULL, Relation
+from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.tidy import tidy
+from symbayes.algebra.trees import free, free_in, node, order, walk
 from symbayes.calculus.last_resort import ask_sympy
 from symbayes.derivation.answer import Answer
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
@@ -75,11 +79,8 @@ class Approach:
         gap = sub(self.s, self.point) if self.side > 0 else sub(self.point, self.s)
         close = self.facts.given([Relation(gap)] if self.point not in INFINITE else [])
         from_inside = close.positive(sub(relation.expr, value))
-        return (
-            []
-            if value is ZERO
-            else [Relation(value, relation.sign | NULL if from_inside and relation.sign != NONZERO else relation.sign)]
-        )
+        sign = relation.sign | NULL if from_inside and relation.sign != NONZERO else relation.sign
+        return [] if value is ZERO else [Relation(value, sign)]
 
     def value(self, e: Expr, shown: Expr, final: bool) -> Expr:
         if self.s not in free(e):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE
+from symbayes.algebra.constants import INFINITE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Name, Stretch
 from symbayes.errors import DoesNotExist, ModelError

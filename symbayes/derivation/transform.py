@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from symbayes.algebra.build import ONE, free
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.trees import free
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.requirements import where_real

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from symbayes.algebra.build import free
-from symbayes.algebra.facts import NONZERO, NULL, Facts, Relation
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import Domain, domain, shape, shape_in_words
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name, Squared
 from symbayes.algebra.polynomial import linear
+from symbayes.algebra.relations import NONZERO, NULL, Relation
+from symbayes.algebra.trees import free
 from symbayes.errors import ModelError
 from symbayes.numeric.floats import Floats, needs_logs
 from symbayes.numeric.logs import Numbers

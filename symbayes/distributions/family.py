@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, free
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.matrices import Domain, rows, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plate, Plates
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import free
 from symbayes.errors import ModelError
 from symbayes.syntax.expressions import conditions, formula, read, suggestion
 

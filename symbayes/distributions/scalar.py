@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from symbayes.algebra.build import ONE
+from symbayes.algebra.constants import ONE
 from symbayes.distributions.family import Family, Origin, Summary
 
 REALS, HALF_LINE, UNIT = ("-oo", "oo"), ("0", "oo"), ("0", "1")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from symbayes.algebra.build import HALF, ONE, base_exponent, div, factors, mul, node, power, sub
-from symbayes.algebra.facts import NONNEGATIVE, Relation
+from symbayes.algebra.build import div, mul, power, sub
+from symbayes.algebra.constants import HALF, ONE
 from symbayes.algebra.matrices import (
     Arrangements,
     Domain,
@@ -20,6 +20,8 @@ from symbayes.algebra.matrices import (
     trace,
 )
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import NONNEGATIVE, Relation
+from symbayes.algebra.trees import base_exponent, factors, node
 from symbayes.distributions.family import Family, Summarise, Summary
 from symbayes.distributions.scalar import REALS
 from symbayes.syntax.expressions import conditions, formula

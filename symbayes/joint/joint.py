@@ -9,13 +9,17 @@ from functools import cached_property
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, ZERO, depends, factors, free, neg, order, separate, sqrt, subs
-from symbayes.algebra.facts import NONNEGATIVE, NULL, POSITIVE, Facts, Relation, less
+from symbayes.algebra.build import neg, separate, sqrt
+from symbayes.algebra.constants import INFINITE, ONE, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import rows, shape
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.plates import Plates, every_plate, ranges_in
 from symbayes.algebra.polynomial import same
+from symbayes.algebra.relations import NONNEGATIVE, NULL, POSITIVE, Relation, less
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import tidy
+from symbayes.algebra.trees import depends, factors, free, order
 from symbayes.distributions.family import Origin
 from symbayes.errors import ModelError
 from symbayes.joint import shapes, structure
@@ -74,11 +78,8 @@ class Joint:
             own = self.ranges[s.base].indices
             if len(s.indices) != len(own):
                 raise ModelError(f"`{s}`: write `{self.ranges[s.base].member(s.base)}`")
-            indices |= {
-                k: i
-                for k, i in zip(s.indices, own)
-                if k.is_Symbol and k not in self._named and i not in {*free(e), *indices.values()}
-            }
+            taken = {*free(e), *indices.values()}
+            indices |= {k: i for k, i in zip(s.indices, own) if k.is_Symbol and k not in self._named and i not in taken}
         return subs(e, indices)
 
     @cached_property
@@ -235,15 +236,8 @@ class Joint:
         hidden = {stem(d.symbol) for d in self._declared} | set(every_plate(self.ranges).indices)
         sizes = free(every_plate(self.ranges).size)
         names = [s for s in found if not s.is_Indexed and s not in hidden]
-        return sorted(
-            names,
-            key=lambda s: (
-                s not in sizes and s not in self.sizes,
-                s in self.ranges,
-                s not in self.facts.integers,
-                order(s),
-            ),
-        )
+        counts = sizes.union(self.sizes)
+        return sorted(names, key=lambda s: (s not in counts, s in self.ranges, s not in self.facts.integers, order(s)))
 
     def observing(self, data: list[Variable], among: list[Variable] | None = None) -> Joint:
         twin = copy.copy(self)

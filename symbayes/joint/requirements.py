@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, base_exponent, factors, free, neg, walk
-from symbayes.algebra.facts import NONNEGATIVE, NONZERO, POSITIVE, Facts, Relation
+from symbayes.algebra.build import neg
+from symbayes.algebra.constants import INFINITE
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.limits import limit
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import linear
+from symbayes.algebra.relations import NONNEGATIVE, NONZERO, POSITIVE, Relation
 from symbayes.algebra.tidy import reduce_relation
+from symbayes.algebra.trees import base_exponent, factors, free, walk
 from symbayes.numeric.space import Space
 from symbayes.steps.step import Span
 

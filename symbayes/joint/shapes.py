@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, add, free, mul, node, sub, subs, unindexed
-from symbayes.algebra.facts import ANY, NULL, Facts, Relation
+from symbayes.algebra.build import add, mul, sub
+from symbayes.algebra.constants import ONE, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import (
     Array,
     Det,
@@ -27,6 +28,9 @@ from symbayes.algebra.matrices import (
     symbol_like,
 )
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import ANY, NULL, Relation
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import free, node, unindexed
 from symbayes.distributions.family import Origin
 from symbayes.joint.source import Declared
 
@@ -91,11 +95,8 @@ def _parameter(d: Declared, name: str, value: Expr, kind: Domain, size: Expr, tw
     if is_bare and shape(symbol) in (None, wanted) and domain(symbol) is Domain.REAL:
         return mul(scale, _reshape(symbol, kind, size, twins))
     if shape(value) != wanted:
-        hint = (
-            f"; for a multiple of the identity write v*eye({size})"
-            if kind is Domain.DEFINITE
-            else "; declare each vector first, as in `vector b[k]`"
-        )
+        hint = "; declare each vector first, as in `vector b[k]`"
+        hint = f"; for a multiple of the identity write v*eye({size})" if kind is Domain.DEFINITE else hint
         raise d.error(
             f"shapes do not fit: the {name} is {shape_in_words(value)}, where {shape_in_words(Array('', wanted))} is needed{hint}"
         )

@@ -10,11 +10,12 @@ from typing import Any, TypeAlias
 
 import sympy as sp
 
-from symbayes.algebra.build import TWO, free, unused
+from symbayes.algebra.constants import TWO
 from symbayes.algebra.conversion import Symbols
-from symbayes.algebra.facts import Relation
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import free, unused
 from symbayes.distributions.family import FAMILIES, Distribution, family_named
 from symbayes.distributions.sympy_stats import from_stats
 from symbayes.errors import ModelError

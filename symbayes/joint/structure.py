@@ -8,9 +8,11 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, depends, free, free_in, order, subs
+from symbayes.algebra.constants import INFINITE
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import depends, free, free_in, order
 from symbayes.joint.source import Declared, stem
 
 

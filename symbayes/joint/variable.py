@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from symbayes.algebra.build import ONE, free_in, sub, unindexed
-from symbayes.algebra.facts import NULL, Relation
+from symbayes.algebra.build import sub
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import Domain, entry_sum
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
+from symbayes.algebra.relations import NULL, Relation
+from symbayes.algebra.trees import free_in, unindexed
 from symbayes.distributions.family import Distribution, Origin
 from symbayes.steps.outcome import Diverges, Outcome, Solved
 from symbayes.steps.step import Span

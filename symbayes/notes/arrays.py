@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 
 from symbayes.algebra import matrices as m
-from symbayes.algebra.build import ONE, node
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import Domain
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.trees import node
 from symbayes.notes.meaning import SIZE, Reading
 from symbayes.syntax.tree import Node, subtrees
 

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from symbayes.algebra.build import ZERO, free
+from symbayes.algebra.constants import ZERO
 from symbayes.algebra.matrices import Array, Domain, domain, shape
+from symbayes.algebra.trees import free
 from symbayes.notes.context import is_number
 from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import Reading

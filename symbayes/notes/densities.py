@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free
+from symbayes.algebra.constants import INFINITE, ONE
+from symbayes.algebra.trees import base_exponent, factors, free
 from symbayes.notes.confirm import failure_in_range
 from symbayes.notes.excuses import only_scales
 from symbayes.notes.judge import refuted

@@ -9,8 +9,9 @@ from itertools import islice
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, base_exponent, factors, free, size, walk
+from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.trees import base_exponent, factors, free, size, walk
 from symbayes.notes.link import Claim, Claimed, Glance
 from symbayes.notes.meaning import Reading
 from symbayes.notes.ranges import FAULTS

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, base_exponent, factors, free, node, rebuild, sub, walk
-from symbayes.algebra.facts import NONNEGATIVE, Relation, less
+from symbayes.algebra.build import sub
+from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, BetaI, Cases, Expr, Indicator, PhiInverse
+from symbayes.algebra.relations import NONNEGATIVE, Relation, less
+from symbayes.algebra.substitute import rebuild
+from symbayes.algebra.trees import base_exponent, factors, free, node, walk
 from symbayes.numeric.axes import GOLDEN
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import breaks, marks, nesting

@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, ZERO, free, free_in, order, sub, unfold, walk
-from symbayes.algebra.facts import Facts, less
+from symbayes.algebra.build import sub
+from symbayes.algebra.constants import INFINITE, ONE, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, SampleExtreme
 from symbayes.algebra.plates import Plate, Plates
+from symbayes.algebra.relations import less
+from symbayes.algebra.substitute import unfold
+from symbayes.algebra.trees import free, free_in, order, walk
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.space import Space
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from symbayes.algebra.build import free
 from symbayes.algebra.matrices import shape
+from symbayes.algebra.trees import free
 from symbayes.notes.confirm import doubt
 from symbayes.notes.excuses import computes, is_name, repairable, symbols_in, usual_excuse
 from symbayes.notes.identity import pattern

@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, free, order, sub, subs, walk
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.build import sub
+from symbayes.algebra.constants import INFINITE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import free, order, walk
 from symbayes.notes.existence import usual_ranges
 from symbayes.numeric.compare import screen
 from symbayes.numeric.floats import Floats

@@ -10,11 +10,15 @@ from functools import cached_property, partial
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, exp, free, order, subs, terms, unindexed, walk
-from symbayes.algebra.facts import Facts, Relation, between
+from symbayes.algebra.build import exp
+from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation, between
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import reduce_relation
+from symbayes.algebra.trees import free, order, terms, unindexed, walk
 from symbayes.notes.arrays import arrays, is_about_matrices
 from symbayes.notes.context import Context, Statement
 from symbayes.notes.existence import diverges, one_sided_at_edges, usual_ranges

@@ -12,25 +12,11 @@ import sympy as sp
 
 from symbayes.algebra import matrices as m
 from symbayes.algebra import nodes
-from symbayes.algebra.build import (
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    bind,
-    call,
-    div,
-    exp,
-    free,
-    mul,
-    neg,
-    node,
-    power,
-    size,
-    sqrt,
-    sub,
-)
+from symbayes.algebra.build import call, div, exp, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.conversion import indicator, relation_of
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.trees import bind, free, node, size
 from symbayes.distributions import scalar as families
 from symbayes.distributions.vector import MultivariateNormal
 from symbayes.steps.display import Limit, Slope, at, slope

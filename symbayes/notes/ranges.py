@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, ONE, ZERO, free, sub
+from symbayes.algebra.build import sub
+from symbayes.algebra.constants import INFINITE, ONE, ZERO
 from symbayes.algebra.conversion import relation_of
-from symbayes.algebra.facts import Facts, Relation, between
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation, between
+from symbayes.algebra.trees import free
 from symbayes.errors import ModelError
 from symbayes.notes.meaning import Meaning, Reading
 from symbayes.notes.sources import Formula

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from symbayes.algebra.build import ZERO, walk
-from symbayes.algebra.facts import NONNEGATIVE, NULL, Relation
+from symbayes.algebra.constants import ZERO
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import NONNEGATIVE, NULL, Relation
+from symbayes.algebra.trees import walk
 from symbayes.notes.existence import EXTREME, diverges
 from symbayes.notes.lines import hidden_points, jumps
 from symbayes.numeric.check import Errand, Examiner

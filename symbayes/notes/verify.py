@@ -11,12 +11,16 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import MINUS_ONE, ONE, ZERO, free, node, sqrt, subs
+from symbayes.algebra.build import sqrt
+from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.conversion import Symbols
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import Array, Domain, shape
 from symbayes.algebra.nodes import Expr, Squared
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.timing import within
+from symbayes.algebra.trees import free, node
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import arrays, is_about_matrices
 from symbayes.notes.context import conventional

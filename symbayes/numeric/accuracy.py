@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import MINUS_ONE, free, memo, node, sub
+from symbayes.algebra.build import sub
+from symbayes.algebra.constants import MINUS_ONE
 from symbayes.algebra.matrices import Arrangements, Linear, MultiBeta, Positive, Quad, shape
 from symbayes.algebra.nodes import (
     BINDERS,
@@ -25,6 +26,7 @@ from symbayes.algebra.nodes import (
     Quantile,
     SampleExtreme,
 )
+from symbayes.algebra.trees import free, memo, node
 from symbayes.numeric import logs, special
 from symbayes.numeric.floats import Floats, needs_logs
 from symbayes.numeric.integrands import has_slope, hoisted, is_slow, nesting, other_tail

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, memo
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plate
+from symbayes.algebra.trees import free, memo
 from symbayes.numeric.logs import Numbers
 from symbayes.numeric.scope import Point, Scope, Tensor, Unevaluable
 from symbayes.numeric.survey import column

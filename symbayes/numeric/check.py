@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symbayes.algebra.facts import holds
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import holds
 from symbayes.numeric import maxima
 from symbayes.numeric.compare import Mismatch, screen
 from symbayes.numeric.floats import Floats

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import unfold, walk
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.substitute import unfold
+from symbayes.algebra.trees import walk
 from symbayes.numeric import logs
 from symbayes.numeric.accuracy import AGREEMENT, error
 from symbayes.numeric.floats import Floats

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import memo, order
 from symbayes.algebra.matrices import Linear, rows, shape
 from symbayes.algebra.nodes import Cases, Expr, Labelled, least
+from symbayes.algebra.trees import memo, order
 from symbayes.numeric import linear, logs, quadrature, special, survey
 from symbayes.numeric.axes import Axes
 from symbayes.numeric.integrands import (
@@ -119,11 +119,8 @@ class Floats(Axes):
         if kind is sp.Product:
             scope, count, inside = self.counting(args[1], body=args[0])
             sign, size = scope.log(args[0])
-            sign = (
-                sign
-                if isinstance(sign, float) and sign > 0
-                else self.spanning(np.where(inside, sign, 1), count).prod(0)
-            )
+            if not (isinstance(sign, float) and sign > 0):
+                sign = self.spanning(np.where(inside, sign, 1), count).prod(0)
             return sign, self.spanning(size if inside is True else np.where(inside, size, 0.0), count).sum(axis=0)
         if kind in (sp.Sum, sp.Integral):
             constant, rest = hoisted(e)
@@ -152,7 +149,7 @@ class Floats(Axes):
     def select(self, e: Expr, of: Callable[[Expr], Numbers]) -> Numbers:
         found = of(e.args[-1])
         for value, holds in reversed(list(zip(e.args[::2], e.args[1::2]))):
-            found = np.where(self.value(holds) > 0, of(value), found)[()]
+            found = np.asarray(np.where(self.value(holds) > 0, of(value), found))[()]
         return found
 
     def _cases(self, e: Expr) -> Numbers:

@@ -7,9 +7,11 @@ from itertools import combinations
 
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, ZERO, bind, free, memo, neg, node, sub
+from symbayes.algebra.build import neg, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr, Holds, Hyper, HyperU, Indicator, Labelled, Phi, StudentCdf
+from symbayes.algebra.trees import bind, free, memo, node
 from symbayes.numeric.scope import PRODUCTS
 from symbayes.steps.display import At, Over, Slope, at, over, plus, times
 
@@ -112,11 +114,8 @@ def nesting(e: Expr, t: Expr | None = None) -> int:
         return nesting(e.value, t)
     if type(e) is sp.Integral or (type(e) is sp.Sum and e.args[1][2] == sp.oo):
         constant, rest = hoisted(e)
-        own = (
-            1 + bool(shape(rest.args[1][0]) and t is None) + nesting(rest.args[0], rest.args[1][0])
-            if t is None or t in free(rest)
-            else 0
-        )
+        body, (variable, *_) = rest.args
+        own = 1 + bool(shape(variable) and t is None) + nesting(body, variable) if t is None or t in free(rest) else 0
         return max(nesting(constant, t), own, nesting(rest.args[0], t))
     return max((nesting(argument, t) for argument in e.args), default=0)
 

@@ -10,9 +10,10 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra import matrices as m
-from symbayes.algebra.build import ONE, ZERO, bind, node
+from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.matrices import Domain
 from symbayes.algebra.nodes import Expr, Labelled
+from symbayes.algebra.trees import bind, node
 from symbayes.numeric import logs, special
 from symbayes.numeric.axes import Axes
 from symbayes.numeric.logs import Numbers, Signed

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import HALF, INFINITE, ONE, add, mul, sub
-from symbayes.algebra.facts import NONZERO
+from symbayes.algebra.build import add, mul, sub
+from symbayes.algebra.constants import HALF, INFINITE, ONE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Stretch
+from symbayes.algebra.relations import NONZERO
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import nesting
@@ -32,15 +33,9 @@ def _estimates(step: Maximum) -> dict[Expr, Expr]:
         if type(e.value) is not Stretch:
             return e
         lo, hi = e.value.args
-        return (
-            mul(HALF, add(lo, hi))
-            if INFINITE.isdisjoint((lo, hi))
-            else sub(hi, ONE)
-            if hi not in INFINITE
-            else add(lo, ONE)
-            if lo not in INFINITE
-            else ONE
-        )
+        if INFINITE.isdisjoint((lo, hi)):
+            return mul(HALF, add(lo, hi))
+        return sub(hi, ONE) if hi not in INFINITE else add(lo, ONE) if lo not in INFINITE else ONE
 
     return {t: one(name) for t, name in step.estimates}
 

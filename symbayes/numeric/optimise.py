@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import free
 from symbayes.numeric import survey
 from symbayes.numeric.accuracy import by_quadrature, error
 from symbayes.numeric.floats import Floats
@@ -109,13 +110,8 @@ class Profile:
         if width > 0.9 * (wide.hi - wide.lo) and width > 1e-9 * abs(best) and height - noise > -np.inf:
             return near
         ends = [end for end in (self.span.lo, self.span.hi) if end in near]
-        return (
-            float(ends[0])
-            if ends
-            else best
-            if width < 1e-11 * abs(best) or 0 < width < (wide.hi - wide.lo) / 300
-            else sum(near) / 2
-        )
+        sharp = width < 1e-11 * abs(best) or 0 < width < (wide.hi - wide.lo) / 300
+        return float(ends[0]) if ends else best if sharp else sum(near) / 2
 
     def _is_unbounded(self, x: Numbers, values: Numbers) -> bool:
         """Whether it still climbs steadily right next to a finite end, where it is undefined."""

@@ -14,10 +14,10 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra import nodes
-from symbayes.algebra.build import node
 from symbayes.algebra.matrices import Arrangements, Linear, Monomial, MultiBeta, shape
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.timing import within
+from symbayes.algebra.trees import node
 from symbayes.numeric import logs, quadrature, special
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import as_series, nesting, other_tail
@@ -85,13 +85,9 @@ class Precise(Scope):
     def number(self, value: Numbers) -> Numbers:
         if isinstance(value, Fraction):
             return self.mp.mpf(value.numerator) / value.denominator
-        return (
-            self.mp.mpf(repr(float(value)))
-            if isinstance(value, float)
-            else self.mp.mpf(value)
-            if isinstance(value, int)
-            else value
-        )
+        if isinstance(value, float):
+            return self.mp.mpf(repr(float(value)))
+        return self.mp.mpf(value) if isinstance(value, int) else value
 
     def floats(self) -> Floats:
         values = {s: float(v) if isinstance(v, self.mp.mpf) else v for s, v in self.values.items()}
@@ -148,11 +144,9 @@ class Precise(Scope):
             special.IN_LOGS[kind](*rounded) if kind in special.IN_LOGS else logs.of(special.in_floats(kind, *rounded))
         )
         if kind in (nodes.BetaI, nodes.StudentCdf) and found[1] < -700:
-            return (
-                self._far_tail(*args)
-                if kind is nodes.BetaI
-                else self._far_tail(1 / (1 + args[0] ** 2 / args[1]), args[1] / 2, 0.5) / 2
-            )
+            if kind is nodes.BetaI:
+                return self._far_tail(*args)
+            return self._far_tail(1 / (1 + args[0] ** 2 / args[1]), args[1] / 2, 0.5) / 2
         self.rough.add(e)
         return self.signed(found)
 
@@ -285,12 +279,8 @@ class Precise(Scope):
             return self.signed(logs.of(self.floats().value(e)))
         mp, x, k = self.mp, self.value(t), int(k)
         h = self.step(e)
-        return (
-            mp.fsum(
-                (-1) ** j * mp.binomial(k, j) * self._at(body, t, x + (mp.mpf(k) / 2 - j) * h) for j in range(k + 1)
-            )
-            / h**k
-        )
+        values = [self._at(body, t, x + (mp.mpf(k) / 2 - j) * h) for j in range(k + 1)]
+        return mp.fsum((-1) ** j * mp.binomial(k, j) * value for j, value in enumerate(values)) / h**k
 
     def _limit(self, e: Expr) -> Numbers:
         """The value very near the point, if coming nearer still no longer changes it. The side 0 means both."""
@@ -330,8 +320,5 @@ def is_exact(e: Expr) -> bool:
         return is_exact(e.value)
     if isinstance(e, (sp.Sum, sp.Product)) and e.args[1][2].is_Number and e.args[1][2] >= MOST_TERMS:
         return False
-    return (
-        not as_series(e)
-        and not isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile, Linear))
-        and all(map(is_exact, e.args))
-    )
+    rough = isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile, Linear))
+    return not (rough or as_series(e)) and all(map(is_exact, e.args))

@@ -16,10 +16,12 @@ from itertools import combinations, product
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import INFINITE, free, memo, order, sub
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.build import sub
+from symbayes.algebra.constants import INFINITE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr, Labelled
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import free, memo, order
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import corners, crossings, nesting
 from symbayes.numeric.logs import Numbers
@@ -103,7 +105,7 @@ class Cloud:
         awkward = self._awkward(lo, hi, integer, usual, self._mark(point, s))
         daring = (self.random.random(size[-1]) < point[BATCH]) & (lo <= awkward) & (awkward <= hi)
         for _ in range(2):  # an awkward value that breaks a fact gives way to the usual one
-            values = np.where(daring, awkward, usual) + 0.0  # never -0.0
+            values = np.add(np.where(daring, awkward, usual), 0.0)  # never -0.0
             point[s] = Tensor(values, plates.firsts, batch=True) if plates else values
             met = np.all(np.broadcast_to(lo <= hi, size), axis=tuple(range(len(size) - 1)))
             for relation in relations:
@@ -190,13 +192,9 @@ class Probes:
 
     def point(self, k: int) -> Point:
         scalars = {s: float(x[k]) for s, x in self.batch.items() if not isinstance(x, Tensor) and s is not BATCH}
-        return scalars | {
-            s: Tensor(
-                x.values[(*[slice(int(self.space.at(scalars, n))) for n in self.space.dimensions(s)], k)], x.firsts
-            )
-            for s, x in self.batch.items()
-            if isinstance(x, Tensor)
-        }
+        tensors = {s: x for s, x in self.batch.items() if isinstance(x, Tensor)}
+        used = {s: [slice(int(self.space.at(scalars, n))) for n in self.space.dimensions(s)] for s in tensors}
+        return scalars | {s: Tensor(x.values[(*used[s], k)], x.firsts) for s, x in tensors.items()}
 
     def moved(self, variables: Iterable[Expr]) -> tuple[Point, Numbers]:
         """The batch with other values for these variables, and which of its points are allowed and did move."""

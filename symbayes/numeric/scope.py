@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import ONE, free, memo
-from symbayes.algebra.facts import NEGATIVE, NULL, POSITIVE, relations_of
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.nodes import Expr, Holds, Indicator, Labelled
+from symbayes.algebra.relations import NEGATIVE, NULL, POSITIVE, relations_of
+from symbayes.algebra.trees import free, memo
 from symbayes.numeric.logs import Numbers
 from symbayes.steps.display import At, Plus, Times
 

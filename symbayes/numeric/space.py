@@ -12,12 +12,14 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import free, free_in, order, sub, terms, unindexed
-from symbayes.algebra.facts import NONZERO, NULL, POSITIVE, Facts, Relation
+from symbayes.algebra.build import sub
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import Domain, domain, entry_sum, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates, Ranges, every_plate, ranges_in
 from symbayes.algebra.polynomial import linear
+from symbayes.algebra.relations import NONZERO, NULL, POSITIVE, Relation
+from symbayes.algebra.trees import free, free_in, order, terms, unindexed
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.logs import Numbers
 from symbayes.numeric.scope import Point, Tensor, Unevaluable, has_sign
@@ -218,13 +220,9 @@ def _array(pick: Pick, size: list[int], kind: Domain, amount: Numbers) -> Number
         return np.diff([0, *cuts, amount])[:, None].astype(float)
     lo = 0.0 if kind in (Domain.POSITIVE, Domain.SIMPLEX) else -math.inf
     a = np.array([[pick(lo, math.inf, False) for _ in range(size[1])] for _ in range(size[0])], dtype=float)
-    return (
-        a @ a.T / len(a) + 0.5 * np.eye(len(a))
-        if kind is Domain.DEFINITE
-        else a / a.sum()
-        if kind is Domain.SIMPLEX
-        else a
-    )
+    if kind is Domain.DEFINITE:
+        return a @ a.T / len(a) + 0.5 * np.eye(len(a))
+    return a / a.sum() if kind is Domain.SIMPLEX else a
 
 
 def round_picker(choose: Callable[[int], int]) -> Pick:

@@ -89,11 +89,9 @@ def _hyperu(a: Numbers, b: Numbers, z: Numbers) -> Numbers:
 def _hyper(p: Numbers, *args: Numbers) -> Numbers:
     p, q = int(p), len(args) - 1 - int(p)
     fast = {(0, 1): "hyp0f1", (1, 1): "hyp1f1", (2, 1): "hyp2f1"}.get((p, q))
-    values = (
-        (_unless_large(fast, *args) if p > 1 else scipy(fast)(*args))
-        if fast
-        else np.full(np.broadcast(*args).shape, np.nan)
-    )
+    values = np.full(np.broadcast(*args).shape, np.nan)
+    if fast:
+        values = _unless_large(fast, *args) if p > 1 else scipy(fast)(*args)
     return _mend(values, ~np.isfinite(values), lambda *a: mpmath.hyper(a[:p], a[p:-1], a[-1]), *args)
 
 

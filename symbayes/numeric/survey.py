@@ -112,13 +112,8 @@ def crossing(f: Callable[[float], float], span: Range) -> float:
     way, near = 1 if mapped(0.0) < 0 else -1, 0.0
     for far in (1, 2, 4, 8, 12, 16, 22, 32, 64, 128, 300, 700):
         if way * mapped(way * far) >= 0:
-            return float(
-                span.place(
-                    np.float64(
-                        optimize.brentq(mapped, near, way * far, xtol=1e-30, rtol=1e-14, maxiter=300, disp=False)
-                    )
-                )[0]
-            )
+            root = optimize.brentq(mapped, near, way * far, xtol=1e-30, rtol=1e-14, maxiter=300, disp=False)
+            return float(span.place(np.float64(root))[0])
         near = way * far
     if np.isinf(end := span.hi if way > 0 else span.lo):
         raise Unevaluable("a quantile is beyond the range of floats")

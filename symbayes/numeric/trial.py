@@ -10,10 +10,12 @@ from itertools import combinations_with_replacement
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import ONE, add, node
-from symbayes.algebra.facts import holds
+from symbayes.algebra.build import add
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import Array, domain, shape
 from symbayes.algebra.nodes import Cases, Expr, Labelled
+from symbayes.algebra.relations import holds
+from symbayes.algebra.trees import node
 from symbayes.numeric import maxima
 from symbayes.numeric.compare import Mismatch, compare
 from symbayes.numeric.floats import Floats
@@ -96,13 +98,9 @@ class Evidence:
     reason: str = "no values were found that meet the conditions"  # why the last point that told nothing did not
 
     def verdict(self, step: Step) -> Verdict:
-        return (
-            wrong(step, *self.mismatches[0])
-            if self.mismatches
-            else HOLDS
-            if self.agreements
-            else unchecked(self.reason)
-        )
+        if self.mismatches:
+            return wrong(step, *self.mismatches[0])
+        return HOLDS if self.agreements else unchecked(self.reason)
 
 
 def weigh(step: Step, trials: Iterable[Trial], agreements: float = math.inf, mismatches: float = 1) -> Evidence:

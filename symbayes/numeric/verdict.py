@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import mpmath
 
-from symbayes.algebra.build import free
+from symbayes.algebra.trees import free
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.scope import Point
 from symbayes.numeric.space import described

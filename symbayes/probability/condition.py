@@ -10,11 +10,13 @@ from typing import TypeVar
 
 import sympy as sp
 
-from symbayes.algebra.build import add, call, depends, div, factors, free_in, mul, neg, separate, size
-from symbayes.algebra.facts import NONNEGATIVE, POSITIVE, Facts, Relation
+from symbayes.algebra.build import add, call, div, mul, neg, separate
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Indicator, Name
+from symbayes.algebra.relations import NONNEGATIVE, POSITIVE, Relation
 from symbayes.algebra.tidy import gathered, spread, tidy
+from symbayes.algebra.trees import depends, factors, free_in, size
 from symbayes.calculus.eliminate import Stage, eliminate
 from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.problem import Problem

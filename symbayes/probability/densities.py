@@ -8,12 +8,14 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, base_exponent, depends, div, factors, neg, power
-from symbayes.algebra.facts import NONZERO, NULL, POSITIVE, Relation
+from symbayes.algebra.build import div, neg, power
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.plates import Plates
+from symbayes.algebra.relations import NONZERO, NULL, POSITIVE, Relation
 from symbayes.algebra.sample import Sample
 from symbayes.algebra.tidy import spread
+from symbayes.algebra.trees import base_exponent, depends, factors
 from symbayes.joint.variable import Variable
 from symbayes.probability.draft import Draft, Stuck, operation
 from symbayes.probability.marginalise import marginalise

@@ -13,12 +13,16 @@ from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, Self, TypeVar
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, TooLarge, base_exponent, depends, div, factors, mul, names, size, unfold
+from symbayes.algebra.build import TooLarge, div, mul
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.differentiate import NotDifferentiable
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import as_gammas, cancel_gammas
 from symbayes.algebra.nodes import Expr, Kind
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import tidy
+from symbayes.algebra.trees import base_exponent, depends, factors, names, size
 from symbayes.errors import DoesNotExist
 from symbayes.joint.joint import Joint
 from symbayes.numeric.integrands import nesting

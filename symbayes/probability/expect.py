@@ -8,10 +8,13 @@ from functools import partial
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, add, depends, free, free_in, mul, power, separate, sqrt, unfold
+from symbayes.algebra.build import add, mul, power, separate, sqrt
+from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.nodes import Expr, Indicator, Kind
 from symbayes.algebra.polynomial import degrees
+from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import tidy
+from symbayes.algebra.trees import depends, free, free_in
 from symbayes.calculus.eliminate import region, stage_for
 from symbayes.calculus.log_linear import pieces
 from symbayes.distributions.scalar import Normal
@@ -46,22 +49,11 @@ def _average(
     draft: Draft, g: Factor, density: Factor, later: Measure, head: Term, infinite: str, rule: Rule
 ) -> tuple[Factor, Factor]:
     """Over the first of the density's variables. Also what is left of the density."""
-    t, others, facts = (
-        density.span.variable,
-        [*density.variables[1:], *later.variables],
-        draft.facts.given(g.constraints),
-    )
+    t, *others = *density.variables, *later.variables
+    facts, name = draft.facts.given(g.constraints), partial(centre_names, draft.setting)
     own = [r for r in density.constraints if t in free(r.expr)]
     rest = Factor(ONE, ONE, tuple(r for r in density.constraints if r not in own), density.spans[1:])
-    attempt = partial(
-        stage_for,
-        mul(g.formula, density.formula),
-        [*own, *g.constraints],
-        t,
-        facts,
-        partial(centre_names, draft.setting),
-        others,
-    )
+    attempt = partial(stage_for, mul(g.formula, density.formula), [*own, *g.constraints], t, facts, name, others)
     step = attempt(False, density.formula)
     if step.outcome is None and step.problem.f.has(Indicator):
         raise Stuck(say("{}", head))

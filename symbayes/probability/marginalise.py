@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 from functools import partial
 
-from symbayes.algebra.build import ONE, depends, names
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.trees import depends, names
 from symbayes.calculus.eliminate import Stage, eliminate, span_of, stage_for
 from symbayes.calculus.problem import Problem, unnamed
 from symbayes.numeric.existence import is_finite

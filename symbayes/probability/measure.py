@@ -6,9 +6,11 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from symbayes.algebra.build import INFINITE, ONE, depends, free, free_in, mul
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.build import mul
+from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import depends, free, free_in
 from symbayes.distributions.family import Distribution
 from symbayes.steps.display import Role, Term, over, term, times, total
 from symbayes.steps.step import Span
@@ -107,11 +109,8 @@ class Measure:
         """The variables, in groups that are independent of one another."""
         every = set(self.variables)
         ties = [free(f.name) & every for f in self.factors] + [free_in(s[:3]) & every for s in self.spans]
-        return [
-            [t for t in self.variables if any(t in tie for tie in group)]
-            for group in connected(ties, set)
-            if any(group)
-        ]
+        groups = [frozenset().union(*group) for group in connected(ties, set)]
+        return [[t for t in self.variables if t in group] for group in groups if group]
 
     def about(self, e: Expr) -> Measure:
         """Only the independent groups that `e` depends on."""

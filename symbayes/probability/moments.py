@@ -6,26 +6,12 @@ from collections.abc import Callable, Iterable
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    depends,
-    exp,
-    factors,
-    mul,
-    neg,
-    node,
-    power,
-    separate,
-    sub,
-    terms,
-)
+from symbayes.algebra.build import add, exp, mul, neg, power, separate, sub
+from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.matrices import affine, dot, outer, shape, transpose
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand, is_expandable
+from symbayes.algebra.trees import depends, factors, node, terms
 from symbayes.distributions.family import Summary
 from symbayes.probability.draft import Chain, Draft, Stuck, operation, refuse
 from symbayes.probability.expect import expect

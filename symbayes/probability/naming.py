@@ -7,11 +7,13 @@ from collections.abc import Callable
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, depends, div, free, names, separate, size, terms
+from symbayes.algebra.build import div, separate
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.polynomial import together
 from symbayes.algebra.tidy import shortest
+from symbayes.algebra.trees import depends, free, names, size, terms
 from symbayes.joint.joint import Joint
 from symbayes.probability.setting import Setting
 
@@ -28,11 +30,9 @@ def updated_names(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[s
 def centre_names(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
     """Within an average, only a completed square gets names."""
     short = {"mean": "m", "var": "v"} if "mean" in letters else {}
-    return letters | {
-        role: Name(short[role], shortest(value, setting.facts))
-        for role, value in letters.items()
-        if role in short and _is_long(value) and not depends(value, setting.unknowns)
-    }
+    long = [role for role in short if role in letters and _is_long(letters[role])]
+    fixed = [role for role in long if not depends(letters[role], setting.unknowns)]
+    return letters | {role: Name(short[role], shortest(letters[role], setting.facts)) for role in fixed}
 
 
 Naming = Callable[[Setting, Expr, dict[str, Expr]], dict[str, Expr]]

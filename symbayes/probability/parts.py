@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symbayes.algebra.build import call, depends, unindexed
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.build import call
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.plates import Plate, Plates
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import depends, unindexed
 from symbayes.joint.joint import Joint
 from symbayes.joint.variable import Variable
 from symbayes.probability.draft import Stuck

@@ -7,13 +7,17 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import MINUS_ONE, ONE, free, mul, node, subs
+from symbayes.algebra.build import mul
+from symbayes.algebra.constants import MINUS_ONE, ONE
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.invert import invert
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import linear
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import reduce_relation, tidy
+from symbayes.algebra.trees import free, node
 from symbayes.calculus.eliminate import span_of
 from symbayes.calculus.moves import change_variable
 from symbayes.calculus.problem import Problem

@@ -9,12 +9,15 @@ from functools import cached_property
 
 import sympy as sp
 
-from symbayes.algebra.build import depends, free, free_in, sqrt, subs
+from symbayes.algebra.build import sqrt
 from symbayes.algebra.conversion import Symbols
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.plates import Ranges
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import depends, free, free_in
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula
 from symbayes.numeric.space import Space

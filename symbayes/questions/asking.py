@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Concatenate, ParamSpec
 
-from symbayes.algebra.build import depends, free, order
-from symbayes.algebra.facts import Relation
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import depends, free, order
 from symbayes.calculus.integrate import area_under, time_limit
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation

@@ -11,12 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import TWO, depends, free, free_in, power, sub, subs, unused
+from symbayes.algebra.build import power, sub
+from symbayes.algebra.constants import TWO
 from symbayes.algebra.conversion import Symbols, to_sympy
-from symbayes.algebra.facts import Relation, less
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation, less
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import tidy
 from symbayes.algebra.timing import within
+from symbayes.algebra.trees import depends, free, free_in, unused
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.derivation.example import shown_to

@@ -9,31 +9,14 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    HALF,
-    MINUS_ONE,
-    ONE,
-    TWO,
-    ZERO,
-    add,
-    coefficient,
-    depends,
-    div,
-    exp,
-    mul,
-    neg,
-    power,
-    size,
-    sqrt,
-    sub,
-    subs,
-    terms,
-    unfold,
-)
+from symbayes.algebra.build import add, div, exp, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Kind, Name
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.tidy import tidy
+from symbayes.algebra.trees import coefficient, depends, size, terms
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
 from symbayes.numeric.optimise import ArgMax
@@ -86,11 +69,8 @@ def _curvature(q: Question, objective: Objective, best: dict[Expr, Name]) -> Pai
 
 def _quadratic(entries: Pairs, best: Mapping[Expr, Expr]) -> list[tuple[Expr, Expr]]:
     """The terms of ½ (θ - θ̂)ᵀ H (θ - θ̂), each as an entry of H and what multiplies it."""
-    return [
-        (h, mul(HALF if s == t else ONE, sub(s, best[s]), sub(t, best[t])))
-        for (s, t), h in entries.items()
-        if h is not ZERO
-    ]
+    nonzero = [(s, t, h) for (s, t), h in entries.items() if h is not ZERO]
+    return [(h, mul(HALF if s == t else ONE, sub(s, best[s]), sub(t, best[t]))) for s, t, h in nonzero]
 
 
 def _estimated(
@@ -160,11 +140,8 @@ def normal_approximation(q: Question, variables: list[Expr], expected: bool, pri
     )
     head = term(Role.POSTERIOR, variables, q.setting.data, _normal(meaning, determinant(meaning), best))
     (t, centre), *others = best.items()
-    law = (
-        None
-        if others
-        else Normal(centre.value if size(centre.value) < 6 else centre, var=tidy(div(ONE, rows[0][0]), q.facts))
-    )
+    centre = centre.value if size(centre.value) < 6 else centre
+    law = None if others else Normal(centre, var=tidy(div(ONE, rows[0][0]), q.facts))
     density = law.density(t) if law else _normal(rows, volume, best)
     q.items.append(
         Distributed(head, density, final=True, law=Law(t, q.setting.data, law) if law else None, approximate=True)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, depends, div, mul
-from symbayes.algebra.facts import Relation, holds
+from symbayes.algebra.build import div, mul
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import every_plate
+from symbayes.algebra.relations import Relation, holds
+from symbayes.algebra.trees import depends
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, add, depends, div, exp, free, mul, neg, sub, swap, unfold, walk
+from symbayes.algebra.build import add, div, exp, mul, neg, sub
+from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import Relation
 from symbayes.algebra.matrices import Domain, shape, symbol_like
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Kind, Name
 from symbayes.algebra.polynomial import collect, factor, is_zero
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import swap, unfold
 from symbayes.algebra.tidy import log_of, orient, tidy
+from symbayes.algebra.trees import depends, free, walk
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.integrate import integrate
 from symbayes.calculus.log_linear import log_linear
@@ -115,11 +118,8 @@ def sufficient_statistics(q: Question, variables: list[Expr]) -> Answer:
     rule = DROP_CONSTANTS.saying("for {}", list(kernel.constraints)) if kernel.constraints else DROP_CONSTANTS
     q.chain(kernel.name).proportional(variables, kernel.formula, rule)
     q.mark_result()
-    q.aside(
-        "This depends on the data only through {}: by the factorisation theorem, that is sufficient for {}.",
-        statistics,
-        variables,
-    )
+    theorem = say("by the factorisation theorem, that is sufficient for {}", variables)
+    q.aside("This depends on the data only through {}: {}.", statistics, theorem)
     return Answer(tuple(statistics))
 
 
@@ -136,11 +136,8 @@ def conjugate_prior(q: Question, variables: list[Expr]) -> Answer:
     q.assume([Relation(new) for old, new in values.items() if not shape(old) and q.facts.nonnegative(old)], "Take {}.")
     q.know(limits)
     head, t = term(Role.PRIOR, variables, (), prior), variables[0]
-    q.items.append(
-        Definition(
-            head, prior, DEFINITION.saying("for {}", limits) if limits else ALGEBRA, final=True, proportional=True
-        )
-    )
+    rule = DEFINITION.saying("for {}", limits) if limits else ALGEBRA
+    q.items.append(Definition(head, prior, rule, final=True, proportional=True))
     q.say("Multiplying by the likelihood keeps the form:")
     product = mul(prior, kernel.formula)
     chain = q.chain(term(Role.POSTERIOR, variables, q.setting.data, times(kernel.name, head)))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from symbayes.algebra.build import INFINITE, MINUS_ONE, ONE, ZERO, depends, log, neg, sub
-from symbayes.algebra.facts import less
+from symbayes.algebra.build import log, neg, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.relations import less
 from symbayes.algebra.tidy import gather_logs, log_of
+from symbayes.algebra.trees import depends
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.distributions.family import Distribution

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from symbayes.algebra.build import HALF, ZERO, depends, free, log, mul, neg, size, sub, subs, unfold
+from symbayes.algebra.build import log, mul, neg, sub
+from symbayes.algebra.constants import HALF, ZERO
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import NULL, Relation, between
 from symbayes.algebra.matrices import Domain, domain, quad, shape
 from symbayes.algebra.nodes import Expr, Kind, Name, Squared
+from symbayes.algebra.relations import NULL, Relation, between
+from symbayes.algebra.substitute import subs, unfold
+from symbayes.algebra.trees import depends, free, size
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.maximise import Peak, Place, maximise
 from symbayes.derivation.answer import Answer
@@ -156,11 +159,8 @@ def _narrate(draft: Draft, objective: Objective, peak: Peak, later: list[Expr], 
     if peak.score is not None and peak.place is not Place.FLAT:
         draft.chain(objective.derivative(t)).equals(peak.score, DIFFERENTIATE)
     if peak.estimate is None:
-        raise Stuck(
-            say("the maximum in {}", t)
-            if peak.score is None
-            else say("the solution of {}", Pair(peak.score, "=", ZERO))
-        )
+        equation = Pair(peak.score, "=", ZERO)
+        raise Stuck(say("the maximum in {}", t) if peak.score is None else say("the solution of {}", equation))
     if peak.score is not None and peak.place is Place.ROOT:
         if draft.facts.given(between(peak.lo, t, peak.hi)).nonnegative(neg(curvature := diff(peak.score, t))):
             draft.chain(objective.derivative(t, t)).equals(curvature, DIFFERENTIATE_AGAIN)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import KeysView, Mapping, Sequence
 from typing import Any
 
-from symbayes.algebra.build import ONE, ZERO, add, div, free, mul, sub
-from symbayes.algebra.facts import NONNEGATIVE, NULL, Relation
+from symbayes.algebra.build import add, div, mul, sub
+from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand, factor, is_zero
+from symbayes.algebra.relations import NONNEGATIVE, NULL, Relation
 from symbayes.algebra.tidy import orient, reduce_relation, shortest
+from symbayes.algebra.trees import free
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError
@@ -99,25 +101,16 @@ class Beliefs:
     def act(self, transition: Mapping[str, Chances], action: str) -> None:
         if not isinstance(transition, Mapping) or set(map(str, transition)) != self.belief.keys():
             raise ModelError("an action gives, for each state, a dict of the probabilities of the next one")
-        rows = {
-            str(h): self.entries(
-                {**dict.fromkeys(self.belief, 0), **row} if isinstance(row, Mapping) else row,
-                f"the move from `{h}`",
-                self.belief.keys(),
-            )
-            for h, row in transition.items()
-        }
+        stays = dict.fromkeys(self.belief, 0)
+        whole = {str(h): {**stays, **row} if isinstance(row, Mapping) else row for h, row in transition.items()}
+        rows = {h: self.entries(row, f"the move from `{h}`", self.belief.keys()) for h, row in whole.items()}
         for h, row in rows.items():
             self.total_one(row, f"the probabilities of the moves from `{h}`".replace("{", "").replace("}", ""))
         self.q.heading(f"Predict after {action}")
         after = {}
         for new in self.belief:
-            moves = plus(
-                *[
-                    times(term("P", [new], (old, action), rows[old][new]), self.named(old, p))
-                    for old, p in self.belief.items()
-                ]
-            )
+            chances = {old: term("P", [new], (old, action), rows[old][new]) for old in self.belief}
+            moves = plus(*[times(chances[old], self.named(old, p)) for old, p in self.belief.items()])
             after[new] = self.short(add(*[mul(rows[old][new], p) for old, p in self.belief.items()]))
             chain = self.q.chain(self.named(new, moves, action)).equals(moves, TOTAL_PROBABILITY)
             chain.equals(plus(*[times(rows[old][new], p) for old, p in self.belief.items()]), INSERT).equals(

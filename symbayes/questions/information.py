@@ -7,27 +7,15 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    add,
-    depends,
-    exp,
-    free,
-    free_in,
-    log,
-    mul,
-    neg,
-    node,
-    unfold,
-    walk,
-)
+from symbayes.algebra.build import add, exp, log, mul, neg
+from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import NONNEGATIVE, Relation
 from symbayes.algebra.matrices import Hessian, inverse, shape
 from symbayes.algebra.nodes import Expr, Indicator, Kind
+from symbayes.algebra.relations import NONNEGATIVE, Relation
+from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import gather_logs, log_of
+from symbayes.algebra.trees import depends, free, free_in, node, walk
 from symbayes.calculus import vectors
 from symbayes.calculus.problem import Problem
 from symbayes.derivation.answer import Answer
@@ -106,33 +94,18 @@ def information(draft: Draft, variables: list[Expr]) -> tuple[Term, Matrix]:
     each, every = _covariances(draft.setting, variables), observations(draft.joint)
     data, several = draft.run(sampling), len(each) > 1
     plates = every[next(iter(each))].plates
-    head = term(
-        "I",
-        variables,
-        (),
-        as_grid(information_as_written(draft.setting, variables)),
-        below=plates.size if plates and not several else None,
-    )
+    whole = as_grid(information_as_written(draft.setting, variables))
+    head = term("I", variables, (), whole, below=plates.size if plates and not several else None)
     if any(every[k].latent for k in each):
         draft.heading("Information in one observation")
     totals: Pairs = {}
     for k, covariances in each.items():
         unit, density = every[k], data.factors[-1 - k]
         has_covariates = any(s.is_Indexed and s not in density.variables for s in free(density.formula))
-        below = (
-            unit.data[0].name
-            if several
-            else None
-            if not plates
-            else "".join(map(str, plates.indices))
-            if has_covariates
-            else 1
-        )
-        ell = Objective(
-            term("ell", variables, (), log(density.name), below=below),
-            gather_logs(log_of(density.formula, draft.facts)),
-            variables,
-        )
+        place = "".join(map(str, plates.indices)) if has_covariates else 1
+        below = unit.data[0].name if several else place if plates else None
+        logarithm = gather_logs(log_of(density.formula, draft.facts))
+        ell = Objective(term("ell", variables, (), log(density.name), below=below), logarithm, variables)
         for pair, value in _of_one(draft, data, ell, covariances, bool(unit.plates)).items():
             totals[pair] = add(
                 totals.get(pair, ZERO), sample_of(draft.setting, unit.plates).total(value) if unit.plates else value
@@ -150,11 +123,8 @@ def _of_one(draft: Draft, data: Measure, ell: Objective, covariances: Pairs, rep
     smooth = not any(
         isinstance(e, (sp.Abs, sp.Max, sp.Min, Indicator)) and depends(e, variables) for e in walk(ell.formula)
     )
-    shape_of_it = (
-        ", and the log-density is smooth."
-        if smooth
-        else ". The log-density has a corner, so use the variance of the score."
-    )
+    corner = ". The log-density has a corner, so use the variance of the score."
+    shape_of_it = ", and the log-density is smooth." if smooth else corner
     draft.say("The support is free of {}" + shape_of_it + " For one observation," * repeated, variables)
     draft.chain(ell.head).equals(ell.formula)
     scores = {t: diff(ell.formula, t) for t in variables}
@@ -170,11 +140,8 @@ def _of_one(draft: Draft, data: Measure, ell: Objective, covariances: Pairs, rep
     draft.say("Hence")
     for pair, parts in split.items():
         place = "".join(str(variables.index(t) + 1) for t in pair)
-        name = (
-            term("I", (), (), covariances[pair], place)
-            if len(variables) > 1
-            else ell.head.denoting(covariances[pair], head="I")
-        )
+        name = ell.head.denoting(covariances[pair], head="I")
+        name = name if len(variables) == 1 else term("I", (), (), covariances[pair], place)
         inner = ell.derivative(*pair) if smooth else times(*map(ell.derivative, pair))
         rule = Rule("expected curvature" if smooth else "variance of the score")
         chain = draft.chain(name).equals(times(MINUS_ONE if smooth else ONE, data.averaged("E", [inner], inner)), rule)

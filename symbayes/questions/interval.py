@@ -8,12 +8,16 @@ from functools import partial
 
 import sympy as sp
 
-from symbayes.algebra.build import HALF, MINUS_ONE, ONE, ZERO, add, call, depends, mul, neg, node, sub, subs, swap, walk
+from symbayes.algebra.build import add, call, mul, neg, sub
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import NEGATIVE, POSITIVE, Facts, between, holds, less
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.invert import invert
 from symbayes.algebra.nodes import Expr, Indicator, Kind, Name, PhiInverse, Quantile, StudentQuantile
+from symbayes.algebra.relations import NEGATIVE, POSITIVE, between, holds, less
+from symbayes.algebra.substitute import subs, swap
 from symbayes.algebra.tidy import log_of, spread
+from symbayes.algebra.trees import depends, node, walk
 from symbayes.calculus.maximise import Peak, Place, maximise
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -83,12 +87,8 @@ def _inverse(q: Question, cdf: DistributionFunction) -> Callable[[Expr], Expr]:
     if not span.discrete and (found := invert(cdf.below.formula, cdf.c, y, q.facts)):
         return lambda share: _symmetric(spread(subs(found.value, {y: share}), q.facts))
     root, letter = partial(_quantile, cdf.below.formula, span), q.setting.fresh("q", "w")
-    q.aside(
-        f"Write {{}} for the {{}} at which this {'first reaches' if span.discrete else 'equals'} {{}}.",
-        root(letter),
-        cdf.c,
-        letter,
-    )
+    verb = "first reaches" if span.discrete else "equals"
+    q.aside("Write {} for the {} at which this {} {}.", root(letter), cdf.c, verb, letter)
     return root
 
 

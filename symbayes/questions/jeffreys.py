@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from symbayes.algebra.build import ONE, TWO, depends, mul, power, separate, size, sqrt, subs, unfold
+from symbayes.algebra.build import mul, power, separate, sqrt
+from symbayes.algebra.constants import ONE, TWO
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import factor, is_zero
+from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.tidy import orient, tidy
+from symbayes.algebra.trees import depends, size
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
@@ -65,11 +68,8 @@ def invariance(q: Question, variables: list[Expr], given: Formula, name: str) ->
     answer = q.run(transformed, answer, g, u)
     change = change_of_variable(before, g, u, facts)
     q.heading("Invariance")
-    q.say(
-        "By the chain rule, the score in {} is the score in {} times the Jacobian, and the information is its variance.",
-        u,
-        t,
-    )
+    chain_rule = say("By the chain rule, the score in {} is the score in {} times the Jacobian", u, t)
+    q.say("{}, and the information is its variance.", chain_rule)
     head = term("I", [u], (), times(at(known, {t: change.inverse}), power(change.jacobian, TWO)))
     value = tidy(mul(subs(rows[0][0], {t: change.inverse}), power(change.jacobian, TWO)), q.facts)
     q.chain(head).equals(value, Rule("chain rule"))

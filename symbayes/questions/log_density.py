@@ -11,10 +11,11 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 
-from symbayes.algebra.build import add, free, frozen, terms, walk
+from symbayes.algebra.build import add
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.tidy import log_of
+from symbayes.algebra.trees import free, frozen, terms, walk
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.errors import ModelError, NoClosedForm

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from symbayes.algebra.build import ONE, base_exponent, depends, subs
+from symbayes.algebra.constants import ONE
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import tidy
+from symbayes.algebra.trees import base_exponent, depends
 from symbayes.calculus.eliminate import span_of
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError

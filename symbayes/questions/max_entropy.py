@@ -6,27 +6,14 @@ from collections.abc import Mapping, Sequence
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    INFINITE,
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    add,
-    call,
-    div,
-    exp,
-    free,
-    free_in,
-    log,
-    mul,
-    neg,
-    sub,
-    subs,
-)
-from symbayes.algebra.facts import NULL, Relation, less
+from symbayes.algebra.build import add, call, div, exp, log, mul, neg, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import assemble, collect
+from symbayes.algebra.relations import NULL, Relation, less
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import log_of, spread, tidy
+from symbayes.algebra.trees import free, free_in
 from symbayes.calculus.integrate import area_under
 from symbayes.calculus.maximise import Place, maximise
 from symbayes.derivation.answer import Answer
@@ -119,19 +106,10 @@ def _lagrange(q: Question, span: Span, wanted: dict[Expr, Expr]) -> Answer:
     q.say("Its total{} is", say(", for {},", list(solved.conditions)) if solved.conditions else "")
     area = q.chain(partition).equals(partition.value).follow(solved).tidy(solved.value)
     may_pile_up = discrete and all(q.facts.sign(sub(s, m)) & NULL for s, m in wanted.items())  # on a few values
-    values = (
-        _multipliers(
-            q, dict(zip(multipliers, wanted.values())), Factor(partition, area, solved.conditions), may_pile_up
-        )
-        if wanted
-        else {}
-    )
-    found = Factor(
-        f.denoting(subs(over(kernel, partition.value), values)),
-        tidy(subs(div(kernel, area), values), q.facts),
-        span.constraints,
-        (span,),
-    )
+    moments, whole = dict(zip(multipliers, wanted.values())), Factor(partition, area, solved.conditions)
+    values = _multipliers(q, moments, whole, may_pile_up) if wanted else {}
+    head = f.denoting(subs(over(kernel, partition.value), values))
+    found = Factor(head, tidy(subs(div(kernel, area), values), q.facts), span.constraints, (span,))
     q.heading("Result")
     found = q.run(recognise, found, ALGEBRA)
     for statistic, m in wanted.items():

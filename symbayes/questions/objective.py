@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, add, depends, log, size
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.build import add, log
+from symbayes.algebra.constants import ONE, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.polynomial import assemble
+from symbayes.algebra.relations import Relation
 from symbayes.algebra.tidy import gather_logs, log_of
+from symbayes.algebra.trees import depends, size
 from symbayes.numeric.optimise import ArgMax
 from symbayes.probability.condition import posterior
 from symbayes.probability.densities import bounds_from, joint_density, observation, sample_of, state_identities

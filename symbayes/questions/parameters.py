@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr, Squared
+from symbayes.algebra.relations import Relation
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation

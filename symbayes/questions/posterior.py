@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from symbayes.algebra.build import HALF, MINUS_ONE, ONE, ZERO, depends, div, mul, node, sub, unfold
-from symbayes.algebra.facts import NULL, Relation, holds, less
+from symbayes.algebra.build import div, mul, sub
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.nodes import Cases, Expr, Kind, Name
+from symbayes.algebra.relations import NULL, Relation, holds, less
+from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import shortest
+from symbayes.algebra.trees import depends, node
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
 from symbayes.errors import ModelError

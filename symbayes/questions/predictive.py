@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from symbayes.algebra.build import ONE, add, depends, free_in, subs, unindexed
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.build import add
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import Array, domain, rows, shape
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import depends, free_in, unindexed
 from symbayes.calculus.eliminate import span_of
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -48,11 +51,8 @@ def new_observation(q: Question, given: Sequence[Formula], changes: Mapping[str,
     seen = Measure.of(f for v, f in twins.items() if v in q.joint.data)
     variables = tuple(f.span.variable for f in seen.factors)
     moving = tuple(r for r in seen.constraints if depends(r.expr, q.unknowns))
-    own = [
-        r.map(values)
-        for r in q.joint.facts.relations
-        if depends(r.expr, [s for s in values if s.is_Indexed or q.joint.variable(s)])
-    ]
+    members = [s for s in values if s.is_Indexed or q.joint.variable(s)]
+    own = [r.map(values) for r in q.joint.facts.relations if depends(r.expr, members)]
     q.know(r for r in own if r not in moving and q.facts.tighten(r) not in moving)
     hidden = Measure.of(
         replace(f, name=term(Role.PRIOR, f.variables, q.setting.unknowns_in(v.density), f.formula), law=None)

@@ -9,27 +9,16 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    MINUS_ONE,
-    ONE,
-    ZERO,
-    add,
-    depends,
-    div,
-    free,
-    mul,
-    neg,
-    power,
-    separate,
-    sub,
-    terms,
-    unfold,
-)
+from symbayes.algebra.build import add, div, mul, neg, power, separate, sub
+from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.conversion import indicator, sides
-from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Facts, Relation, between, cases, holds
+from symbayes.algebra.facts import Facts, cases
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import collect
+from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between, holds
+from symbayes.algebra.substitute import unfold
+from symbayes.algebra.trees import depends, free, terms
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
@@ -97,11 +86,8 @@ def _of_event(draft: Draft, found: Measure, event: list[Relation], head: Term) -
 
 
 def _opposite(relation: Relation) -> Relation:
-    return (
-        Relation(relation.expr, NULL)
-        if relation.sign == NONZERO
-        else Relation(neg(relation.expr), relation.sign ^ NULL)
-    )
+    e, sign = relation
+    return Relation(e, NULL) if sign == NONZERO else Relation(neg(e), sign ^ NULL)
 
 
 def _two_sided(facts: Facts, relation: Relation, wanted: list[Expr]) -> list[Relation]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from symbayes.algebra.build import free
 from symbayes.algebra.facts import essential
 from symbayes.algebra.matrices import Domain, domain, rows, shape, transpose
+from symbayes.algebra.trees import free
 from symbayes.joint.variable import Variable
 from symbayes.probability.draft import Draft
 from symbayes.probability.parts import density_term, givens

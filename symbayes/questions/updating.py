@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from symbayes.algebra.build import ONE, free, mul, size, sub, subs
+from symbayes.algebra.build import mul, sub
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.polynomial import linear
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import shortest
+from symbayes.algebra.trees import free, size
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.family import Distribution
 from symbayes.distributions.scalar import Normal

@@ -4,25 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from symbayes.render.boxes import (
-    CROSS,
-    NEGATIVE,
-    THIN,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    Scripts,
-    Table,
-    height,
-    joined,
-    literal,
-    row,
-    text_width,
-    width,
-)
+from symbayes.render.boxes import Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height, text_width, width
+from symbayes.render.glyphs import CROSS, MINUS, NEGATIVE, PLUS, THIN, joined, literal, row
 from symbayes.render.page import Display, Inline, Line
 
 INDENT, GAP, NUMBER = 2.4, 2.0, 3.0
@@ -63,13 +46,8 @@ def _opened(box: Box, room: float, depth: int) -> list[tuple[Box, int]]:
             *pieces, (last, _) = _opened(base, min(room - width(box) + width(base), width(base) - 0.1), depth)
             return [*pieces, (Scripts(last, below, above), depth)]
         case Scripts(base, None, above) if above is not None:
-            return _opened(
-                row(
-                    Glyph(r"\exp", "exp", 1.7), Fence(row(Fence(above), THIN, Glyph(r"\log", "log", 1.5), Fence(base)))
-                ),
-                room,
-                depth,
-            )
+            exponent = row(Fence(above), THIN, Glyph(r"\log", "log", 1.5), Fence(base))
+            return _opened(row(Glyph(r"\exp", "exp", 1.7), Fence(exponent)), room, depth)
         case Fraction(top, bottom) if width(Fraction(literal("1"), bottom)) <= room:
             return _opened(row(Fraction(literal("1"), bottom), CROSS, _grouped(top)), room, depth)
         case Fraction(top, bottom):
@@ -83,11 +61,8 @@ def _opened(box: Box, room: float, depth: int) -> list[tuple[Box, int]]:
 
 
 def _grouped(box: Box) -> Box:
-    return (
-        Fence(box, "[", "]")
-        if isinstance(box, Row) and any(getattr(item, "role", "") == "sign" or item is NEGATIVE for item in box.items)
-        else box
-    )
+    signed = isinstance(box, Row) and any(item in (PLUS, MINUS, NEGATIVE) for item in box.items)
+    return Fence(box, "[", "]") if signed else box
 
 
 def broken(box: Box, room: float) -> list[Box]:

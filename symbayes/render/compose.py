@@ -7,13 +7,15 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.build import add, names, sub, terms, walk
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.build import add, sub
 from symbayes.algebra.nodes import STATISTICS, Expr, Kind, Name
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import names, terms, walk
 from symbayes.distributions.family import Distribution
 from symbayes.render import functions
-from symbayes.render.boxes import APART, SIGNS, Box, Fence, Glyph, height, joined, row, width
+from symbayes.render.boxes import Box, Fence, Glyph, height, width
 from symbayes.render.breaking import fit
+from symbayes.render.glyphs import APART, SIGNS, joined, row
 from symbayes.render.layout import Layout
 from symbayes.render.page import Block, Display, Inline, Line, Paragraph, Title
 from symbayes.steps.display import Term
@@ -155,11 +157,8 @@ class Composer:
 
     def _section(self, items: list[Grouped], detail: str, last: bool) -> None:
         if detail == "result":
-            items = (
-                _only_results(items)
-                if last
-                else items[1:2] + [i for i in items if isinstance(i, list) and getattr(i[0], "proportional", False)]
-            )
+            kernels = [i for i in items if isinstance(i, list) and isinstance(i[0], Definition) and i[0].proportional]
+            items = _only_results(items) if last else items[1:2] + kernels
         for item, after in zip(items, [*items[1:], None]):
             text = item.text if isinstance(item, (Aside, Recalled)) else item if isinstance(item, Text) else None
             text = text if detail == "full" or isinstance(item, Aside) else None
@@ -178,11 +177,8 @@ class Composer:
     def _new(self, x: object) -> tuple[list[Name], list[tuple[Expr, str]]]:
         """The names, and the less common functions, that `x` is about to use for the first time."""
         shown = list(formulas(x))
-        new = [
-            name
-            for name in dict.fromkeys(n for e in shown for n in names(e))
-            if name not in self.defined and name.kind is not Kind.DESCRIBED
-        ]
+        used = dict.fromkeys(name for e in shown for name in names(e))
+        new = [name for name in used if name not in self.defined and name.kind is not Kind.DESCRIBED]
         entries = (functions.GLOSSARY.get(type(part)) for e in (*shown, *[n.value for n in new]) for part in walk(e))
         return new, [entry for entry in dict.fromkeys(entries) if entry and entry not in self.defined]
 
@@ -215,11 +211,8 @@ class Composer:
     def _side_by_side(self, defined: Sequence[Name], boxed: bool) -> None:
         lines = [Line(self.layout(name), SIGNS["="], self.layout(name.value), boxed=boxed) for name in defined]
         together = joined([row(line.left, line.sign, line.right) for line in lines], APART)
-        self.blocks.append(
-            Display(
-                (Line(None, None, together, boxed=boxed),) if width(together) < self.style.ems - 7 else tuple(lines)
-            )
-        )
+        fits = width(together) < self.style.ems - 7
+        self.blocks.append(Display((Line(None, None, together, boxed=boxed),) if fits else tuple(lines)))
 
     def _append(self, words: Inline) -> None:
         """Sentences run on in one paragraph."""
@@ -256,11 +249,8 @@ class Composer:
     def _bracket(self, item: Bracket) -> None:
         layout = self.layout
         self._introduce((item.lo, item.hi))
-        self._paragraph(
-            say("With posterior probability {}, the quantity {} lies in", item.level, item.quantity)
-            if not item.at_least
-            else say("With posterior probability at least {}, the quantity {} lies in", item.level, item.quantity)
-        )
+        level = say("at least {}", item.level) if item.at_least else item.level
+        self._paragraph(say("With posterior probability {}, the quantity {} lies in", level, item.quantity))
         centre = add(*[t for t in terms(item.lo) if t in terms(item.hi)])
         reach = sub(item.hi, centre)
         if sub(centre, item.lo) == reach and centre != 0 and not reach.is_Add:
@@ -283,14 +273,9 @@ class Composer:
             )
         else:
             last = len(steps) - 1
+            on_a_slide = sorted({0, min(1, last), last - (last > 4), last})
             self._lines(
-                steps,
-                range(last + 1)
-                if detail == "full"
-                else [last]
-                if detail == "result"
-                else sorted({0, min(1, last), last - (last > 4), last}),
-                detail,
+                steps, range(last + 1) if detail == "full" else [last] if detail == "result" else on_a_slide, detail
             )
 
     def _lines(self, steps: list[Step], kept: Sequence[int], detail: str) -> None:
@@ -299,14 +284,8 @@ class Composer:
         shown = [head, *[steps[k].right for k in kept]]
         self._introduce(head)
         (self._introduce if detail == "slide" else self._introduce_statistics)(shown)
-        self._introduce(
-            [
-                part
-                for e in formulas(shown)
-                for part in walk(e)
-                if type(part) in functions.GLOSSARY and not self._new(part)[0]
-            ]
-        )
+        calls = [part for e in formulas(shown) for part in walk(e) if type(part) in functions.GLOSSARY]
+        self._introduce([part for part in calls if not self._new(part)[0]])
         lines, done, previous = list[Line](), 0, layout(head)
         for k in kept:
             step = steps[k]

@@ -7,38 +7,33 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra import nodes
-from symbayes.algebra.build import INFINITE, ONE, add, free, node, size, sub, walk
+from symbayes.algebra.build import add, sub
+from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.conversion import sides
-from symbayes.algebra.facts import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Squared
+from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
+from symbayes.algebra.trees import free, node, size, walk
 from symbayes.distributions.family import Distribution
-from symbayes.render.boxes import (
+from symbayes.render.boxes import Box, Branches, Fence, Fraction, Glyph, Row, Scripts, Table, text_width
+from symbayes.render.glyphs import (
     BIG,
+    BOLD_ONE,
     CROSS,
     GIVEN,
-    MINUS,
     NEGATIVE,
-    PLUS,
+    PRIME,
     SIGNS,
+    SPACE,
     THIN,
-    Box,
-    Branches,
-    Fence,
-    Fraction,
-    Glyph,
-    Row,
-    Scripts,
-    Table,
     joined,
     literal,
     row,
-    text_width,
     word,
 )
 from symbayes.render.latex import escaped
 from symbayes.render.notation import letter
-from symbayes.render.pen import Pen
+from symbayes.render.pen import Pen, is_sum
 from symbayes.render.products import raised
 from symbayes.steps.display import At, Filled, Grid, Limit, Scientific, Slope, Term
 from symbayes.steps.step import Law, Pair, Span
@@ -119,9 +114,9 @@ def function_box(pen: Pen, e: Expr) -> Box:
     if kind in _FENCES:
         return Fence(pen(args[0]), *_FENCES[kind])
     if kind is nodes.Indicator:
-        return row(Glyph(r"\mathbf{1}", "𝟙", 0.58), Fence(relation(pen, Relation(args[0], NONNEGATIVE)), "{", "}"))
+        return row(BOLD_ONE, Fence(relation(pen, Relation(args[0], NONNEGATIVE)), "{", "}"))
     if kind is nodes.Holds:
-        return row(Glyph(r"\mathbf{1}", "𝟙", 0.58), Fence(value(pen, tuple(relations_of(e))), "{", "}"))
+        return row(BOLD_ONE, Fence(value(pen, tuple(relations_of(e))), "{", "}"))
     if kind is nodes.Cases:
         when = [row(value(pen, "if "), value(pen, tuple(r))) if r else value(pen, "otherwise") for _, r in branches(e)]
         return Branches(tuple(zip((pen(found) for found, _ in branches(e)), when)))
@@ -134,33 +129,19 @@ def function_box(pen: Pen, e: Expr) -> Box:
             joined(map(pen.small, group)) if group else Glyph(r"\,", "")
             for group in (args[1 : p + 1], args[p + 1 : -1], args[-1:])
         ]
-        return row(
-            Scripts(Glyph("{}", "", 0), literal(str(p))),
-            Scripts(letter("F"), literal(str(q))),
-            Fence(joined(groups, _SEMICOLON)),
-        )
+        name = row(Scripts(Glyph("{}", "", 0), literal(str(p))), Scripts(letter("F"), literal(str(q))))
+        return row(name, Fence(joined(groups, _SEMICOLON)))
     if kind is sp.polygamma:
-        above = (
-            None
-            if args[0] == 0
-            else row(*[Glyph(r"\prime ", "′", 0.3)] * int(args[0]))
-            if args[0] < 3
-            else Fence(pen(args[0]))
-        )
+        above = Fence(pen(args[0])) if args[0] > 2 else row(*[PRIME] * int(args[0])) if args[0] else None
         return row(Scripts(letter("psi"), None, above) if above else letter("psi"), Fence(pen(args[1])))
     if kind in _LETTERS:
         name, below, above = _LETTERS[kind]
-        head = (
-            name
-            if below is None and not above
-            else Scripts(name, None if below is None else pen.small(args[below]), above)
+        under = None if below is None else pen.small(args[below])
+        head, inner = (
+            Scripts(name, under, above) if under or above else name,
+            pen.small if kind in (sp.gamma, sp.beta) else pen,
         )
-        return row(
-            head,
-            Fence(
-                joined((pen.small if kind in (sp.gamma, sp.beta) else pen)(a) for k, a in enumerate(args) if k != below)
-            ),
-        )
+        return row(head, Fence(joined(inner(a) for k, a in enumerate(args) if k != below)))
     if isinstance(e, (*nodes.BINDERS, Slope)):
         return _operator(pen, e)
     return row(word(_WORDS.get(kind.__name__, kind.__name__)), Fence(joined(map(pen, args))))
@@ -168,11 +149,7 @@ def function_box(pen: Pen, e: Expr) -> Box:
 
 def _operand(pen: Pen, e: Expr) -> Box:
     box = pen(e)
-    return (
-        Fence(box)
-        if isinstance(box, Row) and (box.items[0] is NEGATIVE or PLUS in box.items or MINUS in box.items)
-        else box
-    )
+    return Fence(box) if is_sum(box) or (isinstance(box, Row) and box.items[0] is NEGATIVE) else box
 
 
 def _operator(pen: Pen, e: Expr) -> Box:
@@ -182,17 +159,11 @@ def _operator(pen: Pen, e: Expr) -> Box:
         while type(body) is Slope:
             by, body = [body.args[1:], *by], body.args[0]
         count = sum(k for _, k in by)
-        below = [
-            row(
-                _PARTIAL,
-                pen(t)
-                if k == 1
-                else raised(pen, t, k)
-                if not isinstance(t, Squared)
-                else Scripts(Fence(pen(t)), None, pen(k)),
-            )
+        boxes = [
+            Scripts(Fence(pen(t)), None, pen(k)) if k > 1 and isinstance(t, Squared) else raised(pen, t, k)
             for t, k in by
         ]
+        below = [row(_PARTIAL, box) for box in boxes]
         top = _PARTIAL if count == 1 else Scripts(_PARTIAL, None, pen(count))
         if isinstance(body, Term):
             return Fraction(
@@ -217,29 +188,17 @@ def _operator(pen: Pen, e: Expr) -> Box:
         return row(Scripts(word("max" if kind is nodes.SampleMax else "min"), pen(t)), THIN, _operand(pen, body))
     lo, hi = map(pen.small, limits)
     if kind is sp.Integral:
-        return row(
-            BIG["integral"] if shape(t) else Scripts(BIG["integral"], lo, hi),
-            Glyph(" ", " ", 0),
-            None if body is ONE else _operand(pen, body),
-            Glyph(r"\, d", " d", 0.7),
-            pen(t),
-        )
-    return row(
-        Scripts(BIG[_OPERATORS[kind]], row(pen(t), literal("="), lo), hi), Glyph(" ", " ", 0), _operand(pen, body)
-    )
+        sign, integrand = BIG["integral"], None if body is ONE else _operand(pen, body)
+        return row(sign if shape(t) else Scripts(sign, lo, hi), SPACE, integrand, Glyph(r"\, d", " d", 0.7), pen(t))
+    return row(Scripts(BIG[_OPERATORS[kind]], row(pen(t), literal("="), lo), hi), SPACE, _operand(pen, body))
 
 
 def _head(pen: Pen, e: Term) -> Box:
     label = e.label
     head = word(label.head) if label.head in ("E", "Var", "det", "KL", "tr") else pen.notation.head(label.head)
-    below = (
-        None
-        if label.below is None
-        else pen.small(label.below)
-        if isinstance(label.below, sp.Basic)
-        else letter(str(label.below), upright=True)
-    )
-    primes = row(*[Glyph(r"\prime ", "′", 0.3)] * label.primes) if label.primes else None
+    mark = label.below
+    below = None if mark is None else pen.small(mark) if isinstance(mark, sp.Basic) else letter(str(mark), upright=True)
+    primes = row(*[PRIME] * label.primes) if label.primes else None
     return Scripts(head, below, primes) if below or primes else head
 
 
@@ -332,12 +291,8 @@ def value(pen: Pen, x: object) -> Box:
     if isinstance(x, Distribution):
         return distribution(pen, x)
     if isinstance(x, Pair):
-        return row(
-            *[
-                side if isinstance(side, Glyph) or side is None else value(pen, side)
-                for side in (x.left, SIGNS[x.sign], x.right)
-            ]
-        )
+        before, after = (None if side is None else value(pen, side) for side in (x.left, x.right))
+        return row(before, SIGNS[x.sign], after)
     if isinstance(x, str):
         return Glyph(rf"\text{{{escaped(x)}}}", x, text_width(x))
     if isinstance(x, tuple):

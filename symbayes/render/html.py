@@ -7,21 +7,9 @@ import re
 from collections.abc import Iterable
 from xml.etree import ElementTree
 
-from symbayes.render.boxes import (
-    APART,
-    Accent,
-    Box,
-    Branches,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    Scripts,
-    Table,
-    height,
-)
+from symbayes.render.boxes import Accent, Box, Branches, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height
 from symbayes.render.breaking import fit
+from symbayes.render.glyphs import APART
 from symbayes.render.labels import Mark, Marks
 from symbayes.render.page import Block, Display, Inline, Paragraph, Title
 
@@ -123,11 +111,8 @@ def _mathml(box: Box) -> str:
 
 def _group(box: Box) -> str:
     inside = _mathml(box)
-    return (
-        inside
-        if isinstance(box, Glyph) and inside.count("</") == 1 and "mspace" not in inside
-        else f"<mrow>{inside}</mrow>"
-    )
+    single = isinstance(box, Glyph) and inside.count("</") == 1 and "mspace" not in inside
+    return inside if single else f"<mrow>{inside}</mrow>"
 
 
 def math(box: Box | None, display: bool = False) -> str:
@@ -161,11 +146,7 @@ def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
                     tag = _number(next(marks)) if marks and line.result else ""
                     right = math(line.right, True) + framed + ("</td><td>" if column else "") + why
                     cells.append(f"<tr><td>{math(line.left, True)}</td><td>{right}{tag}</td></tr>")
-                parts.append(
-                    f"<p>{title}</p>" * bool(title)
-                    + '<div class="display"><table>\n'
-                    + "\n".join(cells)
-                    + "\n</table></div>"
-                )
+                table = '<div class="display"><table>\n' + "\n".join(cells) + "\n</table></div>"
+                parts.append(f"<p>{title}</p>" * bool(title) + table)
         title = ""
     return "\n".join(parts) + "\n"

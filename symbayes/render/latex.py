@@ -76,13 +76,8 @@ def _write(box: Box) -> str:
         case Table(rows, True):
             return rf"\binom{{{_write(rows[0][0])}}}{{{_write(rows[1][0])}}}"
         case Table(rows):
-            return (
-                r"\begin{pmatrix} "
-                + r" \\[4pt] ".join(
-                    " & ".join(r"\displaystyle " * (height(c) > 1) + _write(c) for c in cells) for cells in rows
-                )
-                + r" \end{pmatrix}"
-            )
+            lines = [" & ".join(r"\displaystyle " * (height(c) > 1) + _write(c) for c in cells) for cells in rows]
+            return r"\begin{pmatrix} " + r" \\[4pt] ".join(lines) + r" \end{pmatrix}"
     raise TypeError(box)
 
 

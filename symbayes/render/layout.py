@@ -6,22 +6,14 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    MINUS_ONE,
-    ONE,
-    add,
-    coefficient,
-    factors,
-    looks_negative,
-    mul,
-    order,
-    size,
-    unindexed,
-)
+from symbayes.algebra.build import add, mul
+from symbayes.algebra.constants import MINUS_ONE, ONE
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.trees import coefficient, factors, looks_negative, order, size, unindexed
 from symbayes.render import functions, matrices, products
-from symbayes.render.boxes import BESIDE, MINUS, NEGATIVE, PLUS, Box, Glyph, Row, Scripts, joined, literal, row
+from symbayes.render.boxes import Box, Glyph, Row, Scripts
+from symbayes.render.glyphs import BESIDE, MINUS, NEGATIVE, PLUS, joined, literal, row
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen, decimal
 from symbayes.steps.display import Over, Plus, Times
@@ -44,16 +36,9 @@ class Layout(Pen):
             return decimal(e)
         if isinstance(e, (Name, sp.IndexedBase)) or e.is_Symbol or e.is_Indexed:
             box = self.notation.name(e) if isinstance(e, Name) else self.notation.symbol(unindexed(e))
-            box = (
-                scripted(
-                    box,
-                    joined(
-                        map(self.small, e.indices), literal(",") if any(len(str(i)) > 1 for i in e.indices) else BESIDE
-                    ),
-                )
-                if e.is_Indexed
-                else box
-            )
+            if e.is_Indexed:
+                glue = literal(",") if any(len(str(i)) > 1 for i in e.indices) else BESIDE
+                box = scripted(box, joined(map(self.small, e.indices), glue))
             return scripted(box, self.entry) if self.entry and shape(e) else box
         if isinstance(e, Linear):
             return matrices.matrix_box(self, e)
@@ -92,16 +77,8 @@ class Layout(Pen):
         def place(term: Expr) -> tuple[Any, ...]:
             c, rest = coefficient(term)
             late = logs and len(e.args) > 2 and self.rank(term) < 4
-            return (
-                late,
-                rest is ONE,
-                c.p < 0,
-                size(rest) > 1 and size(rest),
-                self.rank(term),
-                rest in self.counts,
-                products.first_name(rest),
-                order(rest),
-            )
+            coarse = late, rest is ONE, c.p < 0, size(rest) > 1 and size(rest), self.rank(term)
+            return *coarse, rest in self.counts, products.first_name(rest), order(rest)
 
         ordered = sorted(e.args, key=place)
         number = e.args[0]

@@ -3,28 +3,16 @@
 from __future__ import annotations
 
 from symbayes.algebra import matrices as m
-from symbayes.algebra.build import ONE, swap, walk
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.nodes import Expr
-from symbayes.render.boxes import (
-    BESIDE,
-    BIG,
-    NEGATIVE,
-    Box,
-    Fence,
-    Glyph,
-    Row,
-    Scripts,
-    Table,
-    joined,
-    literal,
-    row,
-    word,
-)
+from symbayes.algebra.substitute import swap
+from symbayes.algebra.trees import walk
+from symbayes.render.boxes import Box, Fence, Glyph, Row, Scripts, Table
+from symbayes.render.glyphs import BESIDE, BIG, BOLD_ONE, NEGATIVE, SPACE, joined, literal, row, word
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen
 
-_TRANSPOSED, _ONE = Glyph(r"\top ", "T", 0.78), Glyph(r"\mathbf{1}", "𝟙", 0.58)
-_SPACE = Glyph(" ", " ", 0)
+_TRANSPOSED = Glyph(r"\top ", "T", 0.78)
 
 
 def _factor(pen: Pen, e: Expr) -> Box:
@@ -57,19 +45,14 @@ def matrix_box(pen: Pen, e: Expr) -> Box:
     if kind in (m.Flip, m.Inverse):
         return _raised(pen, args[0], _TRANSPOSED if kind is m.Flip else row(NEGATIVE, literal("1")))
     if kind in (m.Eye, m.Ones):
-        return letter("I") if kind is m.Eye else _ONE
+        return letter("I") if kind is m.Eye else BOLD_ONE
     if kind is m.OneHot:
-        return (
-            row(_ONE, Fence(row(pen(args[0]), literal("="), _index(pen)), "{", "}"))
-            if pen.entry
-            else Scripts(letter("e"), pen.small(args[0]))
-        )
+        if not pen.entry:
+            return Scripts(letter("e"), pen.small(args[0]))
+        return row(BOLD_ONE, Fence(row(pen(args[0]), literal("="), _index(pen)), "{", "}"))
     if kind is m.Entries:
-        table = (
-            Table(tuple(tuple(map(pen, cells)) for cells in args))
-            if len(args[0]) > 1
-            else Fence(joined(pen(cells[0]) for cells in args))
-        )
+        cells = tuple(tuple(map(pen, line)) for line in args)
+        table = Table(cells) if len(args[0]) > 1 else Fence(joined(line[0] for line in cells))
         return Scripts(table, pen.entry) if pen.entry else table
     if kind is m.Hessian:
         return row(Scripts(Glyph(r"\nabla ", "∇", 0.83), None, literal("2")), pen(args[0]))
@@ -87,20 +70,13 @@ def matrix_box(pen: Pen, e: Expr) -> Box:
     if kind is m.Least:
         return row(Scripts(word("min"), _index(pen)), Fence(_entries(pen, args[0])))
     each = _entries(pen, args[0])
-    over = Scripts(
-        BIG["sum" if kind is m.Total else "product"],
-        row(_index(pen), literal("="), literal("1")),
-        pen.small(m.rows(args[0])),
-    )
+    start = row(_index(pen), literal("="), literal("1"))
+    over = Scripts(BIG["sum" if kind is m.Total else "product"], start, pen.small(m.rows(args[0])))
     if kind is m.Total:
-        return row(over, _SPACE, Fence(each) if args[0].is_Add else each)
+        return row(over, SPACE, Fence(each) if args[0].is_Add else each)
     if kind is m.Arrangements:
-        return pen.fraction(row(Fence(pen(m.entry_sum(args[0]))), literal("!")), row(over, _SPACE, each, literal("!")))
+        return pen.fraction(row(Fence(pen(m.entry_sum(args[0]))), literal("!")), row(over, SPACE, each, literal("!")))
     power = _entries(pen, args[1])
-    return row(
-        over,
-        _SPACE,
-        Scripts(each.base, each.below, power)
-        if isinstance(each, Scripts) and not each.above
-        else Scripts(Fence(each), None, power),
-    )
+    if isinstance(each, Scripts) and not each.above:
+        return row(over, SPACE, Scripts(each.base, each.below, power))
+    return row(over, SPACE, Scripts(Fence(each), None, power))

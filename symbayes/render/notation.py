@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from symbayes.algebra.nodes import Expr, Kind, Name
-from symbayes.render.boxes import Accent, Box, Glyph, Scripts, literal, row, text_width
+from symbayes.render.boxes import Accent, Box, Glyph, Scripts, text_width
 from symbayes.render.characters import in_name
+from symbayes.render.glyphs import PRIME, literal, row
 from symbayes.render.style import Style
 from symbayes.syntax.letters import GREEK, key_of, spelled
 
@@ -70,7 +71,7 @@ def from_name(name: str, generated: bool = False) -> Box:
         for mark in marks
         if mark and mark not in ("bar", "hat", "tilde")
     ]
-    above = row(*[Glyph(r"\prime ", "′", 0.3)] * primes, letter(power) if power else None) if primes or power else None
+    above = row(*[PRIME] * primes, letter(power) if power else None) if primes or power else None
     if not below and not above:
         return base
     return Scripts(base, row(*[part for b in below for part in (literal(","), b)][1:]) if below else None, above)
@@ -102,12 +103,8 @@ class Notation:
         if key in self.latex or stem in self.latex:
             latex = self.latex.get(key) or self.latex[stem]
             text = re.sub(r"\\([A-Za-z]+)|[{}]", lambda m: GREEK.get(m[1] or "", ""), latex)
-            glyph = Glyph(
-                latex + " " if re.fullmatch(r"\\?[A-Za-z]+", latex) else f"{{{latex}}}",
-                text,
-                0.62 * len(re.sub(r"[_^ ]", "", text)),
-                "raw",
-            )
+            safe = latex + " " if re.fullmatch(r"\\?[A-Za-z]+", latex) else f"{{{latex}}}"
+            glyph = Glyph(safe, text, 0.62 * len(re.sub(r"[_^ ]", "", text)), "raw")
             return glyph if key in self.latex else Scripts(glyph, None, literal("2"))
         if key in self.renamed or stem in self.renamed:
             return from_name(self.renamed.get(key) or self.renamed[stem] + "^2")

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from decimal import Decimal
 
-from symbayes.algebra.build import coefficient, depends, free
 from symbayes.algebra.nodes import Expr, Name
-from symbayes.render.boxes import CROSS, MINUS, NEGATIVE, PLUS, SLASH, Box, Fence, Fraction, Row, Scripts, literal, row
+from symbayes.algebra.trees import coefficient, depends, free
+from symbayes.render.boxes import Box, Fence, Fraction, Row, Scripts
+from symbayes.render.glyphs import CROSS, MINUS, NEGATIVE, PLUS, SLASH, literal, row
 from symbayes.render.notation import Notation
 
 

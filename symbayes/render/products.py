@@ -7,44 +7,13 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import (
-    HALF,
-    MINUS_ONE,
-    ONE,
-    TWO,
-    add,
-    base_exponent,
-    coefficient,
-    div,
-    factors,
-    free,
-    looks_negative,
-    mul,
-    neg,
-    node,
-    order,
-    power,
-    size,
-    walk,
-)
+from symbayes.algebra.build import add, div, mul, neg, power
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO
 from symbayes.algebra.matrices import Monomial, Quad, Total, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name, Squared
-from symbayes.render.boxes import (
-    BESIDE,
-    DOT,
-    NEGATIVE,
-    THIN,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    Scripts,
-    height,
-    literal,
-    row,
-)
+from symbayes.algebra.trees import base_exponent, coefficient, factors, free, looks_negative, node, order, size, walk
+from symbayes.render.boxes import Box, Fence, Fraction, Glyph, Root, Row, Scripts, height
+from symbayes.render.glyphs import BESIDE, DOT, NEGATIVE, THIN, literal, row
 from symbayes.render.pen import Pen, decimal, is_sum
 from symbayes.steps.display import At, Limit, Slope, Term
 
@@ -103,12 +72,8 @@ def in_order(pen: Pen, parts: tuple[Expr, ...]) -> Box:
         reaches = _reaches(part) and k + 1 < len(parts)
         box = Fence(box) if is_sum(box) or reaches or (found and _first(box) is NEGATIVE) else box
         quiet = isinstance(part, (Term, Indicator, Slope, At, *BINDERS)) or (k and isinstance(parts[k - 1], Term))
-        quiet = quiet or (
-            len(factors(part)) == 1
-            and (part.is_Function or part.is_Add)
-            and not _starts_with_digit(box)
-            and not isinstance(_first(box), Fraction)
-        )
+        bracketed = len(factors(part)) == 1 and (part.is_Function or part.is_Add)
+        quiet = quiet or (bracketed and not isinstance(_first(box), Fraction))
         found += [THIN if quiet and not _starts_with_digit(box) else DOT, box] if found else [box]
     return row(NEGATIVE if sign else None, *found)
 
@@ -229,14 +194,7 @@ def raised(pen: Pen, base: Expr, k: Expr) -> Box:
 
 
 def first_name(e: Expr) -> str:
-    return next(
-        (
-            part.label if isinstance(part, Name) else part.name
-            for part in walk(e)
-            if isinstance(part, Name) or part.is_Symbol or part.is_Indexed
-        ),
-        "",
-    )
+    return next((str(part) for part in walk(e) if isinstance(part, Name) or part.is_Symbol or part.is_Indexed), "")
 
 
 def has_bar(e: Expr) -> bool:
@@ -245,11 +203,8 @@ def has_bar(e: Expr) -> bool:
 
 def _reaches(e: Expr) -> bool:
     """Whether what follows would be read as part of it."""
-    return any(
-        isinstance(f, (sp.Sum, sp.Product, Limit, Monomial, Total))
-        or (type(f) in _OPEN_ENDED[3:] and f.args[0].is_Atom)
-        for f in (e.args if e.is_Mul else (e,))
-    )
+    operators = (sp.Sum, sp.Product, Limit, Monomial, Total)
+    return any(isinstance(f, operators) or (type(f) in _OPEN_ENDED[3:] and f.args[0].is_Atom) for f in factors(e))
 
 
 def _first(box: Box) -> Box:

@@ -6,8 +6,9 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 
-from symbayes.render.boxes import BESIDE, Accent, Box, Branches, Fence, Fraction, Glyph, Root, Row, Scripts, Table
+from symbayes.render.boxes import Accent, Box, Branches, Fence, Fraction, Glyph, Root, Row, Scripts, Table
 from symbayes.render.compose import sentence
+from symbayes.render.glyphs import BESIDE
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.page import Block, Display, Inline, Paragraph, Title
@@ -69,16 +70,8 @@ def _in_row(items: tuple[Box, ...], k: int) -> str:
     item, after = items[k], items[k + 1] if k + 1 < len(items) else None
     if item is BESIDE:
         before = text(items[k - 1])
-        return (
-            ""
-            if length(before) == 1
-            and after is not None
-            and length(text(after)) < 3
-            or before.isdigit()
-            or isinstance(after, Fence)
-            and before.endswith(")")
-            else " "
-        )
+        short = length(before) == 1 and after is not None and length(text(after)) < 3
+        return "" if short or before.isdigit() or (isinstance(after, Fence) and before.endswith(")")) else " "
     if isinstance(item, Fraction) and getattr(after, "role", "") in ("gap", "times"):
         return f"({text(item)})"
     return text(item)

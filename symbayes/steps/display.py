@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import ONE, ZERO, bind, mul, node
+from symbayes.algebra.build import mul
+from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.nodes import BINDERS, Binder, Expr, Kind, Labelled, Opaque
+from symbayes.algebra.trees import bind, node
 
 
 class Role(enum.StrEnum):

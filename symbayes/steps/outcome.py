@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from symbayes.algebra.build import ONE, mul, size, unfold
-from symbayes.algebra.facts import Facts, Relation
+from symbayes.algebra.build import mul
+from symbayes.algebra.constants import ONE
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr, Kind
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import reduce_relation
+from symbayes.algebra.trees import size
 from symbayes.distributions.family import Distribution
 from symbayes.steps.display import in_front, times
 from symbayes.steps.step import Link, Recalled, Rule, Text, say

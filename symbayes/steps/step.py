@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from symbayes.algebra.facts import Relation, between
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation, between
 from symbayes.distributions.family import Distribution
 
 

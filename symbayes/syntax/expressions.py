@@ -11,27 +11,13 @@ from typing import Any, TypeVar
 import sympy as sp
 
 from symbayes.algebra import matrices, nodes
-from symbayes.algebra.build import (
-    MOST_BITS,
-    ONE,
-    add,
-    call,
-    div,
-    free,
-    log,
-    mul,
-    neg,
-    node,
-    power,
-    size,
-    sqrt,
-    sub,
-    subs,
-    terms,
-)
+from symbayes.algebra.build import MOST_BITS, add, call, div, log, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.conversion import indicator, noting, piecewise, relation_of
-from symbayes.algebra.facts import Relation
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import free, node, size, terms
 from symbayes.errors import ModelError
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.tokens import Token, Tokens

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from symbayes.algebra.build import ONE, unindexed
-from symbayes.algebra.facts import Relation
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import Array
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plate, Plates
+from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import unindexed
 from symbayes.syntax.expressions import FUNCTIONS, Parser
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.tokens import Token, Tokens
