@@ -13,6 +13,7 @@ IMPLIES = set(
     r"\forall \wedge \land".split()
 )
 _OPERATORS = ("+", "-", r"\cdot", "*", "/")
+_RANGING = ("<", ">", r"\le", r"\ge", r"\ne", r"\in", r"\dots")
 Side = tuple[TexToken, ...]
 
 
@@ -114,10 +115,14 @@ def relation_chains(items: list[TexToken]) -> list[RelationChain]:
 
 
 def _unwrapped(piece: list[TexToken]) -> list[list[TexToken]]:
-    """The statements of an aside, such as `(s < 0, t > 0)`."""
+    """The statements of an aside that gives a range: `(s < 0, t > 0)`, but not the point `(x = 0, y = 0)`."""
     body = _trimmed(piece[1:] if piece and piece[0].text in ",;" else piece)
     wrapped = body and body[0].text + body[-1].text in ("()", "[]") and len(split(body, *CLOSE)) == 2
-    return _statements(body[1:-1]) if wrapped and _has_relation(body[1:-1]) else [piece]
+    return (
+        _statements(body[1:-1])
+        if wrapped and len(split(body[1:-1], *_RANGING)) > 1 and _has_relation(body[1:-1])
+        else [piece]
+    )
 
 
 def _trimmed(piece: list[TexToken]) -> list[TexToken]:
