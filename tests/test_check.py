@@ -101,6 +101,7 @@ def test_only_what_is_true_throughout_its_range_holds(text, statuses):
     "text",
     [
         r"Start at $(x=0, y=0)$. The chain from $(x=0, y=0)$ is shown.",
+        r"$$\infty + 1 = \infty^2 + \log \infty$$",
         r"The weights have $\sum_{k=1}^m q_k = 1$.",
         r"For a matrix $M$, $$\begin{aligned} r &= 2(M^T M c - M^T y) \\ &= M^T M c - M^T y \\ M^T M c &= M^T y \end{aligned}$$",
     ],

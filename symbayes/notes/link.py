@@ -30,7 +30,7 @@ from symbayes.numeric.compare import Mismatch, roughly
 from symbayes.numeric.quadrature import Care
 from symbayes.numeric.scope import Point, Unevaluable
 from symbayes.numeric.space import Space
-from symbayes.numeric.trial import Evidence, Trial, weigh
+from symbayes.numeric.trial import Evidence, Trial, depth, weigh
 from symbayes.steps.display import Limit
 from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, subtrees, symbol
@@ -119,7 +119,8 @@ class Claim:
         """True, False at the first mismatch, or None if numbers cannot tell."""
         if self.step.left == self.step.right:
             return True
-        evidence = self.weighed(Glance if self.space.symbols else Careful, self.points(6), agreements=3)
+        look = Careful if depth(self.step) and not self.space.symbols else Glance  # a number gets no second look
+        evidence = self.weighed(look, self.points(6), agreements=3)
         return False if evidence.mismatches else len(evidence.agreements) > bool(self.space.symbols) or None
 
 
