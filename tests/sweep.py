@@ -447,7 +447,7 @@ def by_sympy(derived, values):
             result = next(iter(result)) if isinstance(result, sp.FiniteSet) else result
             parts = result.args[:2] if isinstance(result, sp.Tuple | sp.Interval) else [result]
             digits = 1500 if result.has(sp.erfinv) else 30  # SymPy does not see that its argument is next to 1
-            parts = [complex(part.evalf(digits, maxn=2000, strict=True)) for part in parts]
+            parts = [complex(part.doit().evalf(digits, maxn=2000, strict=True)) for part in parts]
             parts = [z.real if abs(z.imag) <= 1e-12 * abs(z.real) else math.nan for z in parts]
             return tuple(parts) if len(parts) > 1 else parts[0]
     return None

@@ -37,6 +37,9 @@ RIGHT = {
         ends(lambda t: math.exp(1000 * math.log(t / 101) + 101 - t), 100, 101), "t ~ Uniform(100, 101); x ~ Poisson(t)",
         "interval", [], {"x": 1000},
     ),
+    "a whole number as the end of a support": (
+        0.5, "t ~ Bernoulli(1/2); x ~ Density(exp(t - x), t, oo)", "predictive", [], {"x": 0.5, "x_new": math.log(2)},
+    ),
     "a name that ends in an underscore": (
         0.2, "m ~ Normal(a, sd=a_); x ~ Normal(m, sd=1)", "mean", [], {"a": 1, "a_": 2, "x": 0},
     ),

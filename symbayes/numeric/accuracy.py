@@ -75,7 +75,7 @@ def _reach(scope: Floats | Precise, e: Expr) -> Numbers:
 
 def _share(scope: Floats | Precise, e: Expr) -> Numbers:
     """The relative error, at most 1."""
-    return error(scope, e) - _reach(scope, e)
+    return np.where(error(scope, e) == np.inf, 0.0, error(scope, e) - _reach(scope, e))[()]
 
 
 def _pole(scope: Floats | Precise, e: Expr) -> Numbers:

@@ -17,7 +17,7 @@ from symbayes.algebra.nodes import Expr, Indicator, Kind, Name, PhiInverse, Quan
 from symbayes.algebra.relations import NEGATIVE, POSITIVE, between, holds, less
 from symbayes.algebra.substitute import subs, swap
 from symbayes.algebra.tidy import log_of, spread
-from symbayes.algebra.trees import depends, node, walk
+from symbayes.algebra.trees import depends, node, size, walk
 from symbayes.calculus.maximise import Peak, Place, maximise
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -33,6 +33,8 @@ from symbayes.questions.statement import state_model
 from symbayes.steps.display import Term, at, plus, times
 from symbayes.steps.rules import OVER_THE_EVENT
 from symbayes.steps.step import Bracket, Pair, Span, say
+
+LONGEST_SEARCHED = 60  # distribution function in which one root is looked for inside the search for another
 
 
 @dataclass(frozen=True)
@@ -167,6 +169,8 @@ def _share_below(
         return ZERO if falls == NEGATIVE else sub(ONE, level)
     if peak.estimate is None or peak.place is Place.CLIPPED:
         raise Stuck(say("the shortest interval, since the peak of {} may be at an end", density.name))
+    if q.definition and size(inverse(tail)) > LONGEST_SEARCHED and inverse(tail).has(Quantile):
+        raise Stuck(say("the ends of the shortest interval"))
     share, height = q.setting.fresh("q", "w"), log_of(kernel_of(density.formula, [t], q.facts), q.facts)
     gap = sub(*[subs(height, {t: inverse(below)}) for below in (share, add(share, level))])
     lower = Name(share.name + "_0", _quantile(gap, Span(share, ZERO, sub(ONE, level), False), ZERO), Kind.DESCRIBED)

@@ -113,7 +113,9 @@ def _changed(q: Question, changes: Mapping[str, Formula]) -> dict[Expr, Expr]:
 def _renamed(density: Factor, values: dict[Expr, Expr]) -> Factor:
     span = Span(*[subs(e, values) for e in density.span[:3]], discrete=density.span.discrete)  # type: ignore[misc]
     law = density.law and density.law.map(lambda e: subs(e, values))
-    return Factor(density.name, subs(density.formula, values), span.constraints, (span,), law)
+    return Factor(
+        density.name, subs(density.formula, values), tuple(r.map(values) for r in density.constraints), (span,), law
+    )
 
 
 def _introduce(q: Question, chosen: list[Variable], values: dict[Expr, Expr], changes: Mapping[str, Formula]) -> None:
