@@ -14,18 +14,10 @@ from scipy import special, stats
 
 from symbayes.algebra import build, nodes
 from symbayes.algebra.conversion import Symbols, to_sympy
-from symbayes.algebra.facts import (
-    ANY,
-    NEGATIVE,
-    NONNEGATIVE,
-    NONPOSITIVE,
-    NONZERO,
-    NULL,
-    POSITIVE,
-    Facts,
-    Relation,
-    holds,
-)
+from symbayes.algebra.facts import Facts
+from symbayes.algebra.relations import ANY, NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, NULL, POSITIVE, Relation, holds
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import bind, node
 from symbayes.syntax.expressions import conditions, formula
 
 mp = mpmath.mp.clone()
@@ -171,7 +163,7 @@ def test_special_values_are_right(kind):
 @given(POWERS, st.sampled_from(NUMBERS))
 def test_putting_in_a_number_keeps_the_value(tree, x):
     for point, want in defined(tree, [(x, y) for y in (-1, 0, 2)]).items():
-        assert abs(value_of(build.subs(built(tree), {X: sp.Rational(x)}), point) - want) < 1e-20 * (1 + abs(want))
+        assert abs(value_of(subs(built(tree), {X: sp.Rational(x)}), point) - want) < 1e-20 * (1 + abs(want))
 
 
 @settings(derandomize=True, max_examples=50)
@@ -252,31 +244,31 @@ I, J = sp.symbols("i j")  # noqa: E741
 ONE, THREE = sp.Integer(1), sp.Integer(3)
 REALS, SHARES = [-1.5, 0, 0.25, 2], [0.125, 0.5, 0.75]
 SIGNS = [POSITIVE, NONNEGATIVE, NULL, NONZERO, NEGATIVE, NONPOSITIVE]
-TRIANGLE = build.bind(sp.Sum, build.mul(I, build.bind(sp.Sum, build.power(X, I), I, ONE, THREE)), I, ONE, THREE)
+TRIANGLE = bind(sp.Sum, build.mul(I, bind(sp.Sum, build.power(X, I), I, ONE, THREE)), I, ONE, THREE)
 # One of our nodes, its value, and the values of x to try; y is 1/4 and 2.
 OURS = {
-    "Phi": (build.node(nodes.Phi, X), lambda x, y: stats.norm.cdf(x), REALS),
-    "PhiInverse": (build.node(nodes.PhiInverse, X), lambda x, y: stats.norm.ppf(x), SHARES),
-    "BetaI": (build.node(nodes.BetaI, X, Y, THREE), lambda x, y: stats.beta.cdf(x, y, 3), [0, *SHARES, 1]),
-    "StudentCdf": (build.node(nodes.StudentCdf, X, Y), stats.t.cdf, REALS),
+    "Phi": (node(nodes.Phi, X), lambda x, y: stats.norm.cdf(x), REALS),
+    "PhiInverse": (node(nodes.PhiInverse, X), lambda x, y: stats.norm.ppf(x), SHARES),
+    "BetaI": (node(nodes.BetaI, X, Y, THREE), lambda x, y: stats.beta.cdf(x, y, 3), [0, *SHARES, 1]),
+    "StudentCdf": (node(nodes.StudentCdf, X, Y), stats.t.cdf, REALS),
     "HyperU": (formula("hyperu(y, 2/3, x)"), lambda x, y: mpmath.hyperu(y, 2 / 3, x), SHARES),
     "1F1": (formula("hyp1f1(y, 3, x)"), lambda x, y: special.hyp1f1(y, 3, x), REALS),
     "2F1": (formula("hyp2f1(y, 1/2, 3, -x)"), lambda x, y: special.hyp2f1(y, 0.5, 3, -x), SHARES),
-    "BetaQuantile": (build.node(nodes.BetaQuantile, X, Y, THREE), lambda x, y: stats.beta.ppf(x, y, 3), SHARES),
-    "GammaQuantile": (build.node(nodes.GammaQuantile, X, Y), stats.gamma.ppf, SHARES),
-    "StudentQuantile": (build.node(nodes.StudentQuantile, X, Y), stats.t.ppf, SHARES),
+    "BetaQuantile": (node(nodes.BetaQuantile, X, Y, THREE), lambda x, y: stats.beta.ppf(x, y, 3), SHARES),
+    "GammaQuantile": (node(nodes.GammaQuantile, X, Y), stats.gamma.ppf, SHARES),
+    "StudentQuantile": (node(nodes.StudentQuantile, X, Y), stats.t.ppf, SHARES),
     "Indicator": (formula("Heaviside(x - y)"), lambda x, y: x >= y, REALS),
     "Cases": (
-        build.node(nodes.Cases, X, holds(conditions("0 <= x < y")), Y, holds(conditions("x >= 0")), THREE),
+        node(nodes.Cases, X, holds(conditions("0 <= x < y")), Y, holds(conditions("x >= 0")), THREE),
         lambda x, y: x if 0 <= x < y else y if x >= 0 else 3,
         REALS,
     ),
     "Name": (build.mul(X, nodes.Name("m", formula("x - y"))), lambda x, y: x * (x - y), REALS),
     "Sum in a Sum": (TRIANGLE, lambda x, y: 6 * (x + x**2 + x**3), REALS),
-    "Product": (build.bind(sp.Product, formula("x - i"), I, ONE, THREE), lambda x, y: np.prod(x - np.r_[1:4]), REALS),
-    "Integral": (build.bind(sp.Integral, J, J, X, Y), lambda x, y: (y * y - x * x) / 2, REALS),
-    "SampleMax": (build.bind(nodes.SampleMax, formula("x*i"), I, ONE, THREE), lambda x, y: max(x, 3 * x), REALS),
-    "SampleMin": (build.bind(nodes.SampleMin, formula("x*i"), I, ONE, THREE), lambda x, y: min(x, 3 * x), REALS),
+    "Product": (bind(sp.Product, formula("x - i"), I, ONE, THREE), lambda x, y: np.prod(x - np.r_[1:4]), REALS),
+    "Integral": (bind(sp.Integral, J, J, X, Y), lambda x, y: (y * y - x * x) / 2, REALS),
+    "SampleMax": (bind(nodes.SampleMax, formula("x*i"), I, ONE, THREE), lambda x, y: max(x, 3 * x), REALS),
+    "SampleMin": (bind(nodes.SampleMin, formula("x*i"), I, ONE, THREE), lambda x, y: min(x, 3 * x), REALS),
     "large gamma": (formula("x*gamma(2001)/gamma(2000)"), lambda x, y: 2000 * x, REALS),
     **{
         f"Holds {sign}": (holds([Relation(formula("x - y"), sign)]), lambda x, y, s=sign: s & sign_of(x - y) > 0, REALS)
@@ -293,7 +285,7 @@ def test_each_of_our_nodes_keeps_its_value_in_plain_sympy(name):
 
 
 def test_a_stretch_becomes_an_interval():
-    assert to_sympy(build.node(nodes.Stretch, build.neg(X), THREE)).subs(X, 2) == sp.Interval(-2, 3)
+    assert to_sympy(node(nodes.Stretch, build.neg(X), THREE)).subs(X, 2) == sp.Interval(-2, 3)
 
 
 def test_a_multiple_of_an_incomplete_beta_survives_lambdify():

@@ -9,7 +9,10 @@ from cases import ANSWERED, BETA, unchecked
 from hypothesis import given, settings
 
 import symbayes as sb
-from symbayes.algebra.build import ONE, add, bind, mul, neg, power, rebuild, walk
+from symbayes.algebra.build import add, mul, neg, power
+from symbayes.algebra.constants import ONE
+from symbayes.algebra.substitute import rebuild
+from symbayes.algebra.trees import bind, walk
 from symbayes.numeric.check import check, search
 from symbayes.steps.step import Step
 

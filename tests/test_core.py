@@ -6,6 +6,7 @@ import sys
 import pytest
 import sympy as sp
 from cases import ANSWERED, BETA, unchecked
+from mypy import api
 
 import symbayes as sb
 from symbayes import catalogue
@@ -102,7 +103,6 @@ def test_every_public_name_loads_and_every_family_is_public():
 
 
 def test_a_type_checker_knows_the_public_names(tmp_path):
-    api = pytest.importorskip("mypy.api")
     lines = ["import symbayes as sb", "sb.Model.parse('').posterior().latex()", "sb.Rayleigh(1)", "sb.Modle"]
     (tmp_path / "use.py").write_text("\n".join([*lines, "sb.Model.parse('').posterior().latx()"]))
     (tmp_path / "mypy.ini").write_text(

@@ -7,9 +7,10 @@ import mpmath
 import pytest
 import sympy as sp
 
-from symbayes.algebra.build import ONE, subs
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.conversion import to_sympy
 from symbayes.algebra.facts import Facts
+from symbayes.algebra.substitute import subs
 from symbayes.calculus import kernels
 from symbayes.calculus.integrate import integrate
 from symbayes.calculus.problem import Problem

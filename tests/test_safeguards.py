@@ -17,7 +17,8 @@ from sympy.core.cache import clear_cache
 
 import symbayes as sb
 from symbayes.algebra import conversion, differentiate
-from symbayes.algebra.build import TWO, mul
+from symbayes.algebra.build import mul
+from symbayes.algebra.constants import TWO
 from symbayes.calculus import kernels, maximise
 from symbayes.steps.step import say
 
