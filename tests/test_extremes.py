@@ -134,3 +134,14 @@ def test_thirds_may_be_floats():
 
 def test_a_discrete_range_is_rounded_inwards():
     assert sb.max_entropy(x, 0.5, 3.5, discrete=True).result == sp.Rational(1, 3)
+
+
+def test_the_logarithm_of_an_end_that_is_0_has_a_sign():
+    result = parse("t ~ LogNormal(2, sd=1); x ~ Uniform(-t, t)").marginal().result
+    assert float(result.subs(x, 0)) == pytest.approx(math.exp(-1.5) / 2)
+
+
+def test_a_series_with_huge_parameters_gives_way_to_quadrature():
+    found = answer("t ~ Beta(2000, 1000); x ~ Bernoulli(t^2/(1 + t))", "mean", [], {"x": 1})
+    prior = stats.beta(2000, 1000)
+    assert found == pytest.approx(prior.expect(lambda t: t**3 / (1 + t)) / prior.expect(lambda t: t**2 / (1 + t)))

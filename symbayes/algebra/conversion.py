@@ -243,6 +243,10 @@ def to_sympy(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
             return theirs.get(part, part)
         if type(part) is Cases:
             return sp.Piecewise(*[(convert(value), _condition(when, convert)) for value, when in branches(part)])
+        if (
+            type(part) is sp.log and type(part.args[0]) is sp.Max and ZERO in part.args[0].args
+        ):  # SymPy's log 0 has no sign
+            return sp.Piecewise((sp.log(inner := convert(part.args[0])), inner > 0), (-sp.oo, True))
         if type(part) in (Indicator, Holds):
             when = relations_of(part) if type(part) is Holds else [Relation(part.args[0], NONNEGATIVE)]
             return sp.Piecewise((1, _condition(when, convert)), (0, True))

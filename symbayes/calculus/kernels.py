@@ -14,7 +14,7 @@ from symbayes.algebra.nodes import Expr, Hyper
 from symbayes.algebra.polynomial import expand, linear
 from symbayes.algebra.relations import NONNEGATIVE, POSITIVE, Relation
 from symbayes.algebra.tidy import shortest
-from symbayes.algebra.trees import free, memo, size
+from symbayes.algebra.trees import free, memo, size, terms
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
@@ -25,6 +25,7 @@ from symbayes.steps.step import Link, Pair, Rule
 from symbayes.syntax.expressions import conditions, formula
 
 Natural = dict[str, Expr]
+LARGEST_POWER = 500  # beyond it a hypergeometric series takes too long to sum, and quadrature serves better
 
 
 def natural(p: Problem) -> tuple[Natural, Expr] | None:
@@ -257,7 +258,9 @@ def from_table(p: Problem) -> Outcome:
         return None
     # With every factor present and none a polynomial, no move could make a special kernel elementary.
     full = not any(k.is_Integer and k > 0 for base, k in p.form.powers.items() if base != p.t)
-    for kernel in (*ELEMENTARY, *[k for k in SPECIAL if p.special or (full and k.accepts == found[0].keys())]):
+    large = any(t.is_Number and abs(t) > LARGEST_POWER for k in p.form.powers.values() for t in terms(k))
+    special = [k for k in SPECIAL if not large and (p.special or (full and k.accepts == found[0].keys()))]
+    for kernel in (*ELEMENTARY, *special):
         if (outcome := kernel.apply(p, *found)) is not None:
             return outcome
     return None

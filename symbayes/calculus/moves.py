@@ -19,6 +19,7 @@ from symbayes.algebra.polynomial import collect, degrees, expand, factor, linear
 from symbayes.algebra.relations import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.substitute import rebuild, subs, swap, unfold
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
+from symbayes.algebra.timing import within
 from symbayes.algebra.trees import free, size, unused, walk
 from symbayes.calculus.problem import MOST_MOVES, Problem, unnamed
 from symbayes.distributions import scalar as families
@@ -257,7 +258,7 @@ def _rewritings(p: Problem) -> Iterator[tuple[Expr, str]]:
 def _partial_fractions(fraction: Expr, t: Expr) -> Expr:
     letters = {e: sp.Dummy() for e in walk(fraction) if not (e.is_Number or e.is_Add or e.is_Mul or e.is_Pow)}
     try:
-        found = sp.apart(fraction.xreplace(letters), letters[t])
+        found = within(0.5, lambda: sp.apart(fraction.xreplace(letters), letters[t]))
     except (sp.PolynomialError, NotImplementedError):
         return fraction
-    return subs(adopt(found), {dummy: part for part, dummy in letters.items()})
+    return fraction if found is None else subs(adopt(found), {dummy: part for part, dummy in letters.items()})
