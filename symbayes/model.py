@@ -18,15 +18,25 @@ from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula, Source, from_mapping, from_text
 from symbayes.numeric.search import values_for
 from symbayes.probability.setting import Setting
-from symbayes.questions import asymptotics, comparison, conjugacy, information, interval, jeffreys, marginal
+from symbayes.questions import (
+    asymptotics,
+    comparison,
+    conjugacy,
+    distribution,
+    information,
+    interval,
+    jeffreys,
+    marginal,
+    moments,
+)
 from symbayes.questions.asking import Question, answered
 from symbayes.questions.estimate import estimate, map_variables
 from symbayes.questions.log_density import LogPosterior
-from symbayes.questions.moments import posterior_moment
 from symbayes.questions.parameters import of_likelihood
 from symbayes.questions.posterior import full_conditional, posterior_density
 from symbayes.questions.predictive import predictive_density
-from symbayes.questions.probability import posterior_probability
+from symbayes.questions.probability import probability_of
+from symbayes.questions.subject import Given, random_quantity
 from symbayes.questions.updating import filter_step, updated_posterior
 
 if TYPE_CHECKING:
@@ -80,17 +90,77 @@ class Model:
         """The density of one more observation; `n=1` changes the constant `n` for it."""
         return self._ask("Predictive density", check, predictive_density, data, constants)
 
-    def mean(self, g: Formula | None = None, *, check: bool = True) -> Derivation:
-        """The posterior mean of an expression."""
-        return self._ask("Posterior mean", check, lambda q: posterior_moment(q, Summary.MEAN, q.quantity(g)))
+    def _property(
+        self,
+        noun: str,
+        given: Given,
+        check: bool,
+        body: Callable[..., Answer],
+        *quantities: Formula | None,
+        **options: Any,
+    ) -> Derivation:
+        title = f"Posterior {noun}" if given is None and self._joint.unknowns else noun.capitalize()
+        return self._ask(
+            title, check, lambda q: body(q, *[random_quantity(q, g, given) for g in quantities], given=given, **options)
+        )
 
-    def variance(self, g: Formula | None = None, *, check: bool = True) -> Derivation:
-        """The posterior variance of an expression."""
-        return self._ask("Posterior variance", check, lambda q: posterior_moment(q, Summary.VARIANCE, q.quantity(g)))
+    def mean(self, g: Formula | None = None, *, given: Given = None, check: bool = True) -> Derivation:
+        """The mean of an expression. `given` lists variables, conditions and equations, in place of the data."""
+        return self._property("mean", given, check, moments.mean_or_variance, g, summary=Summary.MEAN)
 
-    def probability(self, condition: Formula, *, check: bool = True) -> Derivation:
-        """The posterior probability of a condition such as `p > 1/2`."""
-        return self._ask("Posterior probability", check, posterior_probability, condition)
+    def variance(self, g: Formula | None = None, *, given: Given = None, check: bool = True) -> Derivation:
+        """The variance of an expression."""
+        return self._property("variance", given, check, moments.mean_or_variance, g, summary=Summary.VARIANCE)
+
+    def covariance(self, g: Formula, h: Formula, *, given: Given = None, check: bool = True) -> Derivation:
+        """The covariance of two expressions."""
+        return self._property("covariance", given, check, moments.covariance, g, h)
+
+    def correlation(self, g: Formula, h: Formula, *, given: Given = None, check: bool = True) -> Derivation:
+        """The correlation of two expressions."""
+        return self._property("correlation", given, check, moments.correlation, g, h)
+
+    def skewness(self, g: Formula | None = None, *, given: Given = None, check: bool = True) -> Derivation:
+        """The third central moment, over the cube of the standard deviation."""
+        return self._property("skewness", given, check, moments.skewness, g)
+
+    def mgf(
+        self, g: Formula | None = None, name: Formula = "t", *, given: Given = None, check: bool = True
+    ) -> Derivation:
+        """The moment generating function, in the variable `name`."""
+        return self._property("moment generating function", given, check, moments.generating_function, g, name=name)
+
+    def probability(self, condition: Formula, *, given: Given = None, check: bool = True) -> Derivation:
+        """The probability of a condition such as `p > 1/2`."""
+        return self._property("probability", given, check, probability_of, condition=condition)
+
+    def distribution(
+        self, g: Formula | None = None, name: Formula = "u", *, given: Given = None, check: bool = True
+    ) -> Derivation:
+        """The density or mass function of an expression, in the variable `name`, and its family."""
+        return self._property("distribution", given, check, distribution.distribution, g, name=name)
+
+    def cdf(
+        self, g: Formula | None = None, name: Formula = "u", *, given: Given = None, check: bool = True
+    ) -> Derivation:
+        """The probability that an expression is at most `name`."""
+        return self._property("distribution function", given, check, distribution.distribution_function, g, name=name)
+
+    def quantile(self, g: Formula | None, level: Formula, *, given: Given = None, check: bool = True) -> Derivation:
+        """The least value at which the distribution function reaches the level."""
+        return self._property("quantile", given, check, distribution.quantile, g, probability=level)
+
+    def median(self, g: Formula | None = None, *, given: Given = None, check: bool = True) -> Derivation:
+        """The quantile at one half."""
+        return self._property("median", given, check, distribution.quantile, g, probability="1/2")
+
+    def mode(self, g: Formula | None = None, *, given: Given = None, check: bool = True) -> Derivation:
+        """Where the density of an expression is largest."""
+        return self._property("mode", given, check, distribution.mode, g)
+
+    def entropy(self, g: Formula | None = None, *, given: Given = None, check: bool = True) -> Derivation:
+        """The entropy of an expression, in nats."""
+        return self._property("entropy", given, check, distribution.entropy_of, g)
 
     def interval(self, g: Formula | None = None, level: Formula = 0.95, *, check: bool = True) -> Derivation:
         """The equal-tailed credible interval."""

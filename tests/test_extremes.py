@@ -142,6 +142,6 @@ def test_the_logarithm_of_an_end_that_is_0_has_a_sign():
 
 
 def test_a_series_with_huge_parameters_gives_way_to_quadrature():
-    found = answer("t ~ Beta(2000, 1000); x ~ Bernoulli(t^2/(1 + t))", "mean", [], {"x": 1})
+    found = answer("t ~ Beta(2000, 1000); x ~ Bernoulli(t^2/(1 + t))", "mean", x=1)
     prior = stats.beta(2000, 1000)
     assert found == pytest.approx(prior.expect(lambda t: t**3 / (1 + t)) / prior.expect(lambda t: t**2 / (1 + t)))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import sympy as sp
 
 from symbayes.algebra.build import sub
 from symbayes.algebra.constants import INFINITE
-from symbayes.algebra.nodes import Expr, Holds
+from symbayes.algebra.nodes import Cases, Expr, Holds
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.trees import node
 
@@ -48,6 +48,11 @@ def relations_of(condition: Expr) -> list[Relation]:
 def branches(e: Expr) -> list[tuple[Expr, list[Relation]]]:
     """Each value of a `Cases` with its relations; the last has none."""
     return [*zip(e.args[:-1:2], map(relations_of, e.args[1::2])), (e.args[-1], [])]
+
+
+def only_if(relations: Sequence[Relation], value: Expr) -> Expr:
+    """A formula that has no value elsewhere. The checker tries it where these equations hold."""
+    return node(Cases, value, holds(relations), sp.nan) if relations else value
 
 
 def opposite(sign: int) -> int:

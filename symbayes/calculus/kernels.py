@@ -11,7 +11,7 @@ import sympy as sp
 from symbayes.algebra.build import call, div, exp, mul, power, sub
 from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.nodes import Expr, Hyper
-from symbayes.algebra.polynomial import expand, linear
+from symbayes.algebra.polynomial import expand, linear, same
 from symbayes.algebra.relations import NONNEGATIVE, POSITIVE, Relation
 from symbayes.algebra.tidy import shortest
 from symbayes.algebra.trees import free, memo, size, terms
@@ -152,6 +152,12 @@ def _rows(name: str, shape: tuple[str, str], must: str, *rows: tuple[str, str, s
     return [Kernel(name, shape[0], limits, value, shape[1], must, needs, when) for limits, value, needs, when in rows]
 
 
+def _of_second_kind(a: Expr, b: Expr, z: Expr) -> Distribution | None:
+    if z is ONE or a is ONE:
+        return families.BetaPrime(a, b) if z is ONE else families.Lomax(shape=b, scale=div(ONE, z))
+    return families.F(mul(TWO, a), mul(TWO, b)) if same(z, div(a, b)) else None
+
+
 ELEMENTARY = [
     Kernel("integral of a constant", "1", "l h", "h - l", "", when="", law=lambda l, h: families.Uniform(l, h)),  # noqa: E741
     Kernel("Beta integral", _BETA[0], "0 1", "beta(a, b)", _BETA[1], "", "a > 0, b > 0", law=families.Beta),
@@ -202,7 +208,7 @@ ELEMENTARY = [
     ),
     Kernel(
         "Beta integral of the second kind", _PRIME[0], "0 oo", "beta(a, b)/z^a", _PRIME[1], "R", "a > 0, b > 0",
-        "z > 0", law=lambda a, b, z: families.BetaPrime(a, b) if z is ONE else None,
+        "z > 0", law=_of_second_kind,
     ),
     *_rows(
         "incomplete Beta integral of the second kind", _PRIME, "R",

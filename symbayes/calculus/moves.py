@@ -14,13 +14,14 @@ from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.invert import bound_on, invert
 from symbayes.algebra.limits import limit
-from symbayes.algebra.nodes import BetaI, Expr, Indicator, Kind, Name, Phi
+from symbayes.algebra.nodes import BetaI, Expr, Kind, Name, Phi
 from symbayes.algebra.polynomial import collect, degrees, expand, factor, linear
 from symbayes.algebra.relations import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.substitute import rebuild, subs, swap, unfold
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
 from symbayes.algebra.timing import within
 from symbayes.algebra.trees import free, size, unused, walk
+from symbayes.calculus.cases import switches
 from symbayes.calculus.problem import MOST_MOVES, Problem, unnamed
 from symbayes.distributions import scalar as families
 from symbayes.steps.display import at, plus, slope, times
@@ -83,19 +84,11 @@ def linearity(p: Problem, solve: Solve) -> Outcome:
     return outcome.scaled(form.constant) if isinstance(outcome, Solved) else outcome
 
 
-def _switches(e: Expr, t: Expr) -> Iterator[Expr]:
-    for part in walk(e):
-        if t in free(part) and isinstance(part, (sp.Abs, sp.sign, Indicator)):
-            yield part.args[0]
-        elif t in free(part) and isinstance(part, (sp.Max, sp.Min)):
-            yield sub(*sorted(part.args, key=lambda a: t not in free(a))[:2])
-
-
 def split_at_corner(p: Problem, solve: Solve) -> Outcome:
     """Split where an absolute value or a piece changes, or else where an even power turns."""
     f = p.form.kernel
     turns = [e.args[0] for e in walk(f) if e.is_Pow and e.args[1].is_even and e.args[0] == p.t] if p.special else []
-    for g in (*_switches(f, p.t), *turns):
+    for g in (*switches(f, [p.t]), *turns):
         bound = bound_on(Relation(g), p.t, p.inside) if p.inside.sign(g) & NONZERO == NONZERO else None
         if bound is None or p.discrete:
             continue

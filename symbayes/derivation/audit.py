@@ -66,10 +66,9 @@ def _has(e: Expr, kinds: tuple[type, ...]) -> bool:
 
 
 def _of_results(answer: Answer, setting: Setting, results: list[Any]) -> Iterator[Step]:
-    known = answer.definition
-    direct = known and not isinstance(known.formula, Search) and known.at is None
-    definitions = known.expressions() if known and direct else [None] * len(results)
-    for ours, theirs, definition in zip(answer.expressions(), results, definitions):
+    known = [answer.definition, answer.definition and answer.definition.definition]
+    direct = [k.expressions() for k in known if k and not isinstance(k.formula, Search) and k.at is None]
+    for ours, theirs, *definitions in zip(answer.expressions(), results, *direct):
         if not isinstance(ours, sp.Expr) or shape(ours) or _has(ours, (Linear,)):
             continue
         read = verbatim(theirs, setting.symbols.theirs)
@@ -77,8 +76,7 @@ def _of_results(answer: Answer, setting: Setting, results: list[Any]) -> Iterato
             yield from map(Step, read.args, unfold(ours).args)
         elif not _has(ours, (Stretch,)):
             yield Step(read, ours)
-            if definition is not None and nesting(definition) <= 2 and not _has(definition, (Quantile,)):
-                yield Step(read, definition)
+            yield from (Step(read, e) for e in definitions if nesting(e) <= 2 and not _has(e, (Quantile,)))
 
 
 def _of_density(answer: Answer, facts: Facts) -> Iterator[Step]:

@@ -71,6 +71,7 @@ class Family:
     summaries: Mapping[Summary, Summarise] = field(default_factory=dict)  # those that are quoted, and not derived
     symmetric: bool = False  # about its one peak
     within: Callable[..., Distribution | None] | None = None  # a member, as one of a wider family
+    among: Callable[..., Mapping[str, Expr] | None] | None = None  # its parameters, if a member of that one is its own
     called: str = ""  # in a sentence, if that is not its name in small letters
     aliases: str = ""  # what books call it besides
     notation: str = ""  # how a member is printed, if not by the family's name: a letter, then its parameters
@@ -209,6 +210,11 @@ class Distribution:
     def widened(self) -> Distribution:
         """The flat prior on 0..1 is a Beta, and an exponential is a gamma."""
         return self.family.within and self.family.within(**self.letters()) or self
+
+    def narrowed(self) -> Distribution:
+        """As a member of the most specific family."""
+        found = (family(**own) for family in FAMILIES.values() if family.among and (own := family.among(self)))
+        return next(found, self)
 
     def requirements(self) -> list[tuple[str, Relation]]:
         """What the parameters must meet, each with the names of those that it is about."""

@@ -17,6 +17,7 @@ from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.plates import Plates, every_plate, ranges_in
 from symbayes.algebra.polynomial import same
 from symbayes.algebra.relations import NONNEGATIVE, NULL, POSITIVE, Relation, less
+from symbayes.algebra.sample import Sample
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import tidy
 from symbayes.algebra.trees import depends, factors, free, order
@@ -73,6 +74,15 @@ class Joint:
     def lower(self, e: Expr) -> Expr:
         """A user's expression, with squares as variables and each indexed name under its own indices."""
         e = subs(subs(e, self.arrays), self.roots)
+        means = {sp.Symbol(base.name + "_bar"): base for base in self.ranges}
+        means = {s: base for s, base in means.items() if s in free(e) and s not in self._named}
+        e = subs(
+            e,
+            {
+                s: Sample(self.ranges[x], frozenset(), self.facts).mean(self.ranges[x].member(x))
+                for s, x in means.items()
+            },
+        )
         indices: dict[Expr, Expr] = {}
         for s in sorted((s for s in free(e) if s.is_Indexed and s.base in self.ranges), key=order):
             own = self.ranges[s.base].indices

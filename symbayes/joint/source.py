@@ -114,7 +114,7 @@ def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
     source = Source(
         declared, [], relations, integers, symbols, {spelled(s.name): s for s in (*symbols.theirs, *arrays)}
     )
-    for item in _several(assume):
+    for item in several(assume):
         if isinstance(item, str):
             found = StatementParser("assume " + item, known=source.known).statements()
             source.relations += found.relations
@@ -122,7 +122,7 @@ def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
         else:
             source.relations += symbols.take_condition(item)
     stems = [stem(d.symbol) for d in declared]
-    for item in _several(observe):
+    for item in several(observe):
         if (name := stem(source.expression(item, symbols))) not in stems:
             raise ModelError(f"{item} has no distribution in the model, so it cannot be observed")
         source.observed.append(name)
@@ -146,7 +146,7 @@ def one_variable(given: Any, variable: Expr | None = None) -> Source:
     return from_mapping({variable or sp.Symbol("x"): given}, None, None)
 
 
-def _several(given: Any) -> Iterable[Any]:
+def several(given: Any) -> Iterable[Any]:
     return given if isinstance(given, (list, tuple, set)) else () if given is None else (given,)
 
 

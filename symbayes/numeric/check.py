@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import sympy as sp
 
-from symbayes.algebra.nodes import Expr
-from symbayes.algebra.relations import holds
+from symbayes.algebra.nodes import Cases, Expr, Labelled
+from symbayes.algebra.relations import Relation, holds, relations_of
+from symbayes.algebra.trees import memo
 from symbayes.numeric import maxima
 from symbayes.numeric.compare import Mismatch, screen
 from symbayes.numeric.floats import Floats
@@ -139,7 +142,24 @@ class Errand(NamedTuple):
 def check(steps: Sequence[Step], space: Space, count: int = POINTS) -> list[Verdict]:
     """A verdict for each step, from seeded points."""
     with np.errstate(all="ignore"):
-        return list(map(Examiner(space, steps, count).verdict, steps)) if steps else []
+        sizes = [_sizes(step.left) | _sizes(step.right) for step in steps]
+        examiners = {
+            own: Examiner(
+                replace(space, facts=space.facts.given(own)) if own else space,
+                [s for s, other in zip(steps, sizes) if other == own],
+                count,
+            )
+            for own in dict.fromkeys(sizes)
+        }
+        return [examiners[own].verdict(step) for step, own in zip(steps, sizes)]
+
+
+@memo
+def _sizes(e: Expr) -> frozenset[Relation]:
+    """The equations of each `only_if` in it."""
+    if type(e) is Cases and e.args[-1] is sp.nan:
+        return frozenset(relations_of(e.args[1]))
+    return _sizes(e.value) if isinstance(e, Labelled) else frozenset().union(*map(_sizes, e.args))
 
 
 def search(steps: Sequence[Step], space: Space, examples: int) -> list[Verdict]:

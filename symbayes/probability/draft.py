@@ -126,6 +126,16 @@ class Draft:
         self.setting = derived.setting
         return derived.value
 
+    def keep_where(self, derived: Derived[T], where: tuple[Relation, ...]) -> T:
+        """Its steps are claimed only where these relations hold, and what follows is not limited to there."""
+        tried = self.setting.tried_where
+        items = [
+            replace(item, where=(*item.where, *where)) if isinstance(item, Step) else item for item in derived.items
+        ]
+        value = self.keep(replace(derived, items=tuple(items)))
+        self.change(tried_where=tuple(r for r in self.setting.tried_where if r in tried or r not in where))
+        return value
+
     def salvage(self, stuck: Stuck) -> Text:
         """Keep the steps of an operation that got stuck, and say where."""
         if stuck.so_far:

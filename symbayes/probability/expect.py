@@ -15,6 +15,7 @@ from symbayes.algebra.polynomial import degrees
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import tidy
 from symbayes.algebra.trees import depends, free, free_in
+from symbayes.calculus.cases import with_indicators
 from symbayes.calculus.eliminate import region, stage_for
 from symbayes.calculus.log_linear import pieces
 from symbayes.distributions.scalar import Normal
@@ -53,7 +54,9 @@ def _average(
     facts, name = draft.facts.given(g.constraints), partial(centre_names, draft.setting)
     own = [r for r in density.constraints if t in free(r.expr)]
     rest = Factor(ONE, ONE, tuple(r for r in density.constraints if r not in own), density.spans[1:])
-    attempt = partial(stage_for, mul(g.formula, density.formula), [*own, *g.constraints], t, facts, name, others)
+    attempt = partial(
+        stage_for, mul(g.formula, with_indicators(density.formula)), [*own, *g.constraints], t, facts, name, others
+    )
     step = attempt(False, density.formula)
     if step.outcome is None and step.problem.f.has(Indicator):
         raise Stuck(say("{}", head))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from functools import partial
 
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.nodes import Expr, Indicator, Kind
+from symbayes.algebra.tidy import tidy
 from symbayes.algebra.trees import depends, names
 from symbayes.calculus.eliminate import Stage, eliminate, span_of, stage_for
 from symbayes.calculus.problem import Problem, unnamed
@@ -18,7 +20,7 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import Naming, updated_names
 from symbayes.probability.parts import indicators
 from symbayes.probability.setting import Setting
-from symbayes.steps.display import Label, in_front, term, times
+from symbayes.steps.display import Label, Term, in_front, times
 from symbayes.steps.outcome import Diverges, Solved
 from symbayes.steps.rules import INSERT_DENSITIES, TOTAL_PROBABILITY
 from symbayes.steps.step import Rule, say
@@ -27,7 +29,7 @@ from symbayes.steps.step import Rule, say
 @operation
 def marginalise(draft: Draft, measure: Measure, label: Label, infinite: str, naming: Naming = updated_names) -> Factor:
     """The measure's total, under this label. `infinite` says what it means if that diverges."""
-    head, left = term(label.head, label.args, label.given, measure.integral()), measure.variables
+    head, left = Term(label, measure.integral(), Kind.TERM), measure.variables
     others = list(draft.unknowns.difference(left))
     stages = eliminate(
         measure.formula, measure.constraints, [measure.order()], draft.facts, partial(naming, draft.setting), others
@@ -35,7 +37,9 @@ def marginalise(draft: Draft, measure: Measure, label: Label, infinite: str, nam
     require_finite(draft.setting, stages, infinite)
     found = Factor(measure.name, measure.formula, measure.constraints)
     if not stages:
-        draft.chain(head).equals(found.formula, Rule("no unknown is left"))
+        found = replace(found, formula=tidy(found.formula, draft.facts) if measure.limits else found.formula)
+        chain = draft.chain(head).starts(found.name, Rule("substitute")) if measure.limits else draft.chain(head)
+        chain.equals(found.formula, INSERT_DENSITIES if measure.limits else Rule("no unknown is left"))
     for stage in stages:
         t, problem = stage.problem.t, stage.problem
         left.remove(t)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from symbayes.algebra.build import mul
 from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import depends, free, free_in
+from symbayes.algebra.relations import Relation, holds
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.trees import depends, free, free_in, unindexed
 from symbayes.distributions.family import Distribution
 from symbayes.steps.display import Role, Term, over, term, times, total
 from symbayes.steps.step import Span
@@ -41,6 +43,23 @@ class Factor:
     def variables(self) -> list[Expr]:
         return [span.variable for span in self.spans]
 
+    def renamed(self, values: dict[Expr, Expr]) -> Factor:
+        change = partial(subs, values=values)
+        name = change(self.name)
+        if isinstance(self.name, Term):
+            args, given = (tuple(map(change, part)) for part in (self.name.label.args, self.name.label.given))
+            name = self.name.denoting(change(self.name.value), args=args, given=given)
+        spans = tuple(Span(change(t), change(lo), change(hi), discrete) for t, lo, hi, discrete in self.spans)
+        constraints = tuple(r.map(values) for r in self.constraints)
+        return replace(
+            self,
+            name=name,
+            formula=change(self.formula),
+            constraints=constraints,
+            spans=spans,
+            law=self.law and self.law.map(change),
+        )
+
     @property
     def symbols(self) -> frozenset[Expr]:
         return free_in((self.formula, *[r.expr for r in self.constraints]))
@@ -59,12 +78,20 @@ class Measure:
     given: tuple[Expr, ...] = ()
     source: Measure | None = None
     role: Role | str = Role.POSTERIOR
+    limits: tuple[Relation, ...] = ()  # those of its constraints that neither its spans nor its factors' names show
+    of_sums: Callable[[Expr], Expr | None] | None = None  # defines the average of what holds sums over a sample
 
     @classmethod
-    def of(cls, factors: Iterable[Factor], given: Iterable[Expr] = (), source: Measure | None = None) -> Measure:
+    def of(
+        cls,
+        factors: Iterable[Factor],
+        given: Iterable[Expr] = (),
+        source: Measure | None = None,
+        role: Role | str = Role.POSTERIOR,
+    ) -> Measure:
         """From the density of each variable given the later ones."""
         factors = tuple(factors)
-        return cls(factors, tuple(s for f in factors for s in f.spans)[::-1], tuple(given), source)
+        return cls(factors, tuple(s for f in factors for s in f.spans)[::-1], tuple(given), source, role)
 
     @classmethod
     def product(cls, parts: Sequence[Measure]) -> Measure:
@@ -114,13 +141,17 @@ class Measure:
 
     def about(self, e: Expr) -> Measure:
         """Only the independent groups that `e` depends on."""
-        kept = [t for group in self.groups() if depends(e, group) for t in group]
+        kept = [t for group in self.groups() if depends(e, map(unindexed, group)) for t in group]
         if len(kept) == len(self.spans):
             return self
         factors = tuple(f for f in self.factors if depends(f.name, kept))
         spans = tuple(s for s in self.spans if s.variable in kept)
         used = free_in([*[f.name for f in factors], *[end for s in spans for end in (s.lo, s.hi)]])
-        return Measure(factors, spans, tuple(x for x in self.given if x in used))
+        return Measure(
+            factors,
+            spans,
+            tuple(x for x in self.given if x in used or isinstance(x, Relation) and depends(x.expr, kept)),
+        )
 
     def behind(self, e: Expr) -> Measure:
         """Of a product of densities, those of the variables in `e` and of what they depend on."""
@@ -129,14 +160,23 @@ class Measure:
             if not needed.isdisjoint(factor.variables):
                 kept.append(factor)
                 needed |= factor.symbols
-        return Measure.of(kept, self.given)
+        return Measure.of(kept, self.given, role=self.role)
+
+    def below(self, children: Sequence[Factor]) -> Measure:
+        """With the densities of further variables, given these."""
+        spans = (*self.spans, *Measure.of(children).spans)
+        return replace(
+            self, factors=(*children, *self.factors), spans=spans, source=self.source and self.source.below(children)
+        )
 
     def integral(self, variables: Container[Expr] | None = None, weight: Expr = ONE) -> Expr:
         spans = [s for s in self.written.spans if variables is None or s.variable in variables]
-        return nested(times(weight, self.written.name), spans)
+        return nested(times(weight, *[holds(self.limits)] * bool(self.limits), self.written.name), spans)
 
     def average(self, g: Expr) -> Expr:
         """The definition of the average of `g`."""
+        if self.of_sums and (meaning := self.of_sums(g)) is not None:
+            return meaning
         if self.source is None and all(f.spans for f in self.factors):
             return self.behind(g).integral(weight=g)
         own = self.written.about(g)

@@ -35,6 +35,10 @@ def centre_names(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[st
     return letters | {role: Name(short[role], shortest(letters[role], setting.facts)) for role in fixed}
 
 
+def as_they_are(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
+    return letters
+
+
 Naming = Callable[[Setting, Expr, dict[str, Expr]], dict[str, Expr]]
 
 

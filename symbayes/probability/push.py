@@ -1,103 +1,144 @@
-"""The distribution of a function of the variables, by a change of variable."""
+"""The distribution of a function of the variables."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import mul
-from symbayes.algebra.constants import MINUS_ONE, ONE
-from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import Facts
-from symbayes.algebra.invert import invert
+from symbayes.algebra.build import add, call, mul, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.conversion import indicator
+from symbayes.algebra.facts import cases
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.polynomial import linear
-from symbayes.algebra.relations import Relation
-from symbayes.algebra.substitute import subs
-from symbayes.algebra.tidy import reduce_relation, tidy
-from symbayes.algebra.trees import free, node
-from symbayes.calculus.eliminate import span_of
-from symbayes.calculus.moves import change_variable
+from symbayes.algebra.relations import NONZERO, Relation, holds, less
+from symbayes.algebra.tidy import tidy
+from symbayes.algebra.trees import depends, free, node, walk
+from symbayes.calculus.cases import as_cases, in_pieces
+from symbayes.calculus.eliminate import region, span_of
 from symbayes.calculus.problem import Problem
-from symbayes.probability.condition import kernel_of, normalise
-from symbayes.probability.draft import Draft, Stuck, operation
+from symbayes.probability.draft import Draft, operation
+from symbayes.probability.events import chance
+from symbayes.probability.levels import Branch, branches_of
+from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
-from symbayes.probability.naming import updated_names
-from symbayes.probability.parts import indicators
+from symbayes.probability.naming import as_they_are
 from symbayes.probability.recognise import recognise
-from symbayes.steps.display import at, slope, term, times
-from symbayes.steps.step import Pair, Rule, say
-
-
-class Change(NamedTuple):
-    """The variable of `density` is replaced by the new one, in terms of which it is `inverse`."""
-
-    density: Factor
-    inverse: Expr
-    jacobian: Expr
-    image: Problem | None  # where there is one continuous variable: its density and its range in the new one
-
-
-def change_of_variable(measure: Measure, g: Expr, u: Expr, facts: Facts) -> Change:
-    """For the first variable in which `g` is monotone."""
-    for density in measure.factors:
-        t, lo, hi, discrete = density.span
-        alone = len(measure.spans) == 1 and not discrete
-        if alone:
-            facts = facts.without(lambda r, t=t: t in free(r.expr) and r not in measure.constraints)  # type: ignore[misc]
-        problem = Problem(density.formula, t, lo, hi, facts)
-        inverse = invert(g, t, u, problem.inside if alone else facts) if t in free(g) else None
-        if inverse is None or inverse.rising is None or (discrete and not _is_shift(g, t, facts)):
-            continue
-        image = change_variable(problem, g, u) if alone else None
-        if alone and image is None:
-            raise Stuck(say("the range of {}", g))
-        slope = ONE if discrete else mul(ONE if inverse.rising else MINUS_ONE, diff(inverse.value, u))
-        return Change(density, inverse.value, tidy(slope, image.inside) if image else slope, image)
-    raise Stuck(say("the distribution of {}, which is not monotone in any unknown", g))
-
-
-def _is_shift(g: Expr, t: Expr, facts: Facts) -> bool:
-    return (line := linear(g, t)) is not None and abs(line[0]) == 1 and facts.is_integer(g)
+from symbayes.steps.display import Label, at, plus, slope, term, times
+from symbayes.steps.step import Pair, Rule, Span, say
 
 
 @operation
 def push_forward(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Measure:
     """The distribution of u = g. The measure is a product of densities."""
-    change = change_of_variable(measure, g, u, draft.facts)
-    t, discrete = change.density.span.variable, change.density.span.discrete
+    measure, discrete = measure.behind(g), draft.facts.is_integer(g)
     signs = [Relation(mul(side, u)) for side in (ONE, MINUS_ONE) if draft.facts.positive(mul(side, g))]
-    draft.know(signs, [u] if discrete else [], new=[u])
-    moved = (
-        reduce_relation(r.map({t: change.inverse}), draft.facts) if t in free(r.expr) else r
-        for r in measure.constraints
-    )
-    constraints = change.image.span.constraints if change.image else (*[r for r in moved if free(r.expr)], *signs)
-    draft.know(constraints)
+    if not discrete and not signs:
+        signs = [Relation(mul(side, u)) for side in (ONE, MINUS_ONE) if draft.facts.nonnegative(mul(side, g))][:1]
+    draft.know(signs, [u] * discrete, new=[u])
     draft.change(unknowns=draft.unknowns | {u})
-    draft.heading("Change of variable")
-    draft.aside("Put {}, so that {}.", Pair(u, "=", g), Pair(t, "=", change.inverse))
-    stretch = ONE if discrete else node(sp.Abs, slope(term(t.name, (), (), change.inverse), u))
-    if (jacobian := tidy(change.jacobian, draft.facts)) is not ONE:
+    if type(g) is sp.floor and not draft.facts.is_integer(g.args[0]):
+        found, rule = _rounded_down(draft, measure, g, u), None
+    else:
+        branches = branches_of(measure, g, u, draft.facts)
+        if len(branches) == 1 and branches[0].image:
+            found, rule = _monotone(draft, measure, g, branches[0], branches[0].image)
+        else:
+            found, rule = _by_branches(draft, measure, g, u, branches, signs)
+    return Measure((draft.run(recognise, found, rule),), found.spans, measure.given, role=measure.role)
+
+
+def _monotone(draft: Draft, measure: Measure, g: Expr, branch: Branch, image: Problem) -> tuple[Factor, Rule]:
+    """With one variable the Jacobian keeps the total, and nothing has to be integrated."""
+    t, u, (density,) = branch.t, image.t, measure.factors
+    draft.assume(
+        [Relation(e.args[0], NONZERO) for e in walk(branch.jacobian) if type(e) is sp.Abs and u not in free(e)],
+        "Take {}.",
+    )
+    draft.know(image.span.constraints)
+    draft.heading("Change of variable" if g != t else "Density")
+    draft.aside(
+        "Put {}, so that {}." if g != t else "Put {}.", *[Pair(u, "=", g), Pair(t, "=", branch.inverse)][: 1 + (g != t)]
+    )
+    stretch = node(sp.Abs, slope(term(t.name, (), (), branch.inverse), u))
+    if (jacobian := tidy(branch.jacobian, draft.facts)) is not ONE:
         draft.say("The Jacobian is")
         draft.chain(stretch).equals(jacobian)
-    rule = Rule("substitute" if jacobian is ONE else "substitute, times the Jacobian")
-    if image := change.image:  # with one variable the Jacobian keeps the total, and nothing has to be integrated
-        head = term(measure.role, [u], measure.given, times(at(measure.formula, {t: change.inverse}), stretch))
-        formula = tidy(
-            mul(ONE if change.density.proportional else image.form.constant, image.form.kernel), image.inside
+    head = term(measure.role, [u], measure.given, times(at(measure.formula, {t: branch.inverse}), stretch))
+    formula = tidy(mul(ONE if density.proportional else image.form.constant, image.form.kernel), image.inside)
+    found = replace(
+        density, name=head, formula=formula, constraints=image.span.constraints, spans=(image.span,), law=None
+    )
+    return found, Rule("substitute" if jacobian is ONE else "substitute, times the Jacobian")
+
+
+def _rounded_down(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Factor:
+    inner = g.args[0]
+    span = span_of(inner, measure.constraints, draft.facts) if inner in measure.variables else None
+    lo = ZERO if draft.facts.nonnegative(inner) else -sp.oo
+    if span and not depends(sp.Tuple(span.lo, span.hi), measure.variables):
+        lo, hi = (
+            span.lo if span.lo in INFINITE else call(sp.floor, span.lo),
+            span.hi if span.hi in INFINITE else sub(call(sp.ceiling, span.hi), ONE),
         )
-        found = replace(
-            change.density, name=head, formula=formula, constraints=constraints, spans=(image.span,), law=None
+    else:
+        hi = sp.oo
+    own = Span(u, lo, hi, True)
+    draft.know(own.constraints)
+    draft.heading("Mass function")
+    draft.aside("Put {}.", Pair(u, "=", g))
+    event = [less(u, inner, False), less(inner, add(u, ONE))]
+    head = term(measure.role, [u], measure.given, measure.average(holds(event)))
+    return Factor(head, draft.run(chance, measure, event, head), own.constraints, (own,))
+
+
+def _by_branches(
+    draft: Draft, measure: Measure, g: Expr, u: Expr, branches: list[Branch], signs: list[Relation]
+) -> tuple[Factor, Rule | None]:
+    """Each branch gives the joint density of u and the other variables, which are then integrated out."""
+    discrete, several = draft.facts.is_integer(u), len(branches) > 1
+    draft.heading("Mass function" if discrete else "Density")
+    draft.aside("Put {}." + " Each branch of this function adds its share." * several, Pair(u, "=", g))
+    shares = [_share(draft, measure, g, u, branch, k if several else None) for k, branch in enumerate(branches, 1)]
+    head = term(measure.role, [u], measure.given, plus(*[share.name for share in shares]))
+    whole = add(*[mul(share.formula, *map(indicator, share.constraints)) for share in shares])
+    support = (*signs, *([] if several else shares[0].constraints))
+    span = span_of(u, support, draft.facts)
+    found = None if discrete else in_pieces(whole if several else shares[0].formula, span, draft.facts)
+    if found:
+        occupied = [k for k, piece in enumerate(found) if piece.value is not ZERO] or [0]
+        found = found[occupied[0] : occupied[-1] + 1]
+        span = Span(u, found[0].lo, found[-1].hi, False)
+        support = (*span.constraints, *region(u, support, draft.facts, False).unsolved)
+    formula = (
+        as_cases(found, u)
+        if found
+        else add(*[cases([(s.formula, s.constraints)], ZERO, draft.facts) for s in shares])
+        if several
+        else shares[0].formula
+    )
+    draft.know(support)
+    rule = Rule("add the branches" if several else "case by case") if formula != shares[0].formula else None
+    return Factor(head, formula, support, (span,)), rule
+
+
+def _share(draft: Draft, measure: Measure, g: Expr, u: Expr, branch: Branch, number: int | None) -> Factor:
+    """One branch's part of the density, and where it is not 0."""
+    level = branch.measure(measure, draft.facts)
+    known = tuple(r for r in level.constraints if u in free(r.expr) and not depends(r.expr, level.variables))
+    if any(draft.facts.decide(r) is False for r in level.constraints):
+        return Factor(ZERO, ZERO)
+    label = Label(measure.role, (u,), measure.given, below=number)
+    if g != branch.t:
+        stretch = say(", with the Jacobian {}", branch.jacobian) if branch.jacobian is not ONE else say("")
+        draft.say(
+            ("On one branch" if number == 1 else "On the next" if number else "Then") + " {}{}.",
+            Pair(branch.t, "=", branch.inverse),
+            stretch,
         )
-        return Measure((draft.run(recognise, found, rule),), found.spans, measure.given, role=measure.role)
-    inside = indicators(r for r in measure.constraints if t in free(r.expr))
-    name = times(at(times(*[f.formula for f in measure.factors], *inside), {t: change.inverse}), jacobian)
-    spans = span_of(u, signs, draft.facts), *[span for span in measure.spans if span.variable != t]
-    joint = Measure((Factor(name, name, constraints),), spans, measure.given)
-    others = [f.span.variable for f in measure.factors if f is not change.density]
-    kernel = kernel_of(mul(subs(measure.formula, {t: change.inverse}), jacobian), [u, *others], draft.facts)
-    chain = draft.chain(joint.density([u, *others], normalise=False)).proportional([u, *others], kernel, rule)
-    return normalise(chain, joint, kernel, [others, [u]], [u], updated_names)
+    setting = replace(draft.setting, facts=draft.facts.given(known))
+    derived = marginalise(setting, level, label, "the density is infinite", as_they_are)
+    where = tuple(r for r in dict.fromkeys((*known, *derived.value.constraints)) if not draft.facts.decide(r))
+    draft.keep_where(derived, where)
+    draft.change(facts=draft.facts.without(lambda r: r in known and r in where))
+    return replace(derived.value, constraints=where)

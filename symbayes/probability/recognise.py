@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from symbayes.algebra.facts import Facts
+from symbayes.algebra.nodes import Cases
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.integrate import family_of
 from symbayes.calculus.problem import Problem
@@ -17,7 +18,7 @@ from symbayes.steps.step import Distributed, Law, Rule
 def law_of(density: Factor, facts: Facts) -> Distribution | None:
     t, _, _, discrete = density.span
     lo, hi, _, unsolved = region(t, density.constraints, facts, discrete)
-    if unsolved or len(density.spans) > 1:
+    if unsolved or len(density.spans) > 1 or density.formula.has(Cases):
         return None
     return family_of(Problem(density.formula, t, lo, hi, facts, discrete), density.proper)
 

@@ -8,10 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Concatenate, ParamSpec
 
+import sympy as sp
+
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import depends, free, order
+from symbayes.algebra.trees import depends, free, free_in, order
 from symbayes.calculus.integrate import area_under, time_limit
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
@@ -27,6 +29,7 @@ from symbayes.probability.parts import parts
 from symbayes.probability.setting import Setting
 from symbayes.render.terminal import words
 from symbayes.steps.step import say
+from symbayes.syntax.letters import key_of
 
 P = ParamSpec("P")
 
@@ -59,20 +62,38 @@ class Question(Draft):
         self._simpler = partial(simpler, self.setting)
         return written
 
-    def read(self, given: Formula) -> Expr:
-        """The user's expression; an indexed name stands for its general member."""
+    def read(self, given: Formula, numbered: bool = False) -> Expr:
+        """The user's expression; an indexed name stands for its general member. Members such as x[1] may be `numbered`."""
         e = self.joint.lower(self.joint.reading.expression(given, self.setting.symbols))
         self.change(asked=self.setting.asked | free(e))
-        return variable.symbol if (variable := self.joint.variable(e)) else self.of_general_members(e)
+        return variable.symbol if (variable := self.joint.variable(e)) else self._of_members(e, numbered)
 
-    def of_general_members(self, e: Expr) -> Expr:
+    def read_condition(self, given: Formula, numbered: bool = False) -> list[Relation]:
+        found = self.joint.reading.condition(given, self.setting.symbols)
+        self.change(asked=self.setting.asked | free_in(r.expr for r in found))
+        return [Relation(self._of_members(self.joint.lower(r.expr), numbered), r.sign) for r in found]
+
+    def _of_members(self, e: Expr, numbered: bool) -> Expr:
         for s in sorted(free(e), key=order):
             v = self.joint.variable(s.base) if s.is_Indexed else None
-            if v and s != v.symbol and (v in self.joint.unknowns or any(map(free, s.indices))):
+            if v and s != v.symbol and (v in self.joint.unknowns and not numbered or any(map(free, s.indices))):
                 raise ModelError(
                     f"`{s}`: a question is about one general member, `{v.symbol}`, whose index gets its value later"
                 )
         return e
+
+    def variable_named(self, name: Formula, *expressions: Expr) -> Expr:
+        """The new variable that a result is a function of."""
+        u = sp.Symbol(key_of(name))
+        if not u.name.isidentifier() or u.name in {
+            key_of(s) for s in (*self.setting.space.letters, *self.setting.asked, *free_in(expressions))
+        }:
+            raise ModelError(
+                f"`{name}` cannot name the new variable, for it is in use or is no name; choose another with name=..."
+            )
+        self.setting.symbols.theirs[u] = name if isinstance(name, sp.Symbol) else u
+        self.change(asked=self.setting.asked | {u})
+        return u
 
     def need_unknowns(self) -> list[Expr]:
         if not self.joint.unknowns:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from symbayes.algebra.build import log, neg, sub
 from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.relations import less
 from symbayes.algebra.tidy import gather_logs, log_of
 from symbayes.algebra.trees import depends
@@ -19,7 +20,7 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.parts import indicators
 from symbayes.questions.asking import Question, answered, setting_of
 from symbayes.questions.statement import state_model
-from symbayes.steps.display import Label, over, term, times
+from symbayes.steps.display import Label, Term, over, term, times
 from symbayes.steps.rules import DEFINITION
 from symbayes.steps.step import Definition, Pair
 
@@ -34,16 +35,19 @@ def _density(draft: Draft) -> Factor:
 
 
 def _average(q: Question, density: Factor, g: Factor, label: Label) -> Answer:
-    """Of `g`, term by term."""
-    measure = Measure.of([density])
-    head = term(label.head, label.args, (), measure.integral(weight=g.name))
-    q.define(Answer(head))
+    q.define(Answer(Measure.of([density]).integral(weight=g.name)))
+    return Answer(average_by_terms(q, density, g, label))
+
+
+def average_by_terms(q: Draft, density: Factor, g: Factor, label: Label) -> Expr:
+    measure = Measure.of([density], label.given)
+    head = Term(label, measure.integral(weight=g.name), Kind.TERM)
     parts = linear_terms(g.formula, measure.variables)
     means = q.run(quoted_means, measure, [statistic for _, statistic in parts], "this average is infinite")
-    value = by_linearity(q.chain(head).equals(term("E", [g.name], (), head.value), DEFINITION), parts, means)
+    value = by_linearity(q.chain(head).equals(term("E", [g.name], label.given, head.value), DEFINITION), parts, means)
     if value.has(log(ZERO)):
         refuse(_OUT_OF_REACH)
-    return Answer(q.conclude(gather_logs(value)))
+    return q.conclude(gather_logs(value))
 
 
 def entropy(distribution: Distribution | Derivation | str, *, check: bool = True) -> Derivation:

@@ -12,8 +12,9 @@ from symbayes.algebra.build import add, call, mul, neg, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.invert import invert
+from symbayes.algebra.invert import Solution, invert
 from symbayes.algebra.nodes import Expr, Indicator, Kind, Name, PhiInverse, Quantile, StudentQuantile
+from symbayes.algebra.polynomial import factor
 from symbayes.algebra.relations import NEGATIVE, POSITIVE, between, holds, less
 from symbayes.algebra.substitute import subs, swap
 from symbayes.algebra.tidy import log_of, spread
@@ -24,7 +25,7 @@ from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.numeric.optimise import Densest
 from symbayes.probability.condition import kernel_of
-from symbayes.probability.draft import Stuck
+from symbayes.probability.draft import Draft, Stuck
 from symbayes.probability.expect import expect
 from symbayes.probability.measure import Factor, Measure
 from symbayes.questions.asking import Question, scalars_only
@@ -50,7 +51,7 @@ class DistributionFunction:
         return self.below.name.denoting(meaning, args=(event,))
 
 
-def _level(q: Question, given: Formula) -> tuple[Expr, Expr]:
+def read_level(q: Question, given: Formula) -> tuple[Expr, Expr]:
     """The level, and the probability of each tail."""
     level = q.read(given)
     if level.is_Number and not 0 < level < 1:
@@ -83,15 +84,20 @@ def _distribution_function(
     )
 
 
-def _inverse(q: Question, cdf: DistributionFunction) -> Callable[[Expr], Expr]:
-    """The quantile function: a formula where the distribution function can be undone, else a named root."""
-    y, span = sp.Dummy("y"), cdf.density.span._replace(variable=cdf.c)
-    if not span.discrete and (found := invert(cdf.below.formula, cdf.c, y, q.facts)):
+def quantile_function(q: Draft, cdf: Expr, span: Span) -> Callable[[Expr], Expr]:
+    """A formula where the distribution function can be undone, else a named root."""
+    y = sp.Dummy("y")
+    if not span.discrete and (found := _undone(cdf, span.variable, y, q.facts)):
         return lambda share: _symmetric(spread(subs(found.value, {y: share}), q.facts))
-    root, letter = partial(_quantile, cdf.below.formula, span), q.setting.fresh("q", "w")
+    root, letter = partial(_quantile, cdf, span), q.setting.fresh("q", "w")
     verb = "first reaches" if span.discrete else "equals"
-    q.aside("Write {} for the {} at which this {} {}.", root(letter), cdf.c, verb, letter)
+    q.aside("Write {} for the {} at which this {} {}.", root(letter), span.variable, verb, letter)
     return root
+
+
+def _undone(cdf: Expr, c: Expr, y: Expr, facts: Facts) -> Solution | None:
+    """As it stands, or by its upper tail, which may factor."""
+    return invert(cdf, c, y, facts) or invert(factor(sub(ONE, cdf)), c, sub(ONE, y), facts)
 
 
 def _symmetric(e: Expr) -> Expr:
@@ -103,10 +109,17 @@ def _symmetric(e: Expr) -> Expr:
 
 
 def equal_tailed(q: Question, given: Formula | None, probability: Formula) -> Answer:
-    g, (level, tail) = q.quantity(given), _level(q, probability)
-    cdf = _distribution_function(q, g, level, partial(_by_definition, g, tail, q.facts))
+    g, (level, tail) = q.quantity(given), read_level(q, probability)
+    cdf = _distribution_function(
+        q,
+        g,
+        level,
+        lambda c, joint: Answer(
+            quantiles_by_definition(g, tail, q.facts, c, joint), whole=(q.facts.is_integer(g),) * 2
+        ),
+    )
     shares, discrete = (tail, sub(ONE, tail)), cdf.density.span.discrete
-    lo, hi = map(_inverse(q, cdf), shares)
+    lo, hi = map(quantile_function(q, cdf.below.formula, cdf.density.span._replace(variable=cdf.c)), shares)
     q.say("Leave {} in each tail" + ("." if discrete else ":"), tail)
     for end, share in () if discrete else zip((lo, hi), shares):
         q.chain(cdf.probability(Pair(g, "≤", end), cdf.at(end))).equals(share)
@@ -114,20 +127,18 @@ def equal_tailed(q: Question, given: Formula | None, probability: Formula) -> An
     return Answer((lo, hi), whole=(discrete,) * 2)
 
 
-def _by_definition(g: Expr, tail: Expr, facts: Facts, c: Expr, joint: Measure) -> Answer:
+def quantiles_by_definition(g: Expr, tail: Expr, facts: Facts, c: Expr, joint: Measure) -> tuple[Expr, Expr]:
     """Each end is found from its own tail, where 1 minus the other would cancel."""
     own = [s for s in joint.spans if s.variable == g and not depends(sp.Tuple(s.lo, s.hi), joint.variables)]
     lo, hi = (own[0].lo, own[0].hi) if own else (ZERO if facts.nonnegative(g) else -sp.oo, sp.oo)
     span = Span(c, lo, hi, facts.is_integer(g))
     below, above = (joint.average(holds([r])) for r in (less(g, c, False), less(c, g)))
-    return Answer(
-        (_quantile(below, span, tail), _quantile(times(MINUS_ONE, above), span, neg(tail))), whole=(span.discrete,) * 2
-    )
+    return _quantile(below, span, tail), _quantile(times(MINUS_ONE, above), span, neg(tail))
 
 
 def highest_density(q: Question, given: Formula | None, probability: Formula) -> Answer:
     """The shortest interval of a unimodal density has the same density at both ends, or stops at an end of the range."""
-    g, (level, tail) = q.quantity(given), _level(q, probability)
+    g, (level, tail) = q.quantity(given), read_level(q, probability)
     if q.facts.is_integer(g):
         raise ModelError("a highest-density interval is of a continuous quantity; use `interval`")
 
@@ -141,7 +152,7 @@ def highest_density(q: Question, given: Formula | None, probability: Formula) ->
     if peak.estimate is None and not peak.missing:
         raise Stuck(say("the mode of {}, so it is not known to have just one", cdf.density.name))
     q.assume(peak.conditions, "The density has a single peak if {}.")
-    inverse = _inverse(q, cdf)
+    inverse = quantile_function(q, cdf.below.formula, cdf.density.span._replace(variable=cdf.c))
     lower = _share_below(q, cdf.density, peak, inverse, level, tail)
     start, stop = (
         lo if lower is ZERO else inverse(lower),

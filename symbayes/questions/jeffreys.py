@@ -17,11 +17,12 @@ from symbayes.derivation.answer import Answer
 from symbayes.derivation.transform import transformed
 from symbayes.distributions.family import Origin
 from symbayes.distributions.scalar import Jeffreys, Proportional
+from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula, Source, stem
 from symbayes.probability.condition import kernel_of
 from symbayes.probability.draft import refuse
-from symbayes.probability.push import change_of_variable
+from symbayes.probability.levels import branches_of
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question, answered
 from symbayes.questions.information import Matrix, determinant, information
@@ -66,7 +67,9 @@ def invariance(q: Question, variables: list[Expr], given: Formula, name: str) ->
     answer = _root(q, variables, known, rows)
     before, facts = answer.measure(q.facts), q.facts
     answer = q.run(transformed, answer, g, u)
-    change = change_of_variable(before, g, u, facts)
+    change, *others = branches_of(before, g, u, facts)
+    if others:
+        raise ModelError(f"`{given}` is not a monotone function of {t}, so it is no new parameter")
     q.heading("Invariance")
     chain_rule = say("By the chain rule, the score in {} is the score in {} times the Jacobian", u, t)
     q.say("{}, and the information is its variance.", chain_rule)

@@ -1,30 +1,163 @@
-"""Posterior means and variances."""
+"""Means, variances and the other moments of any expressions, and generating functions."""
 
 from __future__ import annotations
 
+import contextlib
+from dataclasses import replace
+
+import sympy as sp
+
+from symbayes.algebra.build import add, div, exp, mul, neg, power, sqrt, sub
+from symbayes.algebra.constants import HALF, MINUS_ONE, ZERO
 from symbayes.algebra.matrices import affine, shape
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import NONZERO, Relation
+from symbayes.algebra.substitute import subs
+from symbayes.algebra.tidy import reduce_relation, tidy
+from symbayes.algebra.trees import base_exponent, factors, free, node
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.family import Summary
 from symbayes.errors import ModelError
-from symbayes.probability.condition import under_posterior
-from symbayes.probability.draft import Draft
+from symbayes.joint.source import Formula
+from symbayes.probability.draft import Draft, Stuck, refuse
 from symbayes.probability.measure import Measure
-from symbayes.probability.moments import moment, moment_term
-from symbayes.questions.asking import Question
-from symbayes.questions.statement import state_model
+from symbayes.probability.moments import Moments, moment, moment_term
+from symbayes.questions.asking import Question, scalars_only
+from symbayes.questions.subject import Given, Subject
+from symbayes.steps.display import Role, Term, over, plus, times
+from symbayes.steps.rules import DEFINITION, SHORTCUT
+from symbayes.steps.step import Rule
 
 
-def posterior_moment(q: Question, summary: Summary, g: Expr) -> Answer:
-    wanted = q.setting.unknowns_in(g)
+def heading(draft: Draft, measure: Measure, noun: str) -> None:
+    draft.heading(f"Posterior {noun}" if measure.role is Role.POSTERIOR else noun.capitalize())
+
+
+def mean_or_variance(q: Question, g: Expr, summary: Summary, given: Given = None) -> Answer:
+    wanted = [v.symbol for v in q.joint.variables if v.symbol in free(g)]
     if shape(g) and not (len(wanted) == 1 and shape(wanted[0]) and affine(g, wanted[0])):
         raise ModelError(f"the {summary} of a vector is that of one unknown, or of a constant matrix times it")
-    state_model(q)
-    if not shape(g):
-        q.define_by(wanted, lambda joint: Answer(moment_term(joint, summary, g)))
 
-    def use(draft: Draft, found: Measure) -> Expr:
-        draft.heading(f"Posterior {summary}")
+    def use(draft: Draft, found: Measure, g: Expr) -> Expr:
+        heading(draft, found, summary)
         return draft.conclude(draft.run(moment, found, summary, g))
 
-    return Answer(q.run(under_posterior, wanted, use))
+    def define(joint: Measure, g: Expr) -> Answer | None:
+        return None if shape(g) else Answer(moment_term(joint, summary, g))
+
+    return Answer(Subject.of(q, [g], given).derive(define, use, degree=1 if summary is Summary.MEAN else 2))
+
+
+def _deviation(measure: Measure, g: Expr) -> Expr:
+    return plus(g, times(MINUS_ONE, moment_term(measure, Summary.MEAN, g)))
+
+
+def _covariance_term(measure: Measure, g: Expr, h: Expr) -> Term:
+    return measure.averaged("Cov", [g, h], times(_deviation(measure, g), _deviation(measure, h)))
+
+
+def _covariance(moments: Moments, g: Expr, h: Expr) -> Expr:
+    means, both = [moments.mean(g), moments.mean(h)], moments.mean(mul(g, h))
+    shortcut = plus(moments.named(mul(g, h)), times(MINUS_ONE, moments.named(g), moments.named(h)))
+    head = _covariance_term(moments.measure, g, h)
+    return moments.combined(head, shortcut, SHORTCUT, plus(both, neg(mul(*means)))).tidy(sub(both, mul(*means)))
+
+
+def covariance(q: Question, g: Expr, h: Expr, given: Given) -> Answer:
+    def use(draft: Draft, found: Measure, g: Expr, h: Expr) -> Expr:
+        heading(draft, found, "covariance")
+        return draft.conclude(_covariance(Moments(draft, found, "the covariance does not exist"), g, h))
+
+    scalars_only(g, h)
+    return Answer(Subject.of(q, [g, h], given).derive(lambda *args: Answer(_covariance_term(*args)), use, degree=2))
+
+
+def _spread(moments: Moments, g: Expr) -> tuple[Term, Expr]:
+    """A variance that is divided by."""
+    value = moments.draft.shortened(moments.variance(g))
+    if value is ZERO:
+        refuse(moments.infinite + ": {} is constant", g)
+    positive = (
+        reduce_relation(Relation(base), moments.draft.facts)
+        for base, k in map(base_exponent, factors(value))
+        if moments.draft.facts.nonnegative(base)
+    )
+    moments.draft.require(positive, "It is positive if {}.")
+    return moment_term(moments.measure, Summary.VARIANCE, g).denoting(value), value
+
+
+def correlation(q: Question, g: Expr, h: Expr, given: Given) -> Answer:
+    def name(measure: Measure, g: Expr, h: Expr) -> Term:
+        spreads = times(*[moment_term(measure, Summary.VARIANCE, e) for e in (g, h)])
+        above = _covariance_term(measure, g, h)
+        return above.denoting(over(above, node(sp.Pow, spreads, HALF)), head="Corr")
+
+    def use(draft: Draft, found: Measure, g: Expr, h: Expr) -> Expr:
+        heading(draft, found, "correlation")
+        moments = Moments(draft, found, "the correlation does not exist")
+        (first, v), (second, w), c = _spread(moments, g), _spread(moments, h), _covariance(moments, g, h)
+        shown = over(_covariance_term(found, g, h).denoting(c), node(sp.Pow, times(first, second), HALF))
+        value = div(c, sqrt(tidy(mul(v, w), draft.facts)))
+        return draft.conclude(draft.chain(name(found, g, h)).starts(shown, DEFINITION).tidy(value))
+
+    scalars_only(g, h)
+    return Answer(Subject.of(q, [g, h], given).derive(lambda *args: Answer(name(*args)), use, degree=2))
+
+
+def skewness(q: Question, g: Expr, given: Given) -> Answer:
+    three, scale = sp.Integer(3), sp.Rational(3, 2)
+
+    def third(measure: Measure, g: Expr) -> Term:
+        return measure.averaged("E", [cube := node(sp.Pow, _deviation(measure, g), three)], cube)
+
+    def name(measure: Measure, g: Expr) -> Term:
+        variance = moment_term(measure, Summary.VARIANCE, g)
+        return variance.denoting(over(third(measure, g), node(sp.Pow, variance, scale)), head="Skew")
+
+    def use(draft: Draft, found: Measure, g: Expr) -> Expr:
+        heading(draft, found, "skewness")
+        moments = Moments(draft, found, "the skewness does not exist")
+        (variance, v), cube, mean = _spread(moments, g), moments.mean(power(g, three)), moments.mean(g)
+        shown = plus(
+            moments.named(power(g, three)),
+            times(-three, moments.named(g), variance),
+            times(MINUS_ONE, node(sp.Pow, moments.named(g), three)),
+        )
+        parts = cube, mul(-three, mean, v), neg(power(mean, three))
+        above = moments.combined(third(found, g), shown, Rule("multiply out"), plus(*parts)).tidy(add(*parts))
+        chain = draft.chain(name(found, g)).starts(
+            over(third(found, g).denoting(above), node(sp.Pow, variance, scale)), DEFINITION
+        )
+        return draft.conclude(chain.tidy(div(above, power(v, scale))))
+
+    scalars_only(g)
+    return Answer(Subject.of(q, [g], given).derive(lambda *args: Answer(name(*args)), use, degree=3))
+
+
+def generating_function(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
+    """It exists only if it is finite on both sides of 0."""
+    scalars_only(g)
+    t = q.variable_named(name, g)
+    q.know(new=[t])
+
+    def use(draft: Draft, found: Measure, g: Expr) -> Expr:
+        draft.heading("Moment generating function")
+        infinite, before = "the generating function is not finite all round 0", len(draft.setting.needed)
+        try:
+            value = Moments(draft, found, infinite).mean(exp(mul(t, g)))
+        except Stuck:
+            for side in (t, neg(t)):
+                with contextlib.suppress(Stuck):
+                    Moments(
+                        Draft(replace(draft.setting, facts=draft.facts.given([Relation(side)]))), found, infinite
+                    ).mean(exp(mul(t, g)))
+            raise
+        for r in (r for r in draft.setting.needed[before:] if t in free(r.expr) and r.sign != NONZERO):
+            if (at_zero := draft.facts.decide(Relation(subs(r.expr, {t: ZERO})))) is False:
+                refuse(infinite + ": it needs {}", r)
+            draft.require([] if at_zero else [Relation(subs(r.expr, {t: ZERO}))], "It is finite all round 0 if {}.")
+        return draft.conclude(value)
+
+    return Answer(
+        Subject.of(q, [g], given).derive(lambda joint, g: Answer(moment_term(joint, Summary.MEAN, exp(mul(t, g)))), use)
+    )

@@ -39,7 +39,7 @@ def posterior_density(q: Question, given: Sequence[Formula], name: str = "u") ->
         raise ModelError("a joint posterior is of variables; ask for the posterior of one expression at a time")
     (g,) = asked
     u = next((s for s, root in q.joint.roots.items() if root == g), None) or q.setting.fresh(name)
-    q.define_by(q.setting.unknowns_in(g), partial(_by_definition, g, u, q.facts.is_integer(g)))
+    q.define_by(q.setting.unknowns_in(g), partial(density_by_definition, g, u, q.facts.is_integer(g)))
     return Answer.of(posterior_of(q, g, u))
 
 
@@ -88,7 +88,7 @@ def _weighted_average(q: Question, found: Factor) -> None:
         q.chain(found.law["mean"]).equals(plus(times(w, shortest(data, q.facts)), from_prior))
 
 
-def _by_definition(g: Expr, u: Expr, discrete: bool, joint: Measure) -> Answer:
+def density_by_definition(g: Expr, u: Expr, discrete: bool, joint: Measure) -> Answer:
     """The probability that g is u, or else the derivative of the probability of the smaller tail."""
     if discrete:
         return Answer(joint.average(holds([Relation(sub(g, u), NULL)])), (u,))

@@ -29,7 +29,7 @@ from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, term, times
-from symbayes.steps.step import Law, Rule, Span
+from symbayes.steps.step import Law, Rule
 from symbayes.syntax.letters import spelled
 
 
@@ -42,12 +42,21 @@ class NewObservation:
     laws: list[Law | Expr]  # for a sentence
 
 
-def new_observation(q: Question, given: Sequence[Formula], changes: Mapping[str, Formula]) -> NewObservation:
-    """One more draw of the data, whose symbols and facts the question then knows."""
+def new_draws(
+    q: Question, given: Sequence[Formula], changes: Mapping[str, Formula]
+) -> tuple[dict[Variable, Factor], dict[Expr, Expr]]:
+    """The density of each variable's next draw, and the symbols that take the place of the old ones."""
     chosen = _drawn_again(q, given)
     values = _twins(q.setting, chosen) | _changed(q, changes)
-    twins = {v: _renamed(q.run(own_density, v), values) for v in chosen}
+    twins = {v: q.run(own_density, v).renamed(values) for v in chosen}
     _introduce(q, chosen, values, changes)
+    return twins, values
+
+
+def new_observation(q: Question, given: Sequence[Formula], changes: Mapping[str, Formula]) -> NewObservation:
+    """One more draw of the data, whose symbols and facts the question then knows."""
+    twins, values = new_draws(q, given, changes)
+    chosen = list(twins)
     seen = Measure.of(f for v, f in twins.items() if v in q.joint.data)
     variables = tuple(f.span.variable for f in seen.factors)
     moving = tuple(r for r in seen.constraints if depends(r.expr, q.unknowns))
@@ -108,14 +117,6 @@ def _changed(q: Question, changes: Mapping[str, Formula]) -> dict[Expr, Expr]:
             f"`{odd[0]}` is not a constant of the model; its constants are {', '.join(map(str, q.joint.constants))}"
         )
     return {constants[spelled(name)]: q.read(value) for name, value in changes.items()}
-
-
-def _renamed(density: Factor, values: dict[Expr, Expr]) -> Factor:
-    span = Span(*[subs(e, values) for e in density.span[:3]], discrete=density.span.discrete)  # type: ignore[misc]
-    law = density.law and density.law.map(lambda e: subs(e, values))
-    return Factor(
-        density.name, subs(density.formula, values), tuple(r.map(values) for r in density.constraints), (span,), law
-    )
 
 
 def _introduce(q: Question, chosen: list[Variable], values: dict[Expr, Expr], changes: Mapping[str, Formula]) -> None:

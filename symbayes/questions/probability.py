@@ -1,88 +1,78 @@
-"""Posterior probabilities."""
+"""Probabilities, before or after the data."""
 
 from __future__ import annotations
 
 import contextlib
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import add, div, mul, neg, power, separate, sub
+from symbayes.algebra.build import add, div, mul, neg, sub
 from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.conversion import indicator, sides
-from symbayes.algebra.facts import Facts, cases
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import collect
-from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between, holds
-from symbayes.algebra.substitute import unfold
-from symbayes.algebra.trees import depends, free, terms
+from symbayes.algebra.relations import NONZERO, NULL, Relation, between, holds
+from symbayes.algebra.trees import depends, free, free_in, terms, unindexed
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
-from symbayes.probability.condition import under_posterior
 from symbayes.probability.draft import Draft, Stuck
-from symbayes.probability.expect import expect
-from symbayes.probability.measure import Factor, Measure
+from symbayes.probability.events import as_inequalities, chance, two_sided
+from symbayes.probability.measure import Measure
 from symbayes.probability.push import push_forward
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
-from symbayes.questions.statement import state_model
+from symbayes.questions.subject import Given, Subject, new_symbols
 from symbayes.steps.display import Term, plus, times
-from symbayes.steps.rules import OVER_THE_EVENT
-from symbayes.steps.step import Rule, Step
+from symbayes.steps.step import Rule
 
 
-def posterior_probability(q: Question, condition: Formula) -> Answer:
-    unknowns, read = q.need_unknowns(), q.joint.reading.condition(condition, q.setting.symbols)
-    stated = [Relation(q.of_general_members(q.joint.lower(r.expr)), r.sign) for r in read]
-    if not (wanted := q.setting.unknowns_in(*[r.expr for r in stated])):
-        raise ModelError(f"`{condition}` is about no unknown; the unknowns are {', '.join(map(str, unknowns))}")
-    state_model(q)
-    thresholds = frozenset(s for r in stated for s in free(r.expr) if s.is_Symbol).difference(q.setting.space.letters)
-    q.know(integers=thresholds if all(map(q.facts.is_integer, wanted)) else ())
-    q.change(asked=q.setting.asked | thresholds)
-    written = q.define_by(wanted, lambda joint: Answer(joint.average(holds(stated))))
-    head = written.averaged("P", [tuple(stated)], times(*map(indicator, stated)))
-    for relation in stated:
-        q.require_real(relation.expr)
-    negated = len(stated) == 1 and (
-        stated[0].sign == NONZERO or bool(_two_sided(q.facts, _opposite(stated[0]), wanted))
-    )
-    inner = [_opposite(stated[0])] if negated else stated
-    event = [part for r in inner for part in _two_sided(q.facts, r, wanted) or _inequalities(r)]
-    name = head.denoting(plus(ONE, times(MINUS_ONE, head)), args=(tuple(inner),)) if negated else head
-    value = q.run(under_posterior, wanted, partial(_of_event, event=event, head=name), len(wanted) > 1)
-    if negated:
-        q.chain(head).equals(value := sub(ONE, value), Rule("the complement"))
-    return Answer(q.conclude(value))
+def probability_of(q: Question, condition: Formula, given: Given) -> Answer:
+    after_data = given is None and bool(q.joint.unknowns)
+    stated = q.read_condition(condition, numbered=not after_data)
+    random = [v.name for v in (q.joint.unknowns if after_data else q.joint.variables)]
+    expressions = [r.expr for r in stated]
+    if not depends(sp.Tuple(*expressions), random) and not new_symbols(q.joint, *expressions):
+        raise ModelError(f"`{condition}` is about no unknown; the unknowns are {', '.join(map(str, random))}")
+    subject = Subject.of(q, expressions, given)
+    wanted = [t for t in q.unknowns if unindexed(t) in free_in(expressions)]
+    thresholds = frozenset(s for s in free_in(expressions) if s.is_Symbol).difference(q.setting.space.letters)
+    varying = [add(*[e for e in terms(g) if depends(e, map(unindexed, wanted))]) for g in expressions]
+    q.know(integers=thresholds if all(map(q.facts.is_integer, varying)) else ())
+
+    def event(expressions: Sequence[Expr]) -> list[Relation]:
+        return [Relation(e, r.sign) for e, r in zip(expressions, stated)]
+
+    def use(draft: Draft, found: Measure, *expressions: Expr) -> Expr:
+        own, variables = event(expressions), [t for t in found.variables if t in free_in(expressions)]
+        head = found.averaged("P", [tuple(own)], times(*map(indicator, own)))
+        if len(own) > 1 or not (
+            own[0].sign == NONZERO or variables and two_sided(draft.facts, _opposite(own[0]), variables)
+        ):
+            return draft.conclude(_of_event(draft, found, own, head))
+        inner = [_opposite(own[0])]
+        value = sub(
+            ONE, _of_event(draft, found, inner, head.denoting(plus(ONE, times(MINUS_ONE, head)), args=(tuple(inner),)))
+        )
+        draft.chain(head).equals(value, Rule("the complement"))
+        return draft.conclude(value)
+
+    return Answer(subject.derive(lambda joint, *each: Answer(joint.average(holds(event(each)))), use, len(wanted) > 1))
 
 
 def _of_event(draft: Draft, found: Measure, event: list[Relation], head: Term) -> Expr:
-    wanted, thresholds = draft.setting.unknowns_in(*[r.expr for r in event]), draft.setting.asked
+    wanted = [t for t in found.variables if t in free_in(r.expr for r in event)]
+    event = as_inequalities(event, wanted, draft.facts) if wanted else event
     if len(wanted) > 1 and (change := _one_variable(draft.setting, event, wanted)):
         with contextlib.suppress(Stuck):
             if (pushed := push_forward(draft.setting, found, change.g, change.u)).value.factors[0].law:
                 found, event = draft.keep(pushed), change.event
     draft.heading("Probability")
     _assume_inside(draft, found, event)
-    derived = expect(
-        draft.setting, found, Factor(ONE, ONE, tuple(event)), head, "the probability does not exist", OVER_THE_EVENT
-    )
-    value, left = derived.value.formula, derived.value.constraints
-    open_ends = [r for r in left if depends(r.expr, thresholds) and not depends(unfold(r.expr), draft.setting.data)]
-    where = tuple(r for r in left if r not in open_ends)
-    draft.keep(
-        replace(derived, items=tuple(replace(i, where=where) if isinstance(i, Step) else i for i in derived.items))
-    )
-    draft.assume(open_ends)
-    if where:
-        draft.aside("This holds where {}; elsewhere the event cannot happen.", list(where))
-        draft.change(tried_where=tuple(r for r in draft.setting.tried_where if r not in where))
-        draft.chain(head).equals(value := cases([(value, where)], ZERO, draft.facts))
-    return value
+    return draft.run(chance, found, event, head)
 
 
 def _opposite(relation: Relation) -> Relation:
@@ -90,32 +80,16 @@ def _opposite(relation: Relation) -> Relation:
     return Relation(e, NULL) if sign == NONZERO else Relation(neg(e), sign ^ NULL)
 
 
-def _two_sided(facts: Facts, relation: Relation, wanted: list[Expr]) -> list[Relation]:
-    """|g| < c, or g² < c, as -c < g < c."""
-    varying = [t for t in terms(relation.expr) if depends(t, wanted)]
-    slope, statistic = separate(varying[0], wanted)
-    even = statistic.is_Pow and statistic.args[1].is_even and statistic.args[1] > 0
-    if len(varying) > 1 or relation.sign not in (POSITIVE, NONNEGATIVE) or not facts.positive(neg(slope)):
-        return []
-    if not (even or type(statistic) is sp.Abs) or facts.nonnegative(statistic.args[0]):
-        return []
-    reach = div(sub(relation.expr, varying[0]), neg(slope))
-    reach = power(reach, div(ONE, statistic.args[1])) if even else reach
-    return between(neg(reach), statistic.args[0], reach, relation.sign == POSITIVE)
-
-
-def _inequalities(relation: Relation) -> list[Relation]:
-    if relation.sign == NONZERO:
-        raise ModelError("`!=` can only stand alone in a probability")
-    both = [Relation(relation.expr, NONNEGATIVE), Relation(neg(relation.expr), NONNEGATIVE)]
-    return both if relation.sign == NULL else [relation]
-
-
 def _assume_inside(draft: Draft, found: Measure, event: list[Relation]) -> None:
     """A threshold that the question brings is taken to lie in the range of the unknown, where that is fixed."""
     for t, lo, hi, _ in reversed(found.spans):
         limits = [b[0] for r in event if t in free(r.expr) and (b := bound_on(r, t, draft.facts))]
-        inside = [r for e in limits if depends(e, draft.setting.asked) for r in between(lo, e, hi, False)]
+        inside = [
+            r
+            for e in limits
+            if depends(e, draft.setting.asked.difference(draft.joint.constants))
+            for r in between(lo, e, hi, False)
+        ]
         draft.assume([r for r in inside if not depends(r.expr, [*draft.setting.data, *draft.unknowns])], "Take {}.")
 
 

@@ -52,6 +52,7 @@ _LETTERS: dict[Any, tuple[Box, int | None, Box | None]] = {
     sp.erfinv: (word("erf"), None, _INVERSE), sp.appellf1: (Scripts(letter("F"), literal("1")), None, None),
 }  # fmt: skip
 _WORDS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Max": "max", "Min": "min", "sign": "sgn"}
+_UPRIGHT = ("E", "Var", "Cov", "Corr", "Skew", "Bias", "MSE", "det", "KL", "tr", "median", "mode")
 _FENCES = {sp.Abs: "||", sp.floor: "⌊⌋", sp.ceiling: "⌈⌉"}
 _OPERATORS = {sp.Sum: "sum", sp.Product: "product", sp.Integral: "integral"}
 _RELATIONS = {POSITIVE: "><", NONNEGATIVE: "≥≤", NULL: "==", NONZERO: "≠≠"}
@@ -195,7 +196,7 @@ def _operator(pen: Pen, e: Expr) -> Box:
 
 def _head(pen: Pen, e: Term) -> Box:
     label = e.label
-    head = word(label.head) if label.head in ("E", "Var", "det", "KL", "tr") else pen.notation.head(label.head)
+    head = word(label.head) if label.head in _UPRIGHT else pen.notation.head(label.head)
     mark = label.below
     below = None if mark is None else pen.small(mark) if isinstance(mark, sp.Basic) else letter(str(mark), upright=True)
     primes = row(*[PRIME] * label.primes) if label.primes else None

@@ -15,6 +15,7 @@ from symbayes.algebra.build import MOST_BITS, add, call, div, log, mul, neg, pow
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.conversion import indicator, noting, piecewise, relation_of
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.trees import free, node, size, terms
@@ -26,6 +27,8 @@ T = TypeVar("T")
 MOST_NESTING = 40
 MOST_SIZE = 5_000  # leaves of one expression, with its abbreviations written out
 MOST_FACTORIAL = 10**7
+KEYWORDS = ("for", "and", "or", "in", "if", "else")
+OVER_A_RANGE = {"sum": sp.Sum, "prod": sp.Product, "max": nodes.SampleMax, "min": nodes.SampleMin}
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _UNARY = (
     "exp sin cos tan asin acos atan sinh cosh tanh asinh atanh erf erfc erfinv gamma factorial Abs sign floor ceiling"
@@ -107,6 +110,15 @@ class Parser:
         return made
 
     def expression(self) -> Expr:
+        """With any cases, as in `a if x > c else b`."""
+        start, found = self.tokens.peek(), [(self.sum(), ONE)]
+        while self.tokens.accept("if"):
+            found[-1] = found[-1][0], mul(*map(indicator, self.condition()))
+            self.tokens.expect("else", "write `a if x > c else b`")
+            found.append((self.sum(), ONE))
+        return found[0][0] if len(found) == 1 else self.built(start, lambda: piecewise(found))
+
+    def sum(self) -> Expr:
         start, parts = self.tokens.peek(), [self.product()]
         while sign := self.tokens.accept("+", "-"):
             parts.append(self.product() if sign == "+" else neg(self.product()))
@@ -118,7 +130,7 @@ class Parser:
             token = self.tokens.peek()
             parts.append(self.built(token, self.power, self.unary(), -ONE) if sign == "/" else self.unary())
         after = self.tokens.peek()
-        if after.text == "(" or (after.kind in ("name", "number") and after.text not in ("for", "and", "or", "in")):
+        if after.text == "(" or (after.kind in ("name", "number") and after.text not in KEYWORDS):
             raise self.tokens.error(
                 f"an operator is missing before `{after.text}`; write `*` for a product", after.start
             )
@@ -209,6 +221,8 @@ class Parser:
         name = spelled(token.text)
         if name == "Piecewise":
             return self.built(token, lambda: piecewise(self.listed(self.piece)))
+        if name in OVER_A_RANGE and (self._bracket_holds("for", opened=1) or name not in FUNCTIONS):
+            return self.over_a_range(token)
         if name not in FUNCTIONS:
             hint = suggestion(name, FUNCTIONS) if len(name) > 2 else ""
             hint = hint or f"; for a product write `{token.text}*(...)`"
@@ -224,6 +238,34 @@ class Parser:
         if isinstance(make, functools.partial) and make.func is call:
             return self.built(token, functools.partial(noting, self.rewrites, *make.args), *args)
         return self.built(token, make, *args)
+
+    def over_a_range(self, token: Token) -> Expr:
+        body, plates = self.expression(), self.plates()
+        if not plates:
+            raise self.tokens.unexpected("a range", f"write `{token.text}(x[i] for i in 1..n)`")
+        self.tokens.expect(")")
+        return plates.bind(OVER_A_RANGE[token.text], body)
+
+    def name(self) -> Token:
+        if self.tokens.peek().kind != "name":
+            raise self.tokens.unexpected("a name")
+        return self.tokens.next()
+
+    def plates(self) -> Plates:
+        found = list[Plate]()
+        while self.tokens.accept("for", *[","] * bool(found)):
+            found.append(self.plate())
+        return Plates(found)
+
+    def plate(self) -> Plate:
+        tokens, hint = self.tokens, "write `for i in 1..n`"
+        index = self.symbol(self.name())
+        tokens.expect("in", hint)
+        if tokens.peek().text == "range":
+            raise tokens.error(hint, tokens.peek().start)
+        lo = self.sum()
+        tokens.expect("..", hint)
+        return Plate(index, lo, self.sum())
 
     def listed(self, item: Callable[[], T], closing: str = ")") -> list[T]:
         """Items with commas between them, up to a closing bracket."""
@@ -251,14 +293,14 @@ class Parser:
 
     def chain(self) -> list[Relation]:
         tokens = self.tokens
-        if tokens.peek().text == "(" and self._bracket_holds_comparison():
+        if tokens.peek().text == "(" and self._bracket_holds(*COMPARISONS) and not self._bracket_holds("if"):
             tokens.next()
             inner = self.condition()
             tokens.expect(")")
             return inner
-        left, found = self.expression(), []
+        left, found = self.sum(), []
         while operator := tokens.accept(*COMPARISONS, "="):
-            right = self.expression()
+            right = self.sum()
             if not {left, right} & {sp.oo, -sp.oo}:
                 found.append(relation_of(left, operator, right))
             left = right
@@ -266,11 +308,11 @@ class Parser:
                 return found
         raise tokens.unexpected("a comparison such as `>`")
 
-    def _bracket_holds_comparison(self) -> bool:
-        depth = 0
+    def _bracket_holds(self, *texts: str, opened: int = 0) -> bool:
+        depth = opened
         for token in self.tokens.items[self.tokens.position :]:
             depth += (token.text == "(") - (token.text == ")")
-            if depth == 0 or (depth == 1 and token.text in COMPARISONS):
+            if depth == 0 or (depth == 1 and token.text in texts):
                 return depth > 0
         return False
 

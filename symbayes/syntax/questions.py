@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from symbayes.syntax.tokens import Tokens
 
 MOST_NESTING = 10
+OF_A_CONDITION = ("probability", "likelihood_ratio")  # their first argument may have an `=`
 _OPEN, _CLOSE = ("(", "[", "{"), (")", "]", "}")
 
 
@@ -36,7 +37,11 @@ def _call(tokens: Tokens) -> Call:
     call = Call(tokens.next().text, [], {})
     if tokens.accept("("):
         while not tokens.accept(")"):
-            if tokens.peek().kind == "name" and tokens.peek(1).text == "=" and call.name != "probability":
+            if (
+                tokens.peek().kind == "name"
+                and tokens.peek(1).text == "="
+                and (call.args or call.name not in OF_A_CONDITION)
+            ):
                 keyword = tokens.next().text
                 tokens.next()
                 call.options[keyword] = _value(tokens, 0)

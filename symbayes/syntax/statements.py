@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import Array
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.plates import Plate, Plates
+from symbayes.algebra.plates import Plates
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.trees import unindexed
 from symbayes.syntax.expressions import FUNCTIONS, Parser
@@ -82,11 +82,6 @@ class StatementParser(Parser):
             k += 2
         return self.tokens.peek(k + (k > 1)).text == "="
 
-    def name(self) -> Token:
-        if self.tokens.peek().kind != "name":
-            raise self.tokens.unexpected("a name")
-        return self.tokens.next()
-
     def observe(self) -> None:
         self.found.observed.append(self.name())
         if self.tokens.accept("["):
@@ -153,19 +148,3 @@ class StatementParser(Parser):
 
         self.listed(argument)
         self.found.draws.append(Draw(variable, family, args, keywords, self.plates(), start))
-
-    def plates(self) -> Plates:
-        found = list[Plate]()
-        while self.tokens.accept("for", *[","] * bool(found)):
-            found.append(self.plate())
-        return Plates(found)
-
-    def plate(self) -> Plate:
-        tokens, hint = self.tokens, "write `for i in 1..n`"
-        index = self.symbol(self.name())
-        tokens.expect("in", hint)
-        if tokens.peek().text == "range":
-            raise tokens.error(hint, tokens.peek().start)
-        lo = self.expression()
-        tokens.expect("..", hint)
-        return Plate(index, lo, self.expression())

@@ -1,0 +1,155 @@
+"""The distribution of any expression, and what is read from it: its distribution function, quantiles, mode and entropy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from symbayes.algebra.build import log, neg
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.nodes import Expr, Kind, Name
+from symbayes.algebra.relations import between, holds, less
+from symbayes.algebra.tidy import log_of, tidy
+from symbayes.calculus.cases import as_cases, in_pieces
+from symbayes.derivation.answer import Answer
+from symbayes.joint.source import Formula
+from symbayes.probability.draft import Draft, refuse
+from symbayes.probability.expect import expect
+from symbayes.probability.measure import Factor, Measure
+from symbayes.probability.push import push_forward
+from symbayes.questions.asking import Question, scalars_only
+from symbayes.questions.entropy import average_by_terms
+from symbayes.questions.estimate import maximum
+from symbayes.questions.interval import quantile_function, quantiles_by_definition, read_level
+from symbayes.questions.moments import heading
+from symbayes.questions.objective import Objective
+from symbayes.questions.posterior import density_by_definition
+from symbayes.questions.subject import Define, Given, Subject
+from symbayes.steps.display import Label, at, term, times
+from symbayes.steps.rules import DEFINITION, OVER_THE_EVENT, TAKE_LOGARITHMS
+from symbayes.steps.step import Law, Pair, Rule, Step
+
+T = TypeVar("T")
+
+
+def _of_one(draft: Draft, found: Measure, g: Expr, u: Expr | None = None) -> Measure:
+    """The distribution of `g` alone. With no `u`, a variable that needs no other keeps its letter."""
+    own = found.behind(g)
+    if not own.spans:
+        refuse("{} is known, so it has no density", g)
+    if u is None and own.variables == [g]:
+        return own
+    return draft.run(push_forward, found, g, u or draft.setting.fresh("u", "w"))
+
+
+def _through_density(
+    q: Question, g: Expr, given: Given, define: Define | None, use: Callable[[Draft, Measure], T], u: Expr | None = None
+) -> T:
+    scalars_only(g)
+    subject = Subject.of(q, [g], given)
+    return subject.derive(
+        define, lambda draft, found, g: use(draft, _of_one(draft, found, g, u)), len(subject.informed) > 1
+    )
+
+
+def distribution(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
+    u, discrete = q.variable_named(name, g), q.facts.is_integer(g)
+    q.know(integers=[u] * discrete)
+
+    def use(draft: Draft, found: Measure) -> Answer:
+        law = found.factors[0].law
+        if law and (narrow := law.narrowed()) != law:
+            draft.aside("That is, {}.", Law(u, found.given, narrow))
+        if not any(isinstance(item, Step) and item.final for item in draft.items):
+            draft.mark_result()
+        return replace(Answer.of(found), law=law and narrow)
+
+    return _through_density(q, g, given, lambda joint, g: density_by_definition(g, u, discrete, joint), use, u)
+
+
+def _below(draft: Draft, found: Measure, c: Expr, shown: Expr | None = None) -> Factor:
+    """The distribution function at `c`, a new symbol in the support."""
+    (span,) = found.spans
+    draft.know(span._replace(variable=c).constraints, [c] * span.discrete, new=[c])
+    event = less(span.variable, c, False)
+    head = found.averaged("P", [Pair(span.variable, "≤", c)], holds([event]))
+    below = draft.run(expect, found, Factor(ONE, ONE, (event,)), head, "the probability does not exist", OVER_THE_EVENT)
+    parts = None if span.discrete else in_pieces(below.formula, span._replace(variable=c), draft.facts)
+    if parts and len(parts) > 1:
+        draft.chain(below.formula, continues=True).equals(value := as_cases(parts, c), Rule("case by case"))
+        return replace(below, formula=value)
+    return below
+
+
+def distribution_function(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
+    u = q.variable_named(name, g)
+    q.know(integers=[u] * q.facts.is_integer(g))
+
+    def use(draft: Draft, found: Measure) -> Expr:
+        draft.heading("Distribution function")
+        draft.change(needed=draft.setting.needed + found.spans[0]._replace(variable=u).constraints)
+        return draft.conclude(_below(draft, found, u).formula)
+
+    return Answer(
+        _through_density(q, g, given, lambda joint, g: Answer(joint.average(holds([less(g, u, False)]))), use)
+    )
+
+
+def quantile(q: Question, g: Expr, probability: Formula, given: Given) -> Answer:
+    level = read_level(q, probability)[0]
+    noun = "Median" if level == HALF else "Quantile"
+    c, discrete = q.setting.fresh("c", "z"), q.facts.is_integer(g)
+    q.change(asked=q.setting.asked | {c})
+
+    def use(draft: Draft, found: Measure) -> Expr:
+        draft.heading(noun)
+        draft.require(between(ZERO, level, ONE), "Take {}.")
+        below = _below(draft, found, c)
+        value = quantile_function(draft, below.formula, found.spans[0]._replace(variable=c))(level)
+        head = Name(
+            draft.setting.fresh("m", "c").name if noun == "Median" else f"{c}_q",
+            value := tidy(value, draft.facts),
+            Kind.ESTIMATE,
+        )
+        if not discrete:
+            draft.say("Set this equal to {}, and solve:", level)
+            draft.chain(
+                below.name.denoting(at(below.name, {c: head}), args=(Pair(found.variables[0], "≤", head),))
+            ).equals(level)
+        draft.chain(head).equals(value)
+        draft.mark_result()
+        return value
+
+    def define(joint: Measure, g: Expr) -> Answer:
+        return Answer(quantiles_by_definition(g, level, q.facts, c, joint)[0], whole=(discrete,))
+
+    return Answer(_through_density(q, g, given, define, use), whole=(discrete,))
+
+
+def mode(q: Question, g: Expr, given: Given) -> Answer:
+    whole = (q.facts.is_integer(g),)
+
+    def use(draft: Draft, found: Measure) -> Expr:
+        (density,), (t,) = found.factors, found.variables
+        heading(draft, found, "mode")
+        logarithm = log_of(density.formula, draft.facts)
+        head = term("g", [t], (), log(density.name))
+        draft.chain(head).equals(head.value, DEFINITION).equals(logarithm, TAKE_LOGARITHMS)
+        objective = Objective(head, logarithm, [t], density.constraints, "density")
+        search = objective.search(draft.facts)
+        q.define(search and Answer(search, whole=whole))
+        return draft.run(maximum, objective, False, "")[t]
+
+    return Answer(_through_density(q, g, given, None, use), whole=whole)
+
+
+def entropy_of(q: Question, g: Expr, given: Given) -> Answer:
+    def use(draft: Draft, found: Measure) -> Expr:
+        (f,) = found.factors
+        draft.heading("Entropy")
+        surprise = Factor(times(MINUS_ONE, log(f.name)), neg(log_of(f.formula, draft.facts)))
+        q.define(Answer(found.integral(weight=surprise.name)))
+        return average_by_terms(draft, f, surprise, Label("H", tuple(found.variables), found.given))
+
+    return Answer(_through_density(q, g, given, None, use))
