@@ -461,7 +461,7 @@ def ask(derived, route, values):
         return derived, "derive"
     if route == "sympy" and (got := by_sympy(derived, values)) is not None:
         return got, route
-    if route == "lambdify":
+    if route == "lambdify" and "x" in derived.lambdify().arguments:  # otherwise it never sees the data
         return attempt(by_lambdify, derived, values), route
     return attempt(by_evaluate, derived, values), "evaluate"
 
@@ -569,7 +569,8 @@ def one_model(seed, index, only=""):
             # A formula is for data of the family's kind, and for a density's support; SymPy is slow at large counts.
             foreign = not all(likelihood.possible(x, k) for x in sample) or (question in DENSITIES and not want)
             large = max(map(abs, [k, *setting, *sample, *point.values()])) > 2500
-            if (route == "sympy" and (foreign or large)) or (route == "lambdify" and flat):
+            on_edge = want is None and 0 in sample  # outside an open support, where `.conditions` say nothing
+            if (route == "sympy" and (foreign or large or on_edge)) or (route == "lambdify" and flat):
                 route = "evaluate"
 
             start = time.process_time()

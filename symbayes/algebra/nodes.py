@@ -226,8 +226,14 @@ class Quantile(Binder):
         if self.free_symbols:
             return None
         cdf, (t, lo, hi), q, step = self.args
-        root = least(lambda x: cdf.xreplace({t: sp.Rational(x)}).doit().evalf(20) >= q, float(lo), float(hi), step)
-        return sp.Integer(round(root)) if step else sp.Float(root, precision=prec)
+
+        def at(x: float) -> Expr:
+            return cdf.xreplace({t: sp.Rational(x)}).doit().evalf(20)
+
+        root = least(lambda x: at(x) >= q, float(lo), float(hi), step)
+        if step:
+            return sp.Integer(round(root))
+        return sp.Float(root, precision=prec) if abs(at(root) - q) < 1e-6 else None  # SymPy may have lost its digits
 
 
 def least(holds: Callable[[float], bool], lo: float, hi: float, integer: bool) -> float:

@@ -158,6 +158,8 @@ class Evaluator:
             if self._direct is None or self._direct._missing(point):
                 raise
             try:
+                if not self._direct.inside(point, floats):  # 0 would say that the density exists
+                    raise trouble
                 return self._direct._at(point, precise)
             except (Unevaluable, ModelError):
                 raise trouble from None
@@ -185,6 +187,10 @@ class Evaluator:
     def _arrays(self, point: Point, floats: Floats) -> list[Any]:
         """Floats for the whole array, and then one by one those entries that floats cannot be trusted with."""
         arrays = {s: v for s, v in point.items() if isinstance(v, np.ndarray)}
+        if any(isinstance(e, sp.Expr) and shape(e) for e in self.expressions):
+            raise ModelError(
+                f"this result is a vector or a matrix, so give one number for {', '.join(map(key_of, arrays))}"
+            )
         full = np.broadcast_shapes(*[v.shape for v in arrays.values()])
 
         def entry(k: Any) -> Point:
@@ -215,11 +221,7 @@ class Evaluator:
         """The values, and which of them are in doubt."""
         inside, found = self.inside(point, floats), []
         doubtful = np.full(full, False)
-        if (
-            isinstance(self.answer.formula, Search)
-            or self.answer.at
-            or any(isinstance(e, sp.Expr) and shape(e) for e in self.expressions)
-        ):
+        if isinstance(self.answer.formula, Search) or self.answer.at:
             raise Unevaluable("it takes single numbers")
         for e in self.expressions:
             if self.answer.numerical:

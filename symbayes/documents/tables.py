@@ -82,6 +82,19 @@ class DataFile:
             return self.columns([name])[name]
         header = self._header_above_numbers(flat)
         rows = self._body(header)
+        number, first = rows[0]
+        if (
+            not flat
+            and not header.row
+            and len(first) > 2
+            and first[1:] == tuple(map(str, range(len(first) - 1)))
+            and not first[0]
+        ):
+            header, rows = Header(number, first, header.delimiter), rows[1:]  # pandas' own labels
+        elif not flat and not header.row and len(first) > 2 and first == tuple(map(str, range(len(first)))):
+            raise ModelError(
+                f"{self.path}, row {number}: this may be data or the numbers of the columns; put names above the data"
+            )
         width = max(len(cells) for _, cells in rows)
         places = _used(header, rows, width)
         pair = header.delimiter == "," and len(places) == 2

@@ -95,7 +95,7 @@ def _parameter(d: Declared, name: str, value: Expr, kind: Domain, size: Expr, tw
     if is_bare and shape(symbol) in (None, wanted) and domain(symbol) is Domain.REAL:
         return mul(scale, _reshape(symbol, kind, size, twins))
     if shape(value) != wanted:
-        hint = "; declare each vector first, as in `vector b[k]`"
+        hint = "; declare each vector first, as in `vector b[k]` or, with an index, `vector b[i][k]`"
         hint = f"; for a multiple of the identity write v*eye({size})" if kind is Domain.DEFINITE else hint
         raise d.error(
             f"shapes do not fit: the {name} is {shape_in_words(value)}, where {shape_in_words(Array('', wanted))} is needed{hint}"

@@ -192,6 +192,9 @@ def _of_integral(scope: Any, e: Expr) -> Numbers:
         found.append(
             scope.size(constant) + scope.home(rest).cache.get(("largest term", rest), -np.inf) + math.log(1e-13)
         )
+    if nesting(e) == 1 and type(e) is sp.Sum:
+        inner, count, _ = scope.counting(e.args[1], 128)
+        found.append(np.fmax.reduce(scope.spanning(error(inner, e.args[0]), count), axis=0))
     if nesting(e) == 1 and type(e) is sp.Integral and not shape(t):
         x, slope = Range(scope.value(lo), scope.value(hi)).place(scope.column(np.linspace(-12, 12, 25)))
         found.append(np.fmax.reduce(error(scope.along(t, x), e.args[0]) + slope, axis=0))

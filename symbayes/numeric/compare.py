@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -132,7 +133,7 @@ def precisely(left: Expr, right: Expr, point: Point, tolerance: float) -> Mismat
     return None if rounding else _unless_rounding(left, right, scope)
 
 
-def _is_extreme(sides: tuple[Expr, Expr], scope: Precise) -> bool:
+def _is_extreme(sides: Iterable[Expr], scope: Precise) -> bool:
     """Whether some part of the sides is so large or so small that an integral may have lost it altogether."""
     parts = [part for e in sides for part in walk(unfold(e)) if not isinstance(part, sp.Tuple) and not shape(part)]
     for part in parts:
@@ -147,7 +148,10 @@ def _with_noise(left: Expr, right: Expr, point: Point, tolerance: float) -> Mism
     a, b = _both(left, right, scope := Precise(point, 60))
     if a == b or abs(a - b) <= tolerance * abs(b) < float("inf"):
         return None
-    if not (0 < abs(a * b) < float("inf")) and _is_extreme((left, right), scope):
+    ends = [
+        end for e in (left, right) for part in walk(unfold(e)) if type(part) is sp.Integral for end in part.args[1][1:]
+    ]
+    if _is_extreme(ends if 0 < abs(a * b) < float("inf") else (left, right), scope):
         raise Unevaluable("the numbers there are beyond the range of floats")
     c, d = _both(left, right, Precise(point, 60, noise=1.0))
     shake = 20 * (abs(c - a) + abs(d - b))

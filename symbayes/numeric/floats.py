@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import Linear, rows, shape
 from symbayes.algebra.nodes import Cases, Expr, Labelled, least
 from symbayes.algebra.trees import memo, order
@@ -88,8 +89,15 @@ class Floats(Axes):
         found = scope.cache.get(key)
         if found is None:
             direct = e in self.values or not needs_logs(e)
-            found = scope.cache[key] = logs.of(scope.value(e)) if direct else scope._in_logs(e)
+            found = scope.cache[key] = scope._direct_log(e) if direct else scope._in_logs(e)
         return found
+
+    def _direct_log(self, e: Expr) -> Signed:
+        """log(1 - t) keeps the digits of a small t, which a huge count may multiply."""
+        sign, size = logs.of(self.value(e))
+        if e.is_Add and len(e.args) == 2 and e.args[0] is ONE and np.any(near := np.abs(size) < 1e-4):
+            size = np.where(near & (sign > 0), np.log1p(self.value(e.args[1])), size)[()]
+        return sign, size
 
     def _in_logs(self, e: Expr) -> Signed:
         kind, args = type(e), e.args
@@ -397,7 +405,10 @@ class Floats(Axes):
                 raise Unevaluable("the distribution function could not be evaluated")
             return gap >= -1e-12 * abs(level)  # a tie must not be left to rounding
 
-        return np.float64(least(reached, span.lo, span.hi, True) if step else survey.crossing(excess, span))
+        root = np.float64(least(reached, span.lo, span.hi, True) if step else survey.crossing(excess, span))
+        if span.lo < root < span.hi and np.isnan(self.inner({t: root}).value(cdf)):
+            raise Unevaluable("the distribution function could not be evaluated")
+        return root
 
 
 def _is_slope(e: Expr) -> bool:

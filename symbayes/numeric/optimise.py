@@ -89,7 +89,7 @@ class Profile:
     def top(self) -> float | Between:
         """The global maximiser, or the interval of them."""
         values = self(x := self.nodes())
-        values = np.where(np.isin(x, [self.span.lo, self.span.hi]) & np.isinf(values), -np.inf, values)
+        values = np.where(np.isin(x, [self.span.lo, self.span.hi]) & np.isinf(values) & self.integer, -np.inf, values)
         if values.max() == -np.inf:
             raise NoMaximum("these data are impossible, whatever the parameter")
         summits = sorted(np.flatnonzero(survey.summits(values)), key=lambda k: -values[k])[:CLIMBED]
@@ -98,9 +98,9 @@ class Profile:
         height, best = max((self.climb(x, k) for k in summits), key=lambda found: found[0])
         there = self.scope.inner({self.t: np.float64(best)})
         noise = 30 * np.exp(error(there, self.f)) + 1e-13 * (1 + abs(height))
-        near, wide = (
+        near, wider, wide = (
             Between(*[self.edge(x, values, best, height - drop, way) for way in (-1, 1)])
-            for drop in (noise, 1e3 * noise)
+            for drop in (noise, 4 * noise, 1e3 * noise)
         )
         width = near.hi - near.lo
         if np.isinf(width):
@@ -111,7 +111,8 @@ class Profile:
             return near
         ends = [end for end in (self.span.lo, self.span.hi) if end in near]
         sharp = width < 1e-11 * abs(best) or 0 < width < (wide.hi - wide.lo) / 300
-        return float(ends[0]) if ends else best if sharp else sum(near) / 2
+        middle = np.clip((4 * sum(near) - sum(wider)) / 6, *near)  # a lopsided top shifts it in proportion to the drop
+        return float(ends[0]) if ends else best if sharp else float(middle)
 
     def _is_unbounded(self, x: Numbers, values: Numbers) -> bool:
         """Whether it still climbs steadily right next to a finite end, where it is undefined."""

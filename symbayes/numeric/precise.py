@@ -47,6 +47,7 @@ _FORMULAS: dict[type, Numbers] = {
     nodes.Hyper: lambda mp, p, *args: mp.hyper(args[: int(p)], args[int(p) : -1], args[-1]),
 }
 _SLOW_WHEN_LARGE = (sp.lowergamma, sp.uppergamma, nodes.BetaI, sp.besselk)
+_OTHER_TAIL = {sp.lowergamma: "gammaincc", sp.uppergamma: "gammainc"}  # where that is nothing, this is the whole
 _MAY_STALL = (nodes.Hyper, nodes.HyperU, sp.appellf1, nodes.BetaI)
 _local = threading.local()
 
@@ -133,6 +134,15 @@ class Precise(Scope):
         args = [self.value(a) for a in e.args]
         if any(LARGEST < abs(a) < mp.inf for a in args) and kind not in (sp.log, sp.Abs, sp.Max, sp.Min):
             raise Unevaluable("a number is too large")
+        if kind is nodes.PhiInverse and args[0] in (0, 1):
+            raise Unevaluable("a probability cannot be told from 0 or 1")
+        if (
+            kind in _OTHER_TAIL
+            and max(args) > 2000
+            and mp.dps < 300
+            and not special.scipy(_OTHER_TAIL[kind])(*map(float, args))
+        ):
+            return mp.gamma(args[0])
         if not (kind in _SLOW_WHEN_LARGE and max(map(abs, args)) > 2000):
             exact = getattr(mp, _NAMES[kind]) if kind in _NAMES else kind in _FORMULAS and partial(_FORMULAS[kind], mp)
             if exact and kind in _MAY_STALL:

@@ -76,8 +76,9 @@ def _by_mpmath(exact: Callable[..., Numbers]) -> Callable[..., Signed]:
 
 
 def _unless_large(name: str, *args: Numbers) -> Numbers:
-    """With a large parameter SciPy's ₂F₁ and U can be wrong in the first digit, or never return; there, nan."""
-    large = ~(np.max(np.abs(np.broadcast_arrays(*args[:-1])), axis=0) <= 25) | ~(np.abs(args[-1]) < 1e12)
+    """With a large parameter SciPy's series can be wrong in the first digit, or never return; there, nan."""
+    most, far = (25, 1e12) if name in ("hyp2f1", "hyperu") else (1e5, 1e6)
+    large = ~(np.max(np.abs(np.broadcast_arrays(*args[:-1])), axis=0) <= most) | ~(np.abs(args[-1]) < far)
     return np.where(large, np.nan, scipy(name)(*[np.where(large, 0.5, x) for x in args]))
 
 
@@ -91,7 +92,7 @@ def _hyper(p: Numbers, *args: Numbers) -> Numbers:
     fast = {(0, 1): "hyp0f1", (1, 1): "hyp1f1", (2, 1): "hyp2f1"}.get((p, q))
     values = np.full(np.broadcast(*args).shape, np.nan)
     if fast:
-        values = _unless_large(fast, *args) if p > 1 else scipy(fast)(*args)
+        values = _unless_large(fast, *args)
     return _mend(values, ~np.isfinite(values), lambda *a: mpmath.hyper(a[:p], a[p:-1], a[-1]), *args)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import sympy as sp
 
 from symbayes.algebra.build import add, div, exp, mul, neg, power, sqrt, sub
-from symbayes.algebra.constants import HALF, MINUS_ONE, ZERO
+from symbayes.algebra.constants import HALF, MINUS_ONE, TWO, ZERO
 from symbayes.algebra.matrices import affine, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import NONZERO, Relation
@@ -43,7 +43,13 @@ def mean_or_variance(q: Question, g: Expr, summary: Summary, given: Given = None
         return draft.conclude(draft.run(moment, found, summary, g))
 
     def define(joint: Measure, g: Expr) -> Answer | None:
-        return None if shape(g) else Answer(moment_term(joint, summary, g))
+        if shape(g):
+            return None
+        drift = node(
+            sp.Pow, joint.average(_deviation(joint, g)), TWO
+        )  # 0, but for the error in the mean, which it undoes
+        found = moment_term(joint, summary, g)
+        return Answer(found if summary is Summary.MEAN else plus(found, times(MINUS_ONE, drift)))
 
     return Answer(Subject.of(q, [g], given).derive(define, use, degree=1 if summary is Summary.MEAN else 2))
 

@@ -48,6 +48,8 @@ def _parameters(joint: Joint, kept: list[Variable], given: Sequence[Formula]) ->
     names, choices = {s.name for s in used}, ", ".join(map(str, used)) or "none"
     asked = [joint.source.expression(g, joint.symbols.copy()) for g in given]
     asked = asked or [d.symbol for d in joint.source.declared if stem(d.symbol).name in names]
+    if indexed := [s for s in joint.constants if s in joint.ranges and (s in asked or not used)]:
+        raise ModelError(f"`{indexed[0]}` has an index; this question is about parameters that have none ({choices})")
     if not asked:
         raise ModelError(f"say which parameters are unknown; the data depend on {choices}")
     for e, g in zip(asked, given or asked):

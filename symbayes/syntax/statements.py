@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+import sympy as sp
+
 from symbayes.algebra.constants import ONE
-from symbayes.algebra.matrices import Array
+from symbayes.algebra.matrices import Domain, symbol_like
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import unindexed
+from symbayes.algebra.trees import node, unindexed
 from symbayes.syntax.expressions import FUNCTIONS, Parser
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.tokens import Token, Tokens
@@ -98,13 +100,16 @@ class StatementParser(Parser):
         name = self.name()
         self.tokens.expect("[", "write `vector b[k]` or `matrix X[n, k]`")
         size = self.listed(self.expression, "]")
+        indices, size = (size, self.listed(self.expression, "]")) if self.tokens.accept("[") else ([], size)
         if spelled(name.text) in self.known:
             raise self.tokens.error(
                 f"`{name.text}` is already in use; declare it once, before its first use", name.start
             )
         if not 0 < len(size) < 3 or not all(n.is_Symbol or (n.is_Integer and n > 0) for n in size):
             raise self.tokens.error("a shape is one or two sizes, each a name or a whole number", name.start)
-        self.known[spelled(name.text)] = Array(name.text, (size[0], size[1] if len(size) > 1 else ONE))
+        plain = node(sp.Indexed, sp.IndexedBase(name.text), *indices) if indices else sp.Symbol(name.text)
+        dimensions = size[0], size[1] if len(size) > 1 else ONE
+        self.known[spelled(name.text)] = unindexed(symbol_like(plain, name.text, dimensions, Domain.REAL))
 
     def abbreviation(self) -> None:
         tokens, name = self.tokens, self.name()
