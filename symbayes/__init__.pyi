@@ -1,6 +1,7 @@
 from symbayes.algebra.nodes import SampleMax as SampleMax
 from symbayes.algebra.nodes import SampleMin as SampleMin
 from symbayes.derivation.derivation import Derivation as Derivation
+from symbayes.distributions.compound import *
 from symbayes.distributions.family import Distribution as Distribution
 from symbayes.distributions.scalar import *
 from symbayes.distributions.vector import *

@@ -20,9 +20,12 @@ from symbayes.numeric.search import values_for
 from symbayes.probability.setting import Setting
 from symbayes.questions import (
     asymptotics,
+    bounds,
     comparison,
     conjugacy,
+    decisions,
     distribution,
+    estimators,
     information,
     interval,
     jeffreys,
@@ -31,6 +34,7 @@ from symbayes.questions import (
 )
 from symbayes.questions.asking import Question, answered
 from symbayes.questions.estimate import estimate, map_variables
+from symbayes.questions.estimators import Estimator
 from symbayes.questions.log_density import LogPosterior
 from symbayes.questions.parameters import of_likelihood
 from symbayes.questions.posterior import full_conditional, posterior_density
@@ -177,6 +181,38 @@ class Model:
     def map(self, *variables: Formula, check: bool = True) -> Derivation:
         """The maximum a posteriori estimate; other unknowns are integrated out."""
         return self._ask("Maximum a posteriori", check, lambda q: estimate(q, map_variables(q, variables), prior=True))
+
+    def bias(self, estimator: Estimator, of: Formula, *, check: bool = True) -> Derivation:
+        """The mean of an estimator over repeated samples, minus what it estimates."""
+        return self._ask("Bias", check, estimators.bias, estimator, of)
+
+    def mse(self, estimator: Estimator, of: Formula, *, check: bool = True) -> Derivation:
+        """The mean squared error of an estimator over repeated samples."""
+        return self._ask("Mean squared error", check, estimators.mean_squared_error, estimator, of)
+
+    def risk(self, estimator: Estimator, loss: Formula, action: Formula = "d", *, check: bool = True) -> Derivation:
+        """The expected loss of an estimator, given the parameters."""
+        return self._ask("Risk", check, estimators.risk, estimator, loss, action)
+
+    def bayes_risk(
+        self, estimator: Estimator, loss: Formula, action: Formula = "d", *, check: bool = True
+    ) -> Derivation:
+        """The risk, averaged over the prior."""
+        return self._ask("Bayes risk", check, estimators.bayes_risk, estimator, loss, action)
+
+    def bayes_estimator(self, loss: Formula, action: Formula = "d", *, check: bool = True) -> Derivation:
+        """The action of least posterior expected loss."""
+        return self._ask("Bayes estimator", check, decisions.bayes_estimator, loss, action)
+
+    def cramer_rao(self, of: Formula, *, check: bool = True) -> Derivation:
+        """The least variance that an unbiased estimator of this expression can have."""
+        body = partial(bounds.cramer_rao, of=of)
+        return of_likelihood("Cramér-Rao bound", self._joint, bounds.parameters_in(self._joint, of), check, body)
+
+    def likelihood_ratio(self, hypothesis: Formula, *parameters: Formula, check: bool = True) -> Derivation:
+        """The likelihood's maximum under a hypothesis such as `mu == 0`, over its maximum without it."""
+        body = partial(bounds.likelihood_ratio, hypothesis=hypothesis)
+        return of_likelihood("Likelihood ratio", self._joint, parameters, check, body)
 
     def fisher(self, *parameters: Formula, check: bool = True) -> Derivation:
         """The Fisher information in all the data."""

@@ -38,4 +38,4 @@ def test_links_lead_somewhere():
 
 def test_the_reference_is_complete():
     assert [name for name in FAMILIES if f"`{name}(" not in TEXTS["models.md"]] == []
-    assert [name for name in questions() if f"{name}(" not in TEXTS["questions.md"]] == []
+    assert [name for name in questions() if f"{name}(" not in TEXTS["questions.md"] + TEXTS["distributions.md"]] == []

@@ -7,7 +7,7 @@ import sympy as sp
 from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, sqrt, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.functions import adopt
-from symbayes.algebra.nodes import Expr, Labelled, Phi
+from symbayes.algebra.nodes import Expr, Labelled, Phi, PhiInverse
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.trees import free, memo, node
 
@@ -56,6 +56,8 @@ def _partial(e: Expr, k: int) -> Expr:
         return call(sp.sign, x)
     if kind is Phi:
         return normal_density(x)
+    if kind is PhiInverse:
+        return power(normal_density(e), MINUS_ONE)
     if kind in (sp.gamma, sp.factorial):
         return mul(e, digamma(x if kind is sp.gamma else add(x, ONE)))
     if kind is sp.beta:

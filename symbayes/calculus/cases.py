@@ -59,7 +59,7 @@ def _joined(before: list[Piece], after: list[Piece]) -> list[Piece]:
 
 
 def as_cases(found: Sequence[Piece], t: Expr) -> Expr:
-    return cases([(piece.value, [less(t, piece.hi, False)]) for piece in found[:-1]], found[-1].value, Facts())
+    return cases([(piece.value, [less(t, piece.hi)]) for piece in found[:-1]], found[-1].value, Facts())
 
 
 def with_indicators(e: Expr) -> Expr:

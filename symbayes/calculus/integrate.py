@@ -28,7 +28,7 @@ KERNELS: tuple[Callable[[Problem], Outcome], ...] = (
     centred.normal, kernels.from_table, centred.student, centred.polynomial, centred.by_parts, centred.von_mises,
     centred.laplace, centred.two_cauchys, kernels.of_hypergeometric,
 )  # fmt: skip
-SERIES = (series.term_by_term, series.by_ratio, series.zeta)
+SERIES = (series.term_by_term, series.hypergeometric, series.zeta)
 MOVES = (moves.split_at_corner, moves.differentiate_normaliser, moves.linearity, moves.substitute, moves.rewritten)
 # The plainest derivation wins: how many changes of variable are allowed, and whether special functions are.
 EFFORTS = ((0, False), (1, False), (1, True), (2, True))
@@ -58,7 +58,7 @@ def _solve(p: Problem) -> Outcome:
     for kernel in SERIES if p.discrete else KERNELS:
         if (outcome := kernel(p)) is not None:
             return outcome
-    for move in () if out_of_time() else (moves.linearity,) if p.discrete else MOVES:
+    for move in () if out_of_time() else (moves.narrow, moves.linearity) if p.discrete else MOVES:
         with contextlib.suppress(ZeroDivisionError, NotDifferentiable):  # the move does not apply
             if (outcome := move(p, _solve)) is not None:
                 return outcome

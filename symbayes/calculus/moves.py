@@ -14,13 +14,13 @@ from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.invert import bound_on, invert
 from symbayes.algebra.limits import limit
-from symbayes.algebra.nodes import BetaI, Expr, Kind, Name, Phi
+from symbayes.algebra.nodes import BetaI, Expr, Indicator, Kind, Name, Phi
 from symbayes.algebra.polynomial import collect, degrees, expand, factor, linear
 from symbayes.algebra.relations import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.substitute import rebuild, subs, swap, unfold
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
 from symbayes.algebra.timing import within
-from symbayes.algebra.trees import free, size, unused, walk
+from symbayes.algebra.trees import factors, free, size, unused, walk
 from symbayes.calculus.cases import switches
 from symbayes.calculus.problem import MOST_MOVES, Problem, unnamed
 from symbayes.distributions import scalar as families
@@ -104,6 +104,28 @@ def split_at_corner(p: Problem, solve: Solve) -> Outcome:
         rule = Rule("split the range", say("split at {}", Pair(p.t, "=", unfold(middle, Kind.CUT))))
         outcome = _sum_of(parts, rule, solve, middle == bound[0])
         return _uncut(outcome).scaled(p.form.constant) if isinstance(outcome, Solved) else outcome
+    return None
+
+
+def narrow(p: Problem, solve: Solve) -> Outcome:
+    """An indicator in a sum leaves only some of its terms."""
+    for switch in (f for f in factors(p.f) if type(f) is Indicator):
+        bound = bound_on(Relation(switch.args[0]), p.t, p.facts)
+        if bound is None or not (bound[0].is_Rational or p.facts.is_integer(bound[0])):
+            continue
+        end = call(sp.ceiling if bound[1] else sp.floor, bound[0]) if bound[0].is_Rational else bound[0]
+        lo, hi = (
+            (p.facts.extreme(sp.Max, [p.lo, end]), p.hi) if bound[1] else (p.lo, p.facts.extreme(sp.Min, [p.hi, end]))
+        )
+        if not (INFINITE & {lo, hi} or p.facts.at_most(lo, hi)):
+            return Solved(ZERO, (Link(ZERO, Rule("no term is left")),)) if p.facts.positive(sub(lo, hi)) else None
+        kept = p.but(f=mul(*[f for f in factors(p.f) if f is not switch]), lo=lo, hi=hi)
+        outcome = solve(kept)
+        if isinstance(outcome, Solved):
+            return Solved(
+                outcome.value, (Link(kept.shown(), Rule("only these terms count")), *outcome.links), outcome.conditions
+            )
+        return outcome
     return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, field, replace
 
 import sympy as sp
@@ -165,6 +166,23 @@ def by_ratio(p: Problem) -> Outcome:
     if law and law.family is families.Geometric and p.lo is ONE:
         return replace(solved, law=families.Geometric(law["p"], start=ONE))
     return replace(solved, law=law, of=sub(t, p.lo) if law and p.lo is not ZERO else None)
+
+
+def hypergeometric(p: Problem) -> Outcome:
+    """A series that lacks only its first few terms is the whole one without them."""
+    found = by_ratio(p)
+    if not (isinstance(found, Solved) and found.value.has(Hyper) and is_short(ONE, p.lo) and p.lo > 0):
+        return found
+    facts = p.facts.without(lambda r: p.t in free(r.expr))
+    with contextlib.suppress(ZeroDivisionError):
+        whole = by_ratio(p.but(lo=ZERO, facts=facts))
+        if isinstance(whole, Solved) and not whole.value.has(Hyper):
+            first = [neg(tidy(subs(p.f, {p.t: sp.Integer(k)}), facts)) for k in range(p.lo)]
+            rule = Rule(whole.links[-1].rule.name).saying(
+                whole.links[-1].rule.name + ", less the terms before {}", p.lo
+            )
+            return Solved(add(whole.value, *first), (Link(plus(whole.value, *first), rule),), whole.conditions)
+    return found
 
 
 def _convergence(above: list[Expr], below: list[Expr], z: Expr, degree: int, facts: Facts) -> list[Relation]:

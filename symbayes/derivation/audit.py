@@ -11,11 +11,12 @@ from typing import Any
 
 import sympy as sp
 
+from symbayes.algebra.build import call, sub
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import Linear, shape
-from symbayes.algebra.nodes import Expr, Quantile, Stretch
-from symbayes.algebra.relations import holds
+from symbayes.algebra.nodes import Cases, Expr, Quantile, Squared, Stretch
+from symbayes.algebra.relations import Relation, branches, holds
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.trees import free, memo, unindexed, walk
 from symbayes.algebra.verbatim import verbatim
@@ -68,15 +69,23 @@ def _has(e: Expr, kinds: tuple[type, ...]) -> bool:
 def _of_results(answer: Answer, setting: Setting, results: list[Any]) -> Iterator[Step]:
     known = [answer.definition, answer.definition and answer.definition.definition]
     direct = [k.expressions() for k in known if k and not isinstance(k.formula, Search) and k.at is None]
+    roots = {v.name for v in answer.variables if type(v) is sp.Symbol}  # a density of σ holds σ itself, and no σ²
+    letters = {s: e for s, e in setting.symbols.theirs.items() if not (isinstance(s, Squared) and s.root.name in roots)}
     for ours, theirs, *definitions in zip(answer.expressions(), results, *direct):
         if not isinstance(ours, sp.Expr) or shape(ours) or _has(ours, (Linear,)):
             continue
-        read = verbatim(theirs, setting.symbols.theirs)
+        read = verbatim(theirs, letters)
         if type(read) is Stretch:
             yield from map(Step, read.args, unfold(ours).args)
         elif not _has(ours, (Stretch,)):
             yield Step(read, ours)
-            yield from (Step(read, e) for e in definitions if nesting(e) <= 2 and not _has(e, (Quantile,)))
+            jumps = (
+                [r.expr for _, when in branches(ours) for r in when] if answer.variables and type(ours) is Cases else []
+            )
+            away = tuple(
+                Relation(sub(call(sp.Abs, e), sp.Rational(1, 50))) for e in jumps
+            )  # a slope is found from both sides
+            yield from (Step(read, e, where=away) for e in definitions if nesting(e) <= 2 and not _has(e, (Quantile,)))
 
 
 def _of_density(answer: Answer, facts: Facts) -> Iterator[Step]:

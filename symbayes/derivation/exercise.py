@@ -13,7 +13,11 @@ from symbayes.steps.step import Aside, Bracket, Heading, Item, Pair, say
 def exercise(title: str, items: Sequence[Item], given: list[Pair]) -> list[Item]:
     opening = itertools.takewhile(lambda item: not isinstance(item, Heading), items[1:])
     solution = list(itertools.takewhile(lambda item: item != Heading("Example"), items))
-    name = title if title.startswith(("Bayes", "Fisher", "Jeffreys", "Kullback")) else title[0].lower() + title[1:]
+    name = (
+        title
+        if title.startswith(("Bayes", "Cramér", "Fisher", "Jeffreys", "Kullback"))
+        else title[0].lower() + title[1:]
+    )
     name += " estimate" * title.startswith("Maximum")
     bracket = next((item for item in solution if isinstance(item, Bracket)), None)
     if bracket:

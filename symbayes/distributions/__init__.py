@@ -1,3 +1,3 @@
 """The families of distributions, as data. Each entry lists itself in `family.FAMILIES`."""
 
-from symbayes.distributions import scalar, vector  # noqa: F401
+from symbayes.distributions import compound, scalar, vector  # noqa: F401

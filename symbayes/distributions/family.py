@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import abc
 import enum
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -26,6 +27,7 @@ class Origin(enum.Enum):
 
     NAMED = enum.auto()
     WRITTEN = enum.auto()  # the user's formula, in the variable that it is given to
+    PARTS = enum.auto()  # the densities of other distributions
     KERNEL = enum.auto()  # the same, up to a constant
     LIKELIHOOD = enum.auto()  # it follows from the likelihood, and `Model` turns it into a kernel
 
@@ -105,7 +107,9 @@ class Family:
             for entry in part.replace(",", " ").split()
         ]
 
-    def __call__(self, *args: Expr, **keywords: Expr) -> Distribution:
+    def __call__(self, *args: Any, **keywords: Any) -> Distribution:
+        if any(isinstance(a, Distribution) for a in (*args, *keywords.values())):
+            raise ModelError(f"a parameter of {self.name} is no distribution; name it, and give it its own `~`")
         given = {}
         known = [name for names, _, _ in self.slots for name in names]
         if unknown := [k for k in keywords if k not in known]:
@@ -146,6 +150,26 @@ class Family:
         )
 
 
+class Compound(Family, abc.ABC):
+    """A way to make a distribution of others, its `parts`."""
+
+    @abc.abstractmethod
+    def combine(self, d: Distribution, x: Expr) -> Expr:
+        """The density."""
+
+    @abc.abstractmethod
+    def reach(self, d: Distribution) -> tuple[Expr, Expr]:
+        """The ends of the support."""
+
+    @abc.abstractmethod
+    def needs(self, d: Distribution) -> list[tuple[str, Relation]]:
+        """As `Distribution.requirements`."""
+
+    @abc.abstractmethod
+    def written(self, d: Distribution) -> list[str]:
+        """The arguments, as the user writes them."""
+
+
 def family_named(name: str) -> Family | None:
     """The family with this name or alias."""
     return FAMILIES.get(name) or next((f for f in FAMILIES.values() if name in f.aliases.split()), None)
@@ -158,6 +182,7 @@ class Distribution:
     family: Family
     parameters: tuple[tuple[str, Expr], ...]
     plates: Plates = Plates()
+    parts: tuple[Distribution, ...] = ()  # of a truncation or a mixture
 
     @property
     def name(self) -> str:
@@ -165,7 +190,14 @@ class Distribution:
 
     @property
     def values(self) -> list[Expr]:
-        return [value for _, value in self.parameters]
+        return [value for part in self.with_parts() for _, value in part.parameters]
+
+    @property
+    def discrete(self) -> bool:
+        return all(part.discrete for part in self.parts) if self.parts else self.family.discrete
+
+    def with_parts(self) -> list[Distribution]:
+        return [*[inner for part in self.parts for inner in part.with_parts()], self]
 
     def over(self, *ranges: Sequence[Expr]) -> Distribution:
         """Independent over one index or several: `Normal(mu, sd=s).over((i, 1, n))`."""
@@ -180,12 +212,14 @@ class Distribution:
 
     def __repr__(self) -> str:
         shown = [f"{n}={v}" if slot.named else str(v) for (n, v), slot in zip(self.parameters, self.family.slots)]
+        shown = self.family.written(self) if isinstance(self.family, Compound) else shown
         over = f".over({', '.join(str(tuple(plate)) for plate in self.plates)})" if self.plates else ""
         return f"{self.name}({', '.join(shown)}){over}"
 
     def map(self, change: Callable[[Expr], Expr]) -> Distribution:
         plates = Plates(Plate._make(map(change, plate)) for plate in self.plates)
-        return Distribution(self.family, tuple((name, change(value)) for name, value in self.parameters), plates)
+        parameters = tuple((name, change(value)) for name, value in self.parameters)
+        return Distribution(self.family, parameters, plates, tuple(part.map(change) for part in self.parts))
 
     def letters(self) -> dict[str, Expr]:
         """The parameters, and the density's other letters, which follow from them."""
@@ -200,10 +234,14 @@ class Distribution:
         return dict(self.parameters) | ({"d": sizes[0]} if sizes else {})
 
     def density(self, x: Expr) -> Expr:
+        if isinstance(self.family, Compound):
+            return self.family.combine(self, x)
         density = self.family.density
         return formula(density, x=x, **self.letters()) if isinstance(density, str) else density(x, **self.letters())
 
     def support(self) -> tuple[Expr, Expr]:
+        if isinstance(self.family, Compound):
+            return self.family.reach(self)
         lo, hi = (formula(end, **self._given()) for end in self.family.support)
         return lo, hi
 
@@ -221,7 +259,8 @@ class Distribution:
         given = self._given()
         if given.get("start", ZERO) not in (ZERO, ONE):
             raise ModelError(f"{self}: `start` is 0 (count the failures) or 1 (count the trials)")
-        found = []
+        found = [need for part in self.parts for need in part.requirements()]
+        found += self.family.needs(self) if isinstance(self.family, Compound) else []
         for relation in conditions(self.family.requires):
             letters = sorted(free(relation.expr), key=lambda s: s.name)
             if all(s.name in given and given[s.name] not in (sp.oo, -sp.oo) for s in letters):

@@ -140,6 +140,7 @@ Hypergeometric = Family(
     "0 <= successes <= population, 0 <= draws <= population", "population successes draws", discrete=True,
     in_sympy="Hypergeometric population successes draws",
 )
+Point = Family("Point", "c", "1", ("c", "c"), "", "c", discrete=True, called="point")
 DiscreteUniform = Family(
     "DiscreteUniform", "a, b", "1/(b - a + 1)", ("a", "b"), "a <= b", "a b", discrete=True, in_sympy="Die b a=1"
 )

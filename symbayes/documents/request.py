@@ -19,11 +19,16 @@ from symbayes.syntax.expressions import suggestion
 from symbayes.syntax.questions import Call, read_questions
 
 STANDALONE = catalogue.without_model()
+OF_ESTIMATORS = ("bias", "mse", "risk", "bayes_risk")  # their first argument may be a question
 SEQUELS = ("limit", "transform")
 
 
 def needs_no_model(text: str) -> bool:
-    return re.match(rf"\s*({'|'.join(STANDALONE)})\s*\(", text) is not None
+    return _asks(text, STANDALONE)
+
+
+def _asks(text: object, questions: Iterable[str]) -> bool:
+    return re.match(rf"\s*({'|'.join(questions)})\s*\(", str(text)) is not None
 
 
 def _apply(owner: object, call: Call, allowed: Iterable[str], check: bool) -> Any:
@@ -31,6 +36,8 @@ def _apply(owner: object, call: Call, allowed: Iterable[str], check: bool) -> An
         hint = suggestion(call.name, allowed) or f"; choose from {', '.join(allowed)}"
         raise ModelError(f"there is no question `{call.name}`{hint}")
     function = getattr(owner, call.name)
+    if call.name in OF_ESTIMATORS and isinstance(owner, Model) and call.args and _asks(call.args[0], allowed):
+        call = call._replace(args=[_apply(owner, read_questions(call.args[0])[0][0], allowed, check), *call.args[1:]])
     signature = inspect.signature(function)
     options = call.options | ({"check": check} if "check" in signature.parameters else {})
     try:

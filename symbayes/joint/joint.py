@@ -19,9 +19,9 @@ from symbayes.algebra.polynomial import same
 from symbayes.algebra.relations import NONNEGATIVE, NULL, POSITIVE, Relation, less
 from symbayes.algebra.sample import Sample
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.tidy import tidy
+from symbayes.algebra.tidy import spread, tidy
 from symbayes.algebra.trees import depends, factors, free, order
-from symbayes.distributions.family import Origin
+from symbayes.distributions.family import Distribution, Origin
 from symbayes.errors import ModelError
 from symbayes.joint import shapes, structure
 from symbayes.joint.requirements import Impossible, on_constants, where_real
@@ -167,18 +167,13 @@ class Joint:
 
     def _add(self, d: Declared) -> None:
         distribution, x, spans = d.distribution, d.symbol, [v.span for v in self.variables]
-        family, given = distribution.family, dict(distribution.parameters)
-        for name, value in given.items():
-            if value in INFINITE and name != {sp.oo: "hi"}.get(value, "lo"):
-                hint = "; for an improper flat prior write Flat(lo, hi)" if family.name.endswith("Uniform") else ""
-                raise d.error(f"{distribution}: its {name} must be finite{hint}")
-            if name in family.counts.split() and value not in INFINITE:
-                self._count(d, name, value)
+        for part in distribution.with_parts():
+            self._check_parameters(d, part)
         for name, relation in (*shapes.requirements(d, self.facts), *distribution.requirements()):
             self._require(
                 d, relation, f"its {name} " + ("are out of order" if " " in name else "is out of range"), spans
             )
-        span = Span(x, *distribution.support(), family.discrete)
+        span = Span(x, *[spread(end, self.facts) for end in distribution.support()], distribution.discrete)
         try:
             density = distribution.density(x)
         except ZeroDivisionError:
@@ -187,11 +182,27 @@ class Joint:
         variable = Variable(x, distribution, density, span, self.ranges[x.base] if x.is_Indexed else Plates(), parents)
         if depends(sp.Tuple(span.lo, span.hi), [v.symbol for v in self.variables if v.span.discrete]):
             variable = replace(variable, closed=True)
-        self.facts = self.facts.given(variable.constraints, [stem(x)] if family.discrete else [])
+        self.facts = self.facts.given(variable.constraints, [stem(x)] if span.discrete else [])
         self.facts = self.facts.given(variable.totals)
-        if family.origin is not Origin.NAMED:
+        if distribution.parts:
+            variable = replace(variable, area=self._area(variable)) if variable.unnormalised else variable
+        elif distribution.family.origin is not Origin.NAMED:
             variable = replace(variable, area=self._area(variable) if shape(x) else self._written(d, variable, spans))
         self.variables.append(variable)
+
+    def _check_parameters(self, d: Declared, part: Distribution) -> None:
+        for name, value in part.parameters:
+            if value in INFINITE and name not in (("hi", "upper") if value == sp.oo else ("lo", "lower")):
+                hint = "; for an improper flat prior write Flat(lo, hi)" if part.name.endswith("Uniform") else ""
+                raise d.error(f"{part}: its {name} must be finite{hint}")
+            whole = (
+                name in part.family.counts.split()
+                or part.discrete
+                and name in ("lower", "upper")
+                and not value.is_Number
+            )
+            if whole and value not in INFINITE:
+                self._count(d, name, value)
 
     def _area(self, v: Variable) -> Outcome:
         return self._integrator(v.density, v.span, self.facts) if self._integrator else None

@@ -21,7 +21,8 @@ from symbayes.distributions.sympy_stats import from_stats
 from symbayes.errors import ModelError
 from symbayes.syntax.expressions import read, suggestion
 from symbayes.syntax.letters import spelled
-from symbayes.syntax.statements import StatementParser
+from symbayes.syntax.statements import StatementParser, Written
+from symbayes.syntax.tokens import Tokens
 
 Formula: TypeAlias = str | float | Expr  # as the user gives it: SymPy, a number, or text that is never executed
 
@@ -66,6 +67,21 @@ def _is_variable(e: Expr) -> bool:
     return bool(e.is_Symbol or e.is_Indexed or (e.is_Pow and e.args[0].is_Symbol and e.args[1] == TWO))
 
 
+def _built(written: Any, tokens: Tokens) -> Any:
+    """A distribution, a list of them, or an expression as it is."""
+    if not isinstance(written, Written):
+        return [_built(part, tokens) for part in written] if isinstance(written, list) else written
+    name, start = spelled(written.family.text), written.family.start
+    if name not in FAMILIES:
+        hint = suggestion(str(family_named(name) or name), FAMILIES) or f"; the families are {', '.join(FAMILIES)}"
+        raise tokens.error(f"there is no family `{written.family.text}`{hint}", start)
+    args = _built(written.args, tokens)
+    try:
+        return FAMILIES[name](*args, **written.keywords)
+    except ModelError as problem:
+        raise tokens.error(str(problem), start) from None
+
+
 def from_text(text: str, first_line: int = 1) -> Source:
     if not isinstance(text, str):
         raise ModelError(f"Model.parse takes text, not {type(text).__name__}")
@@ -74,16 +90,9 @@ def from_text(text: str, first_line: int = 1) -> Source:
     declared = []
     for draw in found.draws:
         error = functools.partial(found.tokens.error, at=draw.start)
-        name = spelled(draw.family.text)
-        if name not in FAMILIES:
-            hint = suggestion(str(family_named(name) or name), FAMILIES) or f"; the families are {', '.join(FAMILIES)}"
-            raise error(f"there is no family `{draw.family.text}`{hint}", at=draw.family.start)
+        distribution = _built(draw.distribution, found.tokens)
         if not _is_variable(draw.variable):
             raise error("before `~` goes a name such as `x`, `x[i]` or `sigma^2`")
-        try:
-            distribution = FAMILIES[name](*draw.args, **draw.keywords)
-        except ModelError as problem:
-            raise error(str(problem), at=draw.family.start) from None
         declared.append(Declared(draw.variable, replace(distribution, plates=draw.plates), error))
     variables = {spelled(stem(d.symbol).name): stem(d.symbol) for d in declared}
     for token in found.observed:

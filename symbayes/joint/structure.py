@@ -33,7 +33,8 @@ def ordered(declared: list[Declared]) -> list[Declared]:
         if stem(d.symbol) in by_stem:
             raise d.error(f"`{stem(d.symbol)}` is given a distribution twice; keep one of the statements")
         by_stem[stem(d.symbol)] = d
-        if any(stem(d.symbol) in free(value) for name, value in d.distribution.parameters if name != "expression"):
+        parameters = [pair for part in d.distribution.with_parts() for pair in part.parameters]
+        if any(stem(d.symbol) in free(value) for name, value in parameters if name != "expression"):
             raise d.error(f"the distribution of `{d.symbol}` depends on `{stem(d.symbol)}` itself")
     parents = {name: [s for s in by_stem if s in used(d)] for name, d in by_stem.items()}
     try:

@@ -8,24 +8,26 @@ from functools import partial
 
 import sympy as sp
 
-from symbayes.algebra.build import add, mul, power, separate, sqrt
+from symbayes.algebra.build import add, div, mul, neg, power, separate, sqrt
 from symbayes.algebra.constants import ONE, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr, Indicator, Kind
-from symbayes.algebra.polynomial import degrees
+from symbayes.algebra.polynomial import degrees, linear
+from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import depends, free, free_in
+from symbayes.algebra.trees import base_exponent, depends, factors, free, free_in
 from symbayes.calculus.cases import with_indicators
 from symbayes.calculus.eliminate import region, stage_for
 from symbayes.calculus.log_linear import pieces
 from symbayes.distributions.scalar import Normal
-from symbayes.probability.draft import Chain, Draft, Stuck, operation
+from symbayes.probability.draft import Chain, Draft, Stuck, operation, refuse
 from symbayes.probability.marginalise import integrate_out, require_finite
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
 from symbayes.steps.display import Term, plus, times
 from symbayes.steps.rules import DEFINITION, LINEARITY
-from symbayes.steps.step import Rule, say
+from symbayes.steps.step import Pair, Rule, say
 
 
 @operation
@@ -53,6 +55,8 @@ def _average(
     t, *others = *density.variables, *later.variables
     facts, name = draft.facts.given(g.constraints), partial(centre_names, draft.setting)
     own = [r for r in density.constraints if t in free(r.expr)]
+    if density.span.discrete:
+        _require_defined(g, t, own, draft.facts, infinite)
     rest = Factor(ONE, ONE, tuple(r for r in density.constraints if r not in own), density.spans[1:])
     attempt = partial(
         stage_for, mul(g.formula, with_indicators(density.formula)), [*own, *g.constraints], t, facts, name, others
@@ -78,6 +82,16 @@ def _average(
     line = head.denoting(first, given=(*left, *head.label.given)) if left else head
     value = integrate_out(draft, line, first, step, rule)
     return Factor(line.denoting(value), value, event), rest
+
+
+def _require_defined(g: Factor, t: Expr, support: list[Relation], facts: Facts, infinite: str) -> None:
+    """A count may take the very value at which a denominator, or the argument of a logarithm, is 0."""
+    for base, k in map(base_exponent, factors(g.formula)):
+        inner = base.args[0] if type(base) is sp.log else base if k.is_Number and k < 0 else ONE
+        for line in filter(None, (linear(f, t) for f in factors(inner) if t in free(f))):
+            root = neg(div(line[1], line[0]))
+            if facts.is_integer(root) and all(facts.decide(r.map({t: root})) for r in (*support, *g.constraints)):
+                refuse(infinite + ": {} is possible, and there {} has no value", Pair(t, "=", root), g.formula)
 
 
 def _check_absolutely(draft: Draft, g: Expr, density: Factor, later: Measure, head: Term, infinite: str) -> None:

@@ -172,6 +172,8 @@ class Moments:
 
     def _from_family(self, summary: Summary, g: Expr) -> Expr | None:
         """Of a variable, or of a linear map of a vector, whose family states this moment."""
+        if self._has_sums(g):
+            return None
         density, *others = self.measure.behind(g).factors
         t, law = density.span.variable, density.law
         line = affine(g, t) if shape(g) and shape(t) else (ONE, ZERO) if g == t else None

@@ -11,6 +11,7 @@ from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.conversion import indicator
 from symbayes.algebra.facts import cases
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.polynomial import assemble, collect
 from symbayes.algebra.relations import NONZERO, Relation, holds, less
 from symbayes.algebra.tidy import tidy
 from symbayes.algebra.trees import depends, free, node, walk
@@ -89,7 +90,9 @@ def _rounded_down(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Factor:
     draft.aside("Put {}.", Pair(u, "=", g))
     event = [less(u, inner, False), less(inner, add(u, ONE))]
     head = term(measure.role, [u], measure.given, measure.average(holds(event)))
-    return Factor(head, draft.run(chance, measure, event, head), own.constraints, (own,))
+    value = draft.run(chance, measure, event, head)
+    value = min((value, assemble(collect(value, u))), key=lambda e: e.is_Add)
+    return Factor(head, value, own.constraints, (own,))
 
 
 def _by_branches(

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from symbayes.algebra.build import log, neg
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
-from symbayes.algebra.nodes import Expr, Kind, Name
+from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import between, holds, less
 from symbayes.algebra.tidy import log_of, tidy
 from symbayes.calculus.cases import as_cases, in_pieces
@@ -28,12 +28,12 @@ from symbayes.questions.posterior import density_by_definition
 from symbayes.questions.subject import Define, Given, Subject
 from symbayes.steps.display import Label, at, term, times
 from symbayes.steps.rules import DEFINITION, OVER_THE_EVENT, TAKE_LOGARITHMS
-from symbayes.steps.step import Law, Pair, Rule, Step
+from symbayes.steps.step import Definition, Law, Pair, Rule, Step
 
 T = TypeVar("T")
 
 
-def _of_one(draft: Draft, found: Measure, g: Expr, u: Expr | None = None) -> Measure:
+def distribution_of(draft: Draft, found: Measure, g: Expr, u: Expr | None = None) -> Measure:
     """The distribution of `g` alone. With no `u`, a variable that needs no other keeps its letter."""
     own = found.behind(g)
     if not own.spans:
@@ -49,7 +49,7 @@ def _through_density(
     scalars_only(g)
     subject = Subject.of(q, [g], given)
     return subject.derive(
-        define, lambda draft, found, g: use(draft, _of_one(draft, found, g, u)), len(subject.informed) > 1
+        define, lambda draft, found, g: use(draft, distribution_of(draft, found, g, u)), len(subject.informed) > 1
     )
 
 
@@ -68,7 +68,7 @@ def distribution(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
     return _through_density(q, g, given, lambda joint, g: density_by_definition(g, u, discrete, joint), use, u)
 
 
-def _below(draft: Draft, found: Measure, c: Expr, shown: Expr | None = None) -> Factor:
+def _below(draft: Draft, found: Measure, c: Expr) -> Factor:
     """The distribution function at `c`, a new symbol in the support."""
     (span,) = found.spans
     draft.know(span._replace(variable=c).constraints, [c] * span.discrete, new=[c])
@@ -96,6 +96,17 @@ def distribution_function(q: Question, g: Expr, name: Formula, given: Given) -> 
     )
 
 
+def solved_quantile(draft: Draft, found: Measure, c: Expr, level: Expr) -> Expr:
+    below, (span,) = _below(draft, found, c), found.spans
+    value = tidy(quantile_function(draft, below.formula, span._replace(variable=c))(level), draft.facts)
+    if not span.discrete:
+        draft.say("Set this equal to {}, and solve:", level)
+        draft.chain(below.name.denoting(at(below.name, {c: value}), args=(Pair(span.variable, "≤", value),))).equals(
+            level
+        )
+    return value
+
+
 def quantile(q: Question, g: Expr, probability: Formula, given: Given) -> Answer:
     level = read_level(q, probability)[0]
     noun = "Median" if level == HALF else "Quantile"
@@ -105,20 +116,14 @@ def quantile(q: Question, g: Expr, probability: Formula, given: Given) -> Answer
     def use(draft: Draft, found: Measure) -> Expr:
         draft.heading(noun)
         draft.require(between(ZERO, level, ONE), "Take {}.")
-        below = _below(draft, found, c)
-        value = quantile_function(draft, below.formula, found.spans[0]._replace(variable=c))(level)
-        head = Name(
-            draft.setting.fresh("m", "c").name if noun == "Median" else f"{c}_q",
-            value := tidy(value, draft.facts),
-            Kind.ESTIMATE,
+        value = solved_quantile(draft, found, c, level)
+        draft.items.append(
+            Definition(
+                found.averaged(noun.lower(), [found.variables[0], *[level] * (level != HALF)], ONE).denoting(value),
+                value,
+                final=True,
+            )
         )
-        if not discrete:
-            draft.say("Set this equal to {}, and solve:", level)
-            draft.chain(
-                below.name.denoting(at(below.name, {c: head}), args=(Pair(found.variables[0], "≤", head),))
-            ).equals(level)
-        draft.chain(head).equals(value)
-        draft.mark_result()
         return value
 
     def define(joint: Measure, g: Expr) -> Answer:

@@ -107,10 +107,11 @@ class Subject:
     samples: list[Draws]
 
     @classmethod
-    def of(cls, q: Question, expressions: Sequence[Expr], given: Given = None) -> Subject:
-        """This states the model, and makes the given variables the question's data."""
+    def of(cls, q: Question, expressions: Sequence[Expr], given: Given = None, stated: bool = False) -> Subject:
+        """This states the model, unless it is `stated`, and makes the given variables the question's data."""
         held, conditions = _held(q, given)
-        state_model(q)
+        if not stated:
+            state_model(q)
         every = [*expressions, *[r.expr for r in conditions]]
         new = _new_observation(q, every)
         q.change(joint=(joint := q.joint.observing(held)), data=tuple(v.name for v in held))

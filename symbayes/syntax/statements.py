@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -12,21 +13,27 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.trees import node, unindexed
-from symbayes.syntax.expressions import FUNCTIONS, Parser
+from symbayes.syntax.expressions import FUNCTIONS, MOST_NESTING, Parser
 from symbayes.syntax.letters import spelled
 from symbayes.syntax.tokens import Token, Tokens
 
 MOST_STATEMENTS = 1_000
 
 
+class Written(NamedTuple):
+    """`family(args, keywords)`. An argument is an expression, another of these, or a list of them."""
+
+    family: Token
+    args: list[Any]
+    keywords: dict[str, Expr]
+
+
 @dataclass
 class Draw:
-    """`variable ~ family(args, keywords)`, perhaps over some plates."""
+    """`variable ~ distribution`, perhaps over some plates."""
 
     variable: Expr
-    family: Token
-    args: list[Expr]
-    keywords: dict[str, Expr]
+    distribution: Written
     plates: Plates
     start: int
 
@@ -115,11 +122,7 @@ class StatementParser(Parser):
         tokens, name = self.tokens, self.name()
         indices = list(map(self.symbol, self.listed(self.name, "]"))) if tokens.accept("[") else []
         tokens.next()
-        if (
-            tokens.peek().text[:1].isupper()
-            and tokens.peek(1).text == "("
-            and tokens.peek().text not in (*FUNCTIONS, "Piecewise")
-        ):
+        if self._is_distribution(0):
             raise tokens.error(
                 f"to give `{name.text}` a distribution, write `~` in place of `=`", tokens.peek(-1).start
             )
@@ -138,7 +141,17 @@ class StatementParser(Parser):
         if tokens.peek().text == "|":
             raise tokens.error("leave out `| ...`: the distribution shows what it depends on", tokens.peek().start)
         tokens.expect("~", "a statement is `x ~ Family(...)`, `name = expression`, `observe ...` or `assume ...`")
-        family, args, keywords = self.name(), list[Expr](), dict[str, Expr]()
+        self.found.draws.append(Draw(variable, self.distribution(), self.plates(), start))
+
+    def _is_distribution(self, ahead: int) -> bool:
+        name, after = self.tokens.peek(ahead).text, self.tokens.peek(ahead + 1).text
+        return name[:1].isupper() and after == "(" and spelled(name) not in (*FUNCTIONS, "Piecewise")
+
+    def distribution(self, depth: int = 0) -> Written:
+        tokens = self.tokens
+        if depth > MOST_NESTING:
+            raise tokens.error(f"this is nested more than {MOST_NESTING} deep", tokens.peek().start)
+        family, args, keywords = self.name(), list[Any](), dict[str, Expr]()
         tokens.expect("(", f"write `{family.text}(...)` with its parameters")
 
         def argument() -> None:
@@ -148,8 +161,12 @@ class StatementParser(Parser):
                     raise tokens.error(f"`{keyword.text}` is given twice", keyword.start)
                 tokens.next()
                 keywords[keyword.text] = self.expression()
+            elif self._is_distribution(0):
+                args.append(self.distribution(depth + 1))
+            elif self._is_distribution(1) and tokens.accept("["):
+                args.append(self.listed(lambda: self.distribution(depth + 1), "]"))
             else:
                 args.append(self.expression())
 
         self.listed(argument)
-        self.found.draws.append(Draw(variable, family, args, keywords, self.plates(), start))
+        return Written(family, args, keywords)

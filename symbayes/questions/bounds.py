@@ -1,0 +1,143 @@
+"""What the likelihood says of estimators and tests: the Cramér-Rao bound, and likelihood ratios."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import sympy as sp
+
+from symbayes.algebra.build import add, div, exp, neg, sub
+from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
+from symbayes.algebra.differentiate import diff
+from symbayes.algebra.facts import Facts, cases
+from symbayes.algebra.invert import invert
+from symbayes.algebra.matrices import shape
+from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Squared, Stretch
+from symbayes.algebra.polynomial import expand
+from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, Relation
+from symbayes.algebra.substitute import subs, unfold
+from symbayes.algebra.tidy import reduce_relation, tidy
+from symbayes.algebra.trees import base_exponent, depends, factors, free, node, order
+from symbayes.calculus.log_linear import pieces
+from symbayes.derivation.answer import Answer
+from symbayes.errors import ModelError
+from symbayes.joint.joint import Joint
+from symbayes.joint.source import Formula
+from symbayes.probability.draft import Stuck, refuse
+from symbayes.questions.asking import Question
+from symbayes.questions.estimate import maximum
+from symbayes.questions.estimators import read_target
+from symbayes.questions.information import Matrix, determinant, information, information_as_written
+from symbayes.questions.objective import Objective, log_likelihood
+from symbayes.questions.statement import state_model
+from symbayes.steps.display import at, over, plus, term, times
+from symbayes.steps.rules import DEFINITION
+from symbayes.steps.step import Definition, Rule, Step, say
+
+
+def parameters_in(joint: Joint, given: Formula) -> list[Expr]:
+    """The parameters of the data's distribution that an expression holds."""
+    e = joint.source.expression(given, joint.symbols.copy())
+    used = {s.root if isinstance(s, Squared) else s for v in joint.variables for s in v.needs}
+    found = [s for s in sorted(free(e) & used, key=order) if s.is_Symbol and joint.variable(s) not in joint.data]
+    if not found:
+        raise ModelError(f"`{given}` holds no parameter of the data's distribution")
+    return [s for s in found if not joint.facts.is_integer(s)] or found
+
+
+def cramer_rao(q: Question, variables: list[Expr], of: Formula) -> Answer:
+    """The gradient of what is estimated, on both sides of the inverse information."""
+    state_model(q)
+    g = read_target(q, of)
+    q.require_real(g)
+    slopes = [diff(g, t) for t in variables]
+    q.define(Answer(_quadratic_form(slopes, information_as_written(q.setting, variables))))
+    known, rows = q.run(information, variables)
+    if (below := tidy(determinant(rows), q.facts)) is ZERO:
+        refuse("there is no bound, for the data cannot tell {} apart", variables)
+    q.heading("Cramér-Rao bound")
+    bound = (
+        "the square of its derivative, over the information"
+        if len(variables) == 1
+        else "the quadratic form of its gradient in the inverse information"
+    )
+    q.aside(f"The variance of an unbiased estimator of {{}} is at least {bound}.", g)
+    q.assume(Relation(base, NONZERO) for base, k in map(base_exponent, factors(below)) if k.is_Number and k > 0)
+    value = _quadratic_form(slopes, rows)
+    chain = q.chain(term("B", variables, (), _quadratic_form(slopes, information_as_written(q.setting, variables))))
+    if len(variables) == 1:
+        chain.starts(over(node(sp.Pow, slopes[0], TWO) if slopes[0] is not ONE else ONE, known), DEFINITION)
+    return Answer(q.conclude(chain.tidy(value)))
+
+
+def _quadratic_form(v: list[Expr], rows: Matrix) -> Expr:
+    """vᵀA⁻¹v, from the determinant of A with v as its border."""
+    bordered = [*[[*row, e] for row, e in zip(rows, v)], [*v, ZERO]]
+    return neg(div(determinant(bordered), determinant(rows)))
+
+
+def likelihood_ratio(q: Question, variables: list[Expr], hypothesis: Formula) -> Answer:
+    stated = q.read_condition(hypothesis)
+    if any(map(shape, variables)) or not all(depends(r.expr, variables) and r.sign != NONZERO for r in stated):
+        raise ModelError(
+            f"a hypothesis is an equation or an inequality in {', '.join(map(str, variables))}, which are numbers"
+        )
+    state_model(q)
+    q.change(stated=tuple(r for r in q.setting.stated if not depends(r.expr, variables)))
+    whole = q.run(log_likelihood, variables)
+    best = q.run(maximum, whole, False, "")
+    values, limits = _fixed_by(q, stated, variables)
+    q.heading("Under the hypothesis")
+    constraints = [reduce_relation(r.map(values), q.facts) for r in (*whole.constraints, *limits)]
+    rest = [t for t in variables if t not in values]
+    q.require([r for r in constraints if not depends(r.expr, [*rest, *q.setting.data])], "Take {}.")
+    possible = [
+        Relation(r.expr, r.sign | NULL)
+        for r in constraints
+        if depends(r.expr, q.setting.data) and not depends(r.expr, rest)
+    ]
+    head = whole.head.denoting(at(whole.head, values), args=tuple(rest), below="0")
+    q.say("Where {},", stated)
+    formula = subs(whole.formula, values)
+    q.items.append(Step(head, formula, where=tuple(possible)))
+    null = (
+        q.run(maximum, Objective(head, formula, rest, [r for r in constraints if depends(r.expr, rest)]), False, "_0")
+        if rest
+        else {}
+    )
+    q.items[:] = [replace(item, final=False) if isinstance(item, Step) else item for item in q.items]
+    q.heading("Likelihood ratio")
+    top, bottom = (_at_top(e, estimates, q.facts) for e, estimates in ((formula, null), (whole.formula, best)))
+    ratio = term(
+        "Lambda", (), (), node(sp.exp, plus(at(head, dict(null)), times(MINUS_ONE, at(whole.head, dict(best)))))
+    )
+    value = tidy(exp(expand(sub(top, bottom))), q.facts)
+    q.items.append(Step(ratio, value, Rule("insert the two maxima"), where=tuple(possible)))
+    if unsure := [r for r in possible if not q.facts.decide(r)]:
+        q.aside("This holds where {}; elsewhere the data are impossible under the hypothesis.", unsure)
+        q.items.append(Definition(ratio, value := cases([(value, unsure)], ZERO, q.facts)))
+    q.mark_result()
+    return Answer(value)
+
+
+def _fixed_by(q: Question, stated: list[Relation], variables: list[Expr]) -> tuple[dict[Expr, Expr], list[Relation]]:
+    """Each equation fixes one parameter. The inequalities are left, with their ends."""
+    values: dict[Expr, Expr] = {}
+    for e in (subs(r.expr, values) for r in stated if r.sign == NULL):
+        solved = ((t, invert(e, t, ZERO, q.facts)) for t in reversed(variables) if t in free(e))
+        t, found = next(((t, found) for t, found in solved if found), (None, None))
+        if t is None or found is None:
+            raise Stuck(say("the parameters for which {}", Relation(e, NULL)))
+        q.require(found.needs, "Take {}.")
+        values = {s: subs(value, {t: found.value}) for s, value in values.items()} | {t: found.value}
+    return values, [Relation(r.expr, NONNEGATIVE) for r in stated if r.sign != NULL]
+
+
+def _at_top(formula: Expr, estimates: Mapping[Expr, Name], facts: Facts) -> Expr:
+    """Term by term, since a term such as S/σ² cancels at the estimate."""
+    if any(unfold(name).has(Stretch, Cases) for name in estimates.values()):
+        raise Stuck(say("the largest likelihood, whose place has cases"))
+    values = {t: unfold(name, Kind.ESTIMATE) for t, name in estimates.items()}
+    logs, others = ([e for e in pieces(formula, *values) if e.has(sp.log) == logged] for logged in (True, False))
+    return add(*[tidy(subs(e, values), facts) for e in logs], tidy(subs(add(*others), values), facts))
