@@ -474,8 +474,8 @@ def judge(got, want, scale, question, law):
         return "wrong" if isinstance(got, sb.DoesNotExist) else "missed"
     if isinstance(got, BaseException):
         return "crash"
-    if want is None:
-        return "answered-impossible"
+    if want is None:  # in an array, an infinite density is `inf` with a warning
+        return "refused-rightly" if question in DENSITIES and np.all(np.isposinf(got)) else "answered-impossible"
     tolerance = 1e-4 if "numerical" in repr(got) else 1e-6
     try:
         got = np.array(got, float)[()]

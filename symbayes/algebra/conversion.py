@@ -185,6 +185,10 @@ def indicator(relation: Relation) -> Expr:
     return at_least if relation.sign == NONNEGATIVE else sub(ONE, at_most)
 
 
+def is_at(t: Expr, point: Expr) -> Expr:
+    return call(Indicator, neg(call(sp.Abs, sub(t, point))))
+
+
 def piecewise(pieces: list[tuple[Expr, Expr]]) -> Expr:
     """The first value whose indicator is 1."""
     total, left = ZERO, ONE

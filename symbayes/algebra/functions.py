@@ -66,8 +66,15 @@ def _polygamma(kind: type[Expr], *args: Expr) -> Expr | None:
 
 @_special(sp.lowergamma, sp.uppergamma)
 def _incomplete_gamma(kind: type[Expr], a: Expr, x: Expr) -> Expr | None:
-    if x is ZERO or a is ONE:
-        upper = call(sp.gamma, a) if x is ZERO else call(sp.exp, neg(x))
+    if x is ZERO or a in (1, 2, 3):
+        upper = (
+            call(sp.gamma, a)
+            if x is ZERO
+            else mul(
+                call(sp.exp, neg(x)),
+                add(*[mul(call(sp.gamma, a) / math.factorial(k), power(x, sp.Integer(k))) for k in range(a)]),
+            )
+        )
         return upper if kind is sp.uppergamma else sub(call(sp.gamma, a), upper)
     return None
 

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import sympy as sp
 
 from symbayes.algebra.build import mul, neg, sub
+from symbayes.algebra.constants import ZERO
 from symbayes.algebra.conversion import indicator, piecewise
 from symbayes.algebra.facts import Facts, cases
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Cases, Expr, Indicator
 from symbayes.algebra.relations import Relation, branches, less
-from symbayes.algebra.substitute import rebuild
+from symbayes.algebra.substitute import rebuild, subs, swap
 from symbayes.algebra.tidy import shortest, spread, tidy
-from symbayes.algebra.trees import depends, walk
+from symbayes.algebra.trees import depends, free, walk
 from symbayes.steps.step import Span
 
 
@@ -34,9 +35,20 @@ def switches(e: Expr, variables: Collection[Expr]) -> Iterator[Expr]:
             yield sub(*sorted(part.args, key=lambda a: not depends(a, variables))[:2])
 
 
+def at_point(e: Expr, t: Expr, point: Expr) -> Expr:
+    """The indicators go first, since what they switch off may have no value there."""
+    return subs(swap(e, {s: subs(s, {t: point}) for s in walk(e) if type(s) is Indicator}), {t: point})
+
+
+def off_points(e: Expr, t: Expr) -> Expr:
+    """What `e` is for almost every `t`."""
+    found = (s for s in walk(e) if type(s) is Indicator and type(neg(s.args[0])) is sp.Abs)
+    return swap(e, {s: ZERO for s in found if t in free(s)})
+
+
 def in_pieces(e: Expr, span: Span, facts: Facts) -> list[Piece] | None:
     """Its form on each stretch of a continuous range, if the points where that changes are in a known order."""
-    t, lo, hi, _ = span
+    t, lo, hi = span[:3]
     inside = facts.given(span.constraints)
     e = spread(e, inside)
     for switch in switches(e, [t]):

@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import sympy as sp
 
 from symbayes.algebra.build import add, call, mul, separate, sub
-from symbayes.algebra.constants import ONE
+from symbayes.algebra.constants import INFINITE, ONE, ZERO
+from symbayes.algebra.conversion import indicator
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.relations import NONZERO, NULL, POSITIVE, Relation, less
-from symbayes.algebra.tidy import shortest
+from symbayes.algebra.tidy import shortest, tidy
 from symbayes.algebra.trees import base_exponent, free, walk
+from symbayes.calculus.cases import at_point, off_points
 from symbayes.calculus.integrate import integrate
 from symbayes.calculus.log_linear import complete_square
-from symbayes.calculus.problem import Namer, Problem
+from symbayes.calculus.problem import Namer, Problem, unnamed
 from symbayes.calculus.series import is_short
+from symbayes.steps.display import plus
 from symbayes.steps.outcome import Diverges, Outcome, Solved, undecided
-from symbayes.steps.step import Span
+from symbayes.steps.rules import INSERT
+from symbayes.steps.step import Link, Span
 
 MOST_TRIES = 40  # integrals that fail before the search for an order gives up
 
@@ -104,8 +108,13 @@ def stage_for(
     others: Iterable[Expr],
     search: bool,
     under: Expr = ONE,
+    atoms: Sequence[Expr] = (),
 ) -> Stage:
     """Integrate `t` out. A condition may be about the constants, but not about the `others` that are still to come."""
+    if atoms:
+        outside, inside = separate(product, [t])
+        smooth = stage_for(off_points(inside, t), constraints := list(constraints), t, facts, unnamed, others, search)
+        return replace(_with_atoms(smooth, inside, constraints, atoms), outside=outside)
     discrete = facts.is_integer(t)
     lo, hi, rest, unsolved = region(t, constraints, facts, discrete)
     lo, hi = (name(t, {"limit": end})["limit"] for end in (lo, hi))
@@ -122,6 +131,25 @@ def stage_for(
         left = None if None in found else undecided([c for group in found for c in group or ()], facts)
         outcome = replace(outcome, conditions=left) if isinstance(left, tuple) else None
     return Stage(problem, outside, outcome, rest)
+
+
+def _with_atoms(smooth: Stage, f: Expr, constraints: list[Relation], atoms: Sequence[Expr]) -> Stage:
+    """The integral of `f` between the atoms, and its values at those that meet the constraints."""
+    t, lo, hi, facts = smooth.problem.t, smooth.problem.lo, smooth.problem.hi, smooth.problem.facts
+    own, rest = ([r for r in constraints if (t in free(r.expr)) == about] for about in (True, False))
+    met = {atom: {(there := r.map({t: atom})): facts.decide(there) for r in own} for atom in atoms}
+    kept = {atom: tuple(r for r in found if not found[r]) for atom, found in met.items() if False not in found.values()}
+    empty = lo == hi or INFINITE.isdisjoint((lo, hi)) and facts.at_most(hi, lo)
+    problem = smooth.problem.but(f=f, hi=lo if empty else hi, atoms=kept)
+    ordered = empty or not INFINITE.isdisjoint((lo, hi)) or facts.at_most(lo, hi)
+    between_them = Solved(ZERO, ()) if empty else smooth.outcome if ordered else None
+    if not isinstance(between_them, Solved):
+        return Stage(problem, ONE, between_them, tuple(rest))
+    between_them = between_them.scaled(ONE if empty else smooth.outside)
+    masses = [mul(tidy(at_point(f, t, atom), facts), *map(indicator, when)) for atom, when in kept.items()]
+    links = tuple(Link(plus(link.formula, *masses), link.rule) for link in between_them.links)
+    value = add(between_them.value, *masses)
+    return Stage(problem, ONE, Solved(value, links or (Link(value, INSERT),), between_them.conditions), tuple(rest))
 
 
 def _denominators(value: Expr, integrand: Expr, facts: Facts) -> list[Relation]:
@@ -152,7 +180,7 @@ def _almost_everywhere(condition: Relation, others: list[Expr], facts: Facts) ->
 
 def eliminate(
     product: Expr, constraints: Sequence[Relation], groups: Sequence[Sequence[Expr]], facts: Facts, name: Namer,
-    kept: Sequence[Expr] = (), search: bool = True,
+    kept: Sequence[Expr] = (), search: bool = True, atoms: Mapping[Expr, Sequence[Expr]] | None = None,
 ) -> list[Stage]:  # fmt: skip
     """Integrate out one group after another. Unless all went well, the last stage says what stopped it."""
     failures, longest = [MOST_TRIES], list[Stage]()
@@ -164,7 +192,9 @@ def eliminate(
         current = (done[-1].product, done[-1].constraints) if done else (product, constraints)
         for t in groups[0]:
             left = [g for g in ([v for v in groups[0] if v != t], *groups[1:]) if g]
-            found = stage_for(*current, t, facts, name, [*kept, *[v for g in left for v in g]], search)
+            found = stage_for(
+                *current, t, facts, name, [*kept, *[v for g in left for v in g]], search, atoms=(atoms or {}).get(t, ())
+            )
             if isinstance(found.outcome, Diverges):
                 return [*done, found]
             if found.outcome is None:

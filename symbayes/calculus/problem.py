@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.relations import between
+from symbayes.algebra.relations import Relation, between, holds
 from symbayes.calculus.log_linear import LogLinear, log_linear
-from symbayes.steps.display import total
+from symbayes.steps.display import at, plus, times, total
 from symbayes.steps.step import Span
 
 Namer = Callable[[Expr, dict[str, Expr]], dict[str, Expr]]  # gives long parameters of a variable's kernel short names
@@ -38,6 +38,7 @@ class Problem:
     special: bool = False  # whether hypergeometric kernels may be used
     depth: int = 0  # how many moves led to it
     under: Expr = ONE  # the density of `t` that is a factor of `f`, if this is an average
+    atoms: Mapping[Expr, tuple[Relation, ...]] = field(default_factory=dict)  # points whose values are added, and when
     attempts: list[int] = field(default_factory=lambda: [MOST_ATTEMPTS])
 
     @cached_property
@@ -62,7 +63,9 @@ class Problem:
 
     @property
     def span(self) -> Span:
-        return Span(self.t, self.lo, self.hi, self.discrete)
+        return Span(self.t, self.lo, self.hi, self.discrete, tuple(self.atoms))
 
     def shown(self, f: Expr | None = None) -> Expr:
-        return total(self.f if f is None else f, self.t, self.lo, self.hi, self.discrete)
+        f = self.f if f is None else f
+        points = [times(*[holds(when)] * bool(when), at(f, {self.t: atom})) for atom, when in self.atoms.items()]
+        return plus(total(f, self.t, self.lo, self.hi, self.discrete), *points)

@@ -31,6 +31,7 @@ class Answer:
     proportional: bool = False  # it is a density up to a constant
     improper: bool = False  # it is a density whose total is known to be infinite
     leaks: bool = False  # it is a limit of densities, which may have lost some of their mass
+    atoms: tuple[Expr, ...] = ()  # where a density is a probability
     whole: tuple[bool, ...] = ()  # which of its parts are integers
     at: tuple[ArgMax, tuple[Expr, ...]] | None = None  # a search, and the symbols in the formula for what it finds
     definition: Answer | None = None  # the same quantity, straight from the model as it was written
@@ -40,7 +41,14 @@ class Answer:
         """A density, with its variables in this order if it is given."""
         first, *others = measure.factors
         variables, law = tuple(variables or measure.variables[::-1]), None if others else first.law
-        return cls(measure.formula, variables, measure.constraints, law, proportional=first.proportional)
+        return cls(
+            measure.formula,
+            variables,
+            measure.constraints,
+            law,
+            proportional=first.proportional,
+            atoms=sum(measure.atoms.values(), ()),
+        )
 
     def measure(self, facts: Facts, label: Label = Label(Role.PRIOR)) -> Measure:
         spans, proper = (

@@ -98,7 +98,7 @@ def _of_density(answer: Answer, facts: Facts) -> Iterator[Step]:
         if needs := [r for _, r in answer.law.requirements() if not facts.decide(r)]:
             yield Step(holds(needs), ONE)
     elif not (unsolved or is_slow(answer.formula)):
-        yield Step(total(answer.formula, t, lo, hi, facts.is_integer(t)), ONE)
+        yield Step(total(answer.formula, t, lo, hi, facts.is_integer(t), answer.atoms), ONE)
 
 
 def _check_givens(items: Sequence[Item], setting: Setting) -> None:

@@ -109,7 +109,8 @@ class Derivation:
             discrete = self.setting.facts.is_integer(variables[0])
             lo, hi, _, unsolved = region(variables[0], support, self.setting.facts, discrete)
             if not unsolved:
-                span = sp.Interval(*map(self.setting.symbols.give, (lo, hi)), not discrete, not discrete)
+                ends = [not (discrete or end in self.answer.atoms) for end in (lo, hi)]
+                span = sp.Interval(*map(self.setting.symbols.give, (lo, hi)), *ends)
                 return sp.Intersection(span, sp.S.Integers, evaluate=False) if discrete else span
         return sp.And(*map(self.setting.symbols.give_relation, support)) if variables else None
 
@@ -203,11 +204,11 @@ class Derivation:
         answer, setting = self.answer, self.setting
         law, t = answer.law, answer.variables[0] if len(answer.variables) == 1 else None
         if law is None or answer.proportional:
-            if t is None or answer.numerical or isinstance(t, sp.IndexedBase):
+            if t is None or answer.numerical or answer.atoms or isinstance(t, sp.IndexedBase):
                 raise ModelError(
                     f"{variable} is given the {self.title.lower()}, which is not a density of one variable"
                 )
-            _, lo, hi, discrete = span_of(t, answer.support, setting.facts)
+            _, lo, hi, discrete, _ = span_of(t, answer.support, setting.facts)
             law = (ProportionalMass if discrete else Proportional)(subs(answer.formula, {t: variable}), lo, hi)
         law = law.map(_earlier)
         symbols.theirs |= {s: theirs for s, theirs in setting.symbols.theirs.items() if not theirs.is_Pow}

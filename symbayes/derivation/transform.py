@@ -20,7 +20,7 @@ from symbayes.steps.step import say
 @operation
 def transformed(draft: Draft, answer: Answer, g: Expr, u: Expr, label: Label = Label(Role.PRIOR)) -> Answer:
     t = answer.variables[0] if len(answer.variables) == 1 and not answer.numerical else ONE
-    if not t.is_Symbol or draft.facts.is_integer(t):
+    if not t.is_Symbol or draft.facts.is_integer(t) or answer.atoms:
         raise ModelError("only a density of one continuous variable can be carried to another")
     measure = answer.measure(draft.facts, label)
     inside = draft.facts.without(lambda r: t in free(r.expr)).given((*answer.support, *measure.spans[0].constraints))

@@ -47,6 +47,7 @@ class Slot(NamedTuple):
 
 
 Summarise = Callable[..., tuple[Expr, list[Relation]]]  # a formula in a family's letters, and what it needs
+MassOf = Callable[["Distribution", Expr, Expr], Expr]  # the probability of a range
 FAMILIES: dict[str, Family] = {}
 
 
@@ -154,8 +155,12 @@ class Compound(Family, abc.ABC):
     """A way to make a distribution of others, its `parts`."""
 
     @abc.abstractmethod
-    def combine(self, d: Distribution, x: Expr) -> Expr:
+    def combine(self, d: Distribution, x: Expr, mass: MassOf) -> Expr:
         """The density."""
+
+    def atoms(self, d: Distribution) -> tuple[Expr, ...]:
+        """The points that have a mass, where the rest has a density."""
+        return ()
 
     @abc.abstractmethod
     def reach(self, d: Distribution) -> tuple[Expr, Expr]:
@@ -233,9 +238,14 @@ class Distribution:
         sizes = [rows(value) for name, value in self.parameters if name in self.family.arrays and shape(value)]
         return dict(self.parameters) | ({"d": sizes[0]} if sizes else {})
 
-    def density(self, x: Expr) -> Expr:
+    @property
+    def atoms(self) -> tuple[Expr, ...]:
+        return self.family.atoms(self) if isinstance(self.family, Compound) and not self.discrete else ()
+
+    def density(self, x: Expr, mass: MassOf | None = None) -> Expr:
         if isinstance(self.family, Compound):
-            return self.family.combine(self, x)
+            assert mass
+            return self.family.combine(self, x, mass)
         density = self.family.density
         return formula(density, x=x, **self.letters()) if isinstance(density, str) else density(x, **self.letters())
 

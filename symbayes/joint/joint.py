@@ -20,7 +20,7 @@ from symbayes.algebra.relations import NONNEGATIVE, NULL, POSITIVE, Relation, le
 from symbayes.algebra.sample import Sample
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import spread, tidy
-from symbayes.algebra.trees import depends, factors, free, order
+from symbayes.algebra.trees import depends, factors, free, free_in, order, unused
 from symbayes.distributions.family import Distribution, Origin
 from symbayes.errors import ModelError
 from symbayes.joint import shapes, structure
@@ -173,9 +173,13 @@ class Joint:
             self._require(
                 d, relation, f"its {name} " + ("are out of order" if " " in name else "is out of range"), spans
             )
-        span = Span(x, *[spread(end, self.facts) for end in distribution.support()], distribution.discrete)
+        span = Span(
+            x, *[spread(end, self.facts) for end in distribution.support()], distribution.discrete, distribution.atoms
+        )
+        if depends(sp.Tuple(*span.atoms), [v.symbol for v in self.variables]):
+            raise d.error(f"{distribution}: a point that has a mass must be known, and cannot be a variable")
         try:
-            density = distribution.density(x)
+            density = distribution.density(x, self._mass)
         except ZeroDivisionError:
             raise d.error(f"{distribution} divides by zero") from None
         parents = frozenset(v.symbol for v in self.variables if v.symbol in structure.used(d))
@@ -201,8 +205,19 @@ class Joint:
                 and name in ("lower", "upper")
                 and not value.is_Number
             )
-            if whole and value not in INFINITE:
+            if whole and value not in INFINITE and value not in d.distribution.atoms:
                 self._count(d, name, value)
+
+    def _mass(self, part: Distribution, lo: Expr, hi: Expr) -> Expr:
+        """The probability of a range."""
+        t = unused("t u", (s.name for s in free_in((*part.values, lo, hi)) if not s.is_Indexed))
+        span = Span(t, lo, hi, part.discrete)
+        area = self._integrator and self._integrator(part.density(t), span, self.facts.given([], [t] * part.discrete))
+        return (
+            tidy(area.value, self.facts)
+            if isinstance(area, Solved) and not area.conditions
+            else total(part.density(t), *span)
+        )
 
     def _area(self, v: Variable) -> Outcome:
         return self._integrator(v.density, v.span, self.facts) if self._integrator else None
@@ -216,7 +231,7 @@ class Joint:
 
     def _written(self, d: Declared, v: Variable, spans: list[Span]) -> Outcome:
         """Check the user's own formula: it is nonnegative and, unless given up to a constant, totals 1."""
-        x, _, hi, discrete = v.span
+        x, _, hi, discrete, _ = v.span
         for relation in where_real(v.density):
             self._require(d, relation, "the formula is not real throughout", [*spans, v.span])
         for part in factors(v.density):

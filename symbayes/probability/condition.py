@@ -119,7 +119,9 @@ def normalise(
 ) -> Measure:
     """Take the variables in turn, one group after another. The chain so far ends at the kernel of `joint`."""
     draft = chain.draft
-    stages = eliminate(kernel, joint.constraints, groups, draft.facts, partial(naming, draft.setting))
+    stages = eliminate(
+        kernel, joint.constraints, groups, draft.facts, partial(naming, draft.setting), atoms=joint.atoms
+    )
     require_finite(draft.setting, stages, IMPROPER)
     left, found = [t for group in groups for t in group], []
     for stage in stages:
@@ -199,6 +201,10 @@ def _by_its_total(draft: Draft, stage: Stage, head: Term) -> Expr:
     density = tidy(div(kernel.formula, solved.mass) if kernel and solved.of is not None else div(f, value), draft.facts)
     draft.chain(head).equals(density)
     draft.mark_result()
+    if problem.atoms:
+        draft.aside(
+            "At {} this is a probability, and elsewhere a density.", [Pair(problem.t, "=", a) for a in problem.atoms]
+        )
     if solved.law and solved.of is not None:
         draft.aside("Equivalently, {}.", Law(solved.of, head.label.given, solved.law))
     return density

@@ -10,7 +10,7 @@ import sympy as sp
 from symbayes.algebra.build import add, div, neg, power, separate, sub
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.facts import Facts, cases, essential
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Expr, Holds
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between, holds
 from symbayes.algebra.substitute import subs, unfold
@@ -109,7 +109,8 @@ def restricted(
         measure, both = on_level(measure, Relation(equations[0], NULL), [*expressions, *equations[1:]], facts)
         expressions, equations = both[: len(expressions)], both[len(expressions) :]
         measure = Measure(
-            (Factor(times(holds(measure.limits), measure.name), measure.formula, measure.constraints),), measure.spans
+            (Factor(times(holds(measure.limits or ()), measure.name), measure.formula, measure.constraints),),
+            measure.spans,
         )
     return replace(measure, given=(*given, *conditions)), expressions
 
@@ -119,6 +120,8 @@ def given_that(
     draft: Draft, measure: Measure, conditions: Sequence[Relation], expressions: Sequence[Expr]
 ) -> tuple[Measure, list[Expr]]:
     """The distribution given events and equations, and the expressions in the variables that are left."""
+    if measure.atoms:
+        raise Stuck(say("a distribution with a point mass, given {}", list(conditions)))
     draft.heading("The condition")
     joint, expressions = restricted(measure, conditions, expressions, draft.facts)
     if all(r.sign != NULL for r in conditions):
@@ -132,7 +135,9 @@ def given_that(
             OVER_THE_EVENT,
         )
     else:
-        draft.say("The condition has this {}:", "probability" if all(s.discrete for s in measure.spans) else "density")
+        shown = times(*[f for f in joint.name.args if type(f) is not Holds])
+        joint = replace(joint, factors=(Factor(shown, joint.formula, joint.constraints),), limits=joint.constraints)
+        draft.say("Solve {} for one variable, and total over the others.", list(conditions))
         found = draft.run(
             marginalise,
             joint,
@@ -154,7 +159,7 @@ def given_that(
         span_of(t, [r for r in constraints if not depends(r.expr, variables[:k])], draft.facts)
         for k, t in enumerate(variables)
     )
-    name = term(measure.role, variables[::-1], joint.given, over(joint.name, found.name))
+    name = term(measure.role, variables[::-1], joint.given, over(joint.integral(()), found.name))
     draft.know(constraints)
     formula = tidy(div(joint.formula, found.formula), draft.facts)
     draft.say("Divide by it. For {},", list(essential(constraints, draft.facts.integers)) or variables)

@@ -59,7 +59,14 @@ def _average(
         _require_defined(g, t, own, draft.facts, infinite)
     rest = Factor(ONE, ONE, tuple(r for r in density.constraints if r not in own), density.spans[1:])
     attempt = partial(
-        stage_for, mul(g.formula, with_indicators(density.formula)), [*own, *g.constraints], t, facts, name, others
+        stage_for,
+        mul(g.formula, with_indicators(density.formula)),
+        [*own, *g.constraints],
+        t,
+        facts,
+        name,
+        others,
+        atoms=density.span.atoms,
     )
     step = attempt(False, density.formula)
     if step.outcome is None and step.problem.f.has(Indicator):

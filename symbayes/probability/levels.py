@@ -99,7 +99,7 @@ def branches_of(
 
 def _solved(measure: Measure, span: Span, g: Expr, u: Expr, facts: Facts, sides: tuple[Relation, ...]) -> Branch | None:
     t = span.variable
-    if shape(t) or any(depends(sp.Tuple(s.lo, s.hi), [t]) for s in measure.spans):
+    if shape(t) or measure.atoms or any(depends(sp.Tuple(s.lo, s.hi), [t]) for s in measure.spans):
         return None
     if span.discrete:
         line = linear(g, t)

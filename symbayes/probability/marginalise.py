@@ -32,14 +32,26 @@ def marginalise(draft: Draft, measure: Measure, label: Label, infinite: str, nam
     head, left = Term(label, measure.integral(), Kind.TERM), measure.variables
     others = list(draft.unknowns.difference(left))
     stages = eliminate(
-        measure.formula, measure.constraints, [measure.order()], draft.facts, partial(naming, draft.setting), others
+        measure.formula,
+        measure.constraints,
+        [measure.order()],
+        draft.facts,
+        partial(naming, draft.setting),
+        others,
+        atoms=measure.atoms,
     )
     require_finite(draft.setting, stages, infinite)
     found = Factor(measure.name, measure.formula, measure.constraints)
     if not stages:
-        found = replace(found, formula=tidy(found.formula, draft.facts) if measure.limits else found.formula)
-        chain = draft.chain(head).starts(found.name, Rule("substitute")) if measure.limits else draft.chain(head)
-        chain.equals(found.formula, INSERT_DENSITIES if measure.limits else Rule("no unknown is left"))
+        found = replace(
+            found, formula=tidy(found.formula, draft.facts) if measure.limits is not None else found.formula
+        )
+        chain = (
+            draft.chain(head).starts(found.name, Rule("substitute"))
+            if measure.limits is not None
+            else draft.chain(head)
+        )
+        chain.equals(found.formula, INSERT_DENSITIES if measure.limits is not None else Rule("no unknown is left"))
     for stage in stages:
         t, problem = stage.problem.t, stage.problem
         left.remove(t)
@@ -90,7 +102,7 @@ def partly_integrated(draft: Draft, measure: Measure, wanted: Container[Expr]) -
     """For quadrature, with no steps: as many unwanted variables as it takes are integrated out by formula."""
     product, constraints, left = measure.formula, measure.constraints, measure.variables
     for t in 2 * [t for t in measure.order() if t not in wanted]:
-        if t in left and (len(left) > 2 or shape(t)):
+        if t in left and t not in measure.atoms and (len(left) > 2 or shape(t)):
             others = [s for s in left if s != t]
             step = stage_for(product, constraints, t, draft.facts, unnamed, others, False)
             if isinstance(step.outcome, Solved) and not is_slow(step.product):
@@ -99,7 +111,10 @@ def partly_integrated(draft: Draft, measure: Measure, wanted: Container[Expr]) -
     gone = [t for t in measure.variables if t not in left]
     own = [r for s in measure.spans if s.variable in left for r in s.constraints if not depends(r.expr, gone)]
     spans = [
-        span_of(t, [r for r in own if not depends(r.expr, left[k + 1 :])], draft.facts) for k, t in enumerate(left)
+        span_of(t, [r for r in own if not depends(r.expr, left[k + 1 :])], draft.facts)._replace(
+            atoms=measure.atoms.get(t, ())
+        )
+        for k, t in enumerate(left)
     ]
     density = times(product, *indicators(r for r in constraints if r not in own))
     return Measure((Factor(density, density),), tuple(spans), measure.given)

@@ -49,7 +49,10 @@ class Factor:
         if isinstance(self.name, Term):
             args, given = (tuple(map(change, part)) for part in (self.name.label.args, self.name.label.given))
             name = self.name.denoting(change(self.name.value), args=args, given=given)
-        spans = tuple(Span(change(t), change(lo), change(hi), discrete) for t, lo, hi, discrete in self.spans)
+        spans = tuple(
+            Span(change(t), change(lo), change(hi), discrete, tuple(map(change, atoms)))
+            for t, lo, hi, discrete, atoms in self.spans
+        )
         constraints = tuple(r.map(values) for r in self.constraints)
         return replace(
             self,
@@ -78,7 +81,7 @@ class Measure:
     given: tuple[Expr, ...] = ()
     source: Measure | None = None
     role: Role | str = Role.POSTERIOR
-    limits: tuple[Relation, ...] = ()  # those of its constraints that neither its spans nor its factors' names show
+    limits: tuple[Relation, ...] | None = None  # after a substitution, the constraints that its spans do not show
     of_sums: Callable[[Expr], Expr | None] | None = None  # defines the average of what holds sums over a sample
 
     @classmethod
@@ -126,6 +129,11 @@ class Measure:
     def constraints(self) -> tuple[Relation, ...]:
         return tuple(r for f in self.factors for r in f.constraints)
 
+    @property
+    def atoms(self) -> dict[Expr, tuple[Expr, ...]]:
+        """Of each variable that has any."""
+        return {span.variable: span.atoms for span in self.spans if span.atoms}
+
     def order(self, variables: Container[Expr] | None = None) -> list[Expr]:
         """For integration: locations go first and short sums last; otherwise children go before their parents."""
         spans = [s for s in reversed(self.spans) if variables is None or s.variable in variables]
@@ -171,7 +179,7 @@ class Measure:
 
     def integral(self, variables: Container[Expr] | None = None, weight: Expr = ONE) -> Expr:
         spans = [s for s in self.written.spans if variables is None or s.variable in variables]
-        return nested(times(weight, *[holds(self.limits)] * bool(self.limits), self.written.name), spans)
+        return nested(times(weight, holds(self.limits) if self.limits else ONE, self.written.name), spans)
 
     def average(self, g: Expr) -> Expr:
         """The definition of the average of `g`."""

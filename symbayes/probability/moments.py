@@ -66,7 +66,11 @@ class Moments:
             return self._of_sums(g)
         if (value := self._from_family(Summary.MEAN, g)) is not None:
             return value
-        head = moment_term(self.measure, Summary.MEAN, g)
+        head, (c, inner) = moment_term(self.measure, Summary.MEAN, g), separate(g, self.measure.variables)
+        if free(c) and not shape(g):
+            return self.combined(head, times(c, self.named(inner)), LINEARITY, times(c, self.mean(inner))).tidy(
+                mul(c, self.mean(inner))
+            )
         if len(self._touched(g)) > 1:
             if g.is_Add or is_expandable(g) or any(f.is_Add and len(self._touched(f)) > 1 for f in factors(g)):
                 pairs = [separate(t, self.draft.unknowns) for t in terms(g if g.is_Add else expand(g))]
@@ -92,6 +96,13 @@ class Moments:
                 values.append(mul(power(c, TWO), value))
             self.combined(head, plus(*shown), INDEPENDENCE, plus(*values))
             return add(*values)
+        c, inner = separate(
+            add(*[e for e in terms(g) if self._touched(e)]), list(map(unindexed, self.measure.variables))
+        )
+        if inner != g:
+            value = self.variance(inner)
+            shown = times(power(c, TWO), moment_term(self.measure, Summary.VARIANCE, inner).denoting(value))
+            return self.draft.chain(head).starts(shown, Rule("shift and scale")).tidy(mul(power(c, TWO), value))
         first, second = power(self.mean(g), TWO), self.mean(power(g, TWO))
         shortcut = plus(self.named(power(g, TWO)), times(MINUS_ONE, node(sp.Pow, self.named(g), TWO)))
         return self.combined(head, shortcut, SHORTCUT, plus(second, neg(first))).tidy(sub(second, first))

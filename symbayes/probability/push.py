@@ -34,11 +34,14 @@ def push_forward(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Measure:
     """The distribution of u = g. The measure is a product of densities."""
     measure, discrete = measure.behind(g), draft.facts.is_integer(g)
     signs = [Relation(mul(side, u)) for side in (ONE, MINUS_ONE) if draft.facts.positive(mul(side, g))]
-    if not discrete and not signs:
+    if not (discrete or signs or measure.atoms):
         signs = [Relation(mul(side, u)) for side in (ONE, MINUS_ONE) if draft.facts.nonnegative(mul(side, g))][:1]
     draft.know(signs, [u] * discrete, new=[u])
     draft.change(unknowns=draft.unknowns | {u})
-    if type(g) is sp.floor and not draft.facts.is_integer(g.args[0]):
+    if measure.variables == [g] and measure.atoms:
+        found, rule = measure.factors[0].renamed({g: u}), Rule("substitute")
+        draft.know(found.constraints)
+    elif type(g) is sp.floor and not draft.facts.is_integer(g.args[0]):
         found, rule = _rounded_down(draft, measure, g, u), None
     else:
         branches = branches_of(measure, g, u, draft.facts)

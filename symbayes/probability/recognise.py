@@ -16,9 +16,9 @@ from symbayes.steps.step import Distributed, Law, Rule
 
 
 def law_of(density: Factor, facts: Facts) -> Distribution | None:
-    t, _, _, discrete = density.span
+    t, _, _, discrete, atoms = density.span
     lo, hi, _, unsolved = region(t, density.constraints, facts, discrete)
-    if unsolved or len(density.spans) > 1 or density.formula.has(Cases):
+    if unsolved or atoms or len(density.spans) > 1 or density.formula.has(Cases):
         return None
     return family_of(Problem(density.formula, t, lo, hi, facts, discrete), density.proper)
 

@@ -30,7 +30,7 @@ from symbayes.probability.push import push_forward
 from symbayes.steps.display import Role, over, plus, slope, term, times
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import DIFFERENTIATE, INDEPENDENCE, OVER_THE_EVENT
-from symbayes.steps.step import Definition, Distributed, Law, Pair, Rule, Span, Step, say
+from symbayes.steps.step import Definition, Distributed, Law, Pair, Rule, Span, say
 from symbayes.syntax.expressions import formula
 
 Meanings = dict[Expr, tuple[type, Expr]]  # what each symbol stands for: a reduction, and its general term
@@ -91,7 +91,13 @@ def _of_one_sample(draft: Draft, d: Draws, meanings: Meanings, members: dict[Exp
     kinds, law = {kind for kind, _ in meanings.values()}, d.density.law
     if kinds == {sp.Sum} and len(meanings) == 1 and (d.alike or not members):
         return _of_sum(draft, d, *meanings, *[body for _, body in meanings.values()], members)
-    if d.alike and not members and sp.Sum not in kinds and all(body == d.member for _, body in meanings.values()):
+    if (
+        d.alike
+        and not members
+        and not d.density.span.atoms
+        and sp.Sum not in kinds
+        and all(body == d.member for _, body in meanings.values())
+    ):
         return _of_extremes(draft, d, meanings)
     powers = [degrees(body, d.member) for _, body in meanings.values()]
     if (
@@ -177,7 +183,7 @@ def _of_extremes(draft: Draft, d: Draws, meanings: Meanings) -> Found:
         Pair(term("P", [Pair(t, sign, c)], one.given, ONE), "=", power(subs(each, {t: c}), n)),
     )
     if span.discrete:
-        change = sub(power(each, n), power(subs(each, {t: sub(t, ONE)}), n))
+        change = sub(power(each, n), power(tidy((sub if largest else add)(each, density.formula), draft.facts), n))
         meaning = formula = change if largest else neg(change)
     else:
         meaning = times(ONE if largest else MINUS_ONE, slope(power(each, n), t))
@@ -196,7 +202,6 @@ def _of_sum(draft: Draft, d: Draws, symbol: Expr, body: Expr, members: dict[Expr
     if y != d.member or not one.law:
         u = draft.setting.fresh("y", "w", "z")
         (one,) = draft.run(push_forward, Measure.of([one], one.name.label.given, role=Role.LIKELIHOOD), y, u).factors
-        draft.items[:] = [replace(item, final=False) if isinstance(item, Step) else item for item in draft.items]
     count, t = sub(d.plate.count, sp.Integer(len(members))), draft.setting.fresh("T", "R", "W")
     law = one.law and one.law.widened()
     adds = law and _additive(law.family)

@@ -167,6 +167,15 @@ def setting_of(source: Source | None = None, check: bool = False) -> Setting:
     return Setting.of(Joint(source or Source(), area_under), check)
 
 
+def densities_only(joint: Joint, *expressions: Expr) -> None:
+    """The height of a density cannot be compared with a mass."""
+    for v in joint.variables:
+        if v.span.atoms and v.name in free_in(expressions):
+            raise ModelError(
+                f"this question needs a density, and `{v.symbol}` has a mass at {v.span.atoms[0]}; ask for a probability or a mean"
+            )
+
+
 def scalars_only(*expressions: Expr) -> None:
     for e in expressions:
         if shape(e):

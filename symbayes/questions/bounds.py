@@ -17,7 +17,7 @@ from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Squared, Stretch
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, Relation
 from symbayes.algebra.substitute import subs, unfold
-from symbayes.algebra.tidy import reduce_relation, tidy
+from symbayes.algebra.tidy import reduce_relation, shortest, tidy
 from symbayes.algebra.trees import base_exponent, depends, factors, free, node, order
 from symbayes.calculus.log_linear import pieces
 from symbayes.derivation.answer import Answer
@@ -51,7 +51,7 @@ def cramer_rao(q: Question, variables: list[Expr], of: Formula) -> Answer:
     state_model(q)
     g = read_target(q, of)
     q.require_real(g)
-    slopes = [diff(g, t) for t in variables]
+    slopes = [shortest(diff(g, t), q.facts) for t in variables]
     q.define(Answer(_quadratic_form(slopes, information_as_written(q.setting, variables))))
     known, rows = q.run(information, variables)
     if (below := tidy(determinant(rows), q.facts)) is ZERO:

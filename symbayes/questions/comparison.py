@@ -57,7 +57,10 @@ def bayes_factor(q: Question, other: Joint, prior_odds: Formula | None) -> Answe
 
 
 def _require_rivals(first: Setting, second: Setting) -> None:
-    data = [{(v.name.name, v.span.discrete, *[p[1:] for p in v.plates]) for v in s.joint.data} for s in (first, second)]
+    data = [
+        {(v.name.name, v.span.discrete, v.span.atoms, *[p[1:] for p in v.plates]) for v in s.joint.data}
+        for s in (first, second)
+    ]
     if data[0] != data[1]:
         raise ModelError("the two models must be of the same data, under the same names and ranges")
     if first.unknowns & set(second.joint.constants) or second.unknowns & set(first.joint.constants):

@@ -18,7 +18,7 @@ from symbayes.probability.draft import Draft, refuse
 from symbayes.probability.expect import expect
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.push import push_forward
-from symbayes.questions.asking import Question, scalars_only
+from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.entropy import average_by_terms
 from symbayes.questions.estimate import maximum
 from symbayes.questions.interval import quantile_function, quantiles_by_definition, read_level
@@ -28,7 +28,7 @@ from symbayes.questions.posterior import density_by_definition
 from symbayes.questions.subject import Define, Given, Subject
 from symbayes.steps.display import Label, at, term, times
 from symbayes.steps.rules import DEFINITION, OVER_THE_EVENT, TAKE_LOGARITHMS
-from symbayes.steps.step import Definition, Law, Pair, Rule, Step
+from symbayes.steps.step import Definition, Law, Pair, Rule
 
 T = TypeVar("T")
 
@@ -61,8 +61,7 @@ def distribution(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
         law = found.factors[0].law
         if law and (narrow := law.narrowed()) != law:
             draft.aside("That is, {}.", Law(u, found.given, narrow))
-        if not any(isinstance(item, Step) and item.final for item in draft.items):
-            draft.mark_result()
+        draft.mark_result()
         return replace(Answer.of(found), law=law and narrow)
 
     return _through_density(q, g, given, lambda joint, g: density_by_definition(g, u, discrete, joint), use, u)
@@ -75,7 +74,7 @@ def _below(draft: Draft, found: Measure, c: Expr) -> Factor:
     event = less(span.variable, c, False)
     head = found.averaged("P", [Pair(span.variable, "≤", c)], holds([event]))
     below = draft.run(expect, found, Factor(ONE, ONE, (event,)), head, "the probability does not exist", OVER_THE_EVENT)
-    parts = None if span.discrete else in_pieces(below.formula, span._replace(variable=c), draft.facts)
+    parts = None if span.discrete or span.atoms else in_pieces(below.formula, span._replace(variable=c), draft.facts)
     if parts and len(parts) > 1:
         draft.chain(below.formula, continues=True).equals(value := as_cases(parts, c), Rule("case by case"))
         return replace(below, formula=value)
@@ -133,6 +132,7 @@ def quantile(q: Question, g: Expr, probability: Formula, given: Given) -> Answer
 
 
 def mode(q: Question, g: Expr, given: Given) -> Answer:
+    densities_only(q.joint, g)
     whole = (q.facts.is_integer(g),)
 
     def use(draft: Draft, found: Measure) -> Expr:
@@ -150,6 +150,8 @@ def mode(q: Question, g: Expr, given: Given) -> Answer:
 
 
 def entropy_of(q: Question, g: Expr, given: Given) -> Answer:
+    densities_only(q.joint, g)
+
     def use(draft: Draft, found: Measure) -> Expr:
         (f,) = found.factors
         draft.heading("Entropy")

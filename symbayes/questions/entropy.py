@@ -18,7 +18,7 @@ from symbayes.probability.draft import Draft, refuse
 from symbayes.probability.expect import by_linearity, linear_terms, quoted_means
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.parts import indicators
-from symbayes.questions.asking import Question, answered, setting_of
+from symbayes.questions.asking import Question, answered, densities_only, setting_of
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Label, Term, over, term, times
 from symbayes.steps.rules import DEFINITION
@@ -29,6 +29,7 @@ _OUT_OF_REACH = "the divergence is infinite: the first distribution reaches wher
 
 def _density(draft: Draft) -> Factor:
     (v,) = draft.joint.data
+    densities_only(draft.joint, v.symbol)
     if v.improper:
         refuse("{} has no proper distribution", v.symbol)
     return draft.run(own_density, v, exact=True)

@@ -23,7 +23,7 @@ from symbayes.numeric.optimise import ArgMax
 from symbayes.probability.draft import SHORT_RESULT, Draft, Stuck, operation, refuse
 from symbayes.probability.measure import Measure
 from symbayes.probability.setting import Setting
-from symbayes.questions.asking import Question
+from symbayes.questions.asking import Question, densities_only
 from symbayes.questions.objective import Objective, log_likelihood, log_likelihood_as_written, log_posterior
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import at, plus, term
@@ -43,6 +43,7 @@ def map_variables(q: Question, given: Sequence[Formula]) -> list[Expr]:
     for t, g in zip(variables, given):
         if t not in unknowns or variables.count(t) > 1:
             raise ModelError(f"`{g}` is not one of the unknowns, {', '.join(map(str, unknowns))}, each named once")
+    densities_only(q.joint, *variables)
     if any(t.is_Indexed for t in variables):
         raise ModelError("a MAP estimate is of unknowns without an index; name those, or ask for a posterior")
     return variables

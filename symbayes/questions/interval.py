@@ -28,7 +28,7 @@ from symbayes.probability.condition import kernel_of
 from symbayes.probability.draft import Draft, Stuck
 from symbayes.probability.expect import expect
 from symbayes.probability.measure import Factor, Measure
-from symbayes.questions.asking import Question, scalars_only
+from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.posterior import posterior_of
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Term, at, plus, times
@@ -87,6 +87,8 @@ def _distribution_function(
 def quantile_function(q: Draft, cdf: Expr, span: Span) -> Callable[[Expr], Expr]:
     """A formula where the distribution function can be undone, else a named root."""
     y = sp.Dummy("y")
+    if span.atoms:
+        raise Stuck(say("a quantile of a distribution function with a jump"))
     if not span.discrete and (found := _undone(cdf, span.variable, y, q.facts)):
         return lambda share: _symmetric(spread(subs(found.value, {y: share}), q.facts))
     root, letter = partial(_quantile, cdf, span), q.setting.fresh("q", "w")
@@ -139,6 +141,7 @@ def quantiles_by_definition(g: Expr, tail: Expr, facts: Facts, c: Expr, joint: M
 def highest_density(q: Question, given: Formula | None, probability: Formula) -> Answer:
     """The shortest interval of a unimodal density has the same density at both ends, or stops at an end of the range."""
     g, (level, tail) = q.quantity(given), read_level(q, probability)
+    densities_only(q.joint, g)
     if q.facts.is_integer(g):
         raise ModelError("a highest-density interval is of a continuous quantity; use `interval`")
 
@@ -147,7 +150,7 @@ def highest_density(q: Question, given: Formula | None, probability: Formula) ->
         return Answer(Densest(kernel, joint.density([g]), g, q.support_of([g]), level)) if q.joint.variable(g) else None
 
     cdf = _distribution_function(q, g, level, densest)
-    t, lo, hi, _ = cdf.density.span
+    t, lo, hi = cdf.density.span[:3]
     (peak,) = maximise(log_of(cdf.density.formula, q.facts), [t], between(lo, t, hi), q.facts, lambda _, e: e, False)
     if peak.estimate is None and not peak.missing:
         raise Stuck(say("the mode of {}, so it is not known to have just one", cdf.density.name))

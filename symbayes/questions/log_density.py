@@ -27,7 +27,7 @@ from symbayes.numeric.scope import Point, Tensor, Unevaluable
 from symbayes.probability.densities import own_density, sample_of
 from symbayes.probability.draft import Stuck
 from symbayes.probability.setting import Setting
-from symbayes.questions.asking import Question, scalars_only
+from symbayes.questions.asking import Question, densities_only, scalars_only
 
 
 class LogPosterior:
@@ -40,6 +40,7 @@ class LogPosterior:
     def __init__(self, joint: Joint, values: Mapping[Any, Any]) -> None:
         q = Question(Setting.of(joint))
         scalars_only(*q.need_unknowns())
+        densities_only(joint, *q.unknowns)
         self._unknowns, self._arguments = joint.unknowns, (joint, values)
         try:
             each = {v: log_of(q.run(own_density, v).formula, q.facts) for v in joint.variables}

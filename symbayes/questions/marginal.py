@@ -48,7 +48,9 @@ def evidence(draft: Draft) -> Factor:
     value, proper = draft.conclude(whole.formula), not any(v.improper for v in draft.joint.variables)
     if not proper:
         draft.aside("The prior is improper, so the constant factor of this marginal is arbitrary.")
-    spans = tuple(span_of(v.symbol, support, draft.facts) for v in draft.joint.data if not v.plates)
+    spans = tuple(
+        span_of(v.symbol, support, draft.facts)._replace(atoms=v.span.atoms) for v in draft.joint.data if not v.plates
+    )
     return Factor(head, value, support, spans, proper=proper)
 
 
@@ -58,7 +60,8 @@ def _marginal(q: Question) -> tuple[Factor, Answer]:
     improper, support = any(v.improper for v in q.joint.variables), q.support_of([v.symbol for v in q.joint.data])
     q.define_by((), lambda joint: Answer(joint.integral(), q.setting.data, support, improper=improper), exact=True)
     found = q.run(evidence)
-    return found, Answer(found.formula, q.setting.data, found.constraints, improper=improper)
+    atoms = tuple(atom for v in q.joint.data for atom in v.span.atoms)
+    return found, Answer(found.formula, q.setting.data, found.constraints, improper=improper, atoms=atoms)
 
 
 def marginal_density(q: Question) -> Answer:

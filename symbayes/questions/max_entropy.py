@@ -78,7 +78,7 @@ def _independent(q: Question, t: Expr, wanted: dict[Expr, Expr]) -> dict[Expr, E
 
 
 def _lagrange(q: Question, span: Span, wanted: dict[Expr, Expr]) -> Answer:
-    t, lo, hi, discrete = span
+    t, lo, hi, discrete, _ = span
     stem = next(
         name for name in ("lambda", "eta", "xi", "kappa") if not any(s.name.startswith(name) for s in q.setting.asked)
     )

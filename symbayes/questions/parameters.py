@@ -10,6 +10,7 @@ import sympy as sp
 
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.relations import Relation
+from symbayes.algebra.trees import depends
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
@@ -55,6 +56,8 @@ def _parameters(joint: Joint, kept: list[Variable], given: Sequence[Formula]) ->
     for e, g in zip(asked, given or asked):
         if getattr(stem(e), "name", "") not in names or e.is_Indexed or (e.is_Pow and e.args[1] != 2):
             raise ModelError(f"the density of the data does not depend on a parameter `{g}`; choose from {choices}")
+    if moving := [e for e in asked if any(depends(atom, [stem(e)]) for v in kept for atom in v.span.atoms)]:
+        raise ModelError(f"`{moving[0]}` is a point that has a mass, so it must be known")
     if len({stem(e) for e in asked}) < len(asked):
         raise ModelError("a parameter is named twice in the question")
     return asked

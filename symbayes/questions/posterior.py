@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from symbayes.algebra.build import div, mul, sub
+import sympy as sp
+
+from symbayes.algebra.build import div, mul, neg, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Cases, Expr, Kind, Name
-from symbayes.algebra.relations import NULL, Relation, holds, less
-from symbayes.algebra.substitute import unfold
-from symbayes.algebra.tidy import shortest
-from symbayes.algebra.trees import depends, node
+from symbayes.algebra.relations import NONZERO, NULL, Relation, holds, less
+from symbayes.algebra.substitute import swap, unfold
+from symbayes.algebra.tidy import shortest, spread
+from symbayes.algebra.trees import depends, node, walk
+from symbayes.calculus.cases import switches
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
 from symbayes.errors import ModelError
@@ -88,13 +92,24 @@ def _weighted_average(q: Question, found: Factor) -> None:
         q.chain(found.law["mean"]).equals(plus(times(w, shortest(data, q.facts)), from_prior))
 
 
-def density_by_definition(g: Expr, u: Expr, discrete: bool, joint: Measure) -> Answer:
+def density_by_definition(g: Expr, u: Expr, discrete: bool, joint: Measure) -> Answer | None:
     """The probability that g is u, or else the derivative of the probability of the smaller tail."""
+    if joint.atoms or not discrete and _is_flat_somewhere(g, joint.variables, Facts()):
+        return None
     if discrete:
         return Answer(joint.average(holds([Relation(sub(g, u), NULL)])), (u,))
     below, above = (joint.average(holds([r])) for r in (less(g, u), less(u, g)))
     lower_half = holds([Relation(plus(HALF, times(MINUS_ONE, below)))])
     return Answer(node(Cases, slope(below, u), lower_half, times(MINUS_ONE, slope(above, u))), (u,))
+
+
+def _is_flat_somewhere(g: Expr, variables: list[Expr], facts: Facts) -> bool:
+    """Then a value may have a mass, which no derivative shows."""
+    g = spread(g, facts)
+    turn = next((e for e in switches(g, variables) if facts.sign(e) & NONZERO == NONZERO), None)
+    if turn is None:
+        return not depends(swap(g, {e: ONE for e in walk(g) if isinstance(e, (sp.floor, sp.ceiling))}), variables)
+    return any(_is_flat_somewhere(g, variables, facts.given([Relation(side)])) for side in (turn, neg(turn)))
 
 
 def full_conditional(q: Question, variable: Formula) -> Answer:

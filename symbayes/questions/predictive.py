@@ -39,6 +39,7 @@ class NewObservation:
     hidden: Measure  # its own unobserved variables
     variables: tuple[Expr, ...]
     support: tuple[Relation, ...]
+    atoms: dict[Expr, tuple[Expr, ...]]
     laws: list[Law | Expr]  # for a sentence
 
 
@@ -75,7 +76,7 @@ def new_observation(q: Question, given: Sequence[Formula], changes: Mapping[str,
         Law(f.span.variable, tuple(q.setting.unknowns_in(*f.symbols)), f.law) if f.law else f.span.variable
         for f in twins.values()
     ]
-    return NewObservation(Factor(name, seen.formula, moving), hidden, variables, support, laws)
+    return NewObservation(Factor(name, seen.formula, moving), hidden, variables, support, seen.atoms, laws)
 
 
 def _drawn_again(q: Question, given: Sequence[Formula]) -> list[Variable]:
@@ -150,7 +151,7 @@ def predictive_density(q: Question, given: Sequence[Formula], changes: Mapping[s
 
     found = q.run(under_posterior, wanted, use)
     support = (*new.support, *found.constraints)
-    found = q.run(
-        recognise, replace(found, constraints=support, spans=tuple(span_of(x, support, q.facts) for x in new.variables))
-    )
-    return Answer(found.formula if found.law else q.conclude(found.formula), new.variables, support, found.law)
+    spans = tuple(span_of(x, support, q.facts)._replace(atoms=new.atoms.get(x, ())) for x in new.variables)
+    found = q.run(recognise, replace(found, constraints=support, spans=spans))
+    formula = found.formula if found.law else q.conclude(found.formula)
+    return Answer(formula, new.variables, support, found.law, atoms=sum(new.atoms.values(), ()))

@@ -82,7 +82,7 @@ def _opposite(relation: Relation) -> Relation:
 
 def _assume_inside(draft: Draft, found: Measure, event: list[Relation]) -> None:
     """A threshold that the question brings is taken to lie in the range of the unknown, where that is fixed."""
-    for t, lo, hi, _ in reversed(found.spans):
+    for t, lo, hi, *_ in reversed(found.spans):
         limits = [b[0] for r in event if t in free(r.expr) and (b := bound_on(r, t, draft.facts))]
         inside = [
             r

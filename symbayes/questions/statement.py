@@ -25,6 +25,15 @@ def state_model(draft: Draft) -> None:
     for v in variables:
         name, span = density_term(draft.setting, v, None), None if shape(v.symbol) else v.span
         draft.items.append(Definition(name, v.density, proportional=v.unnormalised, over=span))
+    for v in (v for v in variables if v.span.atoms):
+        draft.recall(
+            Recalled(
+                say(
+                    "At {} this is a probability, and elsewhere a density.",
+                    [Pair(v.symbol, "=", a) for a in v.span.atoms],
+                )
+            )
+        )
     squares = [(root.base, s) for s, root in joint.roots.items() if joint.variable(root.base)]
     draft.recall(*[Recalled(say("The density is in {}, not in {}.", *pair)) for pair in squares])
     arrays = [s for s in (*joint.constants, *[v.symbol for v in variables]) if shape(s)]
@@ -37,8 +46,8 @@ def state_model(draft: Draft) -> None:
 
 
 def _declaration(setting: Setting, v: Variable) -> Text:
-    if v.law:
-        text = say("{}", Law(v.symbol, givens(setting, v), v.law))
+    if v.law or v.distribution.parts:
+        text = say("{}", Law(v.symbol, givens(setting, v), v.distribution))
     else:
         kind = ("an improper " if v.improper else "the ") + ("mass function" if v.span.discrete else "density")
         text = say(f"{{}} have {kind} {{}}", v.symbol, density_term(setting, v, None))

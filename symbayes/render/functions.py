@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra import nodes
-from symbayes.algebra.build import add, sub
+from symbayes.algebra.build import add, neg, sub
 from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.conversion import sides
 from symbayes.algebra.matrices import Linear, shape
@@ -22,6 +22,7 @@ from symbayes.render.glyphs import (
     CROSS,
     GIVEN,
     NEGATIVE,
+    PLUS,
     PRIME,
     SIGNS,
     SPACE,
@@ -114,6 +115,8 @@ def function_box(pen: Pen, e: Expr) -> Box:
         return Table(tuple(tuple(map(pen, cells)) for cells in args))
     if kind in _FENCES:
         return Fence(pen(args[0]), *_FENCES[kind])
+    if kind is nodes.Indicator and type(neg(args[0])) is sp.Abs:
+        return row(BOLD_ONE, Fence(relation(pen, Relation(neg(args[0]).args[0], NULL)), "{", "}"))
     if kind is nodes.Indicator:
         return row(BOLD_ONE, Fence(relation(pen, Relation(args[0], NONNEGATIVE)), "{", "}"))
     if kind is nodes.Holds:
@@ -258,8 +261,9 @@ def span(pen: Pen, s: Span) -> Box:
             values += [] if s.hi in INFINITE else [pen.small(s.hi)]
         return row(t, SIGNS["="], joined(values))
     if (s.lo in INFINITE) != (s.hi in INFINITE):
-        return row(t, SIGNS[">" if s.hi in INFINITE else "<"], pen.small(s.lo if s.hi in INFINITE else s.hi))
-    return row(pen.small(s.lo), SIGNS["<"], t, SIGNS["<"], pen.small(s.hi))
+        end, signs = (s.lo, ">≥") if s.hi in INFINITE else (s.hi, "<≤")
+        return row(t, SIGNS[signs[end in s.atoms]], pen.small(end))
+    return row(pen.small(s.lo), SIGNS["<≤"[s.lo in s.atoms]], t, SIGNS["<≤"[s.hi in s.atoms]], pen.small(s.hi))
 
 
 def distribution(pen: Pen, d: Distribution) -> Box:
@@ -269,8 +273,12 @@ def distribution(pen: Pen, d: Distribution) -> Box:
         head, _, below = head.partition("_")
         box = Glyph(r"\mathcal{N}", "N", 0.97) if head == "N" else letter(head)
         return row(Scripts(box, pen(d[below])) if below else box, Fence(joined(pen(d[key]) for key in letters)))
-    cells = []
+    cells = [distribution(pen, part) for part in d.parts]
+    if d.parts and not d.family.slots:
+        return joined((row(_operand(pen, w), THIN, cell) for (_, w), cell in zip(d.parameters, cells)), PLUS)
     for (key, e), (_, named, _) in zip(d.parameters, d.family.slots):
+        if d.parts and e in INFINITE:
+            continue
         cells.append(row(Glyph(rf"\text{{{key} }}", key + " ", text_width(key + " ")) if named else None, pen(e)))
     return row(word(d.name), Fence(joined(cells)))
 

@@ -124,9 +124,9 @@ def grid(rows: list[list[Expr]]) -> Expr:
     return node(Grid, *[node(sp.Tuple, *row) for row in rows])
 
 
-def total(f: Expr, t: Expr, lo: Expr, hi: Expr, discrete: bool) -> Expr:
-    """The sum or the integral of `f`."""
-    return bind(sp.Sum if discrete else sp.Integral, f, t, lo, hi)
+def total(f: Expr, t: Expr, lo: Expr, hi: Expr, discrete: bool, atoms: Iterable[Expr] = ()) -> Expr:
+    """The sum or the integral of `f`, and its values at any atoms."""
+    return plus(bind(sp.Sum if discrete else sp.Integral, f, t, lo, hi), *[at(f, {t: atom}) for atom in atoms])
 
 
 def in_front(c: Expr, formula: Expr) -> Expr:

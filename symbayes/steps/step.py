@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import sympy as sp
+
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation, between
 from symbayes.distributions.family import Distribution
@@ -43,16 +45,20 @@ class Law(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The range of a variable: an interval, or consecutive integers."""
+    """The range of a variable: an interval, or consecutive integers. At its `atoms`, a density is a probability."""
 
     variable: Expr
     lo: Expr
     hi: Expr
     discrete: bool
+    atoms: tuple[Expr, ...] = ()
 
     @property
     def constraints(self) -> tuple[Relation, ...]:
-        return tuple(between(self.lo, self.variable, self.hi, not self.discrete))
+        closed = [self.discrete or end in self.atoms for end in (self.lo, self.hi)]
+        return *between(self.lo, self.variable, sp.oo, not closed[0]), *between(
+            -sp.oo, self.variable, self.hi, not closed[1]
+        )
 
 
 class Heading(NamedTuple):
