@@ -14,7 +14,7 @@ import symbayes as sb
 HERE = Path(__file__).parent
 TOPICS = (
     "hypotheses", "normal_mean", "billiard_ball", "model_choice", "filtering", "choosing_priors",
-    "asymptotic_posterior", "gibbs_sampling", "regression", "multivariate",
+    "asymptotic_posterior", "gibbs_sampling", "regression", "multivariate", "sampling_distributions", "decisions",
 )  # fmt: skip
 
 

@@ -15,6 +15,7 @@ from symbayes.derivation.derivation import Derivation
 from symbayes.distributions.family import Summary
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
+from symbayes.joint.kernel import factorised
 from symbayes.joint.source import Formula, Source, from_mapping, from_text
 from symbayes.numeric.search import values_for
 from symbayes.probability.setting import Setting
@@ -33,10 +34,11 @@ from symbayes.questions import (
     moments,
 )
 from symbayes.questions.asking import Question, answered
-from symbayes.questions.estimate import estimate, map_variables
+from symbayes.questions.criteria import criteria
+from symbayes.questions.estimate import estimate, map_variables, of_functions
 from symbayes.questions.estimators import Estimator
 from symbayes.questions.log_density import LogPosterior
-from symbayes.questions.parameters import of_likelihood
+from symbayes.questions.parameters import is_function, of_likelihood, parameters_in
 from symbayes.questions.posterior import full_conditional, posterior_density
 from symbayes.questions.predictive import predictive_density
 from symbayes.questions.probability import probability_of
@@ -56,7 +58,7 @@ class Model:
         source = model if isinstance(model, Source) else from_mapping(model, observe, assume)
         if not source.declared:
             raise ModelError("the model is empty; write a statement such as `x ~ Normal(mu, sd=sigma)`")
-        self._joint = Joint(jeffreys.resolved(source), area_under)
+        self._joint = Joint(jeffreys.resolved(factorised(source, area_under)), area_under)
 
     @classmethod
     def parse(cls, text: str, first_line: int = 1) -> Model:
@@ -175,7 +177,12 @@ class Model:
         return self._ask("Highest-density interval", check, interval.highest_density, g, level)
 
     def mle(self, *parameters: Formula, check: bool = True) -> Derivation:
-        """The maximum likelihood estimate."""
+        """The maximum likelihood estimate, of parameters or of functions of them."""
+        if any(is_function(self._joint, g) for g in parameters):
+            inside = dict.fromkeys(t for g in parameters for t in parameters_in(self._joint, g))
+            return of_likelihood(
+                "Maximum likelihood", self._joint, list(inside), check, partial(of_functions, given=parameters)
+            )
         return of_likelihood("Maximum likelihood", self._joint, parameters, check, estimate)
 
     def map(self, *variables: Formula, check: bool = True) -> Derivation:
@@ -207,7 +214,20 @@ class Model:
     def cramer_rao(self, of: Formula, *, check: bool = True) -> Derivation:
         """The least variance that an unbiased estimator of this expression can have."""
         body = partial(bounds.cramer_rao, of=of)
-        return of_likelihood("Cramér-Rao bound", self._joint, bounds.parameters_in(self._joint, of), check, body)
+        return of_likelihood("Cramér-Rao bound", self._joint, parameters_in(self._joint, of), check, body)
+
+    def delta_method(self, of: Formula, name: Formula = "u", *, check: bool = True) -> Derivation:
+        """The normal density, in `name`, that the MLE of this expression has in a large sample."""
+        body = partial(bounds.delta_method, of=of, name=name)
+        return of_likelihood("Delta method", self._joint, parameters_in(self._joint, of), check, body)
+
+    def information_criteria(self, *parameters: Formula, check: bool = True) -> Derivation:
+        """The largest `log_likelihood`, with `AIC` and `BIC`."""
+        return of_likelihood("Information criteria", self._joint, parameters, check, criteria)
+
+    def laplace_evidence(self, *, check: bool = True) -> Derivation:
+        """Laplace's approximation to the marginal density of the data."""
+        return self._ask("Approximate evidence", check, asymptotics.laplace_evidence)
 
     def likelihood_ratio(self, hypothesis: Formula, *parameters: Formula, check: bool = True) -> Derivation:
         """The likelihood's maximum under a hypothesis such as `mu == 0`, over its maximum without it."""

@@ -64,6 +64,20 @@ def test_each_part_of_a_mixture_keeps_its_own_support():
     assert number(model.mean("x^2"), w=0.3) == pytest.approx(0.3 / 3 + 0.7 / 2)
 
 
+def test_a_joint_kernel_is_used_as_a_whole():
+    model = parse("a, b ~ Proportional((a + b)^(-5/2), 0, oo); x ~ Exponential(rate=a); y ~ Exponential(rate=b)")
+    log_posterior = model.log_posterior(x=1, y=2)
+    assert log_posterior([1, 2]) - log_posterior([3, 1]) == pytest.approx(math.log(3**-2.5 * 2 / (4**-2.5 * 3)))
+    a, b = sp.symbols("a b")
+    proper = sb.Model({(a, b): sb.Proportional(a + b, 0, 1)})
+    assert number(proper.covariance(a, b, given=[])) == pytest.approx(-1 / 144)
+
+
+def test_the_page_shows_a_normaliser_that_holds_an_unknown():
+    model = parse("a ~ Gamma(2, rate=1); b ~ Proportional(exp(-a*b), 0, oo); x ~ Poisson(b)")
+    assert "The constant of" in model.posterior("a").text()
+
+
 def test_python_builds_them_too():
     x, w = sp.symbols("x w")
     model = sb.Model({x: sb.Mixture([w, 1 - w], [sb.Point(0), sb.Poisson(3)])})

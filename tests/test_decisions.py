@@ -59,6 +59,31 @@ def test_the_bound_for_a_function_of_two_parameters():
     assert number(found, m=3, s=2, n=10) == pytest.approx((1 + 1.5**2 / 2) / 10)
 
 
+def test_the_estimate_of_a_function_and_its_spread():
+    model = parse("x[i] ~ Poisson(r) for i in 1..n")
+    assert number(model.mle("exp(-r)"), x=[1, 2, 6]) == pytest.approx(math.exp(-3))
+    expected = stats.norm.pdf(0.1, math.exp(-2), math.exp(-2) * (2 / 50) ** 0.5)
+    assert number(model.delta_method("exp(-r)"), r=2, n=50, u=0.1) == pytest.approx(expected)
+
+
+def test_aic_and_bic():
+    x = np.array([1.0, 2.5, 4, 3])
+    top = stats.norm.logpdf(x, x.mean(), x.std()).sum()
+    found = number(parse("x[i] ~ Normal(m, sd=s) for i in 1..n").information_criteria("m", "s"), x=x)
+    assert found == pytest.approx({"log_likelihood": top, "AIC": 4 - 2 * top, "BIC": 2 * math.log(4) - 2 * top})
+
+
+def test_laplaces_evidence():
+    mode = 7 / 4
+    height = stats.gamma.pdf(mode, 2) * stats.poisson.pmf([1, 2, 3], mode).prod()
+    assert number(RATE.laplace_evidence(), a=2, b=1, x=[1, 2, 3]) == pytest.approx(
+        height * mode * (2 * math.pi / 7) ** 0.5
+    )
+    with pytest.raises(sb.NoClosedForm) as raised:
+        parse("m ~ Logistic(0, 1); x ~ Normal(m, sd=1)").laplace_evidence()
+    assert raised.value.evaluate(x=0) == pytest.approx(0.25 / 1.5**0.5, rel=1e-5)
+
+
 def test_a_likelihood_ratio_is_a_function_of_students_statistic():
     x = [1.0, 2.5, 4, 3]
     found = parse("x[i] ~ Normal(m, sd=s) for i in 1..n").likelihood_ratio("m == c", "m", "s")

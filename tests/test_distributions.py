@@ -26,7 +26,7 @@ FAMILIES = {
 
 
 def number(derivation, **values):
-    assert derivation.report
+    assert derivation.report and derivation.latex()
     return derivation.evaluate(derivation.usable(values))
 
 
@@ -64,6 +64,9 @@ def test_a_generating_function_says_where_it_is_finite():
         ("x[i] ~ Uniform(0, 1) for i in 1..n", LEAST + "*3", None, None, stats.beta(1, 4, scale=3)),
         ("x[i] ~ Normal(0, sd=1) for i in 1..n", SCATTER, None, "ChiSquared", stats.chi2(3)),
         ("x[i] ~ Pareto(shape=2, minimum=1) for i in 1..n", "sum(log(x[i]) for i in 1..n)", None, "Gamma", stats.gamma(4, scale=0.5)),
+        ("x ~ Normal(0, sd=1); y ~ Normal(0, sd=1)", "x/abs(y)", None, "Cauchy", stats.cauchy()),
+        ("x ~ Normal(0, sd=1); y ~ Normal(0, sd=1)", "sqrt(x^2 + y^2)", None, None, stats.rayleigh()),
+        ("x ~ Normal(0, sd=1); y ~ Normal(0, sd=1)", "x", ["x + y == 2"], "Normal", stats.norm(1, 0.5**0.5)),
         ("x ~ Normal(0, sd=1)", "x", ["x > -1"], None, stats.truncnorm(-1, np.inf)),
         ("x ~ Exponential(rate=1); y ~ Exponential(rate=1)", "x", ["x + y == 3"], "Uniform", stats.uniform(0, 3)),
     ],
@@ -81,6 +84,12 @@ def test_the_density_of_a_function(model, g, given, family, law):
         ("x[i] ~ Geometric(0.3, start=1) for i in 1..n", TOTAL, lambda u: stats.nbinom.pmf(u - 3, 3, 0.3)),
         ("x[i] ~ DiscreteUniform(1, 6) for i in 1..n", LARGEST, lambda u: (u**3 - (u - 1) ** 3) / 216),
         ("x[i] ~ Poisson(i) for i in 1..n", TOTAL, lambda u: stats.poisson.pmf(u, 6)),
+        ("x ~ DiscreteUniform(1, 6); y ~ DiscreteUniform(1, 6)", "x + y", lambda u: (u - 1) / 36),
+        (
+            "x ~ DiscreteUniform(1, 6); y ~ DiscreteUniform(1, 6)",
+            "abs(x - y) + 2",
+            lambda u: (8 - u) / (36 if u == 2 else 18),
+        ),
         ("x ~ Exponential(rate=0.5)", "floor(x)", lambda u: stats.geom.pmf(u + 1, 1 - math.exp(-0.5))),
     ],
 )
@@ -119,6 +128,39 @@ def test_a_tie_counts_only_in_a_weak_inequality():
     model, law = parse("x ~ Poisson(2)"), stats.poisson(2)
     for condition, first in (("x > 1", 2), ("x >= 1", 1)):
         assert number(model.mean("x", given=[condition])) == pytest.approx(law.expect(lb=first, conditional=True))
+
+
+def test_the_least_value_of_a_largest_count():
+    found = parse("x[i] ~ Bernoulli(p) for i in 1..n").probability(LARGEST + " == 0")
+    assert number(found, p=0.3, n=4) == pytest.approx(0.7**4)
+
+
+def test_a_distribution_function_across_a_pole():
+    model, law = parse("x ~ Normal(1, sd=1)"), stats.norm(1)
+    assert number(model.cdf("1/x"), u=2) == pytest.approx(law.cdf(0) + law.sf(0.5))
+    assert number(model.cdf("1/x"), u=-2) == pytest.approx(law.cdf(0) - law.cdf(-0.5))
+
+
+def test_a_quantile_has_the_cases_of_its_distribution_function():
+    found = parse("x ~ Laplace(m, b)").quantile("x", "q")
+    assert found.result.has(sp.Piecewise)
+    assert [number(found, m=1, b=2, q=q) for q in (0.1, 0.8)] == pytest.approx(stats.laplace.ppf([0.1, 0.8], 1, 2))
+
+
+def test_an_expression_need_be_real_only_where_it_is_used():
+    assert answer("x ~ Binomial(3, 1/2)", "mean", "1/x if x > 0 else 0") == pytest.approx(29 / 48)
+    found = parse("x ~ Normal(0, sd=1)").mean("sqrt(x)", given=["x > 0"])
+    assert number(found) == pytest.approx(stats.halfnorm.expect(math.sqrt))
+
+
+def test_two_members_are_not_taken_for_one():
+    with pytest.raises(sb.NoClosedForm):
+        answer("x[i] ~ Uniform(0, 1) for i in 1..n", "mean", "sum(sum(x[i]*x[j] for j in 1..n) for i in 1..n)", n=3)
+
+
+def test_a_sample_too_small_for_the_route_gets_no_number():
+    with pytest.raises(sb.ModelError, match="n ≥ 2"):
+        parse("x[i] ~ Uniform(0, 1) for i in 1..n").mean(f"{LARGEST} + {LEAST}").evaluate(n=1)
 
 
 def test_with_no_formula_there_is_a_number():

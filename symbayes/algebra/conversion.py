@@ -28,7 +28,7 @@ from symbayes.algebra.relations import (
     relations_of,
 )
 from symbayes.algebra.substitute import rebuild, subs, unfold
-from symbayes.algebra.trees import bind, free, node, unused, walk
+from symbayes.algebra.trees import bind, factors, free, node, unused, walk
 from symbayes.errors import ModelError
 
 LARGEST_EVALUATED = 1000  # SymPy would write out the factorial of a larger number
@@ -183,6 +183,16 @@ def indicator(relation: Relation) -> Expr:
     if relation.sign in (NULL, NONZERO):
         return mul(at_least, at_most) if relation.sign == NULL else sub(ONE, mul(at_least, at_most))
     return at_least if relation.sign == NONNEGATIVE else sub(ONE, at_most)
+
+
+def condition_of(e: Expr) -> Relation | None:
+    """The inequality of which `e` is the indicator."""
+    if type(e) is Indicator:
+        return Relation(e.args[0], NONNEGATIVE)
+    unless = [f.args[0] if type(f) is Indicator else None for f in factors(sub(ONE, e))] if e.is_Add else [None]
+    if None in unless or unless[1:] not in ([], [neg(unless[0])]):
+        return None
+    return Relation(neg(unless[0]), NONZERO if unless[1:] else POSITIVE)
 
 
 def is_at(t: Expr, point: Expr) -> Expr:

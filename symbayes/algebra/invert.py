@@ -131,3 +131,10 @@ def bound_on(relation: Relation, t: Expr, facts: Facts) -> tuple[Expr, bool] | N
 
 def _cleared(relation: Relation, t: Expr, facts: Facts) -> Expr:
     return reduce_relation(relation, facts).expr if len(terms(relation.expr)) > 1 else relation.expr
+
+
+def whole_limit(limit: Expr, lower: bool, strict: bool, facts: Facts) -> Expr:
+    """The first or the last integer that a limit allows."""
+    if not facts.is_integer(limit):
+        limit = call(sp.ceiling if lower != strict else sp.floor, limit)
+    return add(limit, ONE if lower else -ONE) if strict else limit

@@ -13,7 +13,7 @@ from symbayes.algebra.build import add, call, mul, separate, sub
 from symbayes.algebra.constants import INFINITE, ONE, ZERO
 from symbayes.algebra.conversion import indicator
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.invert import bound_on
+from symbayes.algebra.invert import bound_on, whole_limit
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.relations import NONZERO, NULL, POSITIVE, Relation, less
 from symbayes.algebra.tidy import shortest, tidy
@@ -52,7 +52,7 @@ def region(t: Expr, constraints: Iterable[Relation], facts: Facts, discrete: boo
         elif (found := bound_on(relation, t, facts)) is None:
             unsolved.append(relation)
         else:
-            sides[found[1]].append(_rounded(*found, relation.sign == POSITIVE, facts) if discrete else found[0])
+            sides[found[1]].append(whole_limit(*found, relation.sign == POSITIVE, facts) if discrete else found[0])
     if discrete:
         lo, hi = (facts.extreme(k, [e for e in sides[low] if e.is_Number] or [end]) for k, low, end in _ENDS)
         if is_short(lo, hi):  # each value is tried, so the other limits become indicators
@@ -72,12 +72,6 @@ def span_of(t: Expr, constraints: Iterable[Relation], facts: Facts) -> Span:
 
 
 _ENDS = ((sp.Max, True, -sp.oo), (sp.Min, False, sp.oo))
-
-
-def _rounded(limit: Expr, lower: bool, strict: bool, facts: Facts) -> Expr:
-    if not facts.is_integer(limit):
-        limit = call(sp.ceiling if lower != strict else sp.floor, limit)
-    return add(limit, ONE if lower else -ONE) if strict else limit
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ import sympy as sp
 
 from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, sub
 from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.conversion import condition_of
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.functions import adopt
-from symbayes.algebra.invert import bound_on, invert
+from symbayes.algebra.invert import bound_on, invert, whole_limit
 from symbayes.algebra.limits import limit
-from symbayes.algebra.nodes import BetaI, Expr, Indicator, Kind, Name, Phi
+from symbayes.algebra.nodes import BetaI, Expr, Kind, Name, Phi
 from symbayes.algebra.polynomial import collect, degrees, expand, factor, linear
 from symbayes.algebra.relations import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.substitute import rebuild, subs, swap, unfold
@@ -109,11 +110,12 @@ def split_at_corner(p: Problem, solve: Solve) -> Outcome:
 
 def narrow(p: Problem, solve: Solve) -> Outcome:
     """An indicator in a sum leaves only some of its terms."""
-    for switch in (f for f in factors(p.f) if type(f) is Indicator):
-        bound = bound_on(Relation(switch.args[0]), p.t, p.facts)
-        if bound is None or not (bound[0].is_Rational or p.facts.is_integer(bound[0])):
+    for switch in factors(p.f):
+        condition = condition_of(switch)
+        bound = condition and bound_on(condition, p.t, p.facts)
+        if not (condition and bound):
             continue
-        end = call(sp.ceiling if bound[1] else sp.floor, bound[0]) if bound[0].is_Rational else bound[0]
+        end = whole_limit(*bound, condition.sign == POSITIVE, p.facts)
         lo, hi = (
             (p.facts.extreme(sp.Max, [p.lo, end]), p.hi) if bound[1] else (p.lo, p.facts.extreme(sp.Min, [p.hi, end]))
         )
@@ -198,6 +200,9 @@ def change_variable(p: Problem, g: Expr, u: Expr) -> Problem | None:
     inverse = invert(g, p.t, u, p.inside)
     if inverse is None or inverse.rising is None:
         return None
+    has_pole = any(type(e) is sp.log or e.is_Pow and not p.facts.positive(e.args[1]) for e in walk(g) if p.t in free(e))
+    if has_pole and any(unfold(end, Kind.CUT) != end for end in (p.lo, p.hi)):
+        return None  # the cut may be at the pole or away from it, and the limit there is not one formula
     ends = [limit(g, p.t, end, side, p.inside) for end, side in ((p.lo, 1), (p.hi, -1))]
     if None in ends:
         return None

@@ -17,6 +17,7 @@ from symbayes.algebra.relations import NONZERO, Relation
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import shortest, spread, tidy
 from symbayes.algebra.trees import base_exponent, factors, free
+from symbayes.calculus.cases import at_point
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
@@ -36,7 +37,7 @@ def term_by_term(p: Problem) -> Outcome:
     """The values go in before any sign is used: a term may be 0⁰."""
     if not (is_short(p.lo, p.hi) or p.lo == p.hi):
         return None
-    values = [tidy(subs(p.f, {p.t: add(p.lo, sp.Integer(k))}), p.facts) for k in range(sub(p.hi, p.lo) + 1)]
+    values = [tidy(at_point(p.f, p.t, add(p.lo, sp.Integer(k))), p.facts) for k in range(sub(p.hi, p.lo) + 1)]
     is_binary = (p.lo, p.hi) == (ZERO, ONE) and add(*values) is not ZERO
     law = families.Bernoulli(tidy(div(values[1], add(*values)), p.facts)) if is_binary else None
     return Solved(

@@ -173,9 +173,8 @@ class Joint:
             self._require(
                 d, relation, f"its {name} " + ("are out of order" if " " in name else "is out of range"), spans
             )
-        span = Span(
-            x, *[spread(end, self.facts) for end in distribution.support()], distribution.discrete, distribution.atoms
-        )
+        lo, hi = (spread(end, self.facts) for end in distribution.support())
+        span = Span(x, lo, hi, distribution.discrete, distribution.atoms)
         if depends(sp.Tuple(*span.atoms), [v.symbol for v in self.variables]):
             raise d.error(f"{distribution}: a point that has a mass must be known, and cannot be a variable")
         try:

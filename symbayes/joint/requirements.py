@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import sympy as sp
 
 from symbayes.algebra.build import neg
 from symbayes.algebra.constants import INFINITE
+from symbayes.algebra.conversion import condition_of
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.limits import limit
 from symbayes.algebra.nodes import Expr
@@ -91,3 +92,13 @@ def where_real(e: Expr) -> Iterable[Relation]:
             yield Relation(part.args[0], NONNEGATIVE)
         elif type(part) in (sp.log, sp.gamma, sp.beta):
             yield from map(Relation, part.args)
+
+
+def needs_to_be_real(e: Expr, facts: Facts) -> Iterator[Relation]:
+    """`where_real`, without what the facts settle, or the condition of the case that it stands in."""
+    if e.is_Mul:
+        facts = facts.given(filter(None, map(condition_of, e.args)))
+    for part in e.args if e.is_Add or e.is_Mul else ():
+        yield from needs_to_be_real(part, facts)
+    if not (e.is_Add or e.is_Mul):
+        yield from (r for r in where_real(e) if not facts.decide(r))

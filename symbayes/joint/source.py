@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -17,6 +17,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.trees import free, unused
 from symbayes.distributions.family import FAMILIES, Distribution, family_named
+from symbayes.distributions.scalar import Proportional
 from symbayes.distributions.sympy_stats import from_stats
 from symbayes.errors import ModelError
 from symbayes.syntax.expressions import read, suggestion
@@ -34,6 +35,7 @@ class Declared:
     symbol: Expr
     distribution: Distribution
     error: Callable[[str], ModelError] = ModelError
+    later: tuple[Expr, ...] = ()  # the variables after it in a joint kernel
 
 
 @dataclass
@@ -63,8 +65,18 @@ def stem(symbol: Expr) -> Expr:
     return symbol.args[0] if symbol.is_Indexed or symbol.is_Pow else symbol
 
 
-def _is_variable(e: Expr) -> bool:
+def is_variable(e: Expr) -> bool:
     return bool(e.is_Symbol or e.is_Indexed or (e.is_Pow and e.args[0].is_Symbol and e.args[1] == TWO))
+
+
+def _declared(
+    variables: Sequence[Expr], law: Distribution, error: Callable[[str], ModelError] = ModelError
+) -> list[Declared]:
+    if len(variables) > 1 and (law.family is not Proportional or law.plates or not all(v.is_Symbol for v in variables)):
+        raise error(
+            "several names share only a kernel, as in `a, b ~ Proportional((a + b)^(-5/2), 0, oo)`; or write one `~` for each"
+        )
+    return [Declared(v, law, error, tuple(variables[k + 1 :])) for k, v in enumerate(variables)]
 
 
 def _built(written: Any, tokens: Tokens) -> Any:
@@ -91,9 +103,9 @@ def from_text(text: str, first_line: int = 1) -> Source:
     for draw in found.draws:
         error = functools.partial(found.tokens.error, at=draw.start)
         distribution = _built(draw.distribution, found.tokens)
-        if not _is_variable(draw.variable):
+        if not all(map(is_variable, draw.variables)):
             raise error("before `~` goes a name such as `x`, `x[i]` or `sigma^2`")
-        declared.append(Declared(draw.variable, replace(distribution, plates=draw.plates), error))
+        declared += _declared(draw.variables, replace(distribution, plates=draw.plates), error)
     variables = {spelled(stem(d.symbol).name): stem(d.symbol) for d in declared}
     for token in found.observed:
         if spelled(token.text) not in variables:
@@ -108,7 +120,10 @@ def from_mapping(model: Mapping[Any, Any], observe: Any, assume: Any) -> Source:
         raise ModelError(f"a model is a dict from variables to distributions{hint}")
     symbols, declared, relations, integers = Symbols(), [], list[Relation](), list[Expr]()
     for key, value in model.items():
-        if isinstance(key, str) or not _is_variable(variable := symbols.take(key)):
+        if isinstance(key, tuple):
+            declared += _declared(list(map(symbols.take, key)), _distribution(value, key).map(symbols.take))
+            continue
+        if isinstance(key, str) or not is_variable(variable := symbols.take(key)):
             raise ModelError(f"a key of the model is a symbol such as x, x[i] or sigma**2, not {key!r}")
         if hasattr(value, "as_prior"):
             value, facts = value.as_prior(variable, symbols)

@@ -118,7 +118,7 @@ def _error(scope: Floats | Precise, e: Expr) -> Numbers:
         inside = error(scope.inner({t: scope.given(value)}), args[0])
         return inside if shape(t) else np.fmax(inside, _shaken(scope, e, value, at(args[0], {t: _SHAKEN})))
     inherited, own = _inherited(scope, e), scope.size(e) + _rounding(scope, e)
-    if kind is sp.Sum and args[0].is_Indexed:  # a total of counts is exact
+    if kind in (sp.Add, sp.Mul) or kind is sp.Sum and args[0].is_Indexed:  # whole numbers stay exact
         own = np.where((inherited == -np.inf) & (own < 0), -np.inf, own)
     return np.fmax(inherited, own)
 

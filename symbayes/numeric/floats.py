@@ -96,7 +96,7 @@ class Floats(Axes):
         """log(1 - t) keeps the digits of a small t, which a huge count may multiply."""
         sign, size = logs.of(self.value(e))
         if e.is_Add and len(e.args) == 2 and e.args[0] is ONE and np.any(near := np.abs(size) < 1e-4):
-            size = np.where(near & (sign > 0), np.log1p(self.value(e.args[1])), size)[()]
+            size = np.asarray(np.where(near & (sign > 0), np.log1p(self.value(e.args[1])), size))[()]
         return sign, size
 
     def _in_logs(self, e: Expr) -> Signed:
@@ -406,8 +406,11 @@ class Floats(Axes):
             return gap >= -1e-12 * abs(level)  # a tie must not be left to rounding
 
         root = np.float64(least(reached, span.lo, span.hi, True) if step else survey.crossing(excess, span))
-        if span.lo < root < span.hi and np.isnan(self.inner({t: root}).value(cdf)):
+        margin = 1e-9 * abs(root)
+        if span.lo + margin < root < span.hi - margin and np.isnan(self.inner({t: root}).value(cdf)):
             raise Unevaluable("the distribution function could not be evaluated")
+        if not step and span.lo < (left := root - 1e-4 * abs(root)) < root and excess(left) >= -1e-12 * abs(level):
+            return np.float64(least(reached, span.lo, left, False))  # it is flat at this level
         return root
 
 

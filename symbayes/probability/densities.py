@@ -45,7 +45,7 @@ def state_constant(draft: Draft, v: Variable, exact: bool = False) -> None:
     """The integral by which a density that is given up to a constant is divided."""
     if needs_constant(draft.setting, v, exact) and isinstance(v.area, Solved) and v.area.value is not ONE:
         draft.heading("Constant" if v in draft.joint.observed else "Prior")
-        draft.say("The constant of {} is one over", draft.run(own_density, v, True).name)
+        draft.say("The constant of {} is one over the total of its kernel.", draft.run(own_density, v, True).name)
         draft.chain(total(v.density, *v.span)).follow(v.area).tidy(v.area.value)
 
 
@@ -128,6 +128,8 @@ def joint_density(draft: Draft, part: Part, exact: bool = False) -> Measure:
     """Prior times likelihood. If `exact`, it is the density of the data too, whatever they are."""
     if part.local and not part.priors:  # no unknown is shared, so the other observations do not matter
         return replace(draft.run(_with_latent, part.local[0], True), given=part.data)
+    for v in part.priors:
+        state_constant(draft, v, exact)
     likelihoods = [draft.run(likelihood, unit, not exact) for unit in part.units]
     local = [_local_density(draft.setting, unit) for unit in part.local]
     priors = [replace(draft.run(own_density, v, exact), spans=()) for v in reversed(part.priors)]

@@ -113,6 +113,8 @@ class Draft:
             what = self.salvage(stuck)
         except NotDifferentiable:
             what = say("a derivative that this question needs")
+        except ZeroDivisionError:
+            what = say("this question, whose formulas divide by 0 somewhere")
         except TooLarge:
             what = say("this question, whose formulas grow too large")
         else:
@@ -128,12 +130,13 @@ class Draft:
 
     def keep_where(self, derived: Derived[T], where: tuple[Relation, ...]) -> T:
         """Its steps are claimed only where these relations hold, and what follows is not limited to there."""
-        tried = self.setting.tried_where
+        tried, facts = self.setting.tried_where, self.facts
         items = [
             replace(item, where=(*item.where, *where)) if isinstance(item, Step) else item for item in derived.items
         ]
         value = self.keep(replace(derived, items=tuple(items)))
-        self.change(tried_where=tuple(r for r in self.setting.tried_where if r in tried or r not in where))
+        tried = tuple(r for r in self.setting.tried_where if r in tried or r not in where)
+        self.change(tried_where=tried, facts=facts.given(self.setting.conditions))
         return value
 
     def salvage(self, stuck: Stuck) -> Text:

@@ -24,7 +24,7 @@ from symbayes.probability.levels import Branch, branches_of
 from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import as_they_are
-from symbayes.steps.display import Label, Term, over, term, times
+from symbayes.steps.display import Label, Term, Times, over, term, times
 from symbayes.steps.rules import OVER_THE_EVENT
 from symbayes.steps.step import say
 
@@ -82,11 +82,8 @@ def on_level(
     branch, *others = branches_of(measure, g, y, facts, kept=free_in(expressions))
     if others or len(measure.spans) == 1:
         raise Stuck(say("the distribution given {}", equation))
-    branch = Branch(
-        branch.t,
-        *[subs(e, {y: value}) for e in (branch.inverse, branch.jacobian)],
-        tuple(r.map({y: value}) for r in branch.constraints),
-    )
+    inverse, jacobian = (subs(e, {y: value}) for e in (branch.inverse, branch.jacobian))
+    branch = Branch(branch.t, inverse, jacobian, tuple(r.map({y: value}) for r in branch.constraints))
     return branch.measure(measure, facts), [expand_if_shorter(subs(e, {branch.t: branch.inverse})) for e in expressions]
 
 
@@ -108,10 +105,7 @@ def restricted(
     while equations:
         measure, both = on_level(measure, Relation(equations[0], NULL), [*expressions, *equations[1:]], facts)
         expressions, equations = both[: len(expressions)], both[len(expressions) :]
-        measure = Measure(
-            (Factor(times(holds(measure.limits or ()), measure.name), measure.formula, measure.constraints),),
-            measure.spans,
-        )
+        measure = Measure((Factor(measure.integral(()), measure.formula, measure.constraints),), measure.spans)
     return replace(measure, given=(*given, *conditions)), expressions
 
 
@@ -135,7 +129,9 @@ def given_that(
             OVER_THE_EVENT,
         )
     else:
-        shown = times(*[f for f in joint.name.args if type(f) is not Holds])
+        shown = times(
+            *[f for f in (joint.name.args if type(joint.name) is Times else [joint.name]) if type(f) is not Holds]
+        )
         joint = replace(joint, factors=(Factor(shown, joint.formula, joint.constraints),), limits=joint.constraints)
         draft.say("Solve {} for one variable, and total over the others.", list(conditions))
         found = draft.run(

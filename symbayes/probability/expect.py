@@ -10,6 +10,7 @@ import sympy as sp
 
 from symbayes.algebra.build import add, div, mul, neg, power, separate, sqrt
 from symbayes.algebra.constants import ONE, ZERO
+from symbayes.algebra.conversion import condition_of
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr, Indicator, Kind
 from symbayes.algebra.polynomial import degrees, linear
@@ -25,7 +26,7 @@ from symbayes.probability.draft import Chain, Draft, Stuck, operation, refuse
 from symbayes.probability.marginalise import integrate_out, require_finite
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
-from symbayes.steps.display import Term, plus, times
+from symbayes.steps.display import Term, plus, term, times
 from symbayes.steps.rules import DEFINITION, LINEARITY
 from symbayes.steps.step import Pair, Rule, say
 
@@ -87,6 +88,8 @@ def _average(
     used = free_in((g.formula, density.formula, problem.lo, problem.hi, *[r.expr for r in event]))
     left = [s for s in others if s in used or s in rest.variables]
     line = head.denoting(first, given=(*left, *head.label.given)) if left else head
+    if rest.spans:  # part of the integral of a joint density is no conditional mean
+        line = term("h", left, (), first)
     value = integrate_out(draft, line, first, step, rule)
     return Factor(line.denoting(value), value, event), rest
 
@@ -97,7 +100,14 @@ def _require_defined(g: Factor, t: Expr, support: list[Relation], facts: Facts, 
         inner = base.args[0] if type(base) is sp.log else base if k.is_Number and k < 0 else ONE
         for line in filter(None, (linear(f, t) for f in factors(inner) if t in free(f))):
             root = neg(div(line[1], line[0]))
-            if facts.is_integer(root) and all(facts.decide(r.map({t: root})) for r in (*support, *g.constraints)):
+            switched_off = any(
+                (r := condition_of(f)) and not facts.decide(r.map({t: root})) for f in factors(g.formula)
+            )
+            if (
+                facts.is_integer(root)
+                and not switched_off
+                and all(facts.decide(r.map({t: root})) for r in (*support, *g.constraints))
+            ):
                 refuse(infinite + ": {} is possible, and there {} has no value", Pair(t, "=", root), g.formula)
 
 

@@ -86,7 +86,7 @@ def branches_of(
     if not spans:
         raise Stuck(say("a density, since the value {} has a mass of its own", g))
     turns = list(switches(g, measure.variables))
-    for span in () if turns else sorted(spans, key=lambda s: s.variable in kept):
+    for span in () if turns else sorted(spans, key=lambda s: (s.variable in kept, not linear(g, s.variable))):
         if branch := _solved(measure, span, g, u, facts, sides):
             return [branch]
     turns += [e.args[0] for e in walk(g) if e.is_Pow and depends(e.args[0], measure.variables)]

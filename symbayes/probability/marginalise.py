@@ -56,7 +56,8 @@ def marginalise(draft: Draft, measure: Measure, label: Label, infinite: str, nam
         t, problem = stage.problem.t, stage.problem
         left.remove(t)
         gone = [s for s in measure.variables if s not in left]
-        first = problem.shown(found.name)
+        spelled_out = measure.limits is not None and problem.f.has(Indicator)
+        first = problem.shown(times(stage.outside, problem.f) if spelled_out else found.name)
         line = head.denoting(measure.integral(gone) if len(gone) < 3 else first, args=(*label.args, *left))
         announce(draft, problem)
         value = integrate_out(draft, line if left else head, first, stage, TOTAL_PROBABILITY)

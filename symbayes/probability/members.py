@@ -61,9 +61,10 @@ def reduced(e: Expr, samples: Sequence[Draws], value: Callable[[type, Draws, Exp
     if not own:
         return e
     index, *ends = e.args[1]
+    others = [s for s in free(e.args[0]) if s.is_Indexed and s.indices != (index,)]
+    if others or any(tuple(ends) != d.plate[1:] for d in own) or own[0].plate.i in free(e):
+        raise Stuck(say("the distribution of {}, which does not take each member once", e))
     body = subs(e.args[0], {index: own[0].plate.i})
-    if any(tuple(ends) != d.plate[1:] or d.numbered(body) for d in own):
-        raise Stuck(say("the distribution of {}, which is not over the whole sample", e))
     return value(type(e), own[0], body)
 
 

@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symbayes.algebra.build import add, call, mul, sub
-from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.build import add, call, mul, neg, power, sub
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.conversion import indicator
 from symbayes.algebra.facts import cases
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import assemble, collect
 from symbayes.algebra.relations import NONZERO, Relation, holds, less
+from symbayes.algebra.substitute import swap
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import depends, free, node, walk
+from symbayes.algebra.trees import depends, free, node, terms, walk
 from symbayes.calculus.cases import as_cases, in_pieces
 from symbayes.calculus.eliminate import region, span_of
 from symbayes.calculus.problem import Problem
@@ -26,13 +27,14 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import as_they_are
 from symbayes.probability.recognise import recognise
 from symbayes.steps.display import Label, at, plus, slope, term, times
-from symbayes.steps.step import Pair, Rule, Span, say
+from symbayes.steps.step import Pair, Rule, Span, Step, say
 
 
 @operation
 def push_forward(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Measure:
     """The distribution of u = g. The measure is a product of densities."""
     measure, discrete = measure.behind(g), draft.facts.is_integer(g)
+    measure, g = _squares_first(draft, measure, g)
     signs = [Relation(mul(side, u)) for side in (ONE, MINUS_ONE) if draft.facts.positive(mul(side, g))]
     if not (discrete or signs or measure.atoms):
         signs = [Relation(mul(side, u)) for side in (ONE, MINUS_ONE) if draft.facts.nonnegative(mul(side, g))][:1]
@@ -41,15 +43,36 @@ def push_forward(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Measure:
     if measure.variables == [g] and measure.atoms:
         found, rule = measure.factors[0].renamed({g: u}), Rule("substitute")
         draft.know(found.constraints)
-    elif type(g) is sp.floor and not draft.facts.is_integer(g.args[0]):
-        found, rule = _rounded_down(draft, measure, g, u), None
+    elif (
+        len(floors := [e for e in terms(g) if depends(e, measure.variables)]) == 1
+        and type(floors[0]) is sp.floor
+        and discrete
+    ):
+        found, rule = _rounded_down(draft, measure, g, floors[0], u), None
     else:
         branches = branches_of(measure, g, u, draft.facts)
         if len(branches) == 1 and branches[0].image:
             found, rule = _monotone(draft, measure, g, branches[0], branches[0].image)
         else:
-            found, rule = _by_branches(draft, measure, g, u, branches, signs)
+            found, rule = _by_branches(draft, measure, g, u, branches, signs), None
     return Measure((draft.run(recognise, found, rule),), found.spans, measure.given, role=measure.role)
+
+
+def _squares_first(draft: Draft, measure: Measure, g: Expr) -> tuple[Measure, Expr]:
+    """An independent variable of either sign, of which only the square is used, is replaced by that square."""
+    for density in measure.factors if len(measure.factors) > 1 else ():
+        t, w = density.span.variable, draft.setting.fresh("v", "w", "z")
+        others = [f for f in measure.factors if f is not density]
+        alone = measure.behind(t).variables == [t] and not any(t in f.symbols for f in others)
+        if (
+            alone
+            and not density.span.discrete
+            and not draft.facts.nonnegative(t)
+            and t not in free(new := swap(g, {power(t, TWO): w}))
+        ):
+            found = draft.run(push_forward, measure, power(t, TWO), w)
+            return _squares_first(draft, Measure.of([*found.factors, *others], measure.given, role=measure.role), new)
+    return measure, g
 
 
 def _monotone(draft: Draft, measure: Measure, g: Expr, branch: Branch, image: Problem) -> tuple[Factor, Rule]:
@@ -76,22 +99,18 @@ def _monotone(draft: Draft, measure: Measure, g: Expr, branch: Branch, image: Pr
     return found, Rule("substitute" if jacobian is ONE else "substitute, times the Jacobian")
 
 
-def _rounded_down(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Factor:
-    inner = g.args[0]
-    span = span_of(inner, measure.constraints, draft.facts) if inner in measure.variables else None
-    lo = ZERO if draft.facts.nonnegative(inner) else -sp.oo
-    if span and not depends(sp.Tuple(span.lo, span.hi), measure.variables):
-        lo, hi = (
-            span.lo if span.lo in INFINITE else call(sp.floor, span.lo),
-            span.hi if span.hi in INFINITE else sub(call(sp.ceiling, span.hi), ONE),
-        )
-    else:
-        hi = sp.oo
-    own = Span(u, lo, hi, True)
+def _rounded_down(draft: Draft, measure: Measure, g: Expr, floor: Expr, u: Expr) -> Factor:
+    """`g` is a floor, plus a whole number."""
+    (inner,), shift = floor.args, sub(g, floor)
+    lo, hi = ZERO if draft.facts.nonnegative(inner) else -sp.oo, sp.oo
+    if measure.variables == [inner] and not measure.atoms:
+        lo, hi = measure.spans[0][1:3]
+        lo, hi = lo if lo in INFINITE else call(sp.floor, lo), hi if hi in INFINITE else sub(call(sp.ceiling, hi), ONE)
+    own = Span(u, lo if lo in INFINITE else add(lo, shift), hi if hi in INFINITE else add(hi, shift), True)
     draft.know(own.constraints)
     draft.heading("Mass function")
     draft.aside("Put {}.", Pair(u, "=", g))
-    event = [less(u, inner, False), less(inner, add(u, ONE))]
+    event = [less(sub(u, shift), inner, False), less(inner, add(u, neg(shift), ONE))]
     head = term(measure.role, [u], measure.given, measure.average(holds(event)))
     value = draft.run(chance, measure, event, head)
     value = min((value, assemble(collect(value, u))), key=lambda e: e.is_Add)
@@ -100,7 +119,7 @@ def _rounded_down(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Factor:
 
 def _by_branches(
     draft: Draft, measure: Measure, g: Expr, u: Expr, branches: list[Branch], signs: list[Relation]
-) -> tuple[Factor, Rule | None]:
+) -> Factor:
     """Each branch gives the joint density of u and the other variables, which are then integrated out."""
     discrete, several = draft.facts.is_integer(u), len(branches) > 1
     draft.heading("Mass function" if discrete else "Density")
@@ -124,8 +143,10 @@ def _by_branches(
         else shares[0].formula
     )
     draft.know(support)
-    rule = Rule("add the branches" if several else "case by case") if formula != shares[0].formula else None
-    return Factor(head, formula, support, (span,)), rule
+    if formula != shares[0].formula:
+        away = tuple(Relation(sub(u, piece.lo), NONZERO) for piece in (found or ())[1:])  # single points do not count
+        draft.items.append(Step(head, formula, Rule("add the branches" if several else "case by case"), where=away))
+    return Factor(head, formula, support, (span,))
 
 
 def _share(draft: Draft, measure: Measure, g: Expr, u: Expr, branch: Branch, number: int | None) -> Factor:
@@ -142,9 +163,7 @@ def _share(draft: Draft, measure: Measure, g: Expr, u: Expr, branch: Branch, num
             Pair(branch.t, "=", branch.inverse),
             stretch,
         )
-    setting = replace(draft.setting, facts=draft.facts.given(known))
-    derived = marginalise(setting, level, label, "the density is infinite", as_they_are)
+    derived = marginalise(draft.setting.where(known), level, label, "the density is infinite", as_they_are)
     where = tuple(r for r in dict.fromkeys((*known, *derived.value.constraints)) if not draft.facts.decide(r))
     draft.keep_where(derived, where)
-    draft.change(facts=draft.facts.without(lambda r: r in known and r in where))
     return replace(derived.value, constraints=where)

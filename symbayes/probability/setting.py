@@ -55,6 +55,10 @@ class Setting:
         space = self.joint.space(self.facts.given(self.tried_where))
         return Space(space.facts, (*space.symbols, *self.extra), self.ranges, space.sizes)
 
+    def where(self, relations: Iterable[Relation]) -> Setting:
+        """For one case of a derivation, whose steps are then kept with `Draft.keep_where`."""
+        return replace(self, facts=self.facts.given(relations))
+
     def unknowns_in(self, *expressions: Expr) -> list[Expr]:
         return [v.symbol for v in self.joint.unknowns if v.symbol in free_in(expressions)]
 

@@ -74,7 +74,7 @@ def _new(draft: Draft, density: Factor) -> Factor:
 
 def _of_law(draft: Draft, t: Expr, law: Distribution, d: Draws) -> Factor:
     span = Span(t, *law.support(), law.family.discrete)
-    draft.assume(r for _, r in law.requirements() if not depends(r.expr, draft.unknowns))
+    draft.require([r for _, r in law.requirements() if not depends(r.expr, draft.unknowns)], "Take {}.")
     return _new(
         draft,
         Factor(
@@ -90,7 +90,8 @@ def _of_law(draft: Draft, t: Expr, law: Distribution, d: Draws) -> Factor:
 def _of_one_sample(draft: Draft, d: Draws, meanings: Meanings, members: dict[Expr, Factor]) -> Found:
     kinds, law = {kind for kind, _ in meanings.values()}, d.density.law
     if kinds == {sp.Sum} and len(meanings) == 1 and (d.alike or not members):
-        return _of_sum(draft, d, *meanings, *[body for _, body in meanings.values()], members)
+        ((symbol, (_, body)),) = meanings.items()
+        return _of_sum(draft, d, symbol, body, members)
     if (
         d.alike
         and not members
@@ -121,7 +122,7 @@ def _of_normal_sample(draft: Draft, d: Draws, law: Distribution, meanings: Meani
     n, x, name = d.plate.count, d.member, d.member.base.name
     mean, v = draft.setting.fresh(name + "_bar"), draft.setting.fresh("V", "W")
     draft.heading("Sample mean and variance")
-    draft.assume([less(ONE, n)], "Take {}.")
+    draft.require([less(ONE, n)], "Take {}.")
     scatter = bind(sp.Sum, power(sub(x, mean), TWO), *d.plate)
     draft.aside(
         "An orthogonal change of variables turns the sample into its mean and {} more independent normal variables. So the mean {} and {} are independent, with",
@@ -143,8 +144,11 @@ def _of_normal_sample(draft: Draft, d: Draws, law: Distribution, meanings: Meani
 
 def _of_extremes(draft: Draft, d: Draws, meanings: Meanings) -> Found:
     """From the distribution function: the largest is at most c just when all are."""
-    n, one, x = d.plate.count, Measure.of([d.density], d.density.name.label.given), d.member
+    n, name, x = d.plate.count, d.member.base, draft.setting.fresh("y", "w")
+    d = d._replace(density=_new(draft, d.density.renamed({d.member: x})))
+    one = Measure.of([d.density], d.density.name.label.given)
     draft.heading("Extremes")
+    draft.say("For any one member {},", x)
     c, span = draft.setting.fresh("c", "z"), d.density.span
     draft.know(span._replace(variable=c).constraints, [c] * span.discrete, [c])
     head = one.averaged("P", [Pair(x, "≤", c)], holds([less(x, c, False)]))
@@ -153,7 +157,7 @@ def _of_extremes(draft: Draft, d: Draws, meanings: Meanings) -> Found:
     ).formula
     last = n if n.is_Atom else "n"
     symbols = {
-        kind: draft.setting.fresh(f"{x.base}_({last if kind is SampleMax else 1})") for kind, _ in meanings.values()
+        kind: draft.setting.fresh(f"{name}_({last if kind is SampleMax else 1})") for kind, _ in meanings.values()
     }
     own = {kind: d.density.renamed({x: t}) for kind, t in symbols.items()}
     cdf = {kind: subs(below, {c: t}) for kind, t in symbols.items()}
@@ -162,14 +166,14 @@ def _of_extremes(draft: Draft, d: Draws, meanings: Meanings) -> Found:
         if span.discrete:
             raise Stuck(say("the joint distribution of the extremes of a discrete sample"))
         top, bottom = own[SampleMax], own[SampleMin]
-        draft.assume([less(ONE, n)], "Take {}.")
+        draft.require([less(ONE, n)], "Take {}.")
         draft.say("One member is the least, another is the largest, and the rest lie between them:")
         between_them = power(shortest(sub(cdf[SampleMax], cdf[SampleMin]), draft.facts), sub(n, TWO))
         formula = mul(n, sub(n, ONE), top.formula, bottom.formula, between_them)
         spans = top.span._replace(lo=bottom.span.variable), bottom.span
-        name = term(Role.LIKELIHOOD, [bottom.span.variable, top.span.variable], one.given, formula)
-        draft.items.append(Definition(name, formula))
-        return [_new(draft, Factor(name, formula, (*spans[0].constraints, *spans[1].constraints), spans))], values
+        head = term(Role.LIKELIHOOD, [bottom.span.variable, top.span.variable], one.given, formula)
+        draft.items.append(Definition(head, formula))
+        return [_new(draft, Factor(head, formula, (*spans[0].constraints, *spans[1].constraints), spans))], values
     ((kind, density),) = own.items()
     t, largest = density.span.variable, kind is SampleMax
     _new(draft, density)
@@ -188,9 +192,9 @@ def _of_extremes(draft: Draft, d: Draws, meanings: Meanings) -> Found:
     else:
         meaning = times(ONE if largest else MINUS_ONE, slope(power(each, n), t))
         formula = mul(n, power(each, sub(n, ONE)), density.formula)
-    name, formula = density.name.denoting(meaning), tidy(formula, draft.facts)
-    draft.chain(name).equals(formula, Rule("take the difference") if span.discrete else DIFFERENTIATE)
-    return [replace(density, name=name, formula=formula, law=None)], values
+    head, formula = density.name.denoting(meaning), tidy(formula, draft.facts)
+    draft.chain(head).equals(formula, Rule("take the difference") if span.discrete else DIFFERENTIATE)
+    return [replace(density, name=head, formula=formula, law=None)], values
 
 
 def _of_sum(draft: Draft, d: Draws, symbol: Expr, body: Expr, members: dict[Expr, Factor]) -> Found:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Concatenate, ParamSpec
@@ -19,7 +19,7 @@ from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.joint.joint import Joint
-from symbayes.joint.requirements import Impossible, on_constants, where_real
+from symbayes.joint.requirements import Impossible, needs_to_be_real, on_constants
 from symbayes.joint.source import Formula, Source
 from symbayes.probability.densities import joint_density
 from symbayes.probability.draft import Derived, Draft, Stuck, operation, refuse
@@ -117,9 +117,9 @@ class Question(Draft):
         self.require_real(g)
         return g
 
-    def require_real(self, g: Expr) -> None:
+    def require_real(self, g: Expr, given: Iterable[Relation] = ()) -> None:
         """An expression has to be real for all the values that its unknowns may take."""
-        for relation in (r for r in where_real(g) if depends(r.expr, self.unknowns)):
+        for relation in (r for r in needs_to_be_real(g, self.facts.given(given)) if depends(r.expr, self.unknowns)):
             try:
                 needs = on_constants(relation, self.facts, [v.span for v in self.joint.unknowns], lambda _: False)
             except Impossible:

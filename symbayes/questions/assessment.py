@@ -86,7 +86,7 @@ class Goal(NamedTuple):
 def _by_moments(q: Question, unknowns: list[Expr], stated: dict[Summary, Expr]) -> Answer:
     q.heading("Moments")
     measure = q.run(sampling)
-    (t, _, hi, _), square = measure.spans[0], power(measure.variables[0], TWO)
+    (t, _, hi, *_), square = measure.spans[0], power(measure.variables[0], TWO)
     means = q.run(
         quoted_means, measure, [t, square][: 1 + (Summary.VARIANCE in stated)], "this family has no such moment"
     )

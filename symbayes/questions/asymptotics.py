@@ -20,10 +20,13 @@ from symbayes.algebra.trees import coefficient, depends, size, terms
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
 from symbayes.numeric.optimise import ArgMax
+from symbayes.probability.densities import joint_density
 from symbayes.probability.draft import refuse
+from symbayes.probability.measure import Measure
+from symbayes.probability.parts import parts
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question, scalars_only
-from symbayes.questions.estimate import maximised
+from symbayes.questions.estimate import map_variables, maximised
 from symbayes.questions.information import (
     Matrix,
     Pairs,
@@ -34,7 +37,7 @@ from symbayes.questions.information import (
     symmetric,
 )
 from symbayes.questions.objective import Objective
-from symbayes.steps.display import Role, at, plus, slope, term, times
+from symbayes.steps.display import Role, at, over, plus, slope, term, times
 from symbayes.steps.outcome import Diverges, undecided
 from symbayes.steps.rules import INSERT, inserting
 from symbayes.steps.step import Approximation, Distributed, Law, Rule
@@ -171,3 +174,28 @@ def _normal(precision: Matrix, volume: Expr, best: Mapping[Expr, Expr]) -> Expr:
     quadratic = _quadratic({(s, t): precision[j][k] for (j, s), (k, t) in pairs}, best)
     scale = power(mul(TWO, sp.pi), sp.Rational(-len(best), 2))
     return mul(scale, sqrt(volume), exp(neg(add(*[mul(h, e) for h, e in quadratic]))))
+
+
+def laplace_evidence(q: Question) -> Answer:
+    """The height of prior times likelihood at its top, times the volume of the normal that fits it there."""
+    variables = map_variables(q, ())
+    if improper := [v.symbol for v in q.joint.variables if v.improper]:
+        refuse("the evidence does not exist: the prior of {} is improper, so its constant is arbitrary", improper[0])
+    written = Measure.product([part.written(q.setting, exact=True) for part in parts(q.joint)]).name
+    scale = power(mul(TWO, sp.pi), sp.Rational(len(variables), 2))
+
+    def defined(objective: Expr, best: dict[Expr, Expr]) -> Answer:
+        curvature = [[at(times(MINUS_ONE, slope(objective, s, t)), best) for t in best] for s in best]
+        return Answer(over(times(scale, at(written, best)), sqrt(determinant(curvature))))
+
+    objective, best = _estimated(q, variables, True, defined)
+    rows, _ = _observed_at(q, objective, best)
+    if isinstance(needs := undecided([Relation(volume := tidy(determinant(rows), q.facts))], q.facts), Diverges):
+        refuse("there is no such approximation: the curvature at the maximum is singular")
+    q.assume(needs)
+    q.heading("Evidence")
+    joint = mul(*[joint_density(q.setting, part, exact=True).value.formula for part in parts(q.joint)])
+    q.aside("Replace prior times likelihood by a normal curve of the same height and curvature, and integrate that.")
+    head = term(Role.MARGINAL, q.setting.data, (), defined(objective.head, dict(best)).formula, below="L")
+    value = div(mul(scale, subs(joint, dict(best))), sqrt(volume))
+    return Answer(q.conclude(q.chain(head).equals(value, Rule("height times volume")).tidy(value)))

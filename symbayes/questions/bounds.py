@@ -1,74 +1,89 @@
-"""What the likelihood says of estimators and tests: the Cramér-Rao bound, and likelihood ratios."""
+"""What the likelihood says of estimators and tests: the Cramér-Rao bound, the delta method and likelihood ratios."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
-
 import sympy as sp
 
-from symbayes.algebra.build import add, div, exp, neg, sub
+from symbayes.algebra.build import div, exp, neg, sub
 from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import Facts, cases
+from symbayes.algebra.facts import cases
 from symbayes.algebra.invert import invert
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Squared, Stretch
+from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, Relation
-from symbayes.algebra.substitute import subs, unfold
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import reduce_relation, shortest, tidy
-from symbayes.algebra.trees import base_exponent, depends, factors, free, node, order
-from symbayes.calculus.log_linear import pieces
+from symbayes.algebra.trees import base_exponent, depends, factors, free, node
 from symbayes.derivation.answer import Answer
+from symbayes.distributions.scalar import Normal
 from symbayes.errors import ModelError
-from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula
 from symbayes.probability.draft import Stuck, refuse
 from symbayes.questions.asking import Question
-from symbayes.questions.estimate import maximum
+from symbayes.questions.estimate import at_the_top, maximum
 from symbayes.questions.estimators import read_target
 from symbayes.questions.information import Matrix, determinant, information, information_as_written
 from symbayes.questions.objective import Objective, log_likelihood
 from symbayes.questions.statement import state_model
-from symbayes.steps.display import at, over, plus, term, times
+from symbayes.steps.display import Role, at, over, plus, term, times
 from symbayes.steps.rules import DEFINITION
-from symbayes.steps.step import Definition, Rule, Step, say
-
-
-def parameters_in(joint: Joint, given: Formula) -> list[Expr]:
-    """The parameters of the data's distribution that an expression holds."""
-    e = joint.source.expression(given, joint.symbols.copy())
-    used = {s.root if isinstance(s, Squared) else s for v in joint.variables for s in v.needs}
-    found = [s for s in sorted(free(e) & used, key=order) if s.is_Symbol and joint.variable(s) not in joint.data]
-    if not found:
-        raise ModelError(f"`{given}` holds no parameter of the data's distribution")
-    return [s for s in found if not joint.facts.is_integer(s)] or found
+from symbayes.steps.step import Definition, Law, Rule, Step, say
 
 
 def cramer_rao(q: Question, variables: list[Expr], of: Formula) -> Answer:
-    """The gradient of what is estimated, on both sides of the inverse information."""
-    state_model(q)
     g = read_target(q, of)
+    return Answer(
+        q.conclude(
+            _bound(q, variables, g, "Cramér-Rao bound", "The variance of an unbiased estimator of {} is at least")
+        )
+    )
+
+
+def delta_method(q: Question, variables: list[Expr], of: Formula, name: Formula) -> Answer:
+    g = read_target(q, of)
+    u = q.variable_named(name, g)
+    try:
+        variance = _bound(
+            q,
+            variables,
+            g,
+            "Delta method",
+            "For a large sample, the estimate of {} is nearly linear in that of the parameters. So its variance is about",
+        )
+    finally:
+        q.define(None)
+    q.assume(Relation(base, NONZERO) for base, k in map(base_exponent, factors(variance)) if k.is_Number and k > 0)
+    law = Normal(g, var=variance)
+    q.aside("Call the estimate {}. Then", u)
+    q.items.append(Definition(term(Role.LIKELIHOOD, [u], variables, law.density(u)), law.density(u), final=True))
+    q.aside("That is, approximately, {}.", Law(u, tuple(variables), law))
+    return Answer(law.density(u), (u,), (), law)
+
+
+def _bound(q: Question, variables: list[Expr], g: Expr, title: str, opening: str) -> Expr:
+    """The gradient of `g`, on both sides of the inverse information."""
+    state_model(q)
     q.require_real(g)
     slopes = [shortest(diff(g, t), q.facts) for t in variables]
     q.define(Answer(_quadratic_form(slopes, information_as_written(q.setting, variables))))
     known, rows = q.run(information, variables)
     if (below := tidy(determinant(rows), q.facts)) is ZERO:
         refuse("there is no bound, for the data cannot tell {} apart", variables)
-    q.heading("Cramér-Rao bound")
+    q.heading(title)
     bound = (
         "the square of its derivative, over the information"
         if len(variables) == 1
         else "the quadratic form of its gradient in the inverse information"
     )
-    q.aside(f"The variance of an unbiased estimator of {{}} is at least {bound}.", g)
+    q.aside(f"{opening} {bound}.", g)
     q.assume(Relation(base, NONZERO) for base, k in map(base_exponent, factors(below)) if k.is_Number and k > 0)
     value = _quadratic_form(slopes, rows)
     chain = q.chain(term("B", variables, (), _quadratic_form(slopes, information_as_written(q.setting, variables))))
     if len(variables) == 1:
         chain.starts(over(node(sp.Pow, slopes[0], TWO) if slopes[0] is not ONE else ONE, known), DEFINITION)
-    return Answer(q.conclude(chain.tidy(value)))
+    return chain.tidy(value)
 
 
 def _quadratic_form(v: list[Expr], rows: Matrix) -> Expr:
@@ -106,9 +121,8 @@ def likelihood_ratio(q: Question, variables: list[Expr], hypothesis: Formula) ->
         if rest
         else {}
     )
-    q.items[:] = [replace(item, final=False) if isinstance(item, Step) else item for item in q.items]
     q.heading("Likelihood ratio")
-    top, bottom = (_at_top(e, estimates, q.facts) for e, estimates in ((formula, null), (whole.formula, best)))
+    top, bottom = (at_the_top(e, estimates, q.facts) for e, estimates in ((formula, null), (whole.formula, best)))
     ratio = term(
         "Lambda", (), (), node(sp.exp, plus(at(head, dict(null)), times(MINUS_ONE, at(whole.head, dict(best)))))
     )
@@ -132,12 +146,3 @@ def _fixed_by(q: Question, stated: list[Relation], variables: list[Expr]) -> tup
         q.require(found.needs, "Take {}.")
         values = {s: subs(value, {t: found.value}) for s, value in values.items()} | {t: found.value}
     return values, [Relation(r.expr, NONNEGATIVE) for r in stated if r.sign != NULL]
-
-
-def _at_top(formula: Expr, estimates: Mapping[Expr, Name], facts: Facts) -> Expr:
-    """Term by term, since a term such as S/σ² cancels at the estimate."""
-    if any(unfold(name).has(Stretch, Cases) for name in estimates.values()):
-        raise Stuck(say("the largest likelihood, whose place has cases"))
-    values = {t: unfold(name, Kind.ESTIMATE) for t, name in estimates.items()}
-    logs, others = ([e for e in pieces(formula, *values) if e.has(sp.log) == logged] for logged in (True, False))
-    return add(*[tidy(subs(e, values), facts) for e in logs], tidy(subs(add(*others), values), facts))

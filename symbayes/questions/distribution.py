@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
-from symbayes.algebra.build import log, neg
+import sympy as sp
+
+from symbayes.algebra.build import add, call, log, mul, neg, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
-from symbayes.algebra.nodes import Expr
-from symbayes.algebra.relations import between, holds, less
+from symbayes.algebra.facts import Facts
+from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.polynomial import linear
+from symbayes.algebra.relations import NONZERO, Relation, between, holds, less
 from symbayes.algebra.tidy import log_of, tidy
-from symbayes.calculus.cases import as_cases, in_pieces
+from symbayes.algebra.trees import free, walk
+from symbayes.calculus.cases import Piece, as_cases, in_pieces, with_indicators
 from symbayes.derivation.answer import Answer
 from symbayes.joint.source import Formula
 from symbayes.probability.draft import Draft, refuse
@@ -28,7 +34,7 @@ from symbayes.questions.posterior import density_by_definition
 from symbayes.questions.subject import Define, Given, Subject
 from symbayes.steps.display import Label, at, term, times
 from symbayes.steps.rules import DEFINITION, OVER_THE_EVENT, TAKE_LOGARITHMS
-from symbayes.steps.step import Definition, Law, Pair, Rule
+from symbayes.steps.step import Definition, Law, Pair, Rule, Span, Step
 
 T = TypeVar("T")
 
@@ -73,12 +79,39 @@ def _below(draft: Draft, found: Measure, c: Expr) -> Factor:
     draft.know(span._replace(variable=c).constraints, [c] * span.discrete, new=[c])
     event = less(span.variable, c, False)
     head = found.averaged("P", [Pair(span.variable, "≤", c)], holds([event]))
-    below = draft.run(expect, found, Factor(ONE, ONE, (event,)), head, "the probability does not exist", OVER_THE_EVENT)
-    parts = None if span.discrete or span.atoms else in_pieces(below.formula, span._replace(variable=c), draft.facts)
-    if parts and len(parts) > 1:
-        draft.chain(below.formula, continues=True).equals(value := as_cases(parts, c), Rule("case by case"))
-        return replace(below, formula=value)
-    return below
+    below = partial(
+        expect,
+        measure=found,
+        g=Factor(ONE, ONE, (event,)),
+        head=head,
+        infinite="the probability does not exist",
+        rule=OVER_THE_EVENT,
+    )
+    if len(stretches := _stretches(found.factors[0], draft.facts)) == 1:
+        return draft.keep(below(draft.setting))
+    parts = []
+    for lo, hi, _ in stretches:
+        where = tuple(between(lo, c, hi))
+        draft.say("For {},", Span(c, lo, hi, False))
+        parts.append(Piece(lo, hi, draft.keep_where(below(draft.setting.where(where)), where).formula))
+    away = tuple(Relation(sub(c, piece.lo), NONZERO) for piece in parts[1:])
+    draft.items.append(Step(head, value := as_cases(parts, c), Rule("case by case"), where=away))
+    return Factor(head, value)
+
+
+def _stretches(density: Factor, facts: Facts) -> list[Piece]:
+    """Between the points at which a density changes its form or has a pole."""
+    span, f = density.span, with_indicators(density.formula)
+    poles = [
+        e.args[0]
+        for e in walk(f)
+        if e.is_Pow
+        and linear(e.args[0], span.variable)
+        and span.variable in free(e.args[0])
+        and not facts.positive(e.args[1])
+    ]
+    marked = add(f, *[mul(sp.Dummy(), call(Indicator, e)) for e in poles])
+    return not (span.discrete or span.atoms) and in_pieces(marked, span, facts) or [Piece(span.lo, span.hi, f)]
 
 
 def distribution_function(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
@@ -143,7 +176,7 @@ def mode(q: Question, g: Expr, given: Given) -> Answer:
         draft.chain(head).equals(head.value, DEFINITION).equals(logarithm, TAKE_LOGARITHMS)
         objective = Objective(head, logarithm, [t], density.constraints, "density")
         search = objective.search(draft.facts)
-        q.define(search and Answer(search, whole=whole))
+        q.define(Answer(search, whole=whole) if search else None)
         return draft.run(maximum, objective, False, "")[t]
 
     return Answer(_through_density(q, g, given, None, use), whole=whole)

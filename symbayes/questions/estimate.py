@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from symbayes.algebra.build import log, mul, neg, sub
+import sympy as sp
+
+from symbayes.algebra.build import add, log, mul, neg, sub
 from symbayes.algebra.constants import HALF, ZERO
 from symbayes.algebra.differentiate import diff
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import Domain, domain, quad, shape
-from symbayes.algebra.nodes import Expr, Kind, Name, Squared
+from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Squared, Stretch
+from symbayes.algebra.polynomial import together
 from symbayes.algebra.relations import NULL, Relation, between
-from symbayes.algebra.substitute import subs, unfold
-from symbayes.algebra.trees import depends, free, size
+from symbayes.algebra.substitute import subs, swap, unfold
+from symbayes.algebra.tidy import tidy
+from symbayes.algebra.trees import depends, free, names, size, walk
 from symbayes.calculus.eliminate import region
+from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.maximise import Peak, Place, maximise
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -23,12 +29,12 @@ from symbayes.numeric.optimise import ArgMax
 from symbayes.probability.draft import SHORT_RESULT, Draft, Stuck, operation, refuse
 from symbayes.probability.measure import Measure
 from symbayes.probability.setting import Setting
-from symbayes.questions.asking import Question, densities_only
+from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.objective import Objective, log_likelihood, log_likelihood_as_written, log_posterior
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import at, plus, term
-from symbayes.steps.rules import DIFFERENTIATE, DIFFERENTIATE_AGAIN
-from symbayes.steps.step import Aside, Maximum, Pair, say
+from symbayes.steps.rules import DIFFERENTIATE, DIFFERENTIATE_AGAIN, inserting
+from symbayes.steps.step import Aside, Maximum, Pair, Step, say
 
 
 def estimate(q: Question, variables: list[Expr], prior: bool = False) -> Answer:
@@ -171,3 +177,46 @@ def _narrate(draft: Draft, objective: Objective, peak: Peak, later: list[Expr], 
         bare = depends(peak.estimate, later) or size(peak.estimate) == 1
         best = peak.estimate if bare else Pair(_hat(t, peak.estimate, below), "=", peak.estimate)
         draft.aside("So, for given {}, the best {} is {}.", later, t, best)
+
+
+def at_the_top(formula: Expr, estimates: Mapping[Expr, Name], facts: Facts) -> Expr:
+    """Term by term, since a term such as S/σ² cancels at the estimate."""
+    if any(unfold(name).has(Stretch, Cases) for name in estimates.values()):
+        raise Stuck(say("the largest likelihood, whose place has cases"))
+    values = {t: unfold(name, Kind.ESTIMATE) for t, name in estimates.items()}
+    logs, others = ([e for e in pieces(formula, *values) if e.has(sp.log) == logged] for logged in (True, False))
+    logs = [
+        swap(e := subs(part, values), {f: log(together(f.args[0])) for f in walk(e) if type(f) is sp.log})
+        for part in logs
+    ]
+    return add(*[tidy(e, facts) for e in logs], tidy(subs(add(*others), values), facts))
+
+
+def of_functions(q: Question, variables: list[Expr], given: Sequence[Formula]) -> Answer:
+    """The estimate of a function is that function of the estimate."""
+    scalars_only(*variables)
+    functions, places = list(map(q.read, given)), {t: sp.Dummy(f"{t}_hat") for t in variables}
+
+    def shaped(values: list[Expr]) -> Expr | tuple[Expr, ...]:
+        return tuple(values) if len(values) > 1 else values[0]
+
+    _, best = maximised(
+        q,
+        variables,
+        False,
+        lambda search: Answer(shaped([subs(g, places) for g in functions]), at=(search, tuple(places.values()))),
+    )
+    if any(unfold(name).has(Stretch) for name in best.values()):
+        refuse("the likelihood is flat at its top, so a function of the parameters has no single estimate")
+    q.heading("Invariance")
+    q.aside("The estimate of a function of the parameters is that function of their estimates.")
+    found = []
+    for g in functions:
+        inserted = subs(g, dict(best))
+        found.append(value := tidy(unfold(inserted, Kind.ESTIMATE), q.facts))
+        q.items.append(
+            Step(
+                inserted, value, inserting(dict.fromkeys(e for e in names(inserted) if e in best.values())), final=True
+            )
+        )
+    return Answer(shaped(found))

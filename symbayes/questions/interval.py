@@ -11,14 +11,15 @@ import sympy as sp
 from symbayes.algebra.build import add, call, mul, neg, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.facts import Facts
-from symbayes.algebra.invert import Solution, invert
-from symbayes.algebra.nodes import Expr, Indicator, Kind, Name, PhiInverse, Quantile, StudentQuantile
+from symbayes.algebra.facts import Facts, cases
+from symbayes.algebra.invert import Solution, bound_on, invert
+from symbayes.algebra.limits import limit
+from symbayes.algebra.nodes import Cases, Expr, Indicator, Kind, Name, PhiInverse, Quantile, StudentQuantile
 from symbayes.algebra.polynomial import factor
-from symbayes.algebra.relations import NEGATIVE, POSITIVE, between, holds, less
+from symbayes.algebra.relations import NEGATIVE, POSITIVE, Relation, between, branches, holds, less
 from symbayes.algebra.substitute import subs, swap
 from symbayes.algebra.tidy import log_of, spread
-from symbayes.algebra.trees import depends, node, size, walk
+from symbayes.algebra.trees import depends, free, node, size, walk
 from symbayes.calculus.maximise import Peak, Place, maximise
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -90,16 +91,39 @@ def quantile_function(q: Draft, cdf: Expr, span: Span) -> Callable[[Expr], Expr]
     if span.atoms:
         raise Stuck(say("a quantile of a distribution function with a jump"))
     if not span.discrete and (found := _undone(cdf, span.variable, y, q.facts)):
-        return lambda share: _symmetric(spread(subs(found.value, {y: share}), q.facts))
+        return lambda share: _symmetric(spread(_at_level(found.value, y, share, q.facts), q.facts))
     root, letter = partial(_quantile, cdf, span), q.setting.fresh("q", "w")
     verb = "first reaches" if span.discrete else "equals"
     q.aside("Write {} for the {} at which this {} {}.", root(letter), span.variable, verb, letter)
     return root
 
 
+def _at_level(e: Expr, y: Expr, share: Expr, facts: Facts) -> Expr:
+    """The cases are settled first, since another's formula may have no value at this level."""
+    if type(e) is Cases:
+        e = cases([(value, [r.map({y: share}) for r in when]) for value, when in branches(e)], ZERO, facts)
+    return subs(e, {y: share})
+
+
 def _undone(cdf: Expr, c: Expr, y: Expr, facts: Facts) -> Solution | None:
     """As it stands, or by its upper tail, which may factor."""
+    if type(cdf) is Cases:
+        return _undone_by_cases(cdf, c, y, facts)
     return invert(cdf, c, y, facts) or invert(factor(sub(ONE, cdf)), c, sub(ONE, y), facts)
+
+
+def _undone_by_cases(cdf: Expr, c: Expr, y: Expr, facts: Facts) -> Solution | None:
+    """Each case of c < end becomes one of y up to the value there."""
+    found = []
+    for value, when in branches(cdf):
+        end = when and bound_on(when[0], c, facts)
+        inverse = _undone(value, c, y, facts.given(when)) if len(when) < 2 and c in free(value) else None
+        top = end and limit(value, c, end[0], -1, facts.given(when))
+        if inverse is None or when and (not end or end[1] or top is None):
+            return None
+        found.append((inverse.value, [less(y, top, False)] if when else []))
+        facts = facts.given(Relation(neg(r.expr)) for r in when)
+    return Solution(cases(found, ZERO, facts), True)
 
 
 def _symmetric(e: Expr) -> Expr:

@@ -14,7 +14,7 @@ from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula
 from symbayes.joint.variable import Variable
-from symbayes.probability.densities import joint_density, own_density, state_constant
+from symbayes.probability.densities import joint_density, own_density
 from symbayes.probability.draft import Draft, operation
 from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
@@ -33,8 +33,6 @@ def evidence(draft: Draft) -> Factor:
     """The marginal density of the data; for a model with no unknown, their density."""
     found = []
     for part in parts(draft.joint):
-        for v in part.priors:
-            state_constant(draft, v, exact=True)
         joint = draft.run(joint_density, part, exact=True)
         draft.heading("Marginal")
         found.append(draft.run(marginalise, joint, Label(Role.MARGINAL, joint.given), "the marginal is infinite"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import replace
 
 import sympy as sp
 
@@ -154,9 +153,7 @@ def generating_function(q: Question, g: Expr, name: Formula, given: Given) -> An
         except Stuck:
             for side in (t, neg(t)):
                 with contextlib.suppress(Stuck):
-                    Moments(
-                        Draft(replace(draft.setting, facts=draft.facts.given([Relation(side)]))), found, infinite
-                    ).mean(exp(mul(t, g)))
+                    Moments(Draft(draft.setting.where([Relation(side)])), found, infinite).mean(exp(mul(t, g)))
             raise
         for r in (r for r in draft.setting.needed[before:] if t in free(r.expr) and r.sign != NONZERO):
             if (at_zero := draft.facts.decide(Relation(subs(r.expr, {t: ZERO})))) is False:

@@ -10,13 +10,13 @@ import sympy as sp
 
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import depends
+from symbayes.algebra.trees import depends, free, order
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
 from symbayes.joint.joint import Joint
-from symbayes.joint.source import Formula, stem
+from symbayes.joint.source import Formula, is_variable, stem
 from symbayes.joint.variable import Variable
 from symbayes.numeric.check import check
 from symbayes.numeric.optimise import ArgMax
@@ -61,6 +61,22 @@ def _parameters(joint: Joint, kept: list[Variable], given: Sequence[Formula]) ->
     if len({stem(e) for e in asked}) < len(asked):
         raise ModelError("a parameter is named twice in the question")
     return asked
+
+
+def parameters_in(joint: Joint, given: Formula) -> list[Expr]:
+    """The parameters of the data's distribution that an expression holds."""
+    e = joint.source.expression(given, joint.symbols.copy())
+    used = {s.root if isinstance(s, Squared) else s for v in joint.variables for s in v.needs}
+    found = [s for s in sorted(free(e) & used, key=order) if s.is_Symbol and joint.variable(s) not in joint.data]
+    if not found:
+        raise ModelError(f"`{given}` holds no parameter of the data's distribution")
+    return [s for s in found if not joint.facts.is_integer(s)] or found
+
+
+def is_function(joint: Joint, given: Formula) -> bool:
+    """Of the parameters; a square is a parameter of its own."""
+    e = joint.source.expression(given, joint.symbols.copy())
+    return not (is_variable(e) or isinstance(e, sp.IndexedBase))
 
 
 def of_likelihood(

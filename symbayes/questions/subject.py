@@ -15,7 +15,7 @@ from sympy.core.relational import Relational
 from symbayes.algebra.build import add, mul, neg, power
 from symbayes.algebra.constants import TWO
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import BINDERS, Expr
+from symbayes.algebra.nodes import BINDERS, Cases, Expr
 from symbayes.algebra.relations import NULL, Relation, less, only_if
 from symbayes.algebra.substitute import swap, unfold
 from symbayes.algebra.trees import depends, free, free_in, terms, unindexed, walk
@@ -134,7 +134,7 @@ class Subject:
             q.require(idle, "Take {}.")
         conditions = [r for r in conditions if r not in idle]
         for e in every:
-            q.require_real(e)
+            q.require_real(e, conditions)
         for r in (r for r in conditions if r.sign == NULL):
             if q.facts.is_integer(add(*[e for e in terms(r.expr) if depends(e, map(unindexed, q.unknowns))])):
                 q.know(integers=[s for e in terms(r.expr) for s in (e, neg(e)) if s.is_Symbol and s not in q.unknowns])
@@ -143,6 +143,15 @@ class Subject:
     def derive(self, define: Define | None, use: Callable[..., T], jointly: bool = False, degree: int = 0) -> T:
         """`use` takes a draft, the distribution and the expressions. If it only averages products of at most `degree`
         of them, then sums over a sample need no distribution."""
+        try:
+            return self._derived(define, use, jointly, degree)
+        except Stuck:
+            known = self.q.definition
+            if known and isinstance(known.formula, Cases) and known.formula.args[-1] is sp.nan:
+                self.q.define(None)  # it serves one size of the sample only
+            raise
+
+    def _derived(self, define: Define | None, use: Callable[..., T], jointly: bool, degree: int) -> T:
         q, count, every = self.q, len(self.expressions), [*self.expressions, *[r.expr for r in self.conditions]]
         small = self._small(every)
         forward, of_sums = self.forward, None

@@ -53,7 +53,7 @@ _LETTERS: dict[Any, tuple[Box, int | None, Box | None]] = {
     sp.erfinv: (word("erf"), None, _INVERSE), sp.appellf1: (Scripts(letter("F"), literal("1")), None, None),
 }  # fmt: skip
 _WORDS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Max": "max", "Min": "min", "sign": "sgn"}
-_UPRIGHT = ("E", "Var", "Cov", "Corr", "Skew", "Bias", "MSE", "det", "KL", "tr", "median", "quantile")
+_UPRIGHT = ("E", "Var", "Cov", "Corr", "Skew", "Bias", "MSE", "AIC", "BIC", "det", "KL", "tr", "median", "quantile")
 _FENCES = {sp.Abs: "||", sp.floor: "⌊⌋", sp.ceiling: "⌈⌉"}
 _OPERATORS = {sp.Sum: "sum", sp.Product: "product", sp.Integral: "integral"}
 _RELATIONS = {POSITIVE: "><", NONNEGATIVE: "≥≤", NULL: "==", NONZERO: "≠≠"}

@@ -32,7 +32,7 @@ class Written(NamedTuple):
 class Draw:
     """`variable ~ distribution`, perhaps over some plates."""
 
-    variable: Expr
+    variables: list[Expr]
     distribution: Written
     plates: Plates
     start: int
@@ -137,11 +137,13 @@ class StatementParser(Parser):
 
     def draw(self) -> None:
         tokens, start = self.tokens, self.tokens.peek().start
-        variable = self.unary()
+        variables = [self.unary()]
+        while tokens.accept(","):
+            variables.append(self.unary())
         if tokens.peek().text == "|":
             raise tokens.error("leave out `| ...`: the distribution shows what it depends on", tokens.peek().start)
         tokens.expect("~", "a statement is `x ~ Family(...)`, `name = expression`, `observe ...` or `assume ...`")
-        self.found.draws.append(Draw(variable, self.distribution(), self.plates(), start))
+        self.found.draws.append(Draw(variables, self.distribution(), self.plates(), start))
 
     def _is_distribution(self, ahead: int) -> bool:
         name, after = self.tokens.peek(ahead).text, self.tokens.peek(ahead + 1).text
