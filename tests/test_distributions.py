@@ -65,7 +65,7 @@ def test_a_generating_function_says_where_it_is_finite():
         ("x[i] ~ Normal(0, sd=1) for i in 1..n", SCATTER, None, "ChiSquared", stats.chi2(3)),
         ("x[i] ~ Pareto(shape=2, minimum=1) for i in 1..n", "sum(log(x[i]) for i in 1..n)", None, "Gamma", stats.gamma(4, scale=0.5)),
         ("x ~ Normal(0, sd=1); y ~ Normal(0, sd=1)", "x/abs(y)", None, "Cauchy", stats.cauchy()),
-        ("x ~ Normal(0, sd=1); y ~ Normal(0, sd=1)", "sqrt(x^2 + y^2)", None, None, stats.rayleigh()),
+        ("x ~ Normal(0, sd=1); y ~ Normal(0, sd=1)", "sqrt(x^2 + y^2)", None, "Rayleigh", stats.rayleigh()),
         ("x ~ Normal(0, sd=1); y ~ Normal(0, sd=1)", "x", ["x + y == 2"], "Normal", stats.norm(1, 0.5**0.5)),
         ("x ~ Normal(0, sd=1)", "x", ["x > -1"], None, stats.truncnorm(-1, np.inf)),
         ("x ~ Exponential(rate=1); y ~ Exponential(rate=1)", "x", ["x + y == 3"], "Uniform", stats.uniform(0, 3)),

@@ -28,7 +28,7 @@ from symbayes.algebra.relations import (
     relations_of,
 )
 from symbayes.algebra.substitute import rebuild, subs, unfold
-from symbayes.algebra.trees import bind, factors, free, node, unused, walk
+from symbayes.algebra.trees import bind, factors, free, looks_negative, node, unused, walk
 from symbayes.errors import ModelError
 
 LARGEST_EVALUATED = 1000  # SymPy would write out the factorial of a larger number
@@ -192,7 +192,7 @@ def condition_of(e: Expr) -> Relation | None:
     unless = [f.args[0] if type(f) is Indicator else None for f in factors(sub(ONE, e))] if e.is_Add else [None]
     if None in unless or unless[1:] not in ([], [neg(unless[0])]):
         return None
-    return Relation(neg(unless[0]), NONZERO if unless[1:] else POSITIVE)
+    return Relation(min(unless, key=looks_negative), NONZERO) if unless[1:] else Relation(neg(unless[0]))
 
 
 def is_at(t: Expr, point: Expr) -> Expr:

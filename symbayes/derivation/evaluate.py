@@ -158,8 +158,10 @@ class Evaluator:
             if self._direct is None or self._direct._missing(point):
                 raise
             try:
-                if not self._direct.inside(point, floats):  # 0 would say that the density exists
-                    raise trouble
+                if not self._direct.inside(point, floats):  # it is 0 here only if it exists somewhere
+                    if (other := self._direct.space.moved(point, self.answer.variables, 0)) is None:
+                        raise trouble
+                    self._direct._at(other, precise)
                 return self._direct._at(point, precise)
             except (Unevaluable, ModelError):
                 raise trouble from None

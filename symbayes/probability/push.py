@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
@@ -15,7 +16,7 @@ from symbayes.algebra.polynomial import assemble, collect
 from symbayes.algebra.relations import NONZERO, Relation, holds, less
 from symbayes.algebra.substitute import swap
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import depends, free, node, terms, walk
+from symbayes.algebra.trees import depends, free, names, node, terms, walk
 from symbayes.calculus.cases import as_cases, in_pieces
 from symbayes.calculus.eliminate import region, span_of
 from symbayes.calculus.problem import Problem
@@ -24,8 +25,9 @@ from symbayes.probability.events import chance
 from symbayes.probability.levels import Branch, branches_of
 from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
-from symbayes.probability.naming import as_they_are
+from symbayes.probability.naming import centre_names
 from symbayes.probability.recognise import recognise
+from symbayes.probability.setting import Setting
 from symbayes.steps.display import Label, at, plus, slope, term, times
 from symbayes.steps.step import Pair, Rule, Span, Step, say
 
@@ -163,7 +165,15 @@ def _share(draft: Draft, measure: Measure, g: Expr, u: Expr, branch: Branch, num
             Pair(branch.t, "=", branch.inverse),
             stretch,
         )
-    derived = marginalise(draft.setting.where(known), level, label, "the density is infinite", as_they_are)
+    derived = marginalise(
+        draft.setting.where(known), level, label, "the density is infinite", partial(_centre_names, u)
+    )
     where = tuple(r for r in dict.fromkeys((*known, *derived.value.constraints)) if not draft.facts.decide(r))
     draft.keep_where(derived, where)
-    return replace(derived.value, constraints=where)
+    opened = swap(derived.value.formula, {name: name.value for name in names(derived.value.formula) if u in free(name)})
+    return replace(derived.value, formula=opened, constraints=where)
+
+
+def _centre_names(u: Expr, setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
+    """They may hold `u`, which is fixed meanwhile."""
+    return centre_names(replace(setting, unknowns=setting.unknowns - {u}), t, letters)
