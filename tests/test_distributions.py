@@ -163,6 +163,24 @@ def test_a_sample_too_small_for_the_route_gets_no_number():
         parse("x[i] ~ Uniform(0, 1) for i in 1..n").mean(f"{LARGEST} + {LEAST}").evaluate(n=1)
 
 
+REGRESSION = parse("matrix X[n, k]; vector b[k]; matrix A[n, n]; y ~ MultivariateNormal(X*b, cov=v*eye(n))")
+DESIGN = np.array([[1.0, 0], [1, 1], [1, 3]])
+
+
+def test_least_squares_is_normal():
+    law = stats.multivariate_normal([1, 2], 3 * np.linalg.inv(DESIGN.T @ DESIGN))
+    found = REGRESSION.distribution("inv(X'*X)*X'*y")
+    assert found.distribution.name == "MultivariateNormal"
+    assert number(found, X=DESIGN, b=[1, 2], v=3, u=[0.5, 2.2]) == pytest.approx(law.pdf([0.5, 2.2]))
+
+
+def test_the_mean_of_a_quadratic_form():
+    form, mean = np.arange(9.0).reshape(3, 3), DESIGN @ [1, 2]
+    found = number(REGRESSION.mean("y'*A*y"), X=DESIGN, b=[1, 2], v=3, A=form)
+    assert found == pytest.approx(mean @ form @ mean + 3 * np.trace(form))
+    assert number(REGRESSION.mean("(y - X*b)'*(y - X*b)"), n=3, v=3) == pytest.approx(9)
+
+
 def test_with_no_formula_there_is_a_number():
     expected = integrate.quad(lambda x: math.sin(x**3) * stats.beta.pdf(x, 2, 3), 0, 1)[0]
     assert answer("x ~ Beta(2, 3)", "mean", "sin(x^3)") == pytest.approx(expected)

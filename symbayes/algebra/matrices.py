@@ -294,6 +294,16 @@ def quad(u: Expr, weight: Expr) -> Expr:
     return mul(power(a, TWO), c, node(Quad, neg(u) if looks_negative(u) else u, weight))
 
 
+def as_quadratic_form(e: Expr) -> Expr:
+    """uᵀAu as a number; anything else as it is."""
+    if type(e) is not Dot or shape(e) != (1, 1):
+        return e
+    for k in range(1, len(e.args) // 2 + 1):
+        if transpose(dot(*e.args[:k])) == (u := dot(*e.args[-k:])):
+            return quad(u, dot(node(Eye, rows(u)), *e.args[k:-k]))
+    return e
+
+
 def trace(a: Expr, b: Expr) -> Expr:
     (c, a), (d, b) = _term(a), _term(b)
     product = dot(a, b)

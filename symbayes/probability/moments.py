@@ -8,7 +8,7 @@ import sympy as sp
 
 from symbayes.algebra.build import add, exp, mul, neg, power, separate, sub
 from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
-from symbayes.algebra.matrices import affine, dot, outer, shape, transpose
+from symbayes.algebra.matrices import Quad, affine, dot, outer, quad, shape, trace, transpose
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.polynomial import collect, expand, is_expandable
@@ -66,6 +66,8 @@ class Moments:
             return self._of_sums(g)
         if (value := self._from_family(Summary.MEAN, g)) is not None:
             return value
+        if type(g) is Quad and not self._touched(g.args[1]):
+            return self._of_quadratic_form(g)
         head, (c, inner) = moment_term(self.measure, Summary.MEAN, g), separate(g, self.measure.variables)
         if free(c) and not shape(g):
             return self.combined(head, times(c, self.named(inner)), LINEARITY, times(c, self.mean(inner))).tidy(
@@ -106,6 +108,13 @@ class Moments:
         first, second = power(self.mean(g), TWO), self.mean(power(g, TWO))
         shortcut = plus(self.named(power(g, TWO)), times(MINUS_ONE, node(sp.Pow, self.named(g), TWO)))
         return self.combined(head, shortcut, SHORTCUT, plus(second, neg(first))).tidy(sub(second, first))
+
+    def _of_quadratic_form(self, g: Expr) -> Expr:
+        u, weight = g.args
+        mean, cov = self.mean(u), self.variance(u)
+        value = add(quad(expand(mean), weight), trace(weight, cov))
+        self.draft.chain(moment_term(self.measure, Summary.MEAN, g)).equals(value, Rule("the mean of a quadratic form"))
+        return value
 
     def _has_sums(self, g: Expr) -> bool:
         return any(d.member.base in free(g) and d.member not in free(g) for d in self.samples)

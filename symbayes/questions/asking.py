@@ -179,4 +179,4 @@ def densities_only(joint: Joint, *expressions: Expr) -> None:
 def scalars_only(*expressions: Expr) -> None:
     for e in expressions:
         if shape(e):
-            raise ModelError(f"this question is about a number, and `{e}` is a vector or a matrix")
+            raise ModelError(words(say("this question is about a number, and {} is a vector or a matrix", e)))

@@ -12,6 +12,7 @@ import sympy as sp
 from symbayes.algebra.build import add, call, log, mul, neg, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.facts import Facts
+from symbayes.algebra.matrices import Array, det, rows, shape, transpose
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import linear
 from symbayes.algebra.relations import NONZERO, Relation, between, holds, less
@@ -19,10 +20,13 @@ from symbayes.algebra.tidy import log_of, tidy
 from symbayes.algebra.trees import free, walk
 from symbayes.calculus.cases import Piece, as_cases, in_pieces, with_indicators
 from symbayes.derivation.answer import Answer
+from symbayes.distributions.family import Summary
+from symbayes.distributions.vector import MultivariateNormal
 from symbayes.joint.source import Formula
-from symbayes.probability.draft import Draft, refuse
+from symbayes.probability.draft import Draft, Stuck, refuse
 from symbayes.probability.expect import expect
 from symbayes.probability.measure import Factor, Measure
+from symbayes.probability.moments import moment
 from symbayes.probability.push import push_forward
 from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.entropy import average_by_terms
@@ -34,7 +38,7 @@ from symbayes.questions.posterior import density_by_definition
 from symbayes.questions.subject import Define, Given, Subject
 from symbayes.steps.display import Label, at, term, times
 from symbayes.steps.rules import DEFINITION, OVER_THE_EVENT, TAKE_LOGARITHMS
-from symbayes.steps.step import Definition, Law, Pair, Rule, Span, Step
+from symbayes.steps.step import Definition, Distributed, Law, Pair, Rule, Span, Step, say
 
 T = TypeVar("T")
 
@@ -60,6 +64,8 @@ def _through_density(
 
 
 def distribution(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
+    if shape(g):
+        return _of_normal_vector(q, g, name, given)
     u, discrete = q.variable_named(name, g), q.facts.is_integer(g)
     q.know(integers=[u] * discrete)
 
@@ -71,6 +77,27 @@ def distribution(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
         return replace(Answer.of(found), law=law and narrow)
 
     return _through_density(q, g, given, lambda joint, g: density_by_definition(g, u, discrete, joint), use, u)
+
+
+def _of_normal_vector(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
+    """An affine map of a normal vector is normal, so its mean and covariance settle it."""
+    u = Array(q.variable_named(name, g).name, (rows(g), rows(transpose(g))))
+    q.know(new=[u])
+
+    def use(draft: Draft, found: Measure, g: Expr) -> Answer:
+        density, *others = found.behind(g).factors
+        if others or not density.law or density.law.family is not MultivariateNormal or rows(transpose(g)) != 1:
+            raise Stuck(say("the distribution of {}", g))
+        draft.heading("Distribution")
+        mean, cov = (draft.run(moment, found, summary, g) for summary in (Summary.MEAN, Summary.VARIANCE))
+        law = MultivariateNormal(mean, cov=cov)
+        draft.require([Relation(det(cov))], "It has a density if {}.")
+        draft.say("A linear function of a normal vector is normal. So, with {},", Pair(u, "=", g))
+        head = term(found.role, [u], found.given, law.density(u))
+        draft.items.append(Distributed(head, law.density(u), final=True, law=Law(u, found.given, law)))
+        return Answer(law.density(u), (u,), (), law)
+
+    return Subject.of(q, [g], given).derive(None, use)
 
 
 def _below(draft: Draft, found: Measure, c: Expr) -> Factor:

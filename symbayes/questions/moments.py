@@ -33,7 +33,8 @@ def heading(draft: Draft, measure: Measure, noun: str) -> None:
 
 
 def mean_or_variance(q: Question, g: Expr, summary: Summary, given: Given = None) -> Answer:
-    wanted = [v.symbol for v in q.joint.variables if v.symbol in free(g)]
+    random = q.joint.unknowns if given is None and q.joint.unknowns else q.joint.variables
+    wanted = [v.symbol for v in random if v.symbol in free(g)]
     if shape(g) and not (len(wanted) == 1 and shape(wanted[0]) and affine(g, wanted[0])):
         raise ModelError(f"the {summary} of a vector is that of one unknown, or of a constant matrix times it")
 
@@ -44,11 +45,11 @@ def mean_or_variance(q: Question, g: Expr, summary: Summary, given: Given = None
     def define(joint: Measure, g: Expr) -> Answer | None:
         if shape(g):
             return None
-        drift = node(
-            sp.Pow, joint.average(_deviation(joint, g)), TWO
-        )  # 0, but for the error in the mean, which it undoes
         found = moment_term(joint, summary, g)
-        return Answer(found if summary is Summary.MEAN else plus(found, times(MINUS_ONE, drift)))
+        if summary is Summary.MEAN or len(joint.spans) > 1:
+            return Answer(found)
+        drift = joint.average(_deviation(joint, g))  # 0, but for an error in the mean, which a tiny variance would feel
+        return Answer(plus(found, times(MINUS_ONE, node(sp.Pow, drift, TWO))))
 
     return Answer(Subject.of(q, [g], given).derive(define, use, degree=1 if summary is Summary.MEAN else 2))
 

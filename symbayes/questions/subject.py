@@ -14,7 +14,7 @@ from sympy.core.relational import Relational
 
 from symbayes.algebra.build import add, mul, neg, power
 from symbayes.algebra.constants import TWO
-from symbayes.algebra.matrices import shape
+from symbayes.algebra.matrices import as_quadratic_form, shape
 from symbayes.algebra.nodes import BINDERS, Cases, Expr
 from symbayes.algebra.relations import NULL, Relation, less, only_if
 from symbayes.algebra.substitute import swap, unfold
@@ -49,13 +49,13 @@ def random_quantity(q: Question, given: Formula | None, held: Given = None) -> E
     after_data = held is None and bool(q.joint.unknowns)
     if given is None:
         return q.quantity(None) if after_data else _only_variable(q, held)
-    g = q.read(given, numbered=not after_data)
+    g = as_quadratic_form(q.read(given, numbered=not after_data))
     if after_data and not new_symbols(q.joint, g):
         if not depends(g, q.unknowns) and depends(g, q.setting.data):
             raise ModelError(
                 f"`{given}` is observed; say what to hold fixed instead, as in given=[] or given=['{q.joint.unknowns[0].name}']"
             )
-        return q.quantity(given)
+        q.quantity(given)
     if not after_data and not depends(g, [v.name for v in q.joint.variables]) and not new_symbols(q.joint, g):
         raise ModelError(
             f"`{given}` holds no variable of the model; those are {', '.join(str(v.symbol) for v in q.joint.variables)}"
