@@ -121,6 +121,7 @@ def test_given_replaces_the_data():
     assert number(model.variance("x_bar", given=[]), n=4) == pytest.approx(4.25)
     assert number(model.variance("x_bar", given=["m"]), n=4, m=7) == pytest.approx(0.25)
     assert number(model.covariance("x[1]", "x[2]", given=[]), n=4) == pytest.approx(4)
+    assert [model.mean("m", given=["m"]).result, model.variance("m", given=["m"]).result] == [sp.Symbol("m"), 0]
     assert number(model.variance("x_new"), x=[1, 2]) == pytest.approx(1 + 1 / 2.25)
 
 

@@ -27,7 +27,7 @@ from symbayes.probability.marginalise import integrate_out, require_finite
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
 from symbayes.steps.display import Term, plus, term, times
-from symbayes.steps.rules import DEFINITION, LINEARITY
+from symbayes.steps.rules import DEFINITION, KNOWN, LINEARITY
 from symbayes.steps.step import Pair, Rule, say
 
 
@@ -38,7 +38,7 @@ def expect(draft: Draft, measure: Measure, g: Factor, head: Term, infinite: str,
     The measure is a product of densities. `infinite` says what it means if the average diverges.
     """
     if not g.constraints and not depends(g.formula, measure.variables):
-        draft.chain(head).equals(g.formula, Rule("it is known"))
+        draft.chain(head).equals(g.formula, KNOWN)
     for k, density in enumerate(measure.factors):
         if g.symbols.isdisjoint(density.variables):
             continue

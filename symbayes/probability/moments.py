@@ -23,7 +23,7 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.members import Draws, by_equal_indices, polynomial_in_sums
 from symbayes.steps.display import Term, plus, times
 from symbayes.steps.outcome import Diverges, undecided
-from symbayes.steps.rules import INDEPENDENCE, INSERT, LINEARITY, SHORTCUT
+from symbayes.steps.rules import INDEPENDENCE, INSERT, KNOWN, LINEARITY, SHORTCUT
 from symbayes.steps.step import Rule, say
 
 
@@ -31,6 +31,8 @@ from symbayes.steps.step import Rule, say
 def moment(draft: Draft, measure: Measure, summary: Summary, g: Expr) -> Expr:
     """The mean or the variance of `g`; of a vector, the variance is the covariance matrix."""
     moments = Moments(draft, measure, f"the {summary} does not exist")
+    if summary is Summary.MEAN and not depends(g, map(unindexed, measure.variables)):
+        draft.chain(moment_term(measure, summary, g)).equals(g, KNOWN)
     return moments.mean(g) if summary is Summary.MEAN else moments.variance(g)
 
 
@@ -85,6 +87,9 @@ class Moments:
         return self.draft.run(expect, self.measure, Factor(g, g), head, self.infinite).formula
 
     def variance(self, g: Expr) -> Expr:
+        if not self._touched(g):
+            self.draft.chain(moment_term(self.measure, Summary.VARIANCE, g)).equals(ZERO, KNOWN)
+            return ZERO
         if (value := self._from_family(Summary.VARIANCE, g)) is not None:
             return value
         head = moment_term(self.measure, Summary.VARIANCE, g)

@@ -71,6 +71,7 @@ class Question(Draft):
     def read_condition(self, given: Formula, numbered: bool = False) -> list[Relation]:
         found = self.joint.reading.condition(given, self.setting.symbols)
         self.change(asked=self.setting.asked | free_in(r.expr for r in found))
+        scalars_only(*[e for r in found if shape(e := self.joint.lower(r.expr)) != (1, 1)])
         return [Relation(self._of_members(self.joint.lower(r.expr), numbered), r.sign) for r in found]
 
     def _of_members(self, e: Expr, numbered: bool) -> Expr:

@@ -7,13 +7,13 @@ from typing import TypeAlias
 import sympy as sp
 
 from symbayes.algebra.build import add, mul, neg, power, sub
-from symbayes.algebra.constants import TWO, ZERO
+from symbayes.algebra.constants import TWO
 from symbayes.algebra.nodes import Expr, Kind, Stretch
 from symbayes.algebra.polynomial import degrees
 from symbayes.algebra.relations import NONZERO, Relation
 from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import depends, free, order, unindexed
+from symbayes.algebra.trees import depends, free, order
 from symbayes.calculus.cases import with_indicators
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
@@ -127,7 +127,7 @@ def _expected_loss(q: Question, estimator: Expr, loss: Expr, d: Expr, label: str
         if not (quadratic and powers):
             value = moments.mean(g)
             return moments.combined(head, moments.named(g), DEFINITION, value).tidy(value)
-        mean, variance = moments.mean(g), moments.variance(g) if depends(g, map(unindexed, found.variables)) else ZERO
+        mean, variance = moments.mean(g), moments.variance(g)
         shown = plus(
             times(powers[2], moment_term(found, Summary.VARIANCE, g).denoting(variance)),
             subs(loss, {d: moments.named(g)}),

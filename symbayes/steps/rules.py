@@ -19,6 +19,7 @@ DIFFERENTIATE = Rule("differentiate")
 DIFFERENTIATE_AGAIN = Rule("differentiate again")
 DROP_CONSTANTS = Rule("drop the constant factors")
 TAKE_LOGARITHMS = Rule("take logarithms")
+KNOWN = Rule("it is known")
 SHORTCUT = Rule("the shortcut formula")
 OVER_THE_EVENT = Rule("total over the event")
 
