@@ -37,12 +37,12 @@ from symbayes.questions.asking import Question, answered
 from symbayes.questions.criteria import criteria
 from symbayes.questions.estimate import estimate, map_variables, of_functions
 from symbayes.questions.estimators import Estimator
+from symbayes.questions.given import Given, random_quantity
 from symbayes.questions.log_density import LogPosterior
 from symbayes.questions.parameters import is_function, of_likelihood, parameters_in
 from symbayes.questions.posterior import full_conditional, posterior_density
 from symbayes.questions.predictive import predictive_density
 from symbayes.questions.probability import probability_of
-from symbayes.questions.subject import Given, random_quantity
 from symbayes.questions.updating import filter_step, updated_posterior
 
 if TYPE_CHECKING:

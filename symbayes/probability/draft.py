@@ -26,6 +26,7 @@ from symbayes.algebra.trees import base_exponent, depends, factors, names, size
 from symbayes.errors import DoesNotExist
 from symbayes.joint.joint import Joint
 from symbayes.numeric.integrands import nesting
+from symbayes.probability.measure import Factor
 from symbayes.probability.setting import Setting
 from symbayes.render.terminal import words
 from symbayes.steps.display import Times, in_front, times
@@ -155,6 +156,12 @@ class Draft:
     def know(self, relations: Iterable[Relation] = (), integers: Iterable[Expr] = (), new: Iterable[Expr] = ()) -> None:
         """Facts that hold by construction, perhaps of `new` symbols."""
         self.change(facts=self.facts.given(relations, integers), extra=(*self.setting.extra, *new))
+
+    def introduce(self, density: Factor) -> Factor:
+        """Its variables are new unknowns."""
+        self.know(density.constraints, [s.variable for s in density.spans if s.discrete], density.variables[::-1])
+        self.change(unknowns=self.unknowns.union(density.variables))
+        return density
 
     def assume(self, relations: Iterable[Relation], why: str = "This needs {}.") -> None:
         """Conditions of the formula."""

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
-from symbayes.algebra.build import add, div, neg, power, separate, sub
+from symbayes.algebra.build import add, call, div, mul, neg, power, separate, sub
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.facts import Facts, cases, essential
-from symbayes.algebra.nodes import Expr, Holds
-from symbayes.algebra.polynomial import expand
-from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between, holds
+from symbayes.algebra.nodes import Expr, Holds, Indicator
+from symbayes.algebra.polynomial import expand, linear
+from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between, holds, less
 from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import base_exponent, depends, factors, free_in, size, terms
+from symbayes.algebra.trees import base_exponent, depends, factors, free, free_in, size, terms, walk
+from symbayes.calculus.cases import Piece, as_cases, in_pieces, with_indicators
 from symbayes.calculus.eliminate import span_of
 from symbayes.errors import ModelError
 from symbayes.probability.draft import Draft, Stuck, operation, refuse
@@ -26,7 +28,7 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import as_they_are
 from symbayes.steps.display import Label, Term, Times, over, term, times
 from symbayes.steps.rules import OVER_THE_EVENT
-from symbayes.steps.step import say
+from symbayes.steps.step import Pair, Rule, Span, Step, say
 
 
 @operation
@@ -162,3 +164,45 @@ def given_that(
     draft.chain(name).equals(formula)
     density = Factor(name, formula, constraints, spans)
     return Measure.of([density], joint.given, role=measure.role), expressions
+
+
+@operation
+def chance_below(draft: Draft, found: Measure, c: Expr, shown: Expr | None = None) -> Factor:
+    """The distribution function at `c`, a new symbol in the support. The variable may be `shown` as what it stands for."""
+    (span,) = found.spans
+    draft.know(span._replace(variable=c).constraints, [c] * span.discrete, new=[c])
+    event = less(span.variable, c, False)
+    head = found.averaged("P", [Pair(span.variable if shown is None else shown, "≤", c)], holds([event]))
+    below = partial(
+        expect,
+        measure=found,
+        g=Factor(ONE, ONE, (event,)),
+        head=head,
+        infinite="the probability does not exist",
+        rule=OVER_THE_EVENT,
+    )
+    if len(stretches := _stretches(found.factors[0], draft.facts)) == 1:
+        return draft.keep(below(draft.setting))
+    parts = []
+    for lo, hi, _ in stretches:
+        where = tuple(between(lo, c, hi))
+        draft.say("For {},", Span(c, lo, hi, False))
+        parts.append(Piece(lo, hi, draft.keep_where(below(draft.setting.where(where)), where).formula))
+    away = tuple(Relation(sub(c, piece.lo), NONZERO) for piece in parts[1:])
+    draft.items.append(Step(head, value := as_cases(parts, c), Rule("case by case"), where=away))
+    return Factor(head, value)
+
+
+def _stretches(density: Factor, facts: Facts) -> list[Piece]:
+    """Between the points at which a density changes its form or has a pole."""
+    span, f = density.span, with_indicators(density.formula)
+    poles = [
+        e.args[0]
+        for e in walk(f)
+        if e.is_Pow
+        and linear(e.args[0], span.variable)
+        and span.variable in free(e.args[0])
+        and not facts.positive(e.args[1])
+    ]
+    marked = add(f, *[mul(sp.Dummy(), call(Indicator, e)) for e in poles])
+    return not (span.discrete or span.atoms) and in_pieces(marked, span, facts) or [Piece(span.lo, span.hi, f)]

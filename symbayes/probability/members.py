@@ -18,9 +18,12 @@ from symbayes.algebra.polynomial import collect, expand
 from symbayes.algebra.relations import NULL, Relation
 from symbayes.algebra.substitute import rebuild, subs, swap
 from symbayes.algebra.trees import base_exponent, bind, depends, factors, free, free_in, order
-from symbayes.probability.draft import Stuck
+from symbayes.distributions.family import Distribution
+from symbayes.distributions.scalar import Normal
+from symbayes.probability.draft import Draft, Stuck
 from symbayes.probability.measure import Factor
-from symbayes.steps.step import say
+from symbayes.steps.display import Role, term
+from symbayes.steps.step import Span, say
 
 REDUCTIONS = {sp.Sum: sp.Add, sp.Product: sp.Mul, SampleMax: sp.Max, SampleMin: sp.Min}
 MOST_FACTORS = 6  # of a product of sums whose average is expanded
@@ -41,6 +44,24 @@ class Draws(NamedTuple):
         """Whether all its members have one distribution."""
         lone = subs(sp.Tuple(self.density.formula, *self.density.span[1:3]), {self.member: sp.Dummy()})
         return self.plate.i not in free(lone)
+
+    @property
+    def given(self) -> tuple[Expr, ...]:
+        return self.density.name.label.given
+
+    @property
+    def is_normal(self) -> bool:
+        return self.density.law is not None and self.density.law.family is Normal
+
+    def is_reduced_in(self, e: Expr) -> bool:
+        """Whether `e` holds the sample, and not as its general member."""
+        return self.member.base in free(e) and self.member not in free(e)
+
+    def statistic(self, draft: Draft, t: Expr, law: Distribution) -> Factor:
+        """A new variable with this distribution, given the sample's parents."""
+        span, name = Span(t, *law.support(), law.discrete), term(Role.LIKELIHOOD, [t], self.given, law.density(t))
+        draft.require([r for _, r in law.requirements() if not depends(r.expr, draft.unknowns)], "Take {}.")
+        return draft.introduce(Factor(name, law.density(t), span.constraints, (span,), law))
 
     def numbered(self, *expressions: Expr) -> list[Expr]:
         """The members such as x[1] that stand in the expressions."""
@@ -68,11 +89,16 @@ def reduced(e: Expr, samples: Sequence[Draws], value: Callable[[type, Draws, Exp
     return value(type(e), own[0], body)
 
 
-def written_out(
-    samples: Sequence[Draws], expressions: Sequence[Expr], facts: Facts
-) -> tuple[list[Factor], Callable[[Expr], Expr], list[Relation]] | None:
-    """For the smallest sample that says anything, which the checker can integrate over member by member: their
-    densities, how to write an expression in them, and the sizes."""
+class Small(NamedTuple):
+    """Samples that are small enough for the checker to integrate over member by member."""
+
+    densities: list[Factor]
+    rewrite: Callable[[Expr], Expr]  # an expression, in those members
+    sizes: list[Relation]
+
+
+def written_out(samples: Sequence[Draws], expressions: Sequence[Expr], facts: Facts) -> Small | None:
+    """At the least sizes that say anything: two members, or as many as are named."""
     counts = {}
     for d in samples:
         least = max([d.plate.lo + 1, *[s.indices[0] for s in d.numbered(*expressions)]])
@@ -93,7 +119,7 @@ def written_out(
 
     densities = [d.one(k, symbols[member]) for member, (d, k) in members.items()]
     sizes = [Relation(sub(plate.hi, hi), NULL) for plate, hi in counts.items() if not plate.hi.is_Integer]
-    return densities, lambda e: swap(reduced(e, samples, each), symbols), sizes
+    return Small(densities, lambda e: swap(reduced(e, samples, each), symbols), sizes)
 
 
 def as_sums(g: Expr, samples: Sequence[Draws]) -> tuple[Expr, dict[Expr, tuple[type, Draws, Expr]]]:

@@ -122,7 +122,7 @@ class Moments:
         return value
 
     def _has_sums(self, g: Expr) -> bool:
-        return any(d.member.base in free(g) and d.member not in free(g) for d in self.samples)
+        return any(d.is_reduced_in(g) for d in self.samples)
 
     def _total(self, plate: Plate, e: Expr) -> Expr:
         return sample_of(self.draft.setting, Plates([plate])).total(e)
@@ -130,7 +130,7 @@ class Moments:
     def _members(self) -> Moments:
         """The moments of one member, given its parents."""
         if self._one is None:
-            given = dict.fromkeys(s for d in self.samples for s in d.density.name.label.given)
+            given = dict.fromkeys(s for d in self.samples for s in d.given)
             self._one = Moments(self.draft, Measure.of([d.density for d in self.samples], given), self.infinite)
         return self._one
 

@@ -39,8 +39,14 @@ def recognise(draft: Draft, density: Factor, rule: Rule | None = None) -> Factor
     return name_family(draft, density, law, "This is") if law else density
 
 
+def stated_law(density: Factor) -> Distributed:
+    assert density.law
+    law = Law(density.span.variable, density.name.label.given, density.law)
+    return Distributed(density.name, density.formula, law=law)
+
+
 def name_family(draft: Draft, density: Factor, law: Distribution, opening: str) -> Factor:
-    t, head = density.span.variable, density.name
+    density = replace(density, formula=law.density(density.span.variable), law=law)
     draft.say(f"{opening} {law.family.spoken} distribution:")
-    draft.items.append(Distributed(head, law.density(t), final=True, law=Law(t, head.label.given, law)))
-    return replace(density, formula=law.density(t), law=law)
+    draft.items.append(replace(stated_law(density), final=True))
+    return density

@@ -4,41 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import TypeVar
 
-import sympy as sp
-
-from symbayes.algebra.build import add, call, log, mul, neg, sub
+from symbayes.algebra.build import log, neg
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
-from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import Array, det, rows, shape, transpose
-from symbayes.algebra.nodes import Expr, Indicator
-from symbayes.algebra.polynomial import linear
-from symbayes.algebra.relations import NONZERO, Relation, between, holds, less
+from symbayes.algebra.nodes import Expr
+from symbayes.algebra.relations import Relation, between, holds, less
 from symbayes.algebra.tidy import log_of, tidy
-from symbayes.algebra.trees import free, walk
-from symbayes.calculus.cases import Piece, as_cases, in_pieces, with_indicators
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.family import Summary
 from symbayes.distributions.vector import MultivariateNormal
 from symbayes.joint.source import Formula
 from symbayes.probability.draft import Draft, Stuck, refuse
-from symbayes.probability.expect import expect
+from symbayes.probability.events import chance_below
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.moments import moment
 from symbayes.probability.push import push_forward
 from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.entropy import average_by_terms
 from symbayes.questions.estimate import maximum
+from symbayes.questions.given import Given
 from symbayes.questions.interval import quantile_function, quantiles_by_definition, read_level
 from symbayes.questions.moments import heading
 from symbayes.questions.objective import Objective
 from symbayes.questions.posterior import density_by_definition
-from symbayes.questions.subject import Define, Given, Subject
+from symbayes.questions.subject import Define, Subject
 from symbayes.steps.display import Label, at, term, times
-from symbayes.steps.rules import DEFINITION, OVER_THE_EVENT, TAKE_LOGARITHMS
-from symbayes.steps.step import Definition, Distributed, Law, Pair, Rule, Span, Step, say
+from symbayes.steps.rules import DEFINITION, TAKE_LOGARITHMS
+from symbayes.steps.step import Definition, Distributed, Law, Pair, say
 
 T = TypeVar("T")
 
@@ -100,47 +94,6 @@ def _of_normal_vector(q: Question, g: Expr, name: Formula, given: Given) -> Answ
     return Subject.of(q, [g], given).derive(None, use)
 
 
-def _below(draft: Draft, found: Measure, c: Expr) -> Factor:
-    """The distribution function at `c`, a new symbol in the support."""
-    (span,) = found.spans
-    draft.know(span._replace(variable=c).constraints, [c] * span.discrete, new=[c])
-    event = less(span.variable, c, False)
-    head = found.averaged("P", [Pair(span.variable, "≤", c)], holds([event]))
-    below = partial(
-        expect,
-        measure=found,
-        g=Factor(ONE, ONE, (event,)),
-        head=head,
-        infinite="the probability does not exist",
-        rule=OVER_THE_EVENT,
-    )
-    if len(stretches := _stretches(found.factors[0], draft.facts)) == 1:
-        return draft.keep(below(draft.setting))
-    parts = []
-    for lo, hi, _ in stretches:
-        where = tuple(between(lo, c, hi))
-        draft.say("For {},", Span(c, lo, hi, False))
-        parts.append(Piece(lo, hi, draft.keep_where(below(draft.setting.where(where)), where).formula))
-    away = tuple(Relation(sub(c, piece.lo), NONZERO) for piece in parts[1:])
-    draft.items.append(Step(head, value := as_cases(parts, c), Rule("case by case"), where=away))
-    return Factor(head, value)
-
-
-def _stretches(density: Factor, facts: Facts) -> list[Piece]:
-    """Between the points at which a density changes its form or has a pole."""
-    span, f = density.span, with_indicators(density.formula)
-    poles = [
-        e.args[0]
-        for e in walk(f)
-        if e.is_Pow
-        and linear(e.args[0], span.variable)
-        and span.variable in free(e.args[0])
-        and not facts.positive(e.args[1])
-    ]
-    marked = add(f, *[mul(sp.Dummy(), call(Indicator, e)) for e in poles])
-    return not (span.discrete or span.atoms) and in_pieces(marked, span, facts) or [Piece(span.lo, span.hi, f)]
-
-
 def distribution_function(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
     u = q.variable_named(name, g)
     q.know(integers=[u] * q.facts.is_integer(g))
@@ -148,7 +101,7 @@ def distribution_function(q: Question, g: Expr, name: Formula, given: Given) -> 
     def use(draft: Draft, found: Measure) -> Expr:
         draft.heading("Distribution function")
         draft.change(needed=draft.setting.needed + found.spans[0]._replace(variable=u).constraints)
-        return draft.conclude(_below(draft, found, u).formula)
+        return draft.conclude(draft.run(chance_below, found, u).formula)
 
     return Answer(
         _through_density(q, g, given, lambda joint, g: Answer(joint.average(holds([less(g, u, False)]))), use)
@@ -156,7 +109,7 @@ def distribution_function(q: Question, g: Expr, name: Formula, given: Given) -> 
 
 
 def solved_quantile(draft: Draft, found: Measure, c: Expr, level: Expr) -> Expr:
-    below, (span,) = _below(draft, found, c), found.spans
+    below, (span,) = draft.run(chance_below, found, c), found.spans
     value = tidy(quantile_function(draft, below.formula, span._replace(variable=c))(level), draft.facts)
     if not span.discrete:
         draft.say("Set this equal to {}, and solve:", level)

@@ -14,7 +14,7 @@ from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Facts, cases
 from symbayes.algebra.invert import Solution, bound_on, invert
 from symbayes.algebra.limits import limit
-from symbayes.algebra.nodes import Cases, Expr, Indicator, Kind, Name, PhiInverse, Quantile, StudentQuantile
+from symbayes.algebra.nodes import Cases, Expr, Kind, Name, PhiInverse, Quantile, StudentQuantile
 from symbayes.algebra.polynomial import factor
 from symbayes.algebra.relations import NEGATIVE, POSITIVE, Relation, between, branches, holds, less
 from symbayes.algebra.substitute import subs, swap
@@ -27,13 +27,12 @@ from symbayes.joint.source import Formula
 from symbayes.numeric.optimise import Densest
 from symbayes.probability.condition import kernel_of
 from symbayes.probability.draft import Draft, Stuck
-from symbayes.probability.expect import expect
+from symbayes.probability.events import chance_below
 from symbayes.probability.measure import Factor, Measure
 from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.posterior import posterior_of
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Term, at, plus, times
-from symbayes.steps.rules import OVER_THE_EVENT
 from symbayes.steps.step import Bracket, Pair, Span, say
 
 LONGEST_SEARCHED = 60  # distribution function in which one root is looked for inside the search for another
@@ -72,17 +71,10 @@ def _distribution_function(
     state_model(q)
     q.require(between(ZERO, level, ONE), "Take {}.")
     c = q.setting.fresh("c", "z")
-    head = q.define_by(q.setting.unknowns_in(g), partial(answer, c)).averaged(
-        "P", [Pair(g, "≤", c)], call(Indicator, sub(c, g))
-    )
+    q.define_by(q.setting.unknowns_in(g), partial(answer, c))
     found = posterior_of(q, g, q.setting.fresh("u", "w"))
-    (span,) = found.spans
     q.heading("Credible interval")
-    q.know(span._replace(variable=c).constraints, [c] * span.discrete, new=[c])
-    event = Factor(ONE, ONE, (less(span.variable, c, False),))
-    return DistributionFunction(
-        found.factors[0], q.run(expect, found, event, head, "the interval does not exist", OVER_THE_EVENT), c
-    )
+    return DistributionFunction(found.factors[0], q.run(chance_below, found, c, g), c)
 
 
 def quantile_function(q: Draft, cdf: Expr, span: Span) -> Callable[[Expr], Expr]:

@@ -22,7 +22,8 @@ from symbayes.probability.draft import Draft, Stuck, refuse
 from symbayes.probability.measure import Measure
 from symbayes.probability.moments import Moments, moment, moment_term
 from symbayes.questions.asking import Question, scalars_only
-from symbayes.questions.subject import Given, Subject
+from symbayes.questions.given import Given
+from symbayes.questions.subject import Subject
 from symbayes.steps.display import Role, Term, over, plus, times
 from symbayes.steps.rules import DEFINITION, SHORTCUT
 from symbayes.steps.step import Rule

@@ -25,7 +25,8 @@ from symbayes.probability.measure import Measure
 from symbayes.probability.push import push_forward
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
-from symbayes.questions.subject import Given, Subject, new_symbols
+from symbayes.questions.given import Given, new_symbols
+from symbayes.questions.subject import Subject
 from symbayes.steps.display import Term, plus, times
 from symbayes.steps.step import Rule
 
