@@ -42,6 +42,11 @@ def test_a_bound_has_the_mass_of_its_tail():
     assert answer("x ~ Censored(Normal(0, sd=1), lower=1)", "median") == pytest.approx(1)
 
 
+@pytest.mark.parametrize("c, expected", [(2, math.exp(-1)), (1, 0), (0.5, 0)])
+def test_nothing_survives_its_bound(c, expected):
+    assert answer("x ~ Censored(Exponential(rate=1), upper=c)", "probability", "x > 1", c=c) == pytest.approx(expected)
+
+
 def test_censored_counts():
     expected = stats.poisson(2).expect(lambda k: np.minimum(k, 3))
     assert answer("x ~ Censored(Poisson(r), upper=3)", "mean", r=2) == pytest.approx(expected)
@@ -70,7 +75,8 @@ def test_a_joint_kernel_is_used_as_a_whole():
     assert log_posterior([1, 2]) - log_posterior([3, 1]) == pytest.approx(math.log(3**-2.5 * 2 / (4**-2.5 * 3)))
     a, b = sp.symbols("a b")
     proper = sb.Model({(a, b): sb.Proportional(a + b, 0, 1)})
-    assert number(proper.covariance(a, b, given=[])) == pytest.approx(-1 / 144)
+    assert number(proper.covariance(a, b)) == pytest.approx(-1 / 144)
+    assert answer("a, b ~ Proportional(a + b, 0, 1); x ~ Bernoulli(a)", "marginal", x=1) == pytest.approx(7 / 12)
 
 
 def test_the_page_shows_a_normaliser_that_holds_an_unknown():
@@ -93,6 +99,7 @@ def test_python_builds_them_too():
         (lambda: parse("x ~ Truncated(3, lower=2)"), "other distributions"),
         (lambda: parse("x ~ Normal(Normal(0, sd=1), sd=1)"), "its own `~`"),
         (lambda: parse("c ~ Exponential(rate=1); x ~ Censored(Exponential(rate=1), upper=c)"), "must be known"),
+        (lambda: parse("x ~ Censored(Poisson(2), upper=5/2)"), "whole number"),
         (lambda: parse(SPIKE).map(), "has a mass"),
         (lambda: parse(SPIKE).hdi(), "has a mass"),
         (lambda: parse(LIFE).mle("c"), "must be known"),

@@ -93,6 +93,8 @@ def test_a_likelihood_ratio_is_a_function_of_students_statistic():
 def test_a_ratio_is_0_where_the_hypothesis_rules_out_the_data():
     found = parse("x[i] ~ Uniform(0, t) for i in 1..n").likelihood_ratio("t == c", "t")
     assert [number(found, x=[1, 2], c=c) for c in (1.5, 4)] == pytest.approx([0, 0.25])
+    with pytest.raises(sb.NoClosedForm):
+        parse("x[i] ~ Uniform(0, t) for i in 1..n").likelihood_ratio("t <= 1", "t")
 
 
 @pytest.mark.parametrize(

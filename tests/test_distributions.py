@@ -154,6 +154,16 @@ def test_an_expression_need_be_real_only_where_it_is_used():
     assert number(found) == pytest.approx(stats.halfnorm.expect(math.sqrt))
 
 
+def test_a_total_bounds_each_of_three_terms():
+    model = parse("x ~ Exponential(rate=1); y ~ Exponential(rate=1); z ~ Exponential(rate=1)")
+    assert number(model.variance("x", given=["x + y + z == 3"])) == pytest.approx(stats.beta(1, 2, scale=3).var())
+
+
+def test_a_condition_on_a_vector_is_refused():
+    with pytest.raises(sb.ModelError, match="vector"):
+        REGRESSION.probability("y'*y < 1")
+
+
 def test_two_members_are_not_taken_for_one():
     with pytest.raises(sb.NoClosedForm):
         answer("x[i] ~ Uniform(0, 1) for i in 1..n", "mean", "sum(sum(x[i]*x[j] for j in 1..n) for i in 1..n)", n=3)

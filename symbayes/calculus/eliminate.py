@@ -129,7 +129,8 @@ def stage_for(
 
 def _with_atoms(smooth: Stage, f: Expr, constraints: list[Relation], atoms: Sequence[Expr]) -> Stage:
     """The integral of `f` between the atoms, and its values at those that meet the constraints."""
-    t, lo, hi, facts = smooth.problem.t, smooth.problem.lo, smooth.problem.hi, smooth.problem.facts
+    t, lo, hi = smooth.problem.span[:3]
+    facts = smooth.problem.facts.without(lambda r: t in free(r.expr))  # those would take the range to be occupied
     own, rest = ([r for r in constraints if (t in free(r.expr)) == about] for about in (True, False))
     met = {atom: {(there := r.map({t: atom})): facts.decide(there) for r in own} for atom in atoms}
     kept = {atom: tuple(r for r in found if not found[r]) for atom, found in met.items() if False not in found.values()}

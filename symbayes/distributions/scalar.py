@@ -30,7 +30,8 @@ Beta = Family("Beta", "a, b", "x^(a - 1)*(1 - x)^(b - 1)/beta(a, b)", UNIT, "a >
 Uniform = Family(
     "Uniform", "a, b", "1/(b - a)", ("a", "b"), "a < b",
     within=lambda a, b: Beta(b, b) if (a, b) == (0, 1) else None,
-    among=lambda d: {"a": ZERO, "b": ONE} if d.family is Beta and d.values == [1, 1] else None, aliases="U", in_sympy="Uniform a b",
+    among=lambda d: {"a": ZERO, "b": ONE} if d.family is Beta and d.values == [1, 1] else None,
+    aliases="U", in_sympy="Uniform a b",
 )
 BetaPrime = Family(
     "BetaPrime", "a, b", "x^(a - 1)*(1 + x)^(-a - b)/beta(a, b)", HALF_LINE, "a > 0, b > 0", in_sympy="BetaPrime a b"

@@ -198,12 +198,9 @@ class Joint:
             if value in INFINITE and name not in (("hi", "upper") if value == sp.oo else ("lo", "lower")):
                 hint = "; for an improper flat prior write Flat(lo, hi)" if part.name.endswith("Uniform") else ""
                 raise d.error(f"{part}: its {name} must be finite{hint}")
-            whole = (
-                name in part.family.counts.split()
-                or part.discrete
-                and name in ("lower", "upper")
-                and not value.is_Number
-            )
+            is_bound = part.discrete and name in ("lower", "upper")
+            rounded = value.is_Number and part.family.origin is Origin.KERNEL  # a truncation may fall between counts
+            whole = name in part.family.counts.split() or is_bound and not rounded
             if whole and value not in INFINITE and value not in d.distribution.atoms:
                 self._count(d, name, value)
 

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.facts import Facts
+from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import between
 from symbayes.algebra.tidy import tidy
 from symbayes.algebra.trees import depends
 from symbayes.distributions.scalar import Proportional
 from symbayes.joint.joint import Integrator
-from symbayes.joint.source import Source
+from symbayes.joint.source import Source, stem
+from symbayes.joint.structure import used
 from symbayes.steps.outcome import Solved
 from symbayes.steps.step import Span
 
@@ -34,4 +36,11 @@ def factorised(source: Source, integrator: Integrator) -> Source:
             )
         kernel = tidy(area.value, facts.given(area.conditions)) if isinstance(area, Solved) else ONE
         declared[k] = replace(d, distribution=Proportional(kernel, lo, hi))
-    return replace(source, declared=[replace(d, later=()) for d in declared])
+    return replace(source, declared=[replace(d, later=()) for d in declared], observed=source.observed or _data(source))
+
+
+def _data(source: Source) -> list[Expr]:
+    """No part of a joint prior is taken for data, unless the model has nothing else."""
+    together = [s for d in source.declared if d.later for s in (d.symbol, *d.later)]
+    parents = frozenset(together).union(*map(used, source.declared))
+    return together and ([stem(d.symbol) for d in source.declared if stem(d.symbol) not in parents] or together)

@@ -73,9 +73,7 @@ def _declared(
     variables: Sequence[Expr], law: Distribution, error: Callable[[str], ModelError] = ModelError
 ) -> list[Declared]:
     if len(variables) > 1 and (law.family is not Proportional or law.plates or not all(v.is_Symbol for v in variables)):
-        raise error(
-            "several names share only a kernel, as in `a, b ~ Proportional((a + b)^(-5/2), 0, oo)`; or write one `~` for each"
-        )
+        raise error("give each name its own `~`, or give them a joint kernel: `a, b ~ Proportional(a + b, 0, 1)`")
     return [Declared(v, law, error, tuple(variables[k + 1 :])) for k, v in enumerate(variables)]
 
 

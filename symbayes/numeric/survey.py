@@ -93,7 +93,10 @@ def fails_to_decay(log_f: Function, span: Range, ndim: int) -> Numbers:
         x, slope = span.place(-inwards * np.concatenate(probes))
         size = log_f(x) + slope
         near, beyond = ((size[k] >= size[k + 1 : k + 4].max(axis=0) - 1e-5) & (size[k] > -1e9) for k in (0, 4))
-        found = found | (np.where(size[4] < np.inf, beyond & (near | (size[4] > size[0])), near))
+        cancelled = (
+            (size[4] == -np.inf) & (size[0] > -1e9) & (size[0] >= size[1:4].max(axis=0) - 1e-2)
+        )  # as in 1 - |1 - t|
+        found = found | cancelled | (np.where(size[4] < np.inf, beyond & (near | (size[4] > size[0])), near))
     return found & (span.lo < span.hi)
 
 

@@ -58,7 +58,8 @@ def _average(
     own = [r for r in density.constraints if t in free(r.expr)]
     if density.span.discrete:
         _require_defined(g, t, own, draft.facts, infinite)
-    rest = Factor(ONE, ONE, tuple(r for r in density.constraints if r not in own), density.spans[1:])
+    implied = region(t, own, facts, density.span.discrete).rest
+    rest = Factor(ONE, ONE, (*[r for r in density.constraints if r not in own], *implied), density.spans[1:])
     attempt = partial(
         stage_for,
         mul(g.formula, with_indicators(density.formula)),
@@ -74,7 +75,6 @@ def _average(
         raise Stuck(say("{}", head))
     step = attempt(True) if step.outcome is None and not others else step
     require_finite(draft.setting, [step], infinite)
-    implied = region(t, own, facts, density.span.discrete).rest
     event = tuple(
         r for r in step.constraints if r not in implied and (depends(r.expr, others) or not draft.facts.decide(r))
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -173,11 +172,11 @@ def by_equal_indices(
     def groupings(items: Sequence[int]) -> Iterator[list[list[int]]]:
         return multiset_partitions(list(items)) if items else iter([[]])
 
+    def moment(part: list[int]) -> Expr:
+        return mean(mul(*[sums[k][1] for k in part]))
+
     def cumulant(group: list[int]) -> Expr:
-        return add(*[
-            mul(sp.Integer((-1) ** (len(p) - 1) * math.factorial(len(p) - 1)), *[mean(mul(*[sums[k][1] for k in part])) for part in p])
-            for p in groupings(group)
-        ])  # fmt: skip
+        return add(*[mul(*map(sp.Integer, range(-1, -len(p), -1)), *map(moment, p)) for p in groupings(group)])
 
     alike = (p for p in groupings(range(len(sums))) if all(len({sums[k][0].plate for k in group}) == 1 for group in p))
     return add(*[mul(*[total(sums[group[0]][0].plate, cumulant(group)) for group in p]) for p in alike])

@@ -13,7 +13,7 @@ import sympy as sp
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import depends, free, free_in, order
+from symbayes.algebra.trees import depends, free, free_in, order, terms
 from symbayes.calculus.integrate import area_under, time_limit
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
@@ -71,7 +71,7 @@ class Question(Draft):
     def read_condition(self, given: Formula, numbered: bool = False) -> list[Relation]:
         found = self.joint.reading.condition(given, self.setting.symbols)
         self.change(asked=self.setting.asked | free_in(r.expr for r in found))
-        scalars_only(*[e for r in found if shape(e := self.joint.lower(r.expr)) != (1, 1)])
+        scalars_only(*[e for r in found for e in terms(self.joint.lower(r.expr))])
         return [Relation(self._of_members(self.joint.lower(r.expr), numbered), r.sign) for r in found]
 
     def _of_members(self, e: Expr, numbered: bool) -> Expr:
@@ -172,9 +172,7 @@ def densities_only(joint: Joint, *expressions: Expr) -> None:
     """The height of a density cannot be compared with a mass."""
     for v in joint.variables:
         if v.span.atoms and v.name in free_in(expressions):
-            raise ModelError(
-                f"this question needs a density, and `{v.symbol}` has a mass at {v.span.atoms[0]}; ask for a probability or a mean"
-            )
+            raise ModelError(f"`{v.symbol}` has a mass at {v.span.atoms[0]}; ask for a probability or a mean instead")
 
 
 def scalars_only(*expressions: Expr) -> None:

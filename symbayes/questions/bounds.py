@@ -14,7 +14,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, Relation
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.tidy import reduce_relation, shortest, tidy
+from symbayes.algebra.tidy import shortest, tidy
 from symbayes.algebra.trees import base_exponent, depends, factors, free, node
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
@@ -104,7 +104,9 @@ def likelihood_ratio(q: Question, variables: list[Expr], hypothesis: Formula) ->
     best = q.run(maximum, whole, False, "")
     values, limits = _fixed_by(q, stated, variables)
     q.heading("Under the hypothesis")
-    constraints = [reduce_relation(r.map(values), q.facts) for r in (*whole.constraints, *limits)]
+    if limits and any(depends(r.expr, q.setting.data) for r in whole.constraints):
+        raise Stuck(say("the maximum where {}, since the data bound the parameters too", limits))
+    constraints = [r.map(values) for r in (*whole.constraints, *limits)]
     rest = [t for t in variables if t not in values]
     q.require([r for r in constraints if not depends(r.expr, [*rest, *q.setting.data])], "Take {}.")
     possible = [

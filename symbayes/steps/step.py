@@ -55,7 +55,7 @@ class Span(NamedTuple):
 
     @property
     def constraints(self) -> tuple[Relation, ...]:
-        closed = [self.discrete or end in self.atoms for end in (self.lo, self.hi)]
+        closed = [self.discrete or any(map(end.has, self.atoms)) for end in (self.lo, self.hi)]
         return *between(self.lo, self.variable, sp.oo, not closed[0]), *between(
             -sp.oo, self.variable, self.hi, not closed[1]
         )
