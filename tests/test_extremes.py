@@ -145,3 +145,36 @@ def test_a_series_with_huge_parameters_gives_way_to_quadrature():
     found = answer("t ~ Beta(2000, 1000); x ~ Bernoulli(t^2/(1 + t))", "mean", x=1)
     prior = stats.beta(2000, 1000)
     assert found == pytest.approx(prior.expect(lambda t: t**3 / (1 + t)) / prior.expect(lambda t: t**2 / (1 + t)))
+
+
+def test_a_quantile_below_the_floats_fails_no_check():
+    found = answer("t ~ Gamma(a, rate=b); x ~ Beta(t + 1, 1)", "interval", "t", 0.999, a=500, b=2, x=0.2)
+    assert found == pytest.approx((119.29837174173963, 160.1178068283172))
+
+
+def test_impossible_data_have_no_shortest_interval():
+    with pytest.raises(sb.SymbayesError):
+        answer("t ~ Uniform(50, 60); x[i] ~ Density(exp(t^2 - x[i]), t^2, oo) for i in 1..n", "hdi", x=[0.5, 0.5])
+
+
+def test_a_tiny_variance_far_from_0():
+    found = answer("t ~ Logistic(0, 0.3); x ~ Poisson(2*exp(t))", "variance", x=10**9)
+    assert found == pytest.approx(1e-9, rel=1e-4)
+
+
+def test_a_maximum_next_to_0_at_a_huge_count():
+    model = "t ~ Proportional(1 + t^2, 0, 1); x[i] ~ NegativeBinomial(2.5, t) for i in 1..n"
+    assert answer(model, "map", x=[10**9]) == pytest.approx(2.5e-9, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "model, question, arguments, values",
+    [
+        ("t ~ Beta(1, 0.3); x ~ NegativeBinomial(2.5, 1/10 + 4*t/5)", "map", [], {"x": 10**9}),
+        ("t ~ Cauchy(0, 1); x ~ Normal(0.5, var=exp(t))", "interval", ["t", 0.5], {"x": 0.5}),
+        ("t ~ Density(2 - 4*abs(t - 1/2), 0, 1); x ~ Binomial(k, 1/10 + 4*t/5)", "mean", ["1/t^2"], {"k": 10**6, "x": 10**6}),
+    ],
+)  # fmt: skip
+def test_what_is_infinite_far_from_the_mass_gets_no_number(model, question, arguments, values):
+    with pytest.raises(sb.SymbayesError):
+        answer(model, question, *arguments, **values)

@@ -207,7 +207,7 @@ def _of_quantile(scope: Any, e: Expr) -> Numbers:
     there, level = scope.inner({t: scope.value(e)}), abs(scope.value(q))
     miss = -np.inf if step else np.log(abs(there.value(cdf) - scope.value(q)))
     share = np.maximum(error(there, cdf), miss) - np.log(min(level, 1 - level) or 1.0)
-    return np.where(share < ENOUGH, -np.inf, np.inf) if step else share + scope.size(e)
+    return np.where(share < ENOUGH, -np.inf, np.inf) if step else share + np.maximum(scope.size(e), SMALLEST)
 
 
 def _shaken(scope: Floats | Precise, e: Expr, argument: Expr, twin: Expr) -> Numbers:

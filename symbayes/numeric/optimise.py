@@ -267,7 +267,8 @@ class Densest:
         )
         values = line(x := line.nodes())
         values = np.where(np.isinf(values) & (values > 0), np.finfo(float).max, values)
-        summits = np.flatnonzero(survey.summits(values))
+        if not len(summits := np.flatnonzero(survey.summits(values))):
+            raise NoMaximum("these data are impossible, whatever the parameter")
         height, best = max(line.climb(x, k) for k in sorted(summits, key=lambda k: -values[k])[:CLIMBED])
         x, values = np.append(x, best), np.append(values, height)
         x, values = x[order := np.argsort(x)], values[order]
