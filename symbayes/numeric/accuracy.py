@@ -116,6 +116,7 @@ def _error(scope: Floats | Precise, e: Expr) -> Numbers:
     if kind is At:
         t, value = args[1]
         inside = error(scope.inner({t: scope.given(value)}), args[0])
+        inside = np.fmax(inside, _pole(scope, value)) if type(value) is Quantile else inside  # it may have underflowed
         return inside if shape(t) else np.fmax(inside, _shaken(scope, e, value, at(args[0], {t: _SHAKEN})))
     inherited, own = _inherited(scope, e), scope.size(e) + _rounding(scope, e)
     if kind in (sp.Add, sp.Mul) or kind is sp.Sum and args[0].is_Indexed:  # whole numbers stay exact
