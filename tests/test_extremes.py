@@ -171,10 +171,11 @@ def test_a_maximum_next_to_0_at_a_huge_count():
     "model, question, arguments, values",
     [
         ("t ~ Beta(1, 0.3); x ~ NegativeBinomial(2.5, 1/10 + 4*t/5)", "map", [], {"x": 10**9}),
+        ("x ~ Cauchy(0, t)", "mle", ["t"], {"x": 0}),
         ("t ~ Cauchy(0, 1); x ~ Normal(0.5, var=exp(t))", "interval", ["t", 0.5], {"x": 0.5}),
         ("t ~ Density(2 - 4*abs(t - 1/2), 0, 1); x ~ Binomial(k, 1/10 + 4*t/5)", "mean", ["1/t^2"], {"k": 10**6, "x": 10**6}),
     ],
 )  # fmt: skip
-def test_what_is_infinite_far_from_the_mass_gets_no_number(model, question, arguments, values):
+def test_what_is_infinite_gets_no_number(model, question, arguments, values):
     with pytest.raises(sb.SymbayesError):
         answer(model, question, *arguments, **values)

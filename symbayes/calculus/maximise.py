@@ -255,6 +255,13 @@ def _pole(product: Expr, t: Expr, end: Expr) -> Expr:
     return add(*orders)
 
 
+def _may_gain_a_pole(product: Expr, t: Expr, end: Expr, facts: Facts) -> bool:
+    """Whether, for some data, another denominator of the score is 0 at the end."""
+    below = [base for base, k in map(base_exponent, factors(product)) if k.is_Number and k < 0 and not base.has(sp.log)]
+    there = [expand(subs(base, {t: end})) for base in below if t in free(base)]
+    return any(facts.sign(e) & NULL and not is_zero(e) for e in there)
+
+
 def _at_root(peak: Peak, h: Expr, product: Expr, inside: Facts, facts: Facts, interior: bool) -> Peak | None:
     t, lo, hi = peak.t, peak.lo, peak.hi
     found = _down_crossing(h, t, inside, lo, hi)
@@ -280,7 +287,8 @@ def _at_root(peak: Peak, h: Expr, product: Expr, inside: Facts, facts: Facts, in
         if known.nonnegative(neg(gap)):
             return _at_end(peak, not lower, inside)
         if interior or pole is not ZERO:
-            needs.append(Relation(gap, POSITIVE if interior or pole is not ONE else NONNEGATIVE))
+            may_touch = not interior and pole is ONE and not _may_gain_a_pole(product, t, end, known)
+            needs.append(Relation(gap, NONNEGATIVE if may_touch else POSITIVE))
         elif not known.nonnegative(gap):
             estimate = call(sp.Max if lower else sp.Min, estimate, end)
     conditions = undecided(needs, facts)
