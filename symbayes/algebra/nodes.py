@@ -191,7 +191,8 @@ class ScipyQuantile(sp.Function):
         below, above = (cdf(*shapes, np.clip(x + side * (1e-10 * abs(x) + 1e-300), *cls.ends)) for side in (-1, 1))
         for k in map(tuple, np.argwhere((below > q * (1 + 1e-14)) | (above < q * (1 - 1e-14)))):
             x[k] = least(lambda t: cdf(*[shape[k] for shape in shapes], t) >= q[k], *cls.ends, False)  # noqa: B023
-        return np.where((q > 1e-300) & (q < 1 - 1e-12), x, np.nan)[()]  # otherwise floats have lost the probability
+        kept = (q > 1e-300) & (q < 1 - 1e-12) & (abs(x) < 1e140)  # floats lose the probability, or the square of x
+        return np.where(kept, x, np.nan)[()]
 
 
 class BetaQuantile(ScipyQuantile):

@@ -152,7 +152,9 @@ PLAIN: dict[type, Callable[..., Numbers]] = {
     nodes.Indicator: lambda x: (x >= 0) * 1.0,
     nodes.PhiInverse: scipy("ndtri"),
     nodes.BetaI: lambda x, a, b: scipy("betainc")(a, b, x),
-    nodes.StudentCdf: lambda t, df: scipy("stdtr")(df, t),
+    nodes.StudentCdf: lambda t, df: np.where(
+        (abs(t) > 1e140) & (abs(t) < np.inf) & (df < 3), np.nan, scipy("stdtr")(df, t)
+    )[()],
     nodes.Hyper: _hyper,
     nodes.HyperU: _hyperu,
 }
