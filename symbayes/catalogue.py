@@ -32,23 +32,26 @@ def _families(module: str) -> list[str]:
     return [ast.unparse(line.targets[0]) for line in calls]
 
 
-def without_model() -> list[str]:
-    """The questions that need no model."""
-    return [name for name, module in public_names().items() if module.startswith("symbayes.questions.")]
+def _taking_check(body: list[ast.stmt]) -> dict[str, ast.FunctionDef]:
+    return {f.name: f for f in body if isinstance(f, ast.FunctionDef) and "check" in [a.arg for a in f.args.kwonlyargs]}
 
 
 @functools.cache
 def questions() -> dict[str, ast.FunctionDef]:
-    """The methods of `Model` that take `check`, and then the standalone ones."""
-    methods = [f for line in _body("symbayes.model") if isinstance(line, ast.ClassDef) for f in line.body]
-    functions = [f for module in dict.fromkeys(map(public_names().__getitem__, without_model())) for f in _body(module)]
-    defined = [f for f in (*methods, *functions) if isinstance(f, ast.FunctionDef)]
-    return {f.name: f for f in defined if "check" in [a.arg for a in f.args.kwonlyargs]}
+    """The methods of `Model` that take `check`."""
+    return _taking_check([f for line in _body("symbayes.model") if isinstance(line, ast.ClassDef) for f in line.body])
 
 
-def described_question(name: str) -> tuple[str, str]:
-    """How it is written, and the first sentence about it."""
-    takes = (function := questions()[name]).args
+@functools.cache
+def without_model() -> dict[str, ast.FunctionDef]:
+    """The questions that need no model."""
+    modules = dict.fromkeys(module for module in public_names().values() if module.startswith("symbayes.questions."))
+    return _taking_check([f for module in modules for f in _body(module)])
+
+
+def described(function: ast.FunctionDef) -> tuple[str, str]:
+    """How a question is written, and the first sentence about it."""
+    name, takes = function.name, function.args
     names = [a.arg for a in takes.args if a.arg != "self"] + [f"{a.arg}..." for a in [takes.vararg] if a]
     names += [f"{a.arg}=" for a in takes.kwonlyargs if a.arg != "check"]
     first = re.split(r"(?<=\.)\s", " ".join((ast.get_docstring(function) or "").split()))[0]

@@ -230,6 +230,12 @@ def test_a_wrong_theorem_about_samples_is_caught(monkeypatch):
         parse("x[i] ~ Normal(0, sd=1) for i in 1..n").mean(f"exp(-{SCATTER})")
 
 
+@pytest.mark.parametrize("question, expected", [("entropy(2*x)", "log 6"), ("entropy(Uniform(0, 5))", "log 5")])
+def test_entropy_is_of_the_model_or_of_a_distribution(run, question, expected):
+    status, said = run("derive", "x ~ Uniform(0, 3)", question)
+    assert status == 0 and expected in said
+
+
 def test_the_command_line_takes_given(run):
     status, said = run("derive", "p ~ Beta(a, b); x ~ Binomial(n, p)", "probability(x > 0, given=[p])")
     assert status == 0 and "1 − (1 − p)ⁿ" in said

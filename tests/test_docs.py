@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from symbayes.catalogue import questions
+from symbayes.catalogue import questions, without_model
 from symbayes.distributions.family import FAMILIES
 
 ROOT = Path(__file__).parent.parent
@@ -38,4 +38,8 @@ def test_links_lead_somewhere():
 
 def test_the_reference_is_complete():
     assert [name for name in FAMILIES if f"`{name}(" not in TEXTS["models.md"]] == []
-    assert [name for name in questions() if f"{name}(" not in TEXTS["questions.md"] + TEXTS["distributions.md"]] == []
+    assert [
+        name
+        for name in questions() | without_model()
+        if f"{name}(" not in TEXTS["questions.md"] + TEXTS["distributions.md"]
+    ] == []

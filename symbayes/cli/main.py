@@ -39,14 +39,16 @@ FILL = """a block:
 
 def _questions() -> str:
     """For the help of `derive`."""
-    lines = {True: ["in place of a model:"], False: ["questions:"]}
-    for name in catalogue.questions():
-        usage, sentence = catalogue.described_question(name)
-        lines[name in catalogue.without_model()] += [
-            f"  {usage}",
-            *textwrap.wrap(sentence, 100, initial_indent=" " * 6, subsequent_indent=" " * 6),
-        ]
-    return "\n".join([*lines[False], "", *lines[True], "", ""])
+    lines = []
+    for title, questions in (
+        ("questions:", catalogue.questions()),
+        ("in place of a model:", catalogue.without_model()),
+    ):
+        lines.append(title)
+        for usage, sentence in map(catalogue.described, questions.values()):
+            lines += [f"  {usage}", *textwrap.wrap(sentence, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)]
+        lines.append("")
+    return "\n".join([*lines, ""])
 
 
 def parser() -> argparse.ArgumentParser:

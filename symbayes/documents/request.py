@@ -12,6 +12,7 @@ from typing import Any
 import symbayes
 from symbayes import catalogue
 from symbayes.derivation.derivation import Derivation
+from symbayes.distributions.family import FAMILIES
 from symbayes.documents import values
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.model import Model
@@ -31,12 +32,23 @@ def _asks(text: object, questions: Iterable[str]) -> bool:
     return re.match(rf"\s*({'|'.join(questions)})\s*\(", str(text)) is not None
 
 
+def _is_for(model: Model | None, call: Call) -> bool:
+    """`entropy(x)` is about the model, and `entropy(Beta(a, b))` is not."""
+    shared = call.name in catalogue.questions() and not (call.args and _asks(call.args[0], FAMILIES))
+    return call.name not in STANDALONE or model is not None and shared
+
+
 def _apply(owner: object, call: Call, allowed: Iterable[str], check: bool) -> Any:
     if call.name not in allowed:
         hint = suggestion(call.name, allowed) or f"; choose from {', '.join(allowed)}"
         raise ModelError(f"there is no question `{call.name}`{hint}")
     function = getattr(owner, call.name)
-    if call.name in OF_ESTIMATORS and isinstance(owner, Model) and call.args and _asks(call.args[0], allowed):
+    if (
+        call.name in OF_ESTIMATORS
+        and isinstance(owner, Model)
+        and call.args
+        and _asks(call.args[0], catalogue.questions())
+    ):
         call = call._replace(args=[_apply(owner, read_questions(call.args[0])[0][0], allowed, check), *call.args[1:]])
     signature = inspect.signature(function)
     options = call.options | ({"check": check} if "check" in signature.parameters else {})
@@ -54,7 +66,9 @@ def answers(model: Model | None, text: str, check: bool = True) -> Iterator[Deri
         if model is None and first.name not in STANDALONE:
             raise ModelError(f"`{first.name}` needs a model")
         try:
-            found = _apply(symbayes if first.name in STANDALONE else model, first, catalogue.questions(), check)
+            found = _apply(
+                model if _is_for(model, first) else symbayes, first, catalogue.questions() | STANDALONE, check
+            )
             for derivation in found.values() if isinstance(found, dict) else [found]:
                 for call in rest:
                     derivation = _apply(derivation, call, SEQUELS, check)
