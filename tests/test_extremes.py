@@ -179,3 +179,14 @@ def test_a_maximum_next_to_0_at_a_huge_count():
 def test_what_is_infinite_gets_no_number(model, question, arguments, values):
     with pytest.raises(sb.SymbayesError):
         answer(model, question, *arguments, **values)
+
+
+def test_a_monotone_posterior_may_be_flat_for_one_observation():
+    model = "t ~ Proportional(1/t, 0, oo); x[i] ~ Pareto(shape=1, minimum=t) for i in 1..n"
+    assert answer(model, "map", x=[2]) == pytest.approx((0, 2))
+    assert answer(model, "map", x=[2, 3]) == 2
+
+
+def test_a_maximum_on_a_curved_end_passes_its_check():
+    model = "t ~ Beta(a, b); x ~ Pareto(shape=k, minimum=t/(1 - t))"
+    assert answer(model, "map", a=1, b=4, k=3, x=1.3) == pytest.approx(1.3 / 2.3)

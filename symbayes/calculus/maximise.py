@@ -136,7 +136,10 @@ def _peak(peak: Peak, facts: Facts, interior: bool) -> Peak:
     for product in (together(score), factor(score)):
         sign, crossing = _crossing(product, t, inside)
         if crossing is ONE and sign != NONZERO:
-            return _at_end(peak, sign == POSITIVE, inside)
+            at_end = _at_end(peak, sign == POSITIVE, inside)
+            flat = [f for f in factors(product) if t not in free(f) and facts.sign(f) & NULL]  # where it is 0
+            steep = [Relation(f if facts.nonnegative(f) else neg(f)) for f in flat]
+            return replace(at_end, conditions=(*at_end.conditions, *steep))
         if crossing is not None and sign != NONZERO:
             found = _at_root(peak, crossing if sign == POSITIVE else neg(crossing), product, inside, facts, interior)
             if found:

@@ -106,7 +106,8 @@ def mismatch(step: Maximum, floats: Floats, point: Point, space: Space) -> Misma
         heights = _heights(step, there, rival, space)
         if _beats(heights[k := heights.argmax()], top, step):
             better = {t: precise.number(float(nodes[k])) for t, nodes in rival.items()}
-            ours, theirs = (precise.inner(vectors | exact | moved).value(step.left) for moved in ({}, better))
+            inwards = {t: exact[t] + (x - exact[t]) / 10**40 for t, x in better.items()}  # rounding may cross an end
+            ours, theirs = (precise.inner(vectors | exact | moved).value(step.left) for moved in (inwards, better))
             if _beats(float(theirs), float(ours), step):
                 return Mismatch(ours, theirs)
     return None
