@@ -134,6 +134,8 @@ class Precise(Scope):
         args = [self.value(a) for a in e.args]
         if any(LARGEST < abs(a) < mp.inf for a in args) and kind not in (sp.log, sp.Abs, sp.Max, sp.Min):
             raise Unevaluable("a number is too large")
+        if kind is sp.appellf1 and min(map(abs, args[-2:])) > 0.8:
+            raise Unevaluable("a double series converges too slowly there")
         if kind is nodes.PhiInverse and args[0] in (0, 1):
             raise Unevaluable("a probability cannot be told from 0 or 1")
         if (
