@@ -12,7 +12,7 @@ from sympy.polys.rings import PolyRing
 from symbayes.algebra.build import TooLarge, add, call, exp, mul, neg, power, sub
 from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.nodes import Expr, Labelled
-from symbayes.algebra.trees import base_exponent, coefficient, factors, free, memo, node, order, terms
+from symbayes.algebra.trees import base_exponent, coefficient, factors, free, memo, node, order, size, terms
 
 MOST_DEGREE = 16
 MOST_TERMS = 20_000
@@ -86,6 +86,10 @@ def _gather(pairs: list[tuple[Expr, Expr]]) -> Collected:
         found.setdefault(statistic, []).append(c)
     sums = {s: cs[0] if len(cs) == 1 else add(*cs) for s, cs in found.items()}
     return {s: c for s, c in sums.items() if c is not ZERO and (len(found[s]) == 1 or not is_zero(c))}
+
+
+def expand_if_shorter(e: Expr) -> Expr:
+    return min((e, expand(e)), key=size)
 
 
 def assemble(collected: Collected) -> Expr:

@@ -11,7 +11,7 @@ import sympy as sp
 from symbayes.algebra.build import call, div, exp, mul, power, sub
 from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.nodes import Expr, Hyper
-from symbayes.algebra.polynomial import expand, linear, same
+from symbayes.algebra.polynomial import expand_if_shorter, linear, same
 from symbayes.algebra.relations import NONNEGATIVE, POSITIVE, Relation
 from symbayes.algebra.tidy import shortest
 from symbayes.algebra.trees import free, memo, size, terms
@@ -138,7 +138,7 @@ def by_kernel(
 
 
 def _short(e: Expr) -> Expr:
-    return min((e, expand(e)), key=size) if size(e) < 25 else e
+    return expand_if_shorter(e) if size(e) < 25 else e
 
 
 _POWER, _FALLING = ("t^(a - 1)", "a = P + 1"), ("t^(-a - 1)", "a = -P - 1")

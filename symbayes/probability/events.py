@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import sympy as sp
 
@@ -12,31 +11,36 @@ from symbayes.algebra.build import add, call, div, mul, neg, power, separate, su
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.facts import Facts, cases, essential
 from symbayes.algebra.nodes import Expr, Holds, Indicator
-from symbayes.algebra.polynomial import expand, linear
+from symbayes.algebra.polynomial import expand_if_shorter, linear
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, between, holds, less
 from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import base_exponent, depends, factors, free, free_in, size, terms, walk
+from symbayes.algebra.trees import base_exponent, depends, factors, free, free_in, terms, walk
 from symbayes.calculus.cases import Piece, as_cases, in_pieces, with_indicators
 from symbayes.calculus.eliminate import span_of
 from symbayes.errors import ModelError
-from symbayes.probability.draft import Draft, Stuck, operation, refuse
+from symbayes.probability.draft import Derived, Draft, Stuck, operation, refuse
 from symbayes.probability.expect import expect
 from symbayes.probability.levels import Branch, branches_of
 from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import as_they_are
+from symbayes.probability.setting import Setting
 from symbayes.steps.display import Label, Term, Times, over, term, times
 from symbayes.steps.rules import OVER_THE_EVENT
 from symbayes.steps.step import Pair, Rule, Span, Step, say
 
 
+def _over_event(setting: Setting, measure: Measure, event: Iterable[Relation], head: Term) -> Derived[Factor]:
+    return expect(
+        setting, measure, Factor(ONE, ONE, tuple(event)), head, "the probability does not exist", OVER_THE_EVENT
+    )
+
+
 @operation
 def chance(draft: Draft, measure: Measure, event: Sequence[Relation], head: Term) -> Expr:
     """A condition on the constants that the question brought is assumed; any other makes a case of its own."""
-    derived = expect(
-        draft.setting, measure, Factor(ONE, ONE, tuple(event)), head, "the probability does not exist", OVER_THE_EVENT
-    )
+    derived = _over_event(draft.setting, measure, event, head)
     value, left = derived.value.formula, derived.value.constraints
     asked = draft.setting.asked.difference(draft.joint.constants)
     open_ends = [r for r in left if depends(r.expr, asked) and not depends(unfold(r.expr), draft.setting.data)]
@@ -89,10 +93,6 @@ def on_level(
     return branch.measure(measure, facts), [expand_if_shorter(subs(e, {branch.t: branch.inverse})) for e in expressions]
 
 
-def expand_if_shorter(e: Expr) -> Expr:
-    return min((e, expand(e)), key=size)
-
-
 def restricted(
     measure: Measure, conditions: Sequence[Relation], expressions: Sequence[Expr], facts: Facts
 ) -> tuple[Measure, list[Expr]]:
@@ -122,14 +122,7 @@ def given_that(
     joint, expressions = restricted(measure, conditions, expressions, draft.facts)
     if all(r.sign != NULL for r in conditions):
         head = term("P", [tuple(conditions)], measure.given, measure.average(holds(conditions)))
-        found = draft.run(
-            expect,
-            measure,
-            Factor(ONE, ONE, joint.factors[0].constraints),
-            head,
-            "the probability does not exist",
-            OVER_THE_EVENT,
-        )
+        found = draft.run(_over_event, measure, joint.factors[0].constraints, head)
     else:
         shown = times(
             *[f for f in (joint.name.args if type(joint.name) is Times else [joint.name]) if type(f) is not Holds]
@@ -173,21 +166,14 @@ def chance_below(draft: Draft, found: Measure, c: Expr, shown: Expr | None = Non
     draft.know(span._replace(variable=c).constraints, [c] * span.discrete, new=[c])
     event = less(span.variable, c, False)
     head = found.averaged("P", [Pair(span.variable if shown is None else shown, "≤", c)], holds([event]))
-    below = partial(
-        expect,
-        measure=found,
-        g=Factor(ONE, ONE, (event,)),
-        head=head,
-        infinite="the probability does not exist",
-        rule=OVER_THE_EVENT,
-    )
     if len(stretches := _stretches(found.factors[0], draft.facts)) == 1:
-        return draft.keep(below(draft.setting))
+        return draft.run(_over_event, found, [event], head)
     parts = []
     for lo, hi, _ in stretches:
         where = tuple(between(lo, c, hi))
         draft.say("For {},", Span(c, lo, hi, False))
-        parts.append(Piece(lo, hi, draft.keep_where(below(draft.setting.where(where)), where).formula))
+        below = _over_event(draft.setting.where(where), found, [event], head)
+        parts.append(Piece(lo, hi, draft.keep_where(below, where).formula))
     away = tuple(Relation(sub(c, piece.lo), NONZERO) for piece in parts[1:])
     draft.items.append(Step(head, value := as_cases(parts, c), Rule("case by case"), where=away))
     return Factor(head, value)

@@ -132,18 +132,14 @@ def _by_branches(
     support = (*signs, *([] if several else shares[0].constraints))
     span = span_of(u, support, draft.facts)
     found = None if discrete else in_pieces(whole if several else shares[0].formula, span, draft.facts)
+    formula = shares[0].formula
     if found:
         occupied = [k for k, piece in enumerate(found) if piece.value is not ZERO] or [0]
         found = found[occupied[0] : occupied[-1] + 1]
-        span = Span(u, found[0].lo, found[-1].hi, False)
+        span, formula = Span(u, found[0].lo, found[-1].hi, False), as_cases(found, u)
         support = (*span.constraints, *region(u, support, draft.facts, False).unsolved)
-    formula = (
-        as_cases(found, u)
-        if found
-        else add(*[cases([(s.formula, s.constraints)], ZERO, draft.facts) for s in shares])
-        if several
-        else shares[0].formula
-    )
+    elif several:
+        formula = add(*[cases([(s.formula, s.constraints)], ZERO, draft.facts) for s in shares])
     draft.know(support)
     if formula != shares[0].formula:
         away = tuple(Relation(sub(u, piece.lo), NONZERO) for piece in (found or ())[1:])  # single points do not count

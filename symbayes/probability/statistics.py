@@ -9,10 +9,10 @@ import sympy as sp
 from symbayes.algebra.build import add, div, mul, power, sub
 from symbayes.algebra.constants import ONE, TWO
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.polynomial import degrees, expand
+from symbayes.algebra.polynomial import degrees, expand_if_shorter
 from symbayes.algebra.relations import less
 from symbayes.algebra.substitute import rebuild
-from symbayes.algebra.trees import bind, depends, free_in, size
+from symbayes.algebra.trees import bind, depends, free_in
 from symbayes.distributions.scalar import ChiSquared, Normal
 from symbayes.probability.draft import Draft, Stuck, operation
 from symbayes.probability.extremes import extremes_of
@@ -53,7 +53,7 @@ def _settled(e: Expr, values: dict[Expr, Expr]) -> Expr:
     if e in values or not depends(e, values):
         return values.get(e, e)
     e = rebuild(e, lambda part: _settled(part, values))
-    return min((e, expand(e)), key=size) if e.is_Add else e
+    return expand_if_shorter(e) if e.is_Add else e
 
 
 def _of_one_sample(draft: Draft, d: Draws, meanings: Meanings, members: list[Expr]) -> Found:
