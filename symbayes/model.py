@@ -68,6 +68,10 @@ class Model:
     def __repr__(self) -> str:
         return "Model({" + ", ".join(f"{d.symbol}: {d.distribution}" for d in self._joint.source.declared) + "})"
 
+    @property
+    def source(self) -> Source:
+        return self._joint.source
+
     def __getstate__(self) -> bytes:
         return frozen(self._joint)
 
@@ -102,27 +106,29 @@ class Model:
         given: Given,
         check: bool,
         body: Callable[..., Answer],
-        *quantities: Formula | None,
+        *quantities: Estimator | None,
         **options: Any,
     ) -> Derivation:
+        if given is None and any(isinstance(g, Derivation) for g in quantities):  # over repeated samples
+            given = [v.name.name for v in self._joint.unknowns]
         title = f"Posterior {noun}" if given is None and self._joint.unknowns else noun.capitalize()
         return self._ask(
             title, check, lambda q: body(q, *[random_quantity(q, g, given) for g in quantities], given=given, **options)
         )
 
-    def mean(self, g: Formula | None = None, *, given: Given = None, check: bool = True) -> Derivation:
+    def mean(self, g: Estimator | None = None, *, given: Given = None, check: bool = True) -> Derivation:
         """The mean of an expression. `given` lists variables, conditions and equations, in place of the data."""
         return self._property("mean", given, check, moments.mean_or_variance, g, summary=Summary.MEAN)
 
-    def variance(self, g: Formula | None = None, *, given: Given = None, check: bool = True) -> Derivation:
+    def variance(self, g: Estimator | None = None, *, given: Given = None, check: bool = True) -> Derivation:
         """The variance of an expression."""
         return self._property("variance", given, check, moments.mean_or_variance, g, summary=Summary.VARIANCE)
 
-    def covariance(self, g: Formula, h: Formula, *, given: Given = None, check: bool = True) -> Derivation:
+    def covariance(self, g: Estimator, h: Estimator, *, given: Given = None, check: bool = True) -> Derivation:
         """The covariance of two expressions."""
         return self._property("covariance", given, check, moments.covariance, g, h)
 
-    def correlation(self, g: Formula, h: Formula, *, given: Given = None, check: bool = True) -> Derivation:
+    def correlation(self, g: Estimator, h: Estimator, *, given: Given = None, check: bool = True) -> Derivation:
         """The correlation of two expressions."""
         return self._property("correlation", given, check, moments.correlation, g, h)
 
@@ -141,13 +147,13 @@ class Model:
         return self._property("probability", given, check, probability_of, condition=condition)
 
     def distribution(
-        self, g: Formula | None = None, name: Formula = "u", *, given: Given = None, check: bool = True
+        self, g: Estimator | None = None, name: Formula = "u", *, given: Given = None, check: bool = True
     ) -> Derivation:
         """The density or mass function of an expression, in the variable `name`, and its family."""
         return self._property("distribution", given, check, distribution.distribution, g, name=name)
 
     def cdf(
-        self, g: Formula | None = None, name: Formula = "u", *, given: Given = None, check: bool = True
+        self, g: Estimator | None = None, name: Formula = "u", *, given: Given = None, check: bool = True
     ) -> Derivation:
         """The probability that an expression is at most `name`."""
         return self._property("distribution function", given, check, distribution.distribution_function, g, name=name)

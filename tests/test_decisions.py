@@ -102,7 +102,7 @@ def test_a_ratio_is_0_where_the_hypothesis_rules_out_the_data():
     [
         (lambda: COIN.bias("p", "p"), "not observed"),
         (lambda: COIN.bias("x", "x"), "holds data"),
-        (lambda: COIN.bias(COIN.posterior(), "p"), "one number"),
+        (lambda: COIN.bias(COIN.posterior(), "p"), "one value"),
         (lambda: COIN.risk("x", "(e - p)^2"), "not in the loss"),
         (lambda: COIN.risk("x", "(a - p)^2", action="a"), "symbol of the model"),
     ],

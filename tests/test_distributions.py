@@ -159,9 +159,9 @@ def test_a_total_bounds_each_of_three_terms():
     assert number(model.variance("x", given=["x + y + z == 3"])) == pytest.approx(stats.beta(1, 2, scale=3).var())
 
 
-def test_a_condition_on_a_vector_is_refused():
+def test_an_inequality_between_vectors_is_refused():
     with pytest.raises(sb.ModelError, match="vector"):
-        REGRESSION.probability("y'*y < 1")
+        REGRESSION.probability("y < 1")
 
 
 def test_two_members_are_not_taken_for_one():

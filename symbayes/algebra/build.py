@@ -6,7 +6,7 @@ plain symbols. These build the same nodes directly. Rewrites that need a sign ar
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import sympy as sp
 
@@ -175,6 +175,10 @@ def log(e: Expr) -> Expr:
 
 # Each kind of node's constructor; `functions` adds those that have special values.
 CONSTRUCTORS: dict[type, Callable[..., Expr]] = {sp.Add: add, sp.Mul: mul, sp.Pow: power, sp.exp: exp, sp.log: log}
+
+
+# How a node that hides them is written as a polynomial in some scalars; it stays as it is where that cannot be done.
+OPENERS: dict[type, Callable[[Expr, Collection[Expr]], Expr]] = {}
 
 
 def call(kind: type[Expr], *args: Expr) -> Expr:

@@ -154,7 +154,7 @@ class Symbols:
 def noting(rewrites: list[tuple[Expr, Expr]], kind: type[Expr], *args: Expr) -> Expr:
     """`call`, with a note for the checker where a function or a power of the user's came out as something else."""
     written, made = node(kind, *args), call(kind, *args)
-    if kind not in (sp.Add, sp.Mul) and made != written and free(written) and not any(map(shape, args)):
+    if kind not in (sp.Add, sp.Mul) and made != written and free(written) and not any(map(shape, free(written))):
         rewrites.append((written, made))
     return made
 
@@ -193,10 +193,6 @@ def condition_of(e: Expr) -> Relation | None:
     if None in unless or unless[1:] not in ([], [neg(unless[0])]):
         return None
     return Relation(min(unless, key=looks_negative), NONZERO) if unless[1:] else Relation(neg(unless[0]))
-
-
-def is_at(t: Expr, point: Expr) -> Expr:
-    return call(Indicator, neg(call(sp.Abs, sub(t, point))))
 
 
 def piecewise(pieces: list[tuple[Expr, Expr]]) -> Expr:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, sqrt, sub
+from symbayes.algebra.build import OPENERS, add, call, div, exp, log, mul, neg, power, sqrt, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.functions import adopt
 from symbayes.algebra.nodes import Expr, Labelled, Phi, PhiInverse
@@ -39,6 +39,8 @@ def diff(e: Expr, t: Expr) -> Expr:
         return add(*[mul(diff(f, t), *args[:k], *args[k + 1 :]) for k, f in enumerate(args) if t in free(f)])
     if type(e) is sp.Sum and t not in free(args[1]):
         return node(sp.Sum, diff(args[0], t), args[1])
+    if type(e) in OPENERS and (opened := OPENERS[type(e)](e, [t])) != e:
+        return diff(opened, t)
     if not (e.is_Pow or e.is_Function):
         raise NotDifferentiable
     return add(*[mul(_partial(e, k), diff(a, t)) for k, a in enumerate(args) if t in free(a)])

@@ -169,7 +169,7 @@ class Facts:
             return bool(e.args[1].is_Integer and e.args[1].p > 0 and self.is_integer(e.args[0]))
         if isinstance(e, (sp.Sum, SampleExtreme)):
             return self.is_integer(e.args[0])
-        return isinstance(e, (sp.floor, sp.ceiling, Indicator))
+        return e.is_whole(self) if hasattr(e, "is_whole") else isinstance(e, (sp.floor, sp.ceiling, Indicator))
 
     def positive(self, e: Expr) -> bool:
         return self.sign(e) == POSITIVE

@@ -110,6 +110,10 @@ def _of_numbers(kind: type[Expr], x: Expr) -> Expr | None:
     return None
 
 
+def is_at(t: Expr, point: Expr) -> Expr:
+    return call(Indicator, neg(call(sp.Abs, sub(t, point))))
+
+
 @_special(sp.Max, sp.Min)
 def _extremes(kind: type[Expr], *args: Expr) -> Expr:
     flat = {part for a in args for part in (a.args if type(a) is kind else (a,))}

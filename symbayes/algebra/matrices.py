@@ -7,6 +7,7 @@ quadratic forms, traces and determinants are scalars like any other. A zero matr
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterable
 from typing import Self
 
 import sympy as sp
@@ -17,7 +18,7 @@ from symbayes.algebra.constants import ONE, TWO, ZERO
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr, Labelled, Opaque
 from symbayes.algebra.polynomial import together
-from symbayes.algebra.relations import ANY, NONNEGATIVE, POSITIVE
+from symbayes.algebra.relations import ANY, NONNEGATIVE, NULL, POSITIVE, Relation
 from symbayes.algebra.trees import factors, free, looks_negative, memo, node, terms
 from symbayes.errors import ModelError
 
@@ -81,12 +82,40 @@ class Ones(Linear):
     pass
 
 
+class Zeros(Linear):
+    """`Zeros(rows, columns)`, for a result. On the way there, a zero matrix is the number 0."""
+
+
 class OneHot(Linear):
     """`OneHot(x, K)` has a 1 in place x, counting from 1."""
 
 
+class Pick(Linear):
+    """`Pick(lo, hi, d)` is those rows of the identity, so that it picks a block out of a vector of length d."""
+
+
+class Diag(Linear):
+    """The diagonal matrix of a vector."""
+
+
+class Vec(Linear):
+    """A matrix's columns, one below the other."""
+
+
+class Kron(Linear):
+    """The Kronecker product."""
+
+
+class Blocks(Linear):
+    """A matrix that is made of others; each argument is a row of them."""
+
+
 class Entries(Linear):
     """A matrix that is written out; each argument is a row."""
+
+
+class Gradient(Linear):
+    """`Gradient(f, t)`, for a vector t."""
 
 
 class Hessian(Linear):
@@ -97,11 +126,24 @@ class Entry(Linear):
     """`Entry(A, j, k)`, counting from 0."""
 
 
+class Sole(Linear):
+    """The entry of a 1 × 1 matrix, such as aᵀx. A component is eⱼᵀx."""
+
+    def sign_under(self, facts: Facts) -> int:
+        found = component(self)
+        return entry_sign(found[0], facts) if found else ANY
+
+    def is_whole(self, facts: Facts) -> bool:
+        found = component(self)
+        return found is not None and facts.is_integer(found[0])
+
+
 class Quad(Linear):
     """uᵀAu."""
 
     def sign_under(self, facts: Facts) -> int:
-        return NONNEGATIVE if definiteness(self.args[1], facts) != ANY else ANY
+        sign = definiteness(self.args[1], facts)
+        return sign if sign == ANY or type(self.args[0]) in (OneHot, Ones) else NONNEGATIVE
 
 
 class Trace(Linear):
@@ -121,6 +163,10 @@ class Total(Linear):
 
     def sign_under(self, facts: Facts) -> int:
         return entry_sign(self.args[0], facts)
+
+    def is_whole(self, facts: Facts) -> bool:
+        *pickers, vector = chain_of(self.args[0])
+        return all(type(m) is Pick for m in pickers) and facts.is_integer(vector)
 
 
 class Least(Total):
@@ -164,6 +210,17 @@ def shape(e: Expr) -> Shape | None:
         return _dimensions(args[0])[::-1]
     if kind in (Eye, Ones, OneHot):
         return args[-1], args[0] if kind is Eye else ONE
+    if kind is Zeros:
+        return args
+    if kind is Pick:
+        return add(args[1], neg(args[0]), ONE), args[2]
+    if kind in (Diag, Vec, Gradient):
+        height, width = _dimensions(args[-1])
+        return (height, height) if kind is Diag else (mul(height, width), ONE)
+    if kind is Kron:
+        return mul(*map(rows, args)), mul(*map(columns, args))
+    if kind is Blocks:  # those on the diagonal are never 0, and so have a shape
+        return (add(*[rows(row[k]) for k, row in enumerate(args)]),) * 2
     if kind is Entries:
         return sp.Integer(len(args)), sp.Integer(len(args[0]))
     if kind is Hessian:
@@ -188,8 +245,30 @@ def rows(e: Expr) -> Expr:
     return _dimensions(e)[0]
 
 
+def columns(e: Expr) -> Expr:
+    return _dimensions(e)[1]
+
+
+def chain_of(e: Expr) -> tuple[Expr, ...]:
+    """The factors of a product of matrices."""
+    return e.args if type(e) is Dot else (e,)
+
+
+def component(e: Expr) -> tuple[Expr, Expr] | None:
+    """The vector and the index, if `e` is one of its components."""
+    first, *rest = chain_of(e.args[0]) if type(e) is Sole else (e,)
+    return (
+        (dot(*rest), first.args[0].args[0]) if rest and type(first) is Flip and type(first.args[0]) is OneHot else None
+    )
+
+
 def domain(e: Expr) -> Domain:
     return domain(e.base.label) if e.is_Indexed else e.domain if type(e) is Array else Domain.REAL
+
+
+def with_shape(e: Expr, height: Expr, width: Expr) -> Expr:
+    """A result that may be the number 0."""
+    return node(Zeros, height, width) if e is ZERO and (height, width) != (ONE, ONE) else e
 
 
 def symbol_like(s: Expr, name: str, dimensions: Shape | None, values: Domain = Domain.REAL) -> Expr:
@@ -212,13 +291,16 @@ def scalar_part(e: Expr) -> tuple[Expr, Expr]:
     return mul(*[f for f in parts if f is not matrix]), matrix
 
 
-def _term(e: Expr) -> tuple[Expr, Expr]:
+def split_term(e: Expr) -> tuple[Expr, Expr]:
+    """One term's scalar and its matrix."""
     matrix = next(f for f in factors(e) if shape(f))
     return mul(*[f for f in factors(e) if f is not matrix]), matrix
 
 
 def dot(*parts: Expr) -> Expr:
     """The product of scalars and matrices, in order."""
+    if ZERO in parts:
+        return ZERO
     scalars, chain, size = [], list[Expr](), None
     for part in parts:
         if not shape(part):
@@ -229,7 +311,7 @@ def dot(*parts: Expr) -> Expr:
                 f"shapes do not fit: something with {size} columns is multiplied by {shape_in_words(part)}"
             )
         size = _dimensions(part)[1]
-        c, matrix = _term(part)
+        c, matrix = split_term(part)
         scalars.append(c)
         chain += matrix.args if type(matrix) is Dot else [matrix] * (type(matrix) is not Eye)
     for k, matrix in enumerate(chain):
@@ -252,15 +334,21 @@ def summed(*parts: Expr) -> Expr:
     return add(*kept)
 
 
+def is_symmetric(e: Expr) -> bool:
+    if type(e) is Entries:
+        return [tuple(row) for row in e.args] == list(zip(*e.args))
+    return type(e) in (Eye, Diag) or domain(e) is Domain.DEFINITE
+
+
 def transpose(e: Expr) -> Expr:
     if not shape(e):
         return e
-    c, matrix = _term(e)
+    c, matrix = split_term(e)
     if type(matrix) is Dot:
         return dot(c, *map(transpose, matrix.args[::-1]))
     if type(matrix) is Inverse:
         return mul(c, inverse(transpose(matrix.args[0])))
-    same = type(matrix) is Eye or domain(matrix) is Domain.DEFINITE
+    same = is_symmetric(matrix)
     return mul(c, matrix.args[0] if type(matrix) is Flip else matrix if same else node(Flip, matrix))
 
 
@@ -279,8 +367,27 @@ def inverse(e: Expr) -> Expr:
     )
 
 
+def determinant(cells: list[list[Expr]]) -> Expr:
+    """Of a matrix that is written out."""
+    if not cells:
+        return ONE
+    minors = [(k, [row[:k] + row[k + 1 :] for row in cells[1:]]) for k, e in enumerate(cells[0]) if e is not ZERO]
+    return add(*[mul(sp.Integer((-1) ** k), cells[0][k], determinant(minor)) for k, minor in minors])
+
+
+def leading_minors(e: Expr) -> list[Expr]:
+    """A symmetric matrix that is written out is positive definite if these are positive."""
+    return [together(determinant([list(row[:k]) for row in e.args[:k]])) for k in range(1, len(e.args) + 1)]
+
+
+def written_matrix(cells: Iterable[Iterable[Expr]]) -> Expr:
+    return node(Entries, *[node(sp.Tuple, *row) for row in cells])
+
+
 def det(e: Expr) -> Expr:
     c, matrix = _square(e, "a determinant")
+    if type(matrix) is Entries and free(matrix):
+        return mul(power(c, rows(e)), together(determinant([list(row) for row in matrix.args])))
     own = (
         ONE if type(matrix) is Eye else div(ONE, det(matrix.args[0])) if type(matrix) is Inverse else node(Det, matrix)
     )
@@ -288,24 +395,18 @@ def det(e: Expr) -> Expr:
 
 
 def quad(u: Expr, weight: Expr) -> Expr:
-    if u is ZERO:
+    if ZERO in (u, weight):
         return ZERO
-    (a, u), (c, weight) = _term(u), _term(weight)
+    if not shape(u):
+        return mul(weight, power(u, TWO))
+    (a, u), (c, weight) = split_term(u), split_term(weight)
     return mul(power(a, TWO), c, node(Quad, neg(u) if looks_negative(u) else u, weight))
 
 
-def as_quadratic_form(e: Expr) -> Expr:
-    """uᵀAu as a number; anything else as it is."""
-    if type(e) is not Dot or shape(e) != (1, 1):
-        return e
-    for k in range(1, len(e.args) // 2 + 1):
-        if transpose(dot(*e.args[:k])) == (u := dot(*e.args[-k:])):
-            return quad(u, dot(node(Eye, rows(u)), *e.args[k:-k]))
-    return e
-
-
 def trace(a: Expr, b: Expr) -> Expr:
-    (c, a), (d, b) = _term(a), _term(b)
+    if not (shape(a) and shape(b)):
+        return mul(a, b)
+    (c, a), (d, b) = split_term(a), split_term(b)
     product = dot(a, b)
     return mul(c, d, rows(a) if type(product) is Eye else node(Trace, a, b))
 
@@ -315,8 +416,9 @@ def outer(u: Expr) -> Expr:
 
 
 def entry_sum(e: Expr) -> Expr:
-    parts = [_term(term) for term in terms(e)]
+    parts = [split_term(term) for term in terms(e) if term is not ZERO]
     known = {v: ONE for _, v in parts if type(v) is OneHot or domain(v) is Domain.SIMPLEX}
+    known |= {v: add(*[row[0] for row in v.args]) for _, v in parts if type(v) is Entries}
     return add(*[mul(c, v.args[0] if type(v) is Ones else known.get(v, node(Total, v))) for c, v in parts])
 
 
@@ -335,14 +437,21 @@ def definiteness(e: Expr, facts: Facts) -> int:
     elif kind is Entries and not free(e):
         matrix = sp.Matrix(e.args)
         return POSITIVE if matrix.is_symmetric() and matrix.is_positive_definite else ANY
+    elif kind is Entries:
+        return POSITIVE if is_symmetric(e) and all(map(facts.positive, leading_minors(e))) else ANY
+    elif kind is Diag:
+        found = entry_sign(e.args[0], facts)
+    elif kind is Kron:
+        found = definiteness(e.args[0], facts) | definiteness(e.args[1], facts)
     elif e.is_Add:
         signs = {definiteness(term, facts) for term in e.args}
         found = ANY if ANY in signs else POSITIVE if POSITIVE in signs else NONNEGATIVE
     elif e.is_Mul:
-        c, matrix = _term(e)
+        c, matrix = split_term(e)
         found = definiteness(matrix, facts) | facts.sign(c)
     elif kind is Dot and _is_gram(e):
-        found = NONNEGATIVE if len(e.args) % 2 == 0 or definiteness(e.args[len(e.args) // 2], facts) != ANY else ANY
+        found = definiteness(e.args[len(e.args) // 2], facts) if len(e.args) % 2 else POSITIVE
+        found |= NULL * any(type(a) is not Pick for a in e.args[: len(e.args) // 2])
     else:
         found = definiteness(e.args[0], facts) if kind in (Inverse, sp.Sum) else ANY
     if found == NONNEGATIVE and (kind is Inverse or any(r == (node(Det, e), POSITIVE) for r in facts.relations)):
@@ -354,34 +463,21 @@ def entry_sign(e: Expr, facts: Facts) -> int:
     """POSITIVE or NONNEGATIVE where all of a vector's entries are, else ANY."""
     if isinstance(e, (Labelled, sp.Sum)):
         return entry_sign(e.value if isinstance(e, Labelled) else e.args[0], facts)
+    if type(e) is Dot and type(e.args[0]) is Pick:
+        return entry_sign(dot(*e.args[1:]), facts)
     if e.is_Add:
         signs = {entry_sign(term, facts) for term in e.args}
         return ANY if ANY in signs else POSITIVE if POSITIVE in signs else NONNEGATIVE
     if e.is_Mul:
-        found = facts.sign(_term(e)[0]) | entry_sign(_term(e)[1], facts)
+        found = facts.sign(split_term(e)[0]) | entry_sign(split_term(e)[1], facts)
     elif type(e) is Entries:
         found = max(facts.sign(entry) | POSITIVE for row in e.args for entry in row)
     elif type(e) is Ones or domain(e) in (Domain.POSITIVE, Domain.SIMPLEX):
         found = POSITIVE
     else:
         found = NONNEGATIVE if type(e) is OneHot or facts.is_integer(e) else ANY
+        found = POSITIVE if Relation(node(Least, e)) in facts.relations else found
     return found if found in (POSITIVE, NONNEGATIVE) else ANY
-
-
-def affine(e: Expr, t: Expr) -> tuple[Expr, Expr] | None:
-    """(M, c) with e = M·t + c."""
-    if t not in free(e):
-        return ZERO, e
-    if e == t:
-        return node(Eye, rows(t)), ZERO
-    if isinstance(e, Labelled):
-        return affine(e.value, t)
-    if e.is_Add:
-        parts = [affine(term, t) for term in e.args]
-        return None if None in parts else (add(*[p[0] for p in parts if p]), add(*[p[1] for p in parts if p]))
-    left, right = _term(e) if e.is_Mul and shape(e) else (dot(*e.args[:-1]), e.args[-1]) if type(e) is Dot else (t, t)
-    inner = None if t in free(left) else affine(right, t)
-    return inner and (dot(left, inner[0]), dot(left, inner[1]))
 
 
 CONSTRUCTORS.update({Dot: dot, Flip: transpose, Inverse: inverse, Det: det, Quad: quad, Trace: trace, Total: entry_sum})

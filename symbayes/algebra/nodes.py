@@ -112,6 +112,13 @@ class SampleMin(SampleExtreme):
     pick = sp.Min
 
 
+class Order(Opaque):
+    """`Order(x, k)` is the kth least member of the sample x."""
+
+    def __new__(cls, sample: Expr, rank: Any) -> Any:
+        return sp.Basic.__new__(cls, sample, sp.sympify(rank, strict=True))
+
+
 class Indicator(sp.Function):
     """1 where the argument is at least 0, else 0."""
 

@@ -9,10 +9,11 @@ from typing import Any
 import sympy as sp
 from sympy.polys.rings import PolyRing
 
-from symbayes.algebra.build import TooLarge, add, call, exp, mul, neg, power, sub
+from symbayes.algebra.build import OPENERS, TooLarge, add, call, exp, mul, neg, power, sub
 from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.nodes import Expr, Labelled
-from symbayes.algebra.trees import base_exponent, coefficient, factors, free, memo, node, order, size, terms
+from symbayes.algebra.substitute import rebuild
+from symbayes.algebra.trees import base_exponent, coefficient, depends, factors, free, memo, node, order, size, terms
 
 MOST_DEGREE = 16
 MOST_TERMS = 20_000
@@ -55,6 +56,8 @@ def collect(e: Expr, *variables: Expr) -> Collected:
         return collect(e.value, *variables)
     if e.is_Add:
         return _gather([pair for term in e.args for pair in collect(term, *variables).items()])
+    if type(e) in OPENERS and (opened := OPENERS[type(e)](e, variables)) != e:
+        return collect(opened, *variables)
     if type(e) is sp.exp:
         inner = dict(collect(e.args[0], *variables))
         constant = inner.pop(ONE, ZERO)
@@ -90,6 +93,14 @@ def _gather(pairs: list[tuple[Expr, Expr]]) -> Collected:
 
 def expand_if_shorter(e: Expr) -> Expr:
     return min((e, expand(e)), key=size)
+
+
+def settled(e: Expr, values: dict[Expr, Expr]) -> Expr:
+    """With the values put in, and multiplied out wherever that cancels something."""
+    if e in values or not depends(e, values):
+        return values.get(e, e)
+    e = rebuild(e, lambda part: settled(part, values))
+    return expand_if_shorter(e) if e.is_Add else e
 
 
 def assemble(collected: Collected) -> Expr:

@@ -12,13 +12,25 @@ from symbayes.algebra.constants import ONE, TWO, ZERO
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.matrices import Monomial, Quad, Trace, outer, quad, shape, trace
-from symbayes.algebra.nodes import Expr, Indicator, Kind, Name, SampleMax, SampleMin
+from symbayes.algebra.nodes import STATISTICS, Expr, Indicator, Kind, Name, SampleMax, SampleMin
 from symbayes.algebra.plates import Plates
-from symbayes.algebra.polynomial import collect
+from symbayes.algebra.polynomial import collect, factor
 from symbayes.algebra.relations import NEGATIVE, POSITIVE, Relation
-from symbayes.algebra.substitute import subs, swap, unfold
-from symbayes.algebra.tidy import log_of, signed_factors, spread
-from symbayes.algebra.trees import base_exponent, coefficient, depends, factors, free, node, order, terms, walk
+from symbayes.algebra.substitute import rebuild, subs, swap, unfold
+from symbayes.algebra.tidy import log_of, shortest, signed_factors, spread
+from symbayes.algebra.trees import (
+    base_exponent,
+    bind,
+    coefficient,
+    depends,
+    factors,
+    free,
+    node,
+    order,
+    size,
+    terms,
+    walk,
+)
 
 MOST_WRITTEN_OUT = 6  # a sample this small is written out where it has no statistics
 
@@ -48,10 +60,10 @@ class Sample:
 
     def product(self, e: Expr) -> Expr:
         parts, constant, mixed = [], [], []
-        for factor in signed_factors(spread(e, self.facts), self.facts):
-            base, k = base_exponent(factor)
-            if type(factor) is sp.exp:
-                parts.append(exp(self.total(factor.args[0])))
+        for part in signed_factors(spread(e, self.facts), self.facts):
+            base, k = base_exponent(part)
+            if type(part) is sp.exp:
+                parts.append(exp(self.total(part.args[0])))
             elif type(base) is Monomial and not self.varies(base.args[0]) and not self.varies(k):
                 parts.append(power(node(Monomial, base.args[0], self.total(base.args[1])), k))
             elif not self.varies(base):
@@ -60,7 +72,7 @@ class Sample:
                 on, off = (swap(base, {switch: value}) for value in (ONE, ZERO))
                 parts += [self.product(power(on, mul(k, switch))), self.product(power(off, mul(k, sub(ONE, switch))))]
             elif depends(base, self.unknowns):
-                mixed.append(factor)
+                mixed.append(part)
             else:
                 unknown = add(*[term for term in terms(k) if depends(term, self.unknowns)])
                 if unknown is not ZERO:
@@ -166,6 +178,28 @@ class Sample:
         if all(b.is_Indexed and k in (ONE, TWO) for b, k in monomial):
             return _named("T_" + "".join(b.args[0].name * int(k) for b, k in monomial), total, Kind.SUM)
         return _named("L" if type(e) is sp.log else "T", total, Kind.SUM)
+
+    def shortened(self, e: Expr) -> Expr:
+        """A rational function of sums may be shorter once they are all put in terms of means and centred sums."""
+        if not any(type(part) is sp.Sum for part in walk(unfold(e))):
+            return e
+        return min((e, shortest(factor(self._centred(unfold(e, *STATISTICS))), self.facts)), key=size)
+
+    def _centred(self, e: Expr) -> Expr:
+        e, (plate,) = rebuild(e, self._centred), self.plates
+        if type(e) is not sp.Sum or tuple(e.args[1][1:]) != plate[1:]:
+            return e
+        found = []
+        for monomial, c in collect(subs(e.args[0], {e.args[1][0]: plate.i}), plate.i).items():
+            members = [b for b, k in map(base_exponent, factors(monomial)) for _ in range(k if k in (ONE, TWO) else 3)]
+            if monomial is ONE or len(members) > 2 or not all(s.is_Indexed for s in members):
+                found.append(mul(c, plate.count if monomial is ONE else bind(sp.Sum, monomial, *plate)))
+                continue
+            found.append(mul(c, plate.count, *map(self.mean, members)))
+            if len(members) == 2:
+                body = mul(*[sub(s, self.mean(s)) for s in members])
+                found.append(mul(c, _named("S_" + "".join(_letters(sp.Tuple(*members))), bind(sp.Sum, body, *plate))))
+        return add(*found)
 
     def extreme(self, e: Expr, largest: bool) -> Expr:
         """The maximum or minimum of `e` over the sample."""

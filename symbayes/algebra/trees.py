@@ -110,6 +110,14 @@ def walk(e: Expr) -> Iterator[Expr]:
             yield from walk(argument)
 
 
+def outermost(e: Expr, wanted: Callable[[Expr], bool]) -> Iterator[Expr]:
+    """The wanted subexpressions that lie within no other."""
+    if wanted(e):
+        yield e
+    elif not e.is_Indexed:
+        yield from (part for argument in e.args for part in outermost(argument, wanted))
+
+
 @memo
 def size(e: Expr) -> int:
     """The number of leaves and function calls, signs apart."""

@@ -20,7 +20,8 @@ from symbayes.algebra.matrices import (
     Ones,
     Quad,
     Trace,
-    affine,
+    chain_of,
+    columns,
     det,
     domain,
     dot,
@@ -32,12 +33,13 @@ from symbayes.algebra.matrices import (
     trace,
     transpose,
 )
+from symbayes.algebra.multilinear import affine
 from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.tidy import orient_base, shortest, spread
-from symbayes.algebra.trees import free, node, size, terms
+from symbayes.algebra.trees import free, free_in, node, size, terms
 from symbayes.calculus.kernels import by_kernel
 from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.problem import Problem
@@ -49,12 +51,16 @@ from symbayes.steps.step import Link, Rule, say
 
 
 class WeightedSquare(NamedTuple):
-    """weight · (Mt + c)ᵀ A (Mt + c)."""
+    """weight · (Mt + c)ᵀ A (Mt + c); for a matrix t, the trace of W times that."""
 
     weight: Expr
     M: Expr
     c: Expr
     A: Expr
+    W: Expr = ONE
+
+    def at(self, u: Expr) -> Expr:
+        return quad(u, self.A) if self.W is ONE else trace(self.W, dot(transpose(u), self.A, u))
 
 
 class Completed(NamedTuple):
@@ -80,14 +86,23 @@ def _squares(e: Expr, t: Expr) -> tuple[list[WeightedSquare], Expr] | None:
     squares, constant = [], []
     for piece in pieces(e, t):
         weight, form = separate(piece, [t])
-        line = affine(form.args[0], t) if type(form) is Quad and t not in free(form.args[1]) else None
-        if line:
-            squares.append(WeightedSquare(weight, *line, form.args[1]))
+        u, *weights = _as_square(form, t)
+        if line := t not in free_in(weights) and weights and affine(u, t):
+            squares.append(WeightedSquare(weight, *line, *weights))
         elif form is ONE:
             constant.append(piece)
         else:
             return None
-    return (squares, add(*constant)) if squares else None
+    return (squares, add(*constant)) if len({s.W for s in squares}) == 1 else None
+
+
+def _as_square(form: Expr, t: Expr) -> tuple[Expr, ...]:
+    """The u and A of uᵀAu, and the W of tr(W·uᵀAu)."""
+    chain = chain_of(form.args[1]) if type(form) is Trace and columns(t) is not ONE else ()
+    for k in range(len(chain) // 2, 0, -1):
+        if transpose(dot(*chain[:k])) == (u := dot(*chain[-k:])):
+            return u, dot(node(Eye, rows(u)), *chain[k:-k]), form.args[0]
+    return form.args if type(form) is Quad and columns(t) is ONE else (form,)
 
 
 def _each(c: Expr, e: Expr, facts: Facts) -> Expr:
@@ -128,9 +143,9 @@ def complete(squares: list[WeightedSquare], p: Problem) -> Completed:
         "mean"
     ]
     if _is_plain(squares):
-        rest = add(*[mul(w, quad(gap, squares[0].A)) for w, gap in _gaps(squares, facts)])
+        rest = add(*[mul(w, squares[0].at(gap)) for w, gap in _gaps(squares, facts)])
     else:
-        rest = add(*[mul(s.weight, quad(add(dot(s.M, centre), s.c), s.A)) for s in squares])
+        rest = add(*[mul(s.weight, s.at(add(dot(s.M, centre), s.c))) for s in squares])
     return Completed(scale, matrix, centre, rest)
 
 
@@ -139,13 +154,15 @@ def _normal(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
     if found is None:
         return None
     square = complete([s._replace(weight=mul(-TWO, s.weight)) for s in found[0]], p)
-    law = families.MultivariateNormal(square.centre, cov=div(inverse(square.matrix), square.scale))
+    cov, across = div(inverse(square.matrix), square.scale), found[0][0].W
+    law = families.MultivariateNormal(square.centre, cov=cov)
+    law = law if across is ONE else families.MatrixNormal(square.centre, rowcov=cov, colcov=inverse(across))
     needs = Relation(square.scale), Relation(det(square.matrix))
     return KernelReading(law, exp(add(found[1], mul(-HALF, square.rest))), completing(p.t), needs)
 
 
 def _student(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
-    if p.form.terms or len(powers) != 1:
+    if p.form.terms or len(powers) != 1 or columns(p.t) is not ONE:
         return None
     ((base, k),), t, scale = powers.items(), p.t, ONE
     if type(base) is Det:  # the matrix determinant lemma: |R + w·uuᵀ| = |R|·(1 + w·uᵀR⁻¹u)
@@ -222,7 +239,7 @@ def read_kernel(p: Problem, powers: dict[Expr, Expr] | None = None) -> KernelRea
 def _through_a_normal(p: Problem) -> Solved | None:
     """∫ N(y; Mt + c, C) N(t; m, V) dt = N(y; Mm + c, C + MVMᵀ), where the square in t has been completed before."""
     found = None if p.form.powers else _squares(p.form.exponent, p.t)
-    if found is None or len(found[0]) != 2 or p.under is ONE:
+    if found is None or len(found[0]) != 2 or p.under is ONE or columns(p.t) is not ONE:
         return None
     done, other = sorted(found[0], key=lambda s: not free(s.c) <= free(p.under))
     if not _is_plain([done]) or free(other.c) <= free(p.under):

@@ -7,6 +7,7 @@ definition in the model as it was written. A density has to total 1 on its suppo
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -43,6 +44,10 @@ def audit(
     verdicts = check(claims, setting.space)
     for claim, verdict in zip(claims, verdicts):
         _require(claim, verdict)
+    if setting.indices and (left := [k for k, step in enumerate(steps) if not verdicts[k]]):  # shorter vectors may do
+        smaller = replace(setting, facts=setting.facts.without(setting.indices.__contains__)).space
+        for k, verdict in zip(left, check([steps[k] for k in left], smaller)):
+            verdicts[k] = verdict or verdicts[k]
     for written, made in setting.symbols.rewrites:
         _require(Step(written, made), _rewrite(written, made))
     _check_givens(items, setting)

@@ -71,7 +71,7 @@ class Reader:
             given[s] = value, key_of(name) not in self.known
         unmasked = self._unmasked({s: value for s, (value, _) in given.items()})
         point = {s: self._value(s, unmasked[s], squared) for s, (_, squared) in given.items()}
-        for s, value in list(point.items()):
+        for s, value in list(point.items()) * 2:  # a length may need another that comes later
             if isinstance(value, Tensor):
                 for count, length in zip(self.space.dimensions(s), value.values.shape):
                     self._count(point, s, count, length)

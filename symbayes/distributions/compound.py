@@ -11,8 +11,8 @@ import sympy as sp
 
 from symbayes.algebra.build import add, call, mul, power, sub
 from symbayes.algebra.constants import INFINITE, ONE, ZERO
-from symbayes.algebra.conversion import is_at
 from symbayes.algebra.facts import Facts
+from symbayes.algebra.functions import is_at
 from symbayes.algebra.matrices import Entries
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import same

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from symbayes.algebra.constants import ONE, ZERO
-from symbayes.algebra.matrices import Domain, rows, shape
+from symbayes.algebra.matrices import Domain, Shape, columns, rows, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.relations import Relation
@@ -71,7 +71,14 @@ class Family:
     convert: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # a letter, in terms of an alternative
     arrays: Mapping[str, Domain] = field(default_factory=dict)  # the vector and matrix parameters
     values: Domain | None = None  # of a variable that is a vector or a matrix
+    across: str = ""  # the parameter that gives such a matrix its number of columns
     summaries: Mapping[Summary, Summarise] = field(default_factory=dict)  # those that are quoted, and not derived
+    scatter: Callable[..., Expr] | None = None  # of an array: see `distributions.vector`
+    log_mean: Callable[..., Expr | None] | None = None  # the mean of the logarithm of a statistic of an array
+    image: Callable[..., Distribution | None] | None = (
+        None  # the distribution of left·x·right + shift, if it has a name
+    )
+    inverted: Callable[..., Distribution] | None = None  # the distribution of a matrix's inverse
     symmetric: bool = False  # about its one peak
     within: Callable[..., Distribution | None] | None = None  # a member, as one of a wider family
     among: Callable[..., Mapping[str, Expr] | None] | None = None  # its parameters, if a member of that one is its own
@@ -131,6 +138,20 @@ class Family:
             else:
                 raise ModelError(f"{self.name} needs its {' or '.join(names)}; write {self.usage()}")
         return Distribution(self, tuple(given.items()))
+
+    def sizes(self, given: Mapping[str, Expr]) -> tuple[Expr | None, Expr | None]:
+        """The rows of the first array among the parameters, and the columns of the variable if it has its own."""
+        arrays = {name: given[name] for name in self.arrays if shape(given.get(name, ZERO))}
+        height = next((rows(e) for name, e in arrays.items() if name != self.across), None)
+        wide = (columns(e) for name, e in arrays.items() if name == self.across or self.arrays[name] is Domain.REAL)
+        return height, next(wide, None) if self.across else ONE
+
+    def shape_of(self, given: Mapping[str, Expr]) -> Shape | None:
+        """Of a variable with these parameters, if they tell."""
+        height, width = self.sizes(given)
+        if not self.values or height is None or width is None:
+            return None
+        return height, height if self.values is Domain.DEFINITE else width
 
     def usage(self) -> str:
         parts = [" / ".join(f"{n}=" for n in names) if named else names[0] for names, named, _ in self.slots]
@@ -235,8 +256,8 @@ class Distribution:
         }
 
     def _given(self) -> dict[str, Expr]:
-        sizes = [rows(value) for name, value in self.parameters if name in self.family.arrays and shape(value)]
-        return dict(self.parameters) | ({"d": sizes[0]} if sizes else {})
+        height, _ = self.family.sizes(given := dict(self.parameters))
+        return given if height is None else given | {"d": height}
 
     @property
     def atoms(self) -> tuple[Expr, ...]:

@@ -13,6 +13,7 @@ from symbayes.algebra.build import neg, separate, sqrt
 from symbayes.algebra.constants import INFINITE, ONE, ZERO
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import rows, shape
+from symbayes.algebra.multilinear import ranges_of_parts
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.plates import Plates, every_plate, ranges_in
 from symbayes.algebra.polynomial import same
@@ -173,6 +174,10 @@ class Joint:
             self._require(
                 d, relation, f"its {name} " + ("are out of order" if " " in name else "is out of range"), spans
             )
+        needs, indices = ranges_of_parts(sp.Tuple(*distribution.values))
+        self.facts = self.facts.given([], indices)
+        for relation in needs:
+            self._require(d, relation, "an index is out of range", spans)
         lo, hi = (spread(end, self.facts) for end in distribution.support())
         span = Span(x, lo, hi, distribution.discrete, distribution.atoms)
         if depends(sp.Tuple(*span.atoms), [v.symbol for v in self.variables]):

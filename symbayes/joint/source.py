@@ -12,7 +12,7 @@ import sympy as sp
 
 from symbayes.algebra.constants import TWO
 from symbayes.algebra.conversion import Symbols
-from symbayes.algebra.matrices import shape
+from symbayes.algebra.matrices import Shape, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.trees import free, unused
@@ -92,10 +92,17 @@ def _built(written: Any, tokens: Tokens) -> Any:
         raise tokens.error(str(problem), start) from None
 
 
+def _shape_of(written: Written) -> Shape | None:
+    if (family := FAMILIES.get(spelled(written.family.text))) is None:
+        return None
+    given = {slot.names[0]: e for slot, e in zip(family.slots, written.args) if isinstance(e, sp.Expr)}
+    return family.shape_of(given | written.keywords)
+
+
 def from_text(text: str, first_line: int = 1) -> Source:
     if not isinstance(text, str):
         raise ModelError(f"Model.parse takes text, not {type(text).__name__}")
-    parser, symbols = StatementParser(text, first_line), Symbols()
+    parser, symbols = StatementParser(text, first_line, shape_of=_shape_of), Symbols()
     found, symbols.rewrites = parser.statements(), parser.rewrites
     declared = []
     for draw in found.draws:

@@ -104,7 +104,10 @@ def _unless_rounding(left: Expr, right: Expr, scope: Precise) -> Mismatch:
 def _matrices(left: Expr, right: Expr, floats: Floats) -> Mismatch | None:
     """Entries are judged against the largest one."""
     a, b = (np.asarray(dense(matrix(floats, e)) if shape(e) else floats.value(e)) for e in (left, right))
-    gap, scale = np.abs(a - b).max(), max(np.abs(a).max(), np.abs(b).max()) if shape(left) and shape(right) else 1.0
+    gap, scale = (
+        np.abs(a - b).max(),
+        max(np.abs(a).max(), np.abs(b).max(), 1e-2) if shape(left) and shape(right) else 1.0,
+    )
     if gap <= 1e-5 * scale:
         return None
     if not gap > 1e-3 * scale:

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.constants import ONE
-from symbayes.algebra.matrices import Linear, rows, shape
+from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Cases, Expr, Labelled, least
 from symbayes.algebra.trees import memo, order
 from symbayes.numeric import linear, logs, quadrature, special, survey
@@ -225,9 +225,17 @@ class Floats(Axes):
         scope, count, _ = self.counting(e.args[1], body=e.args[0])
         return self.spanning(scope.value(e.args[0]), count).min(axis=0)
 
+    def _order(self, e: Expr) -> Numbers:
+        sample = self.values[e.args[0]]
+        if sample.batch:
+            raise Unevaluable("a batch of samples is padded")
+        return Tensor(np.sort(sample.values), (1,)).at([self.value(e.args[1])])
+
     def _series(self, e: Expr) -> Signed:
         """An infinite series is summed until its terms have died away; a slow tail is integrated."""
         body, limits = e.args
+        if shape(limits[0]):
+            return self.log(linear.over_counts(self, e))
         if limits[1] == -sp.oo:
             raise Unevaluable("a sum has no first term")
         stages = (128, 2048) if self.care is Care.BATCH else (128, 2048, 65536, 2**21)
@@ -264,7 +272,7 @@ class Floats(Axes):
     def _integral(self, e: Expr) -> Signed:
         body, (t, lo, hi) = e.args
         if shape(t):
-            scalar, count = linear.by_entries(e, int(self.value(rows(t))))
+            scalar, count = linear.by_entries(e, *[int(self.value(n)) for n in shape(t) or ()])
             if self.depth + count + nesting(body, t) > self.most_nested:
                 raise Unevaluable("the integral has too many dimensions")
             return self.log(scalar)

@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra import matrices as m
+from symbayes.algebra.build import add, sub
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.matrices import Domain
 from symbayes.algebra.nodes import Expr, Labelled
@@ -84,7 +85,24 @@ def _matrix(scope: Axes, e: Expr) -> Numbers:
         return np.ones((int(scope.value(args[0])), 1))
     if kind is m.OneHot:
         return (np.asarray(scope.value(args[0]))[..., None] == np.arange(1, scope.value(args[1]) + 1))[..., None] * 1.0
-    if kind is sp.Sum:
+    if kind is m.Zeros:
+        return np.zeros(_size(scope, e))
+    if kind is m.Pick:
+        lo, hi, size = (int(scope.value(a)) for a in args)
+        return np.eye(max(hi - lo + 1, 0), size, lo - 1)
+    if kind is m.Diag:
+        return of(args[0]) * np.eye(_size(scope, e)[0])
+    if kind is m.Vec:
+        return _flip(a := dense(of(args[0]))).reshape(*a.shape[:-2], -1, 1)
+    if kind is m.Kron:
+        product = np.einsum("...ij,...kl->...ikjl", *[dense(of(a)) for a in args])
+        return product.reshape(*product.shape[:-4], *_size(scope, e))
+    if kind is m.Blocks:
+        sizes = [_size(scope, row[k])[0] for k, row in enumerate(args)]
+        return np.block([[_block(scope, a, h, w) for a, w in zip(row, sizes)] for row, h in zip(args, sizes)])
+    if kind is m.Gradient:
+        return _gradient(scope, *args)
+    if kind is sp.Sum and not m.shape(args[1][0]):
         inner, count, _ = scope.counting(args[1])
         values = dense(matrix(inner, args[0]))
         return values.sum(axis=0) if values.ndim == scope.ndim + 3 else count * values
@@ -94,20 +112,28 @@ def _matrix(scope: Axes, e: Expr) -> Numbers:
         return _hessian(scope, *args)
     if kind is m.Entries:
         return _assembled([[scope.value(entry) for entry in row] for row in args])
-    if kind in (sp.Integral, Over):
-        height, width = _size(scope, e)
-        return _assembled([[scope.value(_entry(e, j, k)) for k in range(width)] for j in range(height)])
+    if kind in (sp.Integral, sp.Sum, Over):
+        return _assembled_from(scope, e)
     raise Unevaluable(f"{e} has no value")
+
+
+def _block(scope: Axes, e: Expr, height: int, width: int) -> Numbers:
+    return dense(matrix(scope, e)) if m.shape(e) else np.full((height, width), scope.value(e))
+
+
+def _assembled_from(scope: Axes, e: Expr) -> Numbers:
+    height, width = _size(scope, e)
+    return _assembled([[scope.value(_entry(e, j, k)) for k in range(width)] for j in range(height)])
 
 
 def _assembled(cells: list[list[Numbers]]) -> Numbers:
     flat = np.stack(np.broadcast_arrays(*itertools.chain(*cells)), axis=-1)
-    return flat.reshape(*flat.shape[:-1], len(cells), -1)
+    return flat.reshape(*flat.shape[:-1], len(cells), len(cells[0]))
 
 
 def _entry(e: Expr, j: int, k: int) -> Expr:
     """One entry of an integral is the integral of that entry."""
-    if type(e) in (sp.Integral, Over):
+    if type(e) in (sp.Integral, sp.Sum, Over):
         return node(type(e), _entry(e.args[0], j, k), e.args[1])
     if type(e) in PRODUCTS:
         return times(*[_entry(a, j, k) if m.shape(a) else a for a in e.args])
@@ -168,14 +194,26 @@ def _product(scope: Axes, chain: list[Expr]) -> Numbers:
     return found
 
 
+def _gradient(scope: Axes, f: Expr, t: Expr) -> Numbers:
+    centre = matrix(scope, t)
+    near = [
+        [scope.inner({t: Tensor(centre + side * step)}).value(f) for side in (1, -1)] for step in _steps(centre, 1e-3)
+    ]
+    return np.array([[(above - below) / 2e-3] for above, below in near])
+
+
+def _steps(centre: Numbers, size: float) -> Numbers:
+    return size * np.eye(len(centre))[..., None]
+
+
 def _hessian(scope: Axes, f: Expr, t: Expr) -> Numbers:
     centre = matrix(scope, t)
-    steps = 1e-2 * np.eye(len(centre))[..., None]
+    steps = _steps(centre, 1e-3)
 
     def near(shift: Numbers) -> Numbers:
         return scope.inner({t: Tensor(centre + shift)}).value(f)
 
-    return np.array([[near(a + b) - near(a - b) - near(b - a) + near(-a - b) for b in steps] for a in steps]) / 4e-4
+    return np.array([[near(a + b) - near(a - b) - near(b - a) + near(-a - b) for b in steps] for a in steps]) / 4e-6
 
 
 def _balanced(a: Numbers) -> Numbers:
@@ -207,8 +245,8 @@ def scalar(scope: Axes, e: Expr) -> Signed:
     if kind is m.Trace:
         return logs.of(np.trace(dense(_product(scope, list(args))), axis1=-2, axis2=-1))
     a = dense(matrix(scope, args[0]))
-    if kind is m.Entry:
-        return logs.of(a[..., int(args[1]), int(args[2])])
+    if kind in (m.Entry, m.Sole):
+        return logs.of(a[..., int(args[1]), int(args[2])] if kind is m.Entry else a[..., 0, 0])
     a = a[..., 0]
     if kind is m.Monomial:
         powers = matrix(scope, args[1])[..., 0] if args[1] is not ZERO else 0.0
@@ -220,13 +258,13 @@ def scalar(scope: Axes, e: Expr) -> Signed:
 
 
 @functools.lru_cache(maxsize=256)
-def by_entries(e: Expr, size: int) -> tuple[Expr, int]:
-    """An integral over a vector, a simplex or the definite matrices, as nested scalar ones; and how many."""
+def by_entries(e: Expr, size: int, width: int) -> tuple[Expr, int]:
+    """An integral over the matrices of a size, a simplex or the definite ones, as nested scalar ones; and how many."""
     body, (t, _, _) = e.args
     kind = m.domain(t)
-    count = size - 1 if kind is Domain.SIMPLEX else size * (size + 1) // 2 if kind is Domain.DEFINITE else size
+    count = size - 1 if kind is Domain.SIMPLEX else size * (size + 1) // 2 if kind is Domain.DEFINITE else size * width
     z = [sp.Symbol(f"{t}'{k}") for k in range(count)]
-    limits, stretch, cells = [(-sp.oo, sp.oo)] * count, list[Expr](), [[entry] for entry in z]
+    limits, stretch, cells = [(-sp.oo, sp.oo)] * count, list[Expr](), [z[k : k + width] for k in range(0, count, width)]
     if kind is Domain.SIMPLEX:  # break a stick
         left, cells, limits = ONE, [], [(ZERO, ONE)] * count
         for share in z:
@@ -241,7 +279,19 @@ def by_entries(e: Expr, size: int) -> tuple[Expr, int]:
             [plus(*[times(lower[j, c], lower[k, c]) for c in range(min(j, k) + 1)]) for k in range(size)]
             for j in range(size)
         ]
-    f = times(*stretch, at(body, {t: node(m.Entries, *[node(sp.Tuple, *row) for row in cells])}))
+    f = times(*stretch, at(body, {t: m.written_matrix(cells)}))
     for entry, (lo, hi) in zip(z[::-1], limits[::-1]):
         f = bind(sp.Integral, f, entry, lo, hi)
     return f, count
+
+
+def over_counts(scope: Axes, e: Expr) -> Expr:
+    """A sum over a vector of counts, whose limits are those of its total, as nested scalar ones."""
+    body, (t, _, trials) = e.args
+    z = [sp.Symbol(f"{t}'{k}") for k in range(_size(scope, t)[0] - 1)]
+    if len(z) > 3 or trials == sp.oo:
+        raise Unevaluable("the sum has too many dimensions")
+    f = at(body, {t: m.written_matrix([count] for count in (*z, sub(trials, add(*z))))})
+    for k in reversed(range(len(z))):
+        f = bind(sp.Sum, f, z[k], ZERO, sub(trials, add(*z[:k])))
+    return f

@@ -128,7 +128,9 @@ class Precise(Scope):
             return mp.make_mpf(e._as_mpf_val(mp.prec))
         if kind in (MultiBeta, Arrangements, Monomial):
             return self._of_entries(e)
-        if isinstance(e, (nodes.Quantile, Linear)) or (as_series(e) and all(self.value(a) > 0 for a in e.args)):
+        if isinstance(e, (nodes.Quantile, nodes.Order, Linear)) or (
+            as_series(e) and all(self.value(a) > 0 for a in e.args)
+        ):
             self.rough.add(e)
             return self.signed(self.floats().log(e)) if isinstance(e, Linear) else self.number(self.floats().value(e))
         args = [self.value(a) for a in e.args]
@@ -217,6 +219,9 @@ class Precise(Scope):
 
     def _each(self, e: Expr, combine: Numbers) -> Numbers:
         body, (index, lo, hi) = e.args
+        if shape(index):
+            self.rough.add(e)
+            return self.signed(self.floats().log(e))
         lo, hi = self.mp.ceil(self.value(lo)), self.mp.floor(self.value(hi))
         if hi - lo >= self.most_terms or nesting(body):
             self.rough.add(e)

@@ -21,8 +21,9 @@ from symbayes.calculus.eliminate import Stage, eliminate
 from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.problem import Problem
 from symbayes.distributions.scalar import LogNormal
-from symbayes.probability.densities import joint_density
+from symbayes.probability.densities import joint_density, own_density
 from symbayes.probability.draft import Chain, Draft, Stuck, operation
+from symbayes.probability.gain import by_gain, reads_entries
 from symbayes.probability.marginalise import announce, marginalise, require_finite, stuck_at
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import Naming, updated_names
@@ -43,7 +44,12 @@ def posterior(draft: Draft, wanted: Sequence[Expr], order: Sequence[Expr] = ()) 
     """Of the wanted unknowns; or of all that are tied to them, if the `order` in which to take them is given."""
     found = []
     for part in parts(draft.joint, wanted):
-        if part.has(wanted):
+        if part.has(wanted) and (pair := _process(draft, part)):
+            draft.heading("Posterior")
+            found.append(
+                Measure.of([draft.run(by_gain, pair[0], pair[1], False)], part.data, part.written(draft.setting))
+            )
+        elif part.has(wanted):
             joint = draft.run(joint_density, part)
             draft.heading("Posterior")
             draft.recall(
@@ -53,6 +59,19 @@ def posterior(draft: Draft, wanted: Sequence[Expr], order: Sequence[Expr] = ()) 
         elif any(v.unnormalised and not (isinstance(v.area, Solved) and not v.area.conditions) for v in part.priors):
             _check_proper(draft, part)
     return Measure.product(found)
+
+
+def _process(draft: Draft, part: Part) -> list[Factor] | None:
+    """The prior and the reading, if the part is a normal vector some of whose entries are read with noise."""
+    variables = [*part.priors, *[v for unit in part.units for v in unit.variables]]
+    if (
+        len(variables) != 2
+        or len(part.priors) != 1
+        or not all(v.law and shape(v.symbol) and not v.plates for v in variables)
+    ):
+        return None
+    pair = [draft.run(own_density, v) for v in variables]
+    return pair if reads_entries(*pair) else None
 
 
 def _check_proper(draft: Draft, part: Part) -> None:

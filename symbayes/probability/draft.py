@@ -18,6 +18,7 @@ from symbayes.algebra.constants import ONE
 from symbayes.algebra.differentiate import NotDifferentiable
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import as_gammas, cancel_gammas
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import unfold
@@ -215,7 +216,7 @@ class Draft:
         chain = self.chain(next(item.right for item in reversed(self.items) if isinstance(item, Step)), True)
         for kinds in ((Kind.PARAMETER,), (Kind.PARAMETER, Kind.SUM)):
             opened = unfold(value, *kinds)
-            if opened != value and size(opened) <= 2 * SHORT_RESULT:
+            if opened != value and not shape(value) and size(opened) <= 2 * SHORT_RESULT:
                 if size(short := tidy(opened, self.facts)) <= SHORT_RESULT:
                     chain.equals(short, inserting(name for name in dict.fromkeys(names(value)) if name.kind in kinds))
                     value = short

@@ -12,11 +12,9 @@ from symbayes.algebra.build import add, div, mul, neg, power, separate, sqrt
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.conversion import condition_of
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.nodes import Expr, Indicator, Kind
+from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import degrees, linear
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.substitute import unfold
-from symbayes.algebra.tidy import tidy
 from symbayes.algebra.trees import base_exponent, depends, factors, free, free_in
 from symbayes.calculus.cases import with_indicators
 from symbayes.calculus.eliminate import region, stage_for
@@ -118,20 +116,6 @@ def _check_absolutely(draft: Draft, g: Expr, density: Factor, later: Measure, he
         if max(powers) % 2:
             size = mul(powers[max(powers)], power(sqrt(density.law["var"]), sp.Integer(max(powers))))
             draft.assume(expect(draft.setting, later, Factor(size, size), head, infinite).setting.needed)
-
-
-@operation
-def quoted_means(draft: Draft, measure: Measure, statistics: Iterable[Expr], infinite: str) -> dict[Expr, Expr]:
-    """Each average in one step, which holds the finer ones."""
-    values = {ONE: ONE}
-    for statistic in (s for s in statistics if s not in values):
-        head = measure.averaged("E", [statistic], statistic)
-        found = expect(draft.setting, measure.behind(statistic), Factor(statistic, statistic), head, infinite)
-        draft.assume(found.setting.needed)
-        values[statistic] = tidy(unfold(found.value.formula, Kind.PARAMETER), draft.facts)
-        key = next(step.rule for step in reversed(found.steps) if not step.rule.routine)
-        draft.chain(head).equals(values[statistic], Rule(key.name).through(found.steps))
-    return values
 
 
 def linear_terms(e: Expr, variables: Sequence[Expr]) -> list[tuple[Expr, Expr]]:

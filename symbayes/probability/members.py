@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,12 +12,12 @@ from sympy.utilities.iterables import multiset_partitions
 from symbayes.algebra.build import add, call, exp, log, mul, separate, sub
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.nodes import Expr, Name, SampleMax, SampleMin
+from symbayes.algebra.nodes import Expr, Name, Order, SampleMax, SampleMin
 from symbayes.algebra.plates import Plate
 from symbayes.algebra.polynomial import collect, expand
 from symbayes.algebra.relations import NULL, Relation
-from symbayes.algebra.substitute import rebuild, subs, swap
-from symbayes.algebra.trees import base_exponent, bind, depends, factors, free, free_in, order
+from symbayes.algebra.substitute import rebuild, subs, swap, unfold
+from symbayes.algebra.trees import base_exponent, bind, depends, factors, free, free_in, order, walk
 from symbayes.distributions.family import Distribution
 from symbayes.distributions.scalar import Normal
 from symbayes.probability.draft import Draft, Stuck
@@ -77,11 +78,13 @@ def reduced(e: Expr, samples: Sequence[Draws], value: Callable[[type, Draws, Exp
     if isinstance(e, Name) and depends(e, [d.member.base for d in samples]):
         return reduced(e.value, samples, value)
     e = rebuild(e, lambda part: reduced(part, samples, value))
+    if ranked := [d for d in samples if type(e) is Order and e.args[0] == d.member.base]:
+        return value(Order, ranked[0], e.args[1])
     own = [d for d in samples if type(e) in REDUCTIONS and depends(e.args[0], [d.member.base])]
     if not own:
         return e
-    index, *ends = e.args[1]
-    others = [s for s in free(e.args[0]) if s.is_Indexed and s.indices != (index,)]
+    (index, *ends), bases = e.args[1], [d.member.base for d in samples]
+    others = [s for s in free(e.args[0]) if s.is_Indexed and s.indices != (index,) and s.base in bases]
     if others or any(tuple(ends) != d.plate[1:] for d in own) or own[0].plate.i in free(e):
         raise Stuck(say("the distribution of {}, which does not take each member once", e))
     body = subs(e.args[0], {index: own[0].plate.i})
@@ -98,9 +101,13 @@ class Small(NamedTuple):
 
 def written_out(samples: Sequence[Draws], expressions: Sequence[Expr], facts: Facts) -> Small | None:
     """At the least sizes that say anything: two members, or as many as are named."""
-    counts = {}
+    counts, ranks = {}, [e.args[1] for g in expressions for e in walk(unfold(g)) if type(e) is Order]
+    if free_in(ranks):
+        return None
     for d in samples:
-        least = max([d.plate.lo + 1, *[s.indices[0] for s in d.numbered(*expressions)]])
+        least = max(
+            [d.plate.lo + 1, *ranks, *[s.indices[0] for s in d.numbered(*expressions) if not free_in(s.indices)]]
+        )
         allowed = (
             k
             for k in range(least, least + 2)
@@ -114,11 +121,17 @@ def written_out(samples: Sequence[Draws], expressions: Sequence[Expr], facts: Fa
     symbols = {member: sp.Symbol(str(member)) for member in members}
 
     def each(kind: type, d: Draws, body: Expr) -> Expr:
+        if kind is Order:
+            own = [symbols[member] for member, (other, _) in members.items() if other == d]
+            return call(sp.Min, *[call(sp.Max, *some) for some in itertools.combinations(own, int(body))])
         return subs(call(REDUCTIONS[kind], *[subs(body, {d.plate.i: k}) for k in places[d.plate]]), symbols)
 
     densities = [d.one(k, symbols[member]) for member, (d, k) in members.items()]
     sizes = [Relation(sub(plate.hi, hi), NULL) for plate, hi in counts.items() if not plate.hi.is_Integer]
-    return Small(densities, lambda e: swap(reduced(e, samples, each), symbols), sizes)
+    last = {s: subs(s, {d.plate.hi: counts[d.plate]}) for d in samples for s in d.numbered(*expressions)}
+    if not symbols.keys() >= set(last.values()):
+        return None
+    return Small(densities, lambda e: swap(swap(reduced(e, samples, each), last), symbols), sizes)
 
 
 def as_sums(g: Expr, samples: Sequence[Draws]) -> tuple[Expr, dict[Expr, tuple[type, Draws, Expr]]]:

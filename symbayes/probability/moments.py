@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import sympy as sp
 
 from symbayes.algebra.build import add, exp, mul, neg, power, separate, sub
 from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
-from symbayes.algebra.matrices import Quad, affine, dot, outer, quad, shape, trace, transpose
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.matrices import dot, shape, transpose
+from symbayes.algebra.multilinear import by_matrix, by_scalars, multiplied_out, tidied
+from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.plates import Plate, Plates
-from symbayes.algebra.polynomial import collect, expand, is_expandable
-from symbayes.algebra.substitute import subs
+from symbayes.algebra.polynomial import assemble, collect, expand, is_expandable
+from symbayes.algebra.products import NotPolynomial
+from symbayes.algebra.substitute import subs, swap, unfold
 from symbayes.algebra.tidy import shortest, tidy
-from symbayes.algebra.trees import bind, depends, factors, free, node, terms, unindexed
+from symbayes.algebra.trees import bind, depends, factors, free, free_in, node, outermost, size, terms, unindexed
 from symbayes.distributions.family import Summary
+from symbayes.probability.arrays import Averages
 from symbayes.probability.densities import sample_of
-from symbayes.probability.draft import Chain, Draft, Stuck, operation, refuse
+from symbayes.probability.draft import Chain, Draft, Stuck, operation
 from symbayes.probability.expect import expect
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.members import Draws, by_equal_indices, polynomial_in_sums
 from symbayes.steps.display import Term, plus, times
-from symbayes.steps.outcome import Diverges, undecided
 from symbayes.steps.rules import INDEPENDENCE, INSERT, KNOWN, LINEARITY, SHORTCUT
-from symbayes.steps.step import Rule, say
+from symbayes.steps.step import Definition, Rule, say
 
 
 @operation
@@ -37,11 +41,24 @@ def moment(draft: Draft, measure: Measure, summary: Summary, g: Expr) -> Expr:
 
 
 def moment_term(measure: Measure, summary: Summary, g: Expr) -> Term:
-    mean = measure.averaged("E", [g], g)
-    if summary is Summary.MEAN:
-        return mean
-    squared = outer(sub(g, mean)) if shape(g) else node(sp.Pow, plus(g, times(MINUS_ONE, mean)), TWO)
-    return measure.averaged("Var", [g], squared)
+    return measure.averaged("E", [g], g) if summary is Summary.MEAN else covariance_term(measure, g, g)
+
+
+def deviation(measure: Measure, g: Expr) -> Expr:
+    mean = moment_term(measure, Summary.MEAN, g)
+    return sub(g, mean) if shape(g) else plus(g, times(MINUS_ONE, mean))
+
+
+def covariance_term(measure: Measure, g: Expr, h: Expr) -> Term:
+    left, right = (deviation(measure, e) for e in (g, h))
+    product = (
+        dot(left, transpose(right))
+        if shape(g) or shape(h)
+        else node(sp.Pow, left, TWO)
+        if g == h
+        else times(left, right)
+    )
+    return measure.averaged("Var" if g == h else "Cov", dict.fromkeys((g, h)), product)
 
 
 class Moments:
@@ -51,6 +68,7 @@ class Moments:
         self.draft, self.measure, self.infinite = draft, measure, infinite
         self.groups, self.means = measure.written.groups(), dict[Expr, Expr]()
         self._one: Moments | None = None
+        self._inner: dict[Factor, Moments] = {}
         self.samples = [
             Draws(plate, f)
             for f in measure.factors
@@ -66,12 +84,15 @@ class Moments:
     def _mean(self, g: Expr) -> Expr:
         if self._has_sums(g):
             return self._of_sums(g)
+        if self._has_arrays(g):
+            return self._by_tower(g)
         if (value := self._from_family(Summary.MEAN, g)) is not None:
             return value
-        if type(g) is Quad and not self._touched(g.args[1]):
-            return self._of_quadratic_form(g)
         head, (c, inner) = moment_term(self.measure, Summary.MEAN, g), separate(g, self.measure.variables)
-        if free(c) and not shape(g):
+        if (split := self._reduced(g)) != g and split == self._reduced(split):
+            value = self.mean(split)
+            return self.combined(head, self.named(split), Rule("split the sum"), value).tidy(value)
+        if free(c):
             return self.combined(head, times(c, self.named(inner)), LINEARITY, times(c, self.mean(inner))).tidy(
                 mul(c, self.mean(inner))
             )
@@ -90,6 +111,8 @@ class Moments:
         if not self._touched(g):
             self.draft.chain(moment_term(self.measure, Summary.VARIANCE, g)).equals(ZERO, KNOWN)
             return ZERO
+        if self._has_arrays(g) and not self._has_sums(g):
+            return self._by_total_covariance(g, g)
         if (value := self._from_family(Summary.VARIANCE, g)) is not None:
             return value
         head = moment_term(self.measure, Summary.VARIANCE, g)
@@ -114,12 +137,97 @@ class Moments:
         shortcut = plus(self.named(power(g, TWO)), times(MINUS_ONE, node(sp.Pow, self.named(g), TWO)))
         return self.combined(head, shortcut, SHORTCUT, plus(second, neg(first))).tidy(sub(second, first))
 
-    def _of_quadratic_form(self, g: Expr) -> Expr:
-        u, weight = g.args
-        mean, cov = self.mean(u), self.variance(u)
-        value = add(quad(expand(mean), weight), trace(weight, cov))
-        self.draft.chain(moment_term(self.measure, Summary.MEAN, g)).equals(value, Rule("the mean of a quadratic form"))
+    def covariance(self, g: Expr, h: Expr) -> Expr:
+        """Of vectors, it is the matrix of the covariances of their entries."""
+        if not (self._touched(g) and self._touched(h)):
+            self.draft.chain(covariance_term(self.measure, g, h)).equals(ZERO, KNOWN)
+            return ZERO
+        if self._has_arrays(sp.Tuple(g, h)):
+            return self._by_total_covariance(g, h)
+        means, both = [self.mean(g), self.mean(h)], self.mean(mul(g, h))
+        shortcut = plus(self.named(mul(g, h)), times(MINUS_ONE, self.named(g), self.named(h)))
+        chain = self.combined(covariance_term(self.measure, g, h), shortcut, SHORTCUT, plus(both, neg(mul(*means))))
+        return chain.tidy(sub(both, mul(*means)))
+
+    def _has_arrays(self, g: Expr) -> bool:
+        return bool(shape(g)) or any(map(shape, self.measure.behind(g).variables))
+
+    def _innermost(self, g: Expr) -> Moments:
+        """Over the first variable to be averaged out, given the others."""
+        first = self.measure.behind(g).factors[0]
+        if first not in self._inner:
+            own = Measure.of([replace(first, name=first.name.denoting(first.formula))], first.name.label.given)
+            self._inner[first] = Moments(self.draft, own, self.infinite)
+        return self._inner[first]
+
+    def _by_tower(self, g: Expr) -> Expr:
+        one = self._innermost(g)
+        if g not in one.means:
+            one.means[g] = one._over_one(moment_term(one.measure, Summary.MEAN, g), Summary.MEAN, g)
+        if len(self.measure.behind(g).factors) == 1:
+            return one.means[g]
+        value = self.mean(one.means[g])
+        self._by_theorem(
+            moment_term(self.measure, Summary.MEAN, g), self.named(one.means[g]), "the tower property", value
+        )
         return value
+
+    def _by_total_covariance(self, g: Expr, h: Expr) -> Expr:
+        one = self._innermost(both := sp.Tuple(g, h))
+        shared = one._touched(g) and one._touched(h)
+        within = one._over_one(covariance_term(one.measure, g, h), Summary.VARIANCE, g, h) if shared else ZERO
+        if len(self.measure.behind(both).factors) == 1:
+            return within
+        means = [one.mean(e) for e in (g, h)]
+        among = self.covariance(*means) if all(map(self._touched, means)) else ZERO
+        shown = plus(self.named(within), among and covariance_term(self.measure, *means).denoting(among))
+        value = self.tidied(add(self.mean(within), among))
+        law = f"the law of total {'variance' if g == h else 'covariance'}"
+        self._by_theorem(covariance_term(self.measure, g, h), shown, law, value)
+        return value
+
+    def _by_theorem(self, head: Term, shown: Expr, name: str, value: Expr) -> None:
+        """The averages over each array were checked; those over several at once are too deep for quadrature."""
+        self.draft.items.append(Definition(head, shown, Rule(name)))
+        self.draft.chain(shown, True).equals(value, INSERT)
+
+    def _over_one(self, head: Term, summary: Summary, *expressions: Expr) -> Expr:
+        """A mean or a covariance, where this measure has one variable."""
+        ((density,), (t,)), is_mean = (self.measure.factors, self.measure.variables), summary is Summary.MEAN
+        if not shape(t):
+            parts = [by_scalars(e, t) for e in expressions]
+            if any(t in free_in(part) for part in parts):
+                raise Stuck(say("{}", head))
+            if not any(map(shape, expressions)):
+                return self._of_scalars(*expressions) if not is_mean else self._mean(*expressions)
+            pairs = itertools.product(*[part.items() for part in parts])
+            value = add(*[
+                dot(self.mean(p[0][1]), p[0][0]) if is_mean else dot(self._of_scalars(p[0][1], p[1][1]), p[0][0], transpose(p[1][0]))
+                for p in pairs
+            ])  # fmt: skip
+            rule = LINEARITY
+        else:
+            try:
+                if density.law is None:
+                    raise NotPolynomial
+                averages = Averages(self.draft, t, density.law, self.infinite)
+                value = averages.mean(*expressions) if is_mean else averages.covariance(*expressions)
+            except NotPolynomial:
+                raise Stuck(say("{}", head)) from None
+            rule = Rule(f"the {summary if expressions[0] == t else 'moments'} of this {density.law.family.noun}")
+        self.draft.chain(head).equals(value := self.tidied(value), rule)
+        return value
+
+    def _of_scalars(self, g: Expr, h: Expr) -> Expr:
+        if not (self._touched(g) and self._touched(h)):
+            return ZERO
+        return self.variance(g) if g == h else self.covariance(g, h)
+
+    def tidied(self, e: Expr) -> Expr:
+        if not shape(e := tidied(e)):
+            return tidy(e, self.draft.facts)
+        forms = (by_matrix(form) for form in (e, multiplied_out(e)))
+        return min((add(*[mul(tidy(c, self.draft.facts), m) for m, c in form.items()]) for form in forms), key=size)
 
     def _has_sums(self, g: Expr) -> bool:
         return any(d.is_reduced_in(g) for d in self.samples)
@@ -158,24 +266,36 @@ class Moments:
             else LINEARITY
         )
         if not self._touched(value):
-            return self.combined(head, shown, rule, plus(*[times(c, subs(e, values)) for c, e in pairs])).tidy(value)
+            return self.combined(head, shown, rule, plus(*[times(c, subs(e, values)) for c, e in pairs])).tidy(
+                self._short(value)
+            )
         value = tidy(expand(value), self.draft.facts)
         outer = self.mean(value)
         self.combined(head, self.named(value), Rule("average over the sample first"), outer)
         return outer
 
     def _variance_of_sum(self, g: Expr, head: Term) -> Expr | None:
-        """Of a multiple of one sum, whose terms are independent."""
+        """Of what is linear in the sums over one sample, whose terms are independent."""
         parts = [(c, sums) for c, sums in polynomial_in_sums(g, self.samples) or () if sums or self._touched(c)]
-        if len(parts) != 1 or len(parts[0][1]) != 1 or len(self.measure.factors) > len(self.samples):
+        if {len(sums) for _, sums in parts} != {1} or len(self.measure.factors) > len(self.samples):
             return None
-        c, ((d, h),) = parts[0]
+        (c, ((d, h),)), *others = parts
+        if any(sums[0][0] != d for _, sums in others):
+            return None
+        if others:
+            c, h = ONE, assemble(collect(add(*[mul(k, sums[0][1]) for k, sums in parts]), d.member))
         each = self._members().variance(h)
         shown = moment_term(self._members().measure, Summary.VARIANCE, h).denoting(each)
-        value = mul(power(c, TWO), self._total(d.plate, each))
+        value = self._short(mul(power(c, TWO), self._total(d.plate, each)))
         return (
             self.draft.chain(head).starts(times(power(c, TWO), bind(sp.Sum, shown, *d.plate)), INDEPENDENCE).tidy(value)
         )
+
+    def _short(self, e: Expr) -> Expr:
+        """In the statistics of the covariates that make it shortest."""
+        for plate in dict.fromkeys(d.plate for d in self.samples):
+            e = sample_of(self.draft.setting, Plates([plate])).shortened(e)
+        return e
 
     def _touched(self, e: Expr) -> list[list[Expr]]:
         return [group for group in self.groups if depends(e, map(unindexed, group))]
@@ -196,24 +316,33 @@ class Moments:
         return self.draft.chain(head).starts(shown, rule).equals(values, INSERT)
 
     def _from_family(self, summary: Summary, g: Expr) -> Expr | None:
-        """Of a variable, or of a linear map of a vector, whose family states this moment."""
-        if self._has_sums(g):
+        """Of a variable whose family states this moment."""
+        density, *others = self.measure.behind(g).factors if g in self.measure.variables else [None, None]
+        if others or not density or not density.law or summary not in density.law.family.summaries:
             return None
-        density, *others = self.measure.behind(g).factors
-        t, law = density.span.variable, density.law
-        line = affine(g, t) if shape(g) and shape(t) else (ONE, ZERO) if g == t else None
-        if others or line is None or law is None or summary not in law.family.summaries:
-            if shape(g):
-                raise Stuck(say(f"the {summary} of {{}}", g))
-            return None
-        value, needs = law.family.summaries[summary](**law.letters())
-        if isinstance(conditions := undecided(needs, self.draft.facts), Diverges):
-            refuse(self.infinite + ": {}", conditions.reason)
-        self.draft.assume(conditions)
-        value = (
-            add(dot(line[0], value), line[1]) if summary is Summary.MEAN else dot(line[0], value, transpose(line[0]))
-        )
-        own = Measure.of([Factor(density.formula, density.formula, (), density.spans)], density.name.label.given)
-        head = moment_term(own if shape(g) else self.measure, summary, g)  # two integrals over a vector are too many
-        self.draft.chain(head).equals(value, Rule(f"the {summary} of this {law.family.noun}"))
+        value = Averages(self.draft, g, density.law, self.infinite).stated(summary)
+        rule = Rule(f"the {summary} of this {density.law.family.noun}")
+        self.draft.chain(moment_term(self.measure, summary, g)).equals(value, rule)
         return value
+
+    def _reduced(self, g: Expr) -> Expr:
+        """With the variables taken out of the sums over the data."""
+        sums = [e for e in outermost(g, lambda e: type(e) is sp.Sum) if self._touched(e)]
+        return swap(g, {e: self._total(Plate(*e.args[1]), e.args[0]) for e in sums})
+
+
+@operation
+def quoted_means(draft: Draft, measure: Measure, statistics: Iterable[Expr], infinite: str) -> dict[Expr, Expr]:
+    """Each average in one step, which holds the finer ones."""
+    values = {ONE: ONE}
+    for statistic in (s for s in statistics if s not in values):
+        head = measure.averaged("E", [statistic], statistic)
+        if any(map(shape, (own := measure.behind(statistic)).variables)):
+            values[statistic] = Moments(draft, own, infinite).mean(statistic)
+            continue
+        found = expect(draft.setting, own, Factor(statistic, statistic), head, infinite)
+        draft.assume(found.setting.needed)
+        values[statistic] = tidy(unfold(found.value.formula, Kind.PARAMETER), draft.facts)
+        key = next(step.rule for step in reversed(found.steps) if not step.rule.routine)
+        draft.chain(head).equals(values[statistic], Rule(key.name).through(found.steps))
+    return values

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from functools import partial
 
@@ -11,17 +12,19 @@ from symbayes.algebra.build import add, call, mul, neg, power, sub
 from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.conversion import indicator
 from symbayes.algebra.facts import cases
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import assemble, collect
 from symbayes.algebra.relations import NONZERO, Relation, holds, less
 from symbayes.algebra.substitute import swap
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import depends, free, names, node, terms, walk
+from symbayes.algebra.trees import depends, free, free_in, names, node, terms, walk
 from symbayes.calculus.cases import as_cases, in_pieces
 from symbayes.calculus.eliminate import region, span_of
 from symbayes.calculus.problem import Problem
-from symbayes.probability.draft import Draft, operation
+from symbayes.probability.draft import Draft, Stuck, operation, refuse
 from symbayes.probability.events import chance
+from symbayes.probability.forms import in_forms
 from symbayes.probability.levels import Branch, branches_of
 from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
@@ -36,7 +39,7 @@ from symbayes.steps.step import Pair, Rule, Span, Step, say
 def push_forward(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Measure:
     """The distribution of u = g. The measure is a product of densities."""
     measure, discrete = measure.behind(g), draft.facts.is_integer(g)
-    measure, g = _squares_first(draft, measure, g)
+    measure, g = _squares_first(draft, *_sums_first(draft, measure, g))
     signs = [Relation(mul(side, u)) for side in (ONE, MINUS_ONE) if draft.facts.positive(mul(side, g))]
     if not (discrete or signs or measure.atoms):
         signs = [Relation(mul(side, u)) for side in (ONE, MINUS_ONE) if draft.facts.nonnegative(mul(side, g))][:1]
@@ -58,6 +61,20 @@ def push_forward(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Measure:
         else:
             found, rule = _by_branches(draft, measure, g, u, branches, signs), None
     return Measure((draft.run(recognise, found, rule),), found.spans, measure.given, role=measure.role)
+
+
+def _sums_first(draft: Draft, measure: Measure, g: Expr) -> tuple[Measure, Expr]:
+    """A sum of independent variables that are used nowhere else is replaced by one variable, if that has a family."""
+    for part in (e for e in walk(g) if e.is_Add) if len(measure.factors) > 2 else ():
+        inner, w = add(*[e for e in part.args if depends(e, measure.variables)]), draft.setting.fresh("v", "w", "z")
+        own, new = measure.behind(inner), swap(g, {part: add(w, sub(part, inner))})
+        others = [f for f in measure.factors if f not in own.factors]
+        if len(own.factors) > 1 and others and free_in((new, *[f.formula for f in others])).isdisjoint(own.variables):
+            with contextlib.suppress(Stuck):
+                if (found := push_forward(draft.setting, own, inner, w)).value.factors[0].law:
+                    whole = Measure.of([*draft.keep(found).factors, *others], measure.given, role=measure.role)
+                    return _sums_first(draft, whole, new)
+    return measure, g
 
 
 def _squares_first(draft: Draft, measure: Measure, g: Expr) -> tuple[Measure, Expr]:
@@ -173,3 +190,26 @@ def _share(draft: Draft, measure: Measure, g: Expr, u: Expr, branch: Branch, num
 def _centre_names(u: Expr, setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
     """They may hold `u`, which is fixed meanwhile."""
     return centre_names(replace(setting, unknowns=setting.unknowns - {u}), t, letters)
+
+
+@operation
+def distribution_of(draft: Draft, found: Measure, g: Expr, u: Expr | None = None) -> Measure:
+    """The distribution of `g` alone, which may be a vector. With no `u`, a variable that needs no other keeps its letter."""
+    own = found.behind(g)
+    if not own.spans:
+        refuse("{} is known, so it has no density", g)
+    if g not in own.variables and any(map(shape, own.variables)):
+        own, (g,) = draft.run(in_forms, own, [g], called=u)
+        own = own.behind(g)
+    if shape(g) and g not in own.variables:
+        raise Stuck(say("the joint distribution of the entries of {}", g))
+    if own.variables == [g] and (u is None or u.name == g.name):
+        return own
+    if not shape(g) and (u is None or u.name != getattr(g, "name", "")):
+        return draft.run(push_forward, own, g, u or draft.setting.fresh("u", "w"))
+    first, *others = own.factors
+    joint = Measure((first, *others), Measure.of(others).spans, own.given, role=own.role)
+    draft.heading("Marginal")
+    density = draft.run(marginalise, joint, Label(own.role, (g,), own.given), "the density is infinite")
+    density = draft.run(recognise, replace(density, spans=first.spans, constraints=first.constraints))
+    return Measure.of([density], own.given, role=own.role)

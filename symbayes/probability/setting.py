@@ -37,6 +37,7 @@ class Setting:
     possible: tuple[Relation, ...] = ()  # what the data must meet to have a positive density
     needed: tuple[Relation, ...] = ()  # what the formula needs, and the question does not
     tried_where: tuple[Relation, ...] = ()  # where intermediate lines hold
+    indices: tuple[Relation, ...] = ()  # what the question's components need, and the rest of the steps do not
     extra: tuple[Expr, ...] = ()  # new symbols, drawn after the model's
     asked: frozenset[Expr] = frozenset()  # the symbols in the question
 

@@ -8,16 +8,16 @@ import sympy as sp
 
 from symbayes.algebra.build import add, div, mul, power, sub
 from symbayes.algebra.constants import ONE, TWO
-from symbayes.algebra.nodes import Expr
-from symbayes.algebra.polynomial import degrees, expand_if_shorter
+from symbayes.algebra.nodes import Expr, Order, SampleMax, SampleMin
+from symbayes.algebra.polynomial import degrees, settled
 from symbayes.algebra.relations import less
-from symbayes.algebra.substitute import rebuild
-from symbayes.algebra.trees import bind, depends, free_in
+from symbayes.algebra.trees import bind, depends, free_in, node
 from symbayes.distributions.scalar import ChiSquared, Normal
 from symbayes.probability.draft import Draft, Stuck, operation
-from symbayes.probability.extremes import extremes_of
-from symbayes.probability.measure import Factor
+from symbayes.probability.extremes import order_statistics
+from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.members import Draws, as_sums
+from symbayes.probability.moments import Moments
 from symbayes.probability.recognise import stated_law
 from symbayes.probability.sums import sum_over
 from symbayes.steps.display import over
@@ -44,16 +44,8 @@ def in_statistics(
         }
         found, values = _of_one_sample(draft, d, own, [f.span.variable for f in members.values()]) if own else ([], {})
         densities += [*found, *members.values()]
-        whole = _settled(whole, values | {s: f.span.variable for s, f in members.items()})
+        whole = settled(whole, values | {s: f.span.variable for s, f in members.items()})
     return densities, list(whole.args)
-
-
-def _settled(e: Expr, values: dict[Expr, Expr]) -> Expr:
-    """With the values put in, and multiplied out wherever that cancels something."""
-    if e in values or not depends(e, values):
-        return values.get(e, e)
-    e = rebuild(e, lambda part: _settled(part, values))
-    return expand_if_shorter(e) if e.is_Add else e
 
 
 def _of_one_sample(draft: Draft, d: Draws, meanings: Meanings, members: list[Expr]) -> Found:
@@ -62,12 +54,17 @@ def _of_one_sample(draft: Draft, d: Draws, meanings: Meanings, members: list[Exp
     if kinds == {sp.Sum} and len(meanings) == 1 and (d.alike or not members):
         density, value = draft.run(sum_over, d, bodies.pop(), members)
         return [density], dict.fromkeys(meanings, value)
-    if whole and sp.Sum not in kinds and bodies == {d.member} and not d.density.span.atoms:
-        density, symbols = draft.run(extremes_of, d, kinds)
-        return [density], {s: symbols[kind] for s, (kind, _) in meanings.items()}
+    ends: dict[type, Expr] = {SampleMin: ONE, SampleMax: d.plate.count}
+    ranks = {s: body if kind is Order else ends.get(kind) for s, (kind, body) in meanings.items()}
+    if whole and all(ranks.values()) and all(kind is Order or body == d.member for kind, body in meanings.values()):
+        density, symbols = draft.run(order_statistics, d, set(ranks.values()))
+        return [density], {s: symbols[rank] for s, rank in ranks.items()}
     if whole and kinds == {sp.Sum} and d.is_normal and all(_is_quadratic(body, d) for body in bodies):
         return _of_normal_sample(draft, d, meanings)
-    statistics = [bind(kind, body, *d.plate) for kind, body in meanings.values()]
+    statistics = [
+        node(kind, d.member.base, body) if kind is Order else bind(kind, body, *d.plate)
+        for kind, body in meanings.values()
+    ]
     raise Stuck(say("the joint distribution of {}", [*statistics, *members]))
 
 
@@ -98,3 +95,14 @@ def _of_normal_sample(draft: Draft, d: Draws, meanings: Meanings) -> Found:
         return add(*[mul(c, totals[k]) for k, c in (degrees(body, x) or {}).items()])
 
     return found, {s: total(body) for s, (_, body) in meanings.items()}
+
+
+@operation
+def normal_statistic(draft: Draft, measure: Measure, d: Draws, g: Expr) -> Factor:
+    """A new variable for an expression that is linear in normal samples."""
+    draft.heading("Distribution")
+    moments, t = (Moments(draft, measure, "the distribution does not exist"), draft.setting.fresh("T", "R", "W"))
+    found = d.statistic(draft, t, Normal(moments.mean(g), var=moments.variance(g)))
+    draft.say("A linear function of independent normal variables is normal. So, with {},", Pair(t, "=", g))
+    draft.items.append(stated_law(found))
+    return found

@@ -10,10 +10,15 @@ from typing import Concatenate, ParamSpec
 
 import sympy as sp
 
-from symbayes.algebra.matrices import shape
+from symbayes.algebra.constants import ONE
+from symbayes.algebra.facts import Facts
+from symbayes.algebra.matrices import Inverse, definiteness, det, shape, symbol_like
+from symbayes.algebra.multilinear import ranges_of_parts
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import depends, free, free_in, order, terms
+from symbayes.algebra.relations import ANY, NONZERO, NULL, POSITIVE, Relation, less
+from symbayes.algebra.substitute import unfold
+from symbayes.algebra.trees import depends, free, free_in, order, terms, walk
+from symbayes.calculus.eliminate import region
 from symbayes.calculus.integrate import area_under, time_limit
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
@@ -65,26 +70,55 @@ class Question(Draft):
     def read(self, given: Formula, numbered: bool = False) -> Expr:
         """The user's expression; an indexed name stands for its general member. Members such as x[1] may be `numbered`."""
         e = self.joint.lower(self.joint.reading.expression(given, self.setting.symbols))
+        self._take_for_granted(e)
         self.change(asked=self.setting.asked | free(e))
         return variable.symbol if (variable := self.joint.variable(e)) else self._of_members(e, numbered)
 
-    def read_condition(self, given: Formula, numbered: bool = False) -> list[Relation]:
+    def read_condition(self, given: Formula, numbered: bool = False, vectors: bool = False) -> list[Relation]:
         found = self.joint.reading.condition(given, self.setting.symbols)
         self.change(asked=self.setting.asked | free_in(r.expr for r in found))
-        scalars_only(*[e for r in found for e in terms(self.joint.lower(r.expr))])
+        scalars_only(*[e for r in found if r.sign != NULL or not vectors for e in terms(self.joint.lower(r.expr))])
+        self._take_for_granted(sp.Tuple(*[self.joint.lower(r.expr) for r in found]))
         return [Relation(self._of_members(self.joint.lower(r.expr), numbered), r.sign) for r in found]
+
+    def _take_for_granted(self, e: Expr) -> None:
+        """What an expression in vectors and matrices takes for granted: whole sizes, indices within them, and inverses."""
+        arrays = sorted((s for s in free(e) if s.is_Symbol and shape(s)), key=order)
+        sizes = sorted(free_in(n for s in arrays for n in shape(s) or ()).difference(self.joint.sizes), key=order)
+        self.know(
+            [less(ONE, n, False) for n in sizes], sizes, [n for n in sizes if n not in self.setting.space.letters]
+        )
+        inverted = [
+            part.args[0] for part in walk(unfold(e)) if type(part) is Inverse and not depends(part, self.unknowns)
+        ]
+        self.require(
+            Relation(det(m), NONZERO if definiteness(m, self.facts) == ANY else POSITIVE) for m in inverted[::-1]
+        )
+        needs, indices = ranges_of_parts(e)
+        new = [s for s in indices if s not in self.setting.space.letters]
+        self.know(integers=indices, new=new)
+        if broken := [r for r in needs if self.facts.decide(r) is False]:
+            raise ModelError(words(say("an index is out of range: it needs {}", broken)))
+        before = len(self.facts.relations)
+        self.require(needs)
+        self.know(r for s in new for r in region(s, needs, Facts(), True).rest)
+        self.change(indices=self.setting.indices + self.facts.relations[before:])
 
     def _of_members(self, e: Expr, numbered: bool) -> Expr:
         for s in sorted(free(e), key=order):
             v = self.joint.variable(s.base) if s.is_Indexed else None
-            if v and s != v.symbol and (v in self.joint.unknowns and not numbered or any(map(free, s.indices))):
+            if (
+                v
+                and s != v.symbol
+                and (v in self.joint.unknowns and not numbered or not free_in(s.indices) <= free(v.plates.size))
+            ):
                 raise ModelError(
                     f"`{s}`: a question is about one general member, `{v.symbol}`, whose index gets its value later"
                 )
         return e
 
-    def variable_named(self, name: Formula, *expressions: Expr) -> Expr:
-        """The new variable that a result is a function of."""
+    def variable_named(self, name: Formula, *expressions: Expr, like: Expr = ONE) -> Expr:
+        """The new variable that a result is a function of. It has the shape of what it is `like`."""
         u = sp.Symbol(key_of(name))
         if not u.name.isidentifier() or u.name in {
             key_of(s) for s in (*self.setting.space.letters, *self.setting.asked, *free_in(expressions))
@@ -94,7 +128,7 @@ class Question(Draft):
             )
         self.setting.symbols.theirs[u] = name if isinstance(name, sp.Symbol) else u
         self.change(asked=self.setting.asked | {u})
-        return u
+        return symbol_like(u, u.name, shape(like))
 
     def need_unknowns(self) -> list[Expr]:
         if not self.joint.unknowns:

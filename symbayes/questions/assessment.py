@@ -30,7 +30,7 @@ from symbayes.numeric.floats import Floats
 from symbayes.numeric.logs import Numbers
 from symbayes.probability.densities import sampling
 from symbayes.probability.draft import Stuck, refuse
-from symbayes.probability.expect import quoted_means
+from symbayes.probability.moments import quoted_means
 from symbayes.questions.asking import Question, answered, setting_of
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Term, at, term, total

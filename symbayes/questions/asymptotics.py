@@ -12,6 +12,7 @@ import sympy as sp
 from symbayes.algebra.build import add, div, exp, mul, neg, power, sqrt, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.differentiate import diff
+from symbayes.algebra.matrices import determinant
 from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import subs, unfold
@@ -27,15 +28,7 @@ from symbayes.probability.parts import parts
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question, scalars_only
 from symbayes.questions.estimate import map_variables, maximised
-from symbayes.questions.information import (
-    Matrix,
-    Pairs,
-    as_grid,
-    determinant,
-    information,
-    information_as_written,
-    symmetric,
-)
+from symbayes.questions.information import Matrix, Pairs, as_grid, information, information_as_written, symmetric
 from symbayes.questions.objective import Objective
 from symbayes.steps.display import Role, at, over, plus, slope, term, times
 from symbayes.steps.outcome import Diverges, undecided

@@ -9,7 +9,7 @@ from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import cases
 from symbayes.algebra.invert import invert
-from symbayes.algebra.matrices import shape
+from symbayes.algebra.matrices import determinant, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, Relation
@@ -24,7 +24,7 @@ from symbayes.probability.draft import Stuck, refuse
 from symbayes.questions.asking import Question
 from symbayes.questions.estimate import at_the_top, maximum
 from symbayes.questions.estimators import read_target
-from symbayes.questions.information import Matrix, determinant, information, information_as_written
+from symbayes.questions.information import Matrix, information, information_as_written
 from symbayes.questions.objective import Objective, log_likelihood
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, at, over, plus, term, times

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import sympy as sp
 
-from symbayes.algebra.build import add, log, mul
-from symbayes.algebra.constants import ONE, TWO
-from symbayes.algebra.matrices import Domain, domain, rows, shape
+from symbayes.algebra.build import add, log, mul, sub
+from symbayes.algebra.constants import HALF, ONE, TWO
+from symbayes.algebra.matrices import Domain, columns, domain, rows, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand
 from symbayes.derivation.answer import Answer
-from symbayes.errors import ModelError
 from symbayes.questions.asking import Question
 from symbayes.questions.estimate import at_the_top, maximised
 from symbayes.steps.display import at, plus, term, times
@@ -18,10 +17,13 @@ from symbayes.steps.rules import DEFINITION, INSERT, inserting
 
 
 def criteria(q: Question, variables: list[Expr]) -> Answer:
-    if any(domain(t) is not Domain.REAL for t in variables if shape(t)):
-        raise ModelError("AIC and BIC count parameters that are numbers, or vectors of any numbers")
-    k = add(*[rows(t) if shape(t) else ONE for t in variables])
-    n = add(*[v.plates.size if v.plates or not shape(v.symbol) else rows(v.symbol) for v in q.joint.data])
+    k = add(*map(_freedom, variables))
+    n = add(
+        *[
+            v.plates.size if v.plates or not shape(v.symbol) else v.span.hi if v.span.discrete else rows(v.symbol)
+            for v in q.joint.data
+        ]
+    )
 
     def found(top: Expr) -> dict[str, Expr]:
         return {
@@ -56,3 +58,10 @@ def criteria(q: Question, variables: list[Expr]) -> Answer:
         q.chain(term(name, (), (), definition)).equals(definition, DEFINITION).equals(values[name], INSERT)
         q.mark_result()
     return Answer(values)
+
+
+def _freedom(t: Expr) -> Expr:
+    """How many numbers it takes to fix a parameter."""
+    if domain(t) is Domain.DEFINITE:
+        return mul(HALF, rows(t), add(rows(t), ONE))
+    return sub(rows(t), ONE) if domain(t) is Domain.SIMPLEX else mul(rows(t), columns(t))

@@ -26,11 +26,11 @@ from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.numeric.optimise import ArgMax
 from symbayes.probability.draft import Draft, Stuck, refuse
-from symbayes.probability.expect import quoted_means
 from symbayes.probability.measure import Measure
-from symbayes.probability.moments import moment
+from symbayes.probability.moments import moment, quoted_means
+from symbayes.probability.push import distribution_of
 from symbayes.questions.asking import Question
-from symbayes.questions.distribution import distribution_of, solved_quantile
+from symbayes.questions.distribution import solved_quantile
 from symbayes.questions.estimators import read_loss
 from symbayes.questions.subject import Subject
 from symbayes.steps.display import Term, plus, slope, term, times
@@ -124,7 +124,7 @@ def _at_a_quantile(draft: Draft, found: Measure, corner: Corner, d: Expr) -> Exp
     draft.require([Relation(under), Relation(over)], "Take {}.")
     with contextlib.suppress(Stuck):
         draft.assume(moment(draft.setting, found, Summary.MEAN, g).setting.needed, "The expected loss is finite if {}.")
-    alone, level = distribution_of(draft, found, g), shortest(div(under, add(under, over)), draft.facts)
+    alone, level = draft.run(distribution_of, found, g), shortest(div(under, add(under, over)), draft.facts)
     draft.heading("Bayes estimator")
     chances = [found.averaged("P", [Pair(g, sign, d)], ONE) for sign in "≤>"]
     rate = plus(times(over, chances[0]), times(neg(under), chances[1]))

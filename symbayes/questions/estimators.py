@@ -8,13 +8,13 @@ import sympy as sp
 
 from symbayes.algebra.build import add, mul, neg, power, sub
 from symbayes.algebra.constants import TWO
-from symbayes.algebra.nodes import Expr, Kind, Stretch
+from symbayes.algebra.matrices import columns, dot, rows, shape, shape_in_words, summed, transpose, with_shape
+from symbayes.algebra.multilinear import number
+from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import degrees
-from symbayes.algebra.relations import NONZERO, Relation
-from symbayes.algebra.substitute import subs, unfold
+from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import tidy
 from symbayes.algebra.trees import depends, free, order
-from symbayes.calculus.cases import with_indicators
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.distributions.family import Summary
@@ -24,53 +24,31 @@ from symbayes.probability.draft import Derived, Draft, Stuck
 from symbayes.probability.measure import Measure
 from symbayes.probability.moments import Moments, moment_term
 from symbayes.questions.asking import Question, scalars_only
+from symbayes.questions.given import estimator_of
 from symbayes.questions.subject import Subject
 from symbayes.steps.display import Term, at, plus, term, times
 from symbayes.steps.rules import DEFINITION
-from symbayes.steps.step import Rule, say
+from symbayes.steps.step import Rule
 from symbayes.syntax.letters import key_of
 
 Estimator: TypeAlias = "Formula | Derivation"
 
 
-def read_estimator(q: Question, given: Estimator) -> Expr:
+def read_estimator(q: Question, given: Estimator, vectors: bool = False) -> Expr:
     """An expression in the data, or the result of a derivation."""
-    if not isinstance(given, Derivation):
-        e = q.read(given, numbered=True)
-    else:
-        e, theirs = given.answer.formula, given.setting
-        if given.answer.numerical or given.answer.variables or not isinstance(e, sp.Expr) or unfold(e).has(Stretch):
-            raise ModelError(f"an estimator is one number for each sample, and this {given.title.lower()} is not")
-        roots = {root.base: power(s, TWO) for s, root in theirs.joint.roots.items()}
-        e, *needed = (
-            q.joint.lower(subs(unfold(part, Kind.PARAMETER, Kind.ESTIMATE), roots))
-            for part in (e, *[r.expr for r in theirs.needed])
-        )
-        relations = [Relation(part, r.sign) for part, r in zip(needed, theirs.needed)]
-        if unmet := [r for r in relations if depends(r.expr, q.setting.data) and not _almost_surely(q, r)]:
-            raise Stuck(say("the estimator on the samples that break {}", unmet))
-        q.assume([r for r in relations if not depends(r.expr, q.setting.data)], "")
-        e = with_indicators(e)
-    scalars_only(e)
+    e = estimator_of(q, given) if isinstance(given, Derivation) else q.read(given, numbered=True)
+    if not vectors:
+        scalars_only(e)
     if unknown := [v.name for v in q.joint.unknowns if v.name in free(e)]:
         raise ModelError(f"an estimator is an expression in the data, and `{unknown[0]}` is not observed")
     return e
 
 
-def _almost_surely(q: Question, relation: Relation) -> bool:
-    """Continuous data meet a strict inequality if they meet the weak one."""
-    continuous = not any(v.span.discrete for v in q.joint.data)
-    return (
-        bool(q.facts.decide(relation))
-        or continuous
-        and (relation.sign == NONZERO or q.facts.nonnegative(relation.expr))
-    )
-
-
-def read_target(q: Question, given: Formula, what: str = "what is estimated") -> Expr:
+def read_target(q: Question, given: Formula, what: str = "what is estimated", vectors: bool = False) -> Expr:
     """An expression in the parameters."""
     e = q.read(given)
-    scalars_only(e)
+    if not vectors:
+        scalars_only(e)
     if depends(e, q.setting.data):
         raise ModelError(f"`{given}` holds data; {what} is an expression in the parameters")
     return e
@@ -93,7 +71,9 @@ def _parameters(q: Question) -> list[Expr]:
 
 
 def bias(q: Question, estimator: Estimator, of: Formula) -> Answer:
-    target = read_target(q, of)
+    target, g = read_target(q, of, vectors=True), read_estimator(q, estimator, vectors=True)
+    if shape(g) != shape(target):
+        raise ModelError(f"the estimator is {shape_in_words(g)}, and `{of}` is {shape_in_words(target)}")
 
     def name(measure: Measure, g: Expr) -> Term:
         mean = moment_term(measure, Summary.MEAN, g)
@@ -107,9 +87,10 @@ def bias(q: Question, estimator: Estimator, of: Formula) -> Answer:
         )
         return draft.conclude(chain.tidy(sub(moments.mean(g), target)))
 
-    subject = Subject.of(q, [read_estimator(q, estimator)], _parameters(q))
+    subject = Subject.of(q, [g], _parameters(q))
     q.require_real(target)
-    return Answer(subject.derive(lambda *args: Answer(name(*args)), use, degree=1))
+    value = subject.derive(None if shape(g) else lambda *args: Answer(name(*args)), use, degree=1)
+    return Answer(with_shape(value, rows(g), columns(g)))
 
 
 def _expected_loss(q: Question, estimator: Expr, loss: Expr, d: Expr, label: str, noun: str) -> Expr:
@@ -142,12 +123,13 @@ def _expected_loss(q: Question, estimator: Expr, loss: Expr, d: Expr, label: str
 
 
 def mean_squared_error(q: Question, estimator: Estimator, of: Formula) -> Answer:
-    d, target = sp.Dummy("d"), read_target(q, of)
-    return Answer(
-        q.conclude(
-            _expected_loss(q, read_estimator(q, estimator), power(sub(d, target), TWO), d, "MSE", "mean squared error")
+    d, target, g = sp.Dummy("d"), read_target(q, of, vectors=True), read_estimator(q, estimator, vectors=True)
+    if shape(g) or shape(target):  # the mean squared length of the error
+        error = summed(g, neg(target))
+        return Answer(
+            q.conclude(_expected_loss(q, number(dot(transpose(error), error)), d, d, "R", "mean squared error"))
         )
-    )
+    return Answer(q.conclude(_expected_loss(q, g, power(sub(d, target), TWO), d, "MSE", "mean squared error")))
 
 
 def risk(q: Question, estimator: Estimator, loss: Formula, action: Formula) -> Answer:

@@ -3,47 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from symbayes.algebra.build import add, exp, log, mul, neg
+from symbayes.algebra.build import add, log, mul, neg
 from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.matrices import Hessian, inverse, shape
+from symbayes.algebra.gradients import gradient, jacobian
+from symbayes.algebra.matrices import Blocks, Domain, Gradient, Hessian, columns, domain, shape, transpose
 from symbayes.algebra.nodes import Expr, Indicator, Kind
 from symbayes.algebra.relations import NONNEGATIVE, Relation
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import gather_logs, log_of
 from symbayes.algebra.trees import depends, free, free_in, node, walk
-from symbayes.calculus import vectors
-from symbayes.calculus.problem import Problem
 from symbayes.derivation.answer import Answer
-from symbayes.distributions.vector import MultivariateNormal
 from symbayes.errors import ModelError
 from symbayes.probability.densities import sample_of, sampling, sampling_as_written
 from symbayes.probability.draft import Draft, Stuck, operation, refuse
-from symbayes.probability.expect import by_linearity, linear_terms, quoted_means
+from symbayes.probability.expect import by_linearity, linear_terms
 from symbayes.probability.measure import Measure
+from symbayes.probability.moments import Moments, quoted_means
 from symbayes.probability.parts import observations
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
-from symbayes.questions.objective import Objective, log_likelihood
+from symbayes.questions.objective import Objective
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Term, grid, plus, slope, term, times
 from symbayes.steps.rules import DIFFERENTIATE, DIFFERENTIATE_AGAIN
-from symbayes.steps.step import Rule, say
+from symbayes.steps.step import Definition, Rule, say
 
 Pairs = dict[tuple[Expr, Expr], Expr]  # the upper half of a symmetric matrix
 Matrix = list[list[Expr]]
 INFINITE_INFORMATION = "the information is infinite"
-
-
-def determinant(rows: Matrix) -> Expr:
-    if len(rows) == 1:
-        return rows[0][0]
-    minors = [(k, [row[:k] + row[k + 1 :] for row in rows[1:]]) for k, e in enumerate(rows[0]) if e is not ZERO]
-    return add(*[mul(sp.Integer((-1) ** k), rows[0][k], determinant(minor)) for k, minor in minors])
 
 
 def as_grid(rows: Matrix) -> Expr:
@@ -160,19 +153,46 @@ def fisher(q: Question, variables: list[Expr]) -> Answer:
 
 
 def _about_a_vector(q: Question, variables: list[Expr]) -> Expr:
-    """Where the log-likelihood is quadratic in it, that is the curvature, whatever the data."""
-    t, *others = variables
-    if others:
-        raise ModelError("ask for the information about a vector on its own")
-    objective = q.run(log_likelihood, variables)
-    found = vectors.read_kernel(Problem(exp(objective.formula), t, -sp.oo, sp.oo, q.facts))
-    if found is None or found.law.family is not MultivariateNormal or depends(found.law["cov"], q.setting.data):
-        raise Stuck(say("the information about {}", t))
+    """Minus the expected second derivatives, in blocks."""
+    vectors = [t for t in variables if shape(t)]
+    if len(vectors) > 1 or columns(vectors[0]) is not ONE or domain(vectors[0]) is not Domain.REAL:
+        raise ModelError("the information is about numbers, and at most one vector of any numbers")
     q.heading("Fisher information")
-    q.say("The log-likelihood is quadratic in {}, so its curvature is the same for all data.", t)
-    bend, value = times(MINUS_ONE, node(Hessian, objective.head, t)), inverse(found.law["cov"])
-    q.chain(term("I", [t], (), bend)).equals(bend, Rule("expected curvature")).equals(
-        value, Rule("differentiate twice")
-    )
-    q.mark_result()
+    _require_regular(q, [t for t in variables if t not in vectors])
+    data, totals = q.run(sampling), dict.fromkeys(combinations_with_replacement(variables, 2), ZERO)
+    moments = Moments(q, data, INFINITE_INFORMATION)
+    for unit, density in zip(observations(q.joint), data.factors[::-1]):
+        if vectors[0] in free_in(r.expr for r in density.constraints):
+            refuse("the Fisher information does not exist: the support moves with {}", vectors[0])
+        head = term("ell", variables, (), log(density.name), below=unit.plates[0].i if unit.plates else None)
+        q.chain(head).equals(logarithm := gather_logs(log_of(density.formula, q.facts)))
+        bends = {pair: _second_derivative(q, head, logarithm, *pair) for pair in totals}
+        for pair, bend in bends.items():
+            value = moments.tidied(neg(moments.mean(bend)))
+            each = replace(sample_of(q.setting, unit.plates), named=False)
+            totals[pair] = add(totals[pair], each.total(value) if unit.plates and value is not ZERO else value)
+    if any(totals[t, t] is ZERO for t in variables):
+        raise Stuck(say("the information about {}", variables))
+    cells = [[_block(totals, s, t) for t in variables] for s in variables]
+    value = node(Blocks, *[node(sp.Tuple, *row) for row in cells]) if len(variables) > 1 else cells[0][0]
+    q.say("The information is minus the mean of the second derivatives, over all the observations:")
+    q.items.append(Definition(term("I", variables, (), value), value, final=True))
     return value
+
+
+def _second_derivative(q: Question, head: Term, logarithm: Expr, s: Expr, t: Expr) -> Expr:
+    """With a vector and a number, it is a column."""
+    s, t = sorted((s, t), key=lambda e: bool(shape(e)))
+    if shape(s):
+        shown, value = node(Hessian, head, t), jacobian(gradient(logarithm, t), t)
+    elif shape(t):
+        shown, value = node(Gradient, slope(head, s), t), gradient(diff(logarithm, s), t)
+    else:
+        shown, value = slope(head, s, t), diff(diff(logarithm, s), t)
+    q.chain(shown).equals(value, Rule("differentiate twice"))
+    return value
+
+
+def _block(totals: Pairs, s: Expr, t: Expr) -> Expr:
+    found = totals[s, t] if (s, t) in totals else totals[t, s]
+    return transpose(found) if shape(t) and not shape(s) else found

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from symbayes.algebra.build import mul, power, separate, sqrt
 from symbayes.algebra.constants import ONE, TWO
+from symbayes.algebra.matrices import determinant
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import factor, is_zero
 from symbayes.algebra.substitute import subs, unfold
@@ -25,7 +26,7 @@ from symbayes.probability.draft import refuse
 from symbayes.probability.levels import branches_of
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question, answered
-from symbayes.questions.information import Matrix, determinant, information
+from symbayes.questions.information import Matrix, information
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, Term, at, term, times
 from symbayes.steps.rules import DROP_CONSTANTS, INSERT

@@ -6,9 +6,10 @@ import contextlib
 
 import sympy as sp
 
-from symbayes.algebra.build import add, div, exp, mul, neg, power, sqrt, sub
-from symbayes.algebra.constants import HALF, MINUS_ONE, TWO, ZERO
-from symbayes.algebra.matrices import affine, shape
+from symbayes.algebra.build import add, div, exp, mul, neg, power, sqrt
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO, ZERO
+from symbayes.algebra.matrices import columns, dot, rows, shape, transpose, with_shape
+from symbayes.algebra.multilinear import number
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import NONZERO, Relation
 from symbayes.algebra.substitute import subs
@@ -20,13 +21,15 @@ from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.probability.draft import Draft, Stuck, refuse
 from symbayes.probability.measure import Measure
-from symbayes.probability.moments import Moments, moment, moment_term
+from symbayes.probability.moments import Moments, covariance_term, deviation, moment, moment_term
+from symbayes.probability.push import distribution_of
 from symbayes.questions.asking import Question, scalars_only
 from symbayes.questions.given import Given
 from symbayes.questions.subject import Subject
+from symbayes.render.terminal import words
 from symbayes.steps.display import Role, Term, over, plus, times
-from symbayes.steps.rules import DEFINITION, SHORTCUT
-from symbayes.steps.step import Rule
+from symbayes.steps.rules import DEFINITION
+from symbayes.steps.step import Rule, say
 
 
 def heading(draft: Draft, measure: Measure, noun: str) -> None:
@@ -34,12 +37,14 @@ def heading(draft: Draft, measure: Measure, noun: str) -> None:
 
 
 def mean_or_variance(q: Question, g: Expr, summary: Summary, given: Given = None) -> Answer:
-    random = q.joint.unknowns if given is None and q.joint.unknowns else q.joint.variables
-    wanted = [v.symbol for v in random if v.symbol in free(g)]
-    if shape(g) and not (len(wanted) == 1 and shape(wanted[0]) and affine(g, wanted[0])):
-        raise ModelError(f"the {summary} of a vector is that of one unknown, or of a constant matrix times it")
+    if summary is Summary.VARIANCE:
+        _vectors_only(g)
 
     def use(draft: Draft, found: Measure, g: Expr) -> Expr:
+        if _is_ratio(g, found.variables) and not found.of_sums:
+            with contextlib.suppress(Stuck):
+                if (own := distribution_of(draft.setting, found, g)).value.factors[0].law:
+                    found, g = draft.keep(own), own.value.variables[0]
         heading(draft, found, summary)
         return draft.conclude(draft.run(moment, found, summary, g))
 
@@ -49,34 +54,36 @@ def mean_or_variance(q: Question, g: Expr, summary: Summary, given: Given = None
         found = moment_term(joint, summary, g)
         if summary is Summary.MEAN or len(joint.spans) > 1:
             return Answer(found)
-        drift = joint.average(_deviation(joint, g))  # 0, but for an error in the mean, which a tiny variance would feel
+        drift = joint.average(deviation(joint, g))  # 0, but for an error in the mean, which a tiny variance would feel
         return Answer(plus(found, times(MINUS_ONE, node(sp.Pow, drift, TWO))))
 
-    return Answer(Subject.of(q, [g], given).derive(define, use, degree=1 if summary is Summary.MEAN else 2))
+    value = Subject.of(q, [g], given).derive(define, use, degree=1 if summary is Summary.MEAN else 2)
+    return Answer(with_shape(value, rows(g), columns(g) if summary is Summary.MEAN else rows(g)))
 
 
-def _deviation(measure: Measure, g: Expr) -> Expr:
-    return plus(g, times(MINUS_ONE, moment_term(measure, Summary.MEAN, g)))
+def _is_ratio(g: Expr, variables: list[Expr]) -> bool:
+    """Over a sum of several variables, whose distribution is then easier than its moments."""
+    return any(
+        k.is_Number and k < 0 and len(free(base).intersection(variables)) > 1
+        for base, k in map(base_exponent, factors(g))
+    )
 
 
-def _covariance_term(measure: Measure, g: Expr, h: Expr) -> Term:
-    return measure.averaged("Cov", [g, h], times(_deviation(measure, g), _deviation(measure, h)))
-
-
-def _covariance(moments: Moments, g: Expr, h: Expr) -> Expr:
-    means, both = [moments.mean(g), moments.mean(h)], moments.mean(mul(g, h))
-    shortcut = plus(moments.named(mul(g, h)), times(MINUS_ONE, moments.named(g), moments.named(h)))
-    head = _covariance_term(moments.measure, g, h)
-    return moments.combined(head, shortcut, SHORTCUT, plus(both, neg(mul(*means)))).tidy(sub(both, mul(*means)))
+def _vectors_only(*expressions: Expr) -> None:
+    for e in (e for e in expressions if columns(e) is not ONE):
+        raise ModelError(words(say("{} is a matrix; ask about its entries, a row, a column, or vec(...) of it", e)))
 
 
 def covariance(q: Question, g: Expr, h: Expr, given: Given) -> Answer:
     def use(draft: Draft, found: Measure, g: Expr, h: Expr) -> Expr:
         heading(draft, found, "covariance")
-        return draft.conclude(_covariance(Moments(draft, found, "the covariance does not exist"), g, h))
+        return draft.conclude(Moments(draft, found, "the covariance does not exist").covariance(g, h))
 
-    scalars_only(g, h)
-    return Answer(Subject.of(q, [g, h], given).derive(lambda *args: Answer(_covariance_term(*args)), use, degree=2))
+    def define(joint: Measure, g: Expr, h: Expr) -> Answer | None:
+        return None if shape(g) or shape(h) else Answer(covariance_term(joint, g, h))
+
+    _vectors_only(g, h)
+    return Answer(with_shape(Subject.of(q, [g, h], given).derive(define, use, degree=2), rows(g), rows(h)))
 
 
 def _spread(moments: Moments, g: Expr) -> tuple[Term, Expr]:
@@ -96,14 +103,14 @@ def _spread(moments: Moments, g: Expr) -> tuple[Term, Expr]:
 def correlation(q: Question, g: Expr, h: Expr, given: Given) -> Answer:
     def name(measure: Measure, g: Expr, h: Expr) -> Term:
         spreads = times(*[moment_term(measure, Summary.VARIANCE, e) for e in (g, h)])
-        above = _covariance_term(measure, g, h)
+        above = covariance_term(measure, g, h)
         return above.denoting(over(above, node(sp.Pow, spreads, HALF)), head="Corr")
 
     def use(draft: Draft, found: Measure, g: Expr, h: Expr) -> Expr:
         heading(draft, found, "correlation")
         moments = Moments(draft, found, "the correlation does not exist")
-        (first, v), (second, w), c = _spread(moments, g), _spread(moments, h), _covariance(moments, g, h)
-        shown = over(_covariance_term(found, g, h).denoting(c), node(sp.Pow, times(first, second), HALF))
+        (first, v), (second, w), c = _spread(moments, g), _spread(moments, h), moments.covariance(g, h)
+        shown = over(covariance_term(found, g, h).denoting(c), node(sp.Pow, times(first, second), HALF))
         value = div(c, sqrt(tidy(mul(v, w), draft.facts)))
         return draft.conclude(draft.chain(name(found, g, h)).starts(shown, DEFINITION).tidy(value))
 
@@ -115,7 +122,7 @@ def skewness(q: Question, g: Expr, given: Given) -> Answer:
     three, scale = sp.Integer(3), sp.Rational(3, 2)
 
     def third(measure: Measure, g: Expr) -> Term:
-        return measure.averaged("E", [cube := node(sp.Pow, _deviation(measure, g), three)], cube)
+        return measure.averaged("E", [cube := node(sp.Pow, deviation(measure, g), three)], cube)
 
     def name(measure: Measure, g: Expr) -> Term:
         variance = moment_term(measure, Summary.VARIANCE, g)
@@ -143,9 +150,11 @@ def skewness(q: Question, g: Expr, given: Given) -> Answer:
 
 def generating_function(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
     """It exists only if it is finite on both sides of 0."""
-    scalars_only(g)
-    t = q.variable_named(name, g)
+    _vectors_only(g)
+    t = q.variable_named(name, g, like=g)
     q.know(new=[t])
+    if shape(g):
+        return _generating_function_of_vector(q, exp(number(dot(transpose(t), g))), given)
 
     def use(draft: Draft, found: Measure, g: Expr) -> Expr:
         draft.heading("Moment generating function")
@@ -166,3 +175,13 @@ def generating_function(q: Question, g: Expr, name: Formula, given: Given) -> An
     return Answer(
         Subject.of(q, [g], given).derive(lambda joint, g: Answer(moment_term(joint, Summary.MEAN, exp(mul(t, g)))), use)
     )
+
+
+def _generating_function_of_vector(q: Question, g: Expr, given: Given) -> Answer:
+    def use(draft: Draft, found: Measure, g: Expr) -> Expr:
+        draft.heading("Moment generating function")
+        if not all(map(shape, found.behind(g).variables)):
+            raise Stuck(say("the average of {}", g))
+        return draft.conclude(Moments(draft, found, "the generating function is not finite all round 0").mean(g))
+
+    return Answer(Subject.of(q, [g], given).derive(None, use, degree=1))

@@ -10,6 +10,7 @@ import sympy as sp
 from symbayes.algebra.build import div, mul, neg, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.facts import Facts
+from symbayes.algebra.matrices import shape, symbol_like
 from symbayes.algebra.nodes import Cases, Expr, Kind, Name
 from symbayes.algebra.relations import NONZERO, NULL, Relation, holds, less
 from symbayes.algebra.substitute import swap, unfold
@@ -23,9 +24,9 @@ from symbayes.joint.source import Formula
 from symbayes.probability.condition import posterior, under_posterior
 from symbayes.probability.draft import Stuck
 from symbayes.probability.measure import Factor, Measure
-from symbayes.probability.push import push_forward
+from symbayes.probability.push import distribution_of
 from symbayes.probability.setting import Setting
-from symbayes.questions.asking import Question, scalars_only
+from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Times, plus, slope, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT
@@ -43,6 +44,7 @@ def posterior_density(q: Question, given: Sequence[Formula], name: str = "u") ->
         raise ModelError("a joint posterior is of variables; ask for the posterior of one expression at a time")
     (g,) = asked
     u = next((s for s, root in q.joint.roots.items() if root == g), None) or q.setting.fresh(name)
+    u = symbol_like(u, u.name, shape(g)) if shape(g) else u
     q.define_by(q.setting.unknowns_in(g), partial(density_by_definition, g, u, q.facts.is_integer(g)))
     return Answer.of(posterior_of(q, g, u))
 
@@ -52,8 +54,7 @@ def posterior_of(q: Question, g: Expr, u: Expr) -> Measure:
     wanted = q.setting.unknowns_in(g)
     if g in wanted:
         return q.run(posterior, wanted)
-    scalars_only(*wanted)
-    return q.run(under_posterior, wanted, lambda draft, found: draft.run(push_forward, found, g, u), len(wanted) > 1)
+    return q.run(under_posterior, wanted, lambda draft, found: draft.run(distribution_of, found, g, u), len(wanted) > 1)
 
 
 def _of_variables(q: Question, asked: list[Expr]) -> Answer:
@@ -94,7 +95,12 @@ def _weighted_average(q: Question, found: Factor) -> None:
 
 def density_by_definition(g: Expr, u: Expr, discrete: bool, joint: Measure) -> Answer | None:
     """The probability that g is u, or else the derivative of the probability of the smaller tail."""
-    if joint.atoms or not discrete and _is_flat_somewhere(g, joint.variables, Facts()):
+    if (
+        joint.atoms
+        or any(map(shape, joint.variables))
+        or not discrete
+        and _is_flat_somewhere(g, joint.variables, Facts())
+    ):
         return None
     if discrete:
         return Answer(joint.average(holds([Relation(sub(g, u), NULL)])), (u,))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from symbayes.algebra.facts import essential
 from symbayes.algebra.matrices import Domain, domain, rows, shape, transpose
-from symbayes.algebra.trees import free
+from symbayes.algebra.trees import free, order
 from symbayes.joint.variable import Variable
 from symbayes.probability.draft import Draft
 from symbayes.probability.parts import density_term, givens
@@ -36,7 +36,8 @@ def state_model(draft: Draft) -> None:
         )
     squares = [(root.base, s) for s, root in joint.roots.items() if joint.variable(root.base)]
     draft.recall(*[Recalled(say("The density is in {}, not in {}.", *pair)) for pair in squares])
-    arrays = [s for s in (*joint.constants, *[v.symbol for v in variables]) if shape(s)]
+    named = (*map(draft.setting.space.member, joint.constants), *[v.symbol for v in variables])
+    arrays = [s for s in dict.fromkeys((*named, *sorted(draft.setting.asked, key=order))) if shape(s)]
     shapes = [say("{} is {}" + _DOMAINS[domain(s)], s, Pair(rows(s), "×", rows(transpose(s)))) for s in arrays]
     draft.recall(*[Recalled(say("The shapes: {}.", shapes))] * bool(shapes))
     if facts := _facts(draft.setting):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,10 +15,11 @@ from symbayes.algebra.build import add, mul, neg, power, sub
 from symbayes.algebra.constants import ONE, TWO
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import BINDERS, Expr
-from symbayes.algebra.relations import NULL, Relation, less, only_if
-from symbayes.algebra.substitute import unfold
-from symbayes.algebra.trees import depends, free_in, terms, unindexed, walk
+from symbayes.algebra.nodes import BINDERS, Expr, Order
+from symbayes.algebra.polynomial import linear
+from symbayes.algebra.relations import NONZERO, NULL, Relation, between, less, only_if
+from symbayes.algebra.substitute import subs, unfold
+from symbayes.algebra.trees import depends, free, free_in, terms, unindexed, walk
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.variable import Variable
@@ -25,10 +27,11 @@ from symbayes.probability.condition import under_posterior
 from symbayes.probability.densities import own_density, state_constant
 from symbayes.probability.draft import Draft, Stuck, operation, refuse
 from symbayes.probability.events import given_that, restricted
+from symbayes.probability.forms import in_forms
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.members import MOST_FACTORS, Draws, Small, polynomial_in_sums, written_out
 from symbayes.probability.parts import as_written
-from symbayes.probability.statistics import in_statistics
+from symbayes.probability.statistics import in_statistics, normal_statistic
 from symbayes.questions.asking import Question
 from symbayes.questions.given import Given, held_fixed, new_symbols
 from symbayes.questions.predictive import new_draws
@@ -45,20 +48,35 @@ class Asked(NamedTuple):
 
     expressions: list[Expr]
     conditions: list[Relation]
+    parts: Sequence[Expr] = ()  # of vectors, which are given at their own values
 
     @property
     def formulas(self) -> list[Expr]:
-        return [*self.expressions, *[r.expr for r in self.conditions]]
+        return [*self.expressions, *[r.expr for r in self.conditions], *self.parts]
 
     def rewritten(self, formulas: Iterable[Expr]) -> Asked:
         found, count = list(formulas), len(self.expressions)
-        return Asked(found[:count], [Relation(e, r.sign) for e, r in zip(found[count:], self.conditions)])
+        return Asked(found[:count], [Relation(e, r.sign) for e, r in zip(found[count:], self.conditions)], self.parts)
 
     def defined(self, define: Define | None, written: Measure, facts: Facts) -> Answer | None:
+        if self.parts or self.conditions and any(map(shape, written.variables)):
+            return None
         if self.conditions:
             written, expressions = restricted(written, self.conditions, self.expressions, facts)
             return define and define(written, *expressions)
         return define and define(written, *self.expressions)
+
+    def in_forms(self, draft: Draft, measure: Measure, called: Expr | None) -> tuple[Measure, Asked]:
+        """With variables for its linear and quadratic forms in place of any vectors."""
+        vectors = [t for t in measure.behind(sp.Tuple(*self.formulas)).variables if shape(t)]
+        if not vectors:
+            return measure, self
+        equations = [r for r in self.conditions if r.sign == NULL and depends(r.expr, vectors)]
+        forms = [add(*[e for e in terms(r.expr) if depends(e, vectors)]) for r in equations]
+        observed = [*zip(self.parts, self.parts), *[(h, sub(h, r.expr)) for h, r in zip(forms, equations)]]
+        rest = Asked(self.expressions, [r for r in self.conditions if r not in equations])
+        measure, formulas = draft.run(in_forms, measure, rest.formulas, observed, called)
+        return measure, rest.rewritten(formulas)
 
 
 @dataclass
@@ -71,20 +89,21 @@ class Subject:
     informed: list[Expr]
     forward: list[Factor]  # children first
     samples: list[Draws]
+    called: Expr | None = None  # the variable that a result is a function of
 
     @classmethod
     def of(cls, q: Question, expressions: Sequence[Expr], given: Given = None, stated: bool = False) -> Subject:
         """This states the model, unless it is `stated`, and makes the given variables the question's data."""
-        held, conditions = held_fixed(q, given)
+        held, conditions, parts = held_fixed(q, given)
         if not stated:
             state_model(q)
-        asked = Asked(list(expressions), conditions)
+        asked = Asked(list(expressions), conditions, parts)
         new = _new_observation(q, asked.formulas)
         q.change(joint=(joint := q.joint.observing(held)), data=tuple(v.name for v in held))
         q.change(unknowns=frozenset(v.symbol for v in joint.unknowns).union(f.span.variable for f in new))
         told = joint.variables if given is None and held else held
-        informed, forward = _needed(q, [*asked.formulas, *[f.name for f in new]], told, bool(conditions))
-        asked = Asked(asked.expressions, _about_variables(q, conditions))
+        informed, forward = _needed(q, [*asked.formulas, *[f.name for f in new]], told, bool(conditions or parts))
+        asked = Asked(asked.expressions, _about_variables(q, conditions), parts)
         for e in asked.formulas:
             q.require_real(e, asked.conditions)
         return cls(q, asked, informed, [*new, *forward], _samples(q, asked.formulas, [*new, *forward]))
@@ -93,6 +112,9 @@ class Subject:
         """`use` takes a draft, the distribution and the expressions. If it only averages products of at most `degree`
         of them, then sums over a sample may need no distribution."""
         if not self.samples:
+            if degree and not (self.asked.conditions or self.asked.parts) and self._has_vectors:
+                with contextlib.suppress(Stuck):
+                    return self._answer(self.asked, self.forward, define, use, jointly, whole_vectors=True)
             return self._answer(self.asked, self.forward, define, use, jointly)
         small = written_out(self.samples, self.asked.formulas, self.q.facts)
         witness = self._witness(small, define) if small else None
@@ -102,12 +124,16 @@ class Subject:
             value = self.q.run(operation(use), measure, *self.asked.expressions)
             self.q.define(witness)
             return value
-        found, formulas = self.q.run(in_statistics, self.samples, self.asked.formulas)
-        return self._answer(self.asked.rewritten(formulas), [*found, *self._others], define, use, jointly, witness)
+        if self._is_normal_sum:
+            measure = replace(self._base.below(self.forward), of_sums=partial(self._of_sums, small))
+            found = self.q.run(normal_statistic, measure, self.samples[0], self.asked.expressions[0])
+            return self._answer(Asked(found.variables, []), [found], define, use, jointly, witness)
+        densities, formulas = self.q.run(in_statistics, self.samples, self.asked.formulas)
+        return self._answer(self.asked.rewritten(formulas), [*densities, *self._others], define, use, jointly, witness)
 
     def _answer(
         self, asked: Asked, forward: list[Factor], define: Define | None, use: Callable[..., T], jointly: bool,
-        witness: Answer | None = None,
+        witness: Answer | None = None, whole_vectors: bool = False,
     ) -> T:  # fmt: skip
         q = self.q
 
@@ -116,9 +142,12 @@ class Subject:
             return answer and replace(answer, definition=witness and replace(witness, numerical=True))
 
         def derived(draft: Draft, base: Measure) -> T:
-            measure, expressions = base.below(forward), asked.expressions
-            if asked.conditions:
-                measure, expressions = draft.run(given_that, measure, asked.conditions, expressions)
+            measure = base.below(forward)
+            measure, (expressions, conditions, _) = (
+                (measure, asked) if whole_vectors else asked.in_forms(draft, measure, self.called)
+            )
+            if conditions:
+                measure, expressions = draft.run(given_that, measure, conditions, expressions)
             return use(draft, measure, *expressions)
 
         if self.informed:
@@ -136,8 +165,20 @@ class Subject:
         return Measure((), (), tuple(s for s in self.q.setting.data if s in used), role=Role.LIKELIHOOD)
 
     @property
+    def _has_vectors(self) -> bool:
+        return any(shape(v.symbol) for v in self.q.joint.unknowns)
+
+    @property
     def _others(self) -> list[Factor]:
         return [f for f in self.forward if all(f is not d.density for d in self.samples)]
+
+    @property
+    def _is_normal_sum(self) -> bool:
+        """Whether one expression is asked about, which is linear in several sums over normal samples."""
+        if len(self.asked.formulas) > 1 or self.informed or self._others or not all(d.is_normal for d in self.samples):
+            return False
+        products = [sums for _, sums in polynomial_in_sums(self.asked.formulas[0], self.samples) or () if sums]
+        return len(products) > 1 and all(len(sums) == 1 and linear(sums[0][1], sums[0][0].member) for sums in products)
 
     def _are_polynomials(self, degree: int) -> bool:
         """For the variance of a normal sample's scatter, its distribution makes the shorter derivation."""
@@ -196,12 +237,18 @@ def _about_variables(q: Question, conditions: list[Relation]) -> list[Relation]:
     """The others are taken to hold. What a count is said to equal is a whole number."""
     random = list(map(unindexed, q.unknowns))
     q.require([r for r in conditions if not depends(r.expr, random)], "Take {}.")
-    found = [r for r in conditions if depends(r.expr, random)]
+    found = [_one_sided(r, q.facts) for r in conditions if depends(r.expr, random)]
     for r in (r for r in found if r.sign == NULL):
         value = add(*[e for e in terms(r.expr) if not depends(e, random)])
         if q.facts.is_integer(sub(r.expr, value)):
             q.know(integers=[s for e in terms(value) for s in (e, neg(e)) if s.is_Symbol])
     return found
+
+
+def _one_sided(r: Relation, facts: Facts) -> Relation:
+    """A count that is not 0 is positive."""
+    sides = [Relation(e) for e in (r.expr, neg(r.expr)) if r.sign == NONZERO and facts.nonnegative(e)]
+    return sides[0] if sides else r
 
 
 def _new_observation(q: Question, expressions: list[Expr]) -> list[Factor]:
@@ -219,7 +266,7 @@ def _new_observation(q: Question, expressions: list[Expr]) -> list[Factor]:
 def _samples(q: Question, formulas: list[Expr], forward: list[Factor]) -> list[Draws]:
     """Those of which more than the general member is used."""
     parts = [part for e in formulas for part in walk(unfold(e))]
-    used = free_in(p for p in parts if isinstance(p, BINDERS) or p.is_Indexed and not free_in(p.indices))
+    used = free_in(p for p in parts if isinstance(p, (*BINDERS, Order)) or p.is_Indexed and not q.joint.variable(p))
     found = []
     for v in (v for v in q.joint.unknowns if v.plates and v.name in used):
         users = [f for f in forward if v.symbol in f.symbols or v.symbol in f.variables]
@@ -229,7 +276,12 @@ def _samples(q: Question, formulas: list[Expr], forward: list[Factor]) -> list[D
         found.append(Draws(v.plates[0], users[0]))
         _, lo, hi = v.plates[0]
         for s in found[-1].numbered(*formulas):
-            if s.indices[0] < lo or q.facts.decide(less(s.indices[0], hi, False)) is False:
+            if any(q.facts.decide(r) is False for r in between(lo, s.indices[0], hi, False)):
                 raise ModelError(f"`{s}` is outside the range {lo}..{hi}")
-            q.require([less(s.indices[0], hi, False)], "Take {}.")
+            q.require(between(lo, s.indices[0], hi, False), "Take {}.")
+        places = sorted(
+            (s.indices[0] for s in found[-1].numbered(*formulas)),
+            key=lambda k: subs(k, {hi: sp.Integer(10**9)}) if free(k) <= {hi} else 0,
+        )
+        q.require(itertools.starmap(less, itertools.pairwise(places)), "Take {}.")
     return found

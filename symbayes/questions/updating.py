@@ -7,6 +7,7 @@ from dataclasses import replace
 from symbayes.algebra.build import mul, sub
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.differentiate import diff
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.polynomial import linear
 from symbayes.algebra.substitute import subs
@@ -15,13 +16,17 @@ from symbayes.algebra.trees import free, size
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.family import Distribution
 from symbayes.distributions.scalar import Normal
+from symbayes.distributions.vector import MultivariateNormal
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.joint.variable import Variable
 from symbayes.probability.condition import condition, posterior
 from symbayes.probability.densities import own_density
 from symbayes.probability.draft import Draft
+from symbayes.probability.forms import is_normal
+from symbayes.probability.gain import by_gain, design_of
 from symbayes.probability.measure import Factor, Measure
+from symbayes.probability.moments import Moments
 from symbayes.probability.naming import centre_names
 from symbayes.probability.parts import as_written
 from symbayes.probability.recognise import recognise
@@ -31,7 +36,7 @@ from symbayes.questions.marginal import before_the_data, evidence
 from symbayes.questions.predictive import new_observation
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, plus, term, times
-from symbayes.steps.step import Heading
+from symbayes.steps.step import Heading, Law
 
 
 def updated_posterior(q: Question) -> Answer:
@@ -64,6 +69,8 @@ def filter_step(q: Question, given: Formula | None) -> Answer:
             "a filter needs one state on which the single observations depend, and the earlier states behind it"
         )
     state_model(q)
+    if len(sensors) == 1 and shape(sensed[0].symbol) and (found := _kalman(q, sensed[0], sensors[0])):
+        return Answer.of(Measure.of([found]))
     t, predicted = sensed[0].symbol, _predicted(q, sensed[0])
     q.heading("Update")
     readings, written = [replace(q.run(own_density, d), spans=()) for d in sensors], as_written(q.setting, [t])
@@ -73,6 +80,23 @@ def filter_step(q: Question, given: Formula | None) -> Answer:
     if len(laws) == 3 and len(sensors) == 1:
         _gain(q, t, sensors[0].symbol, *laws)
     return Answer.of(after)
+
+
+def _kalman(q: Question, state: Variable, sensor: Variable) -> Factor | None:
+    """For vectors that are jointly normal."""
+    earlier = Measure.of(q.run(own_density, v) for v in reversed(before_the_data(q.joint, state).variables))
+    (prior, *_), reading, t = earlier.factors, q.run(own_density, sensor), state.symbol
+    if not is_normal(earlier) or design_of(prior, reading) is None:
+        return None
+    q.heading("Predict")
+    moments = Moments(q, earlier, "the prediction does not exist")
+    mean, cov = (
+        Name(f"{c}_pred", e) if size(e) > 1 else e for c, e in zip("mP", (moments.mean(t), moments.variance(t)))
+    )
+    law = MultivariateNormal(mean, cov=cov)
+    q.aside("A linear map of normal vectors is normal, so {}.", Law(t, (), law))
+    q.heading("Update")
+    return q.run(by_gain, replace(prior, formula=law.density(t), law=law), reading, True)
 
 
 def _predicted(q: Question, state: Variable) -> Factor:

@@ -30,6 +30,7 @@ from symbayes.render.glyphs import (
     joined,
     literal,
     row,
+    scripted,
     word,
 )
 from symbayes.render.latex import escaped
@@ -109,6 +110,8 @@ def function_box(pen: Pen, e: Expr) -> Box:
         return row(pen(args[0]) if args[0].is_Atom else Fence(pen(args[0])), literal("!"))
     if kind is sp.binomial:
         return Table(tuple((pen.small(a),) for a in args), choose=True)
+    if kind is nodes.Order:
+        return scripted(pen(args[0]), Fence(pen.small(args[1])))
     if kind is Scientific:
         return row(pen(args[0]), CROSS, Scripts(literal("10"), None, pen(args[1])))
     if kind is Grid:
@@ -271,7 +274,7 @@ def distribution(pen: Pen, d: Distribution) -> Box:
     if d.family.notation:
         head, *letters = d.family.notation.split()
         head, _, below = head.partition("_")
-        box = Glyph(r"\mathcal{N}", "N", 0.97) if head == "N" else letter(head)
+        box = Glyph(rf"\mathcal{{{head}}}", head, 0.97 * len(head)) if head.isupper() else letter(head)
         return row(Scripts(box, pen(d[below])) if below else box, Fence(joined(pen(d[key]) for key in letters)))
     cells = [distribution(pen, part) for part in d.parts]
     if d.parts and not d.family.slots:

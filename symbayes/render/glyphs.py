@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from symbayes.render.boxes import Box, Glyph, Row, text_width
+from symbayes.render.boxes import Box, Glyph, Row, Scripts, text_width
 
 PLUS, MINUS = Glyph(" + ", " + ", 1.23, "sign"), Glyph(" - ", " − ", 1.23, "sign")
 NEGATIVE, SLASH, COMMA = Glyph("-", "−", 0.78), Glyph("/", "/", 0.5), Glyph(", ", ", ", 0.45, "comma")
@@ -45,3 +45,9 @@ def word(name: str, text: str = "") -> Glyph:
     """An upright operator such as log or Var."""
     known = name in "log exp sin cos tan sinh cosh tanh max min det lim arcsin arccos arctan".split()
     return Glyph(rf"\{name}" if known else rf"\operatorname{{{name}}}", text or name, text_width(name) + 0.17, "word")
+
+
+def scripted(box: Box, below: Box) -> Box:
+    if isinstance(box, Scripts):
+        return Scripts(box.base, row(box.below, literal(",") if box.below else None, below), box.above)
+    return Scripts(box, below)

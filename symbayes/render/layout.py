@@ -13,7 +13,7 @@ from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.trees import coefficient, factors, looks_negative, order, size, unindexed
 from symbayes.render import functions, matrices, products
 from symbayes.render.boxes import Box, Glyph, Row, Scripts
-from symbayes.render.glyphs import BESIDE, MINUS, NEGATIVE, PLUS, joined, literal, row
+from symbayes.render.glyphs import BESIDE, MINUS, NEGATIVE, PLUS, joined, literal, row, scripted
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen, decimal
 from symbayes.steps.display import Over, Plus, Times
@@ -106,9 +106,3 @@ class Layout(Pen):
             negative = isinstance(box, Row) and box.items[0] is NEGATIVE
             found += [MINUS, row(*box.items[1:])] if isinstance(box, Row) and negative else [PLUS, box]
         return row(*found)
-
-
-def scripted(box: Box, below: Box) -> Box:
-    if isinstance(box, Scripts):
-        return Scripts(box.base, row(box.below, literal(",") if box.below else None, below), box.above)
-    return Scripts(box, below)

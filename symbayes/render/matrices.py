@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from symbayes.algebra import matrices as m
 from symbayes.algebra.constants import ONE
+from symbayes.algebra.multilinear import blocks_in, opened_form
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.substitute import swap
-from symbayes.algebra.trees import walk
+from symbayes.algebra.trees import node, walk
 from symbayes.render.boxes import Box, Fence, Glyph, Row, Scripts, Table
-from symbayes.render.glyphs import BESIDE, BIG, BOLD_ONE, NEGATIVE, SPACE, joined, literal, row, word
+from symbayes.render.glyphs import BESIDE, BIG, BOLD_ONE, NEGATIVE, SPACE, joined, literal, row, scripted, word
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen
 
 _TRANSPOSED = Glyph(r"\top ", "T", 0.78)
+
+
+_NABLA = Glyph(r"\nabla ", "∇", 0.83)
 
 
 def _factor(pen: Pen, e: Expr) -> Box:
@@ -24,6 +28,30 @@ def _raised(pen: Pen, e: Expr, mark: Box) -> Box:
     if isinstance(box, Scripts) and box.above is None:
         return Scripts(box.base, box.below, mark)
     return Scripts(Fence(box) if isinstance(box, (Row, Scripts)) else box, None, mark)
+
+
+def _part(pen: Pen, above: Expr | None, e: Expr, beside: Expr | None) -> Box:
+    """A component or a block, by the places that pick its rows and its columns."""
+    if not (above or beside):
+        return _factor(pen, e)
+    if m.rows(e) is ONE and not above:
+        return _raised(
+            pen, m.dot(m.transpose(beside) if type(beside) is m.OneHot else beside, m.transpose(e)), _TRANSPOSED
+        )
+    places = [
+        joined(
+            (Fence(pen.small(a)) if a.is_Add and len(p.args) > 2 else pen.small(a) for a in p.args[:-1]),
+            Glyph("{:}", ":", 0.28),
+        )
+        if p
+        else Glyph(r"\cdot ", "·", 0.28)
+        for p in (above, beside)[: 1 + (m.columns(e) is not ONE)]
+    ]
+    short = all(p and type(p) is m.OneHot and len(str(p.args[0])) == 1 for p in (above, beside))
+    box = pen(e)
+    return scripted(
+        box if e.is_Atom or e.is_Indexed else Fence(box, "[", "]"), joined(places, BESIDE if short else literal(","))
+    )
 
 
 def _index(pen: Pen) -> Box:
@@ -41,7 +69,19 @@ def _entries(pen: Pen, e: Expr) -> Box:
 def matrix_box(pen: Pen, e: Expr) -> Box:
     kind, args = type(e), e.args
     if kind is m.Dot:
-        return joined([_factor(pen, a) for a in args], BESIDE)
+        return joined([_part(pen, *block) for block in blocks_in(args, (m.Pick, m.OneHot))], BESIDE)
+    if kind is m.Sole or kind is m.Quad and type(args[0]) is m.OneHot:
+        return pen(m.dot(*opened_form(e)))
+    if kind is m.Zeros:
+        return literal("0")
+    if kind is m.Pick:
+        return _part(pen, e, node(m.Eye, args[2]), None)
+    if kind in (m.Diag, m.Vec):
+        return row(word("diag" if kind is m.Diag else "vec"), Fence(pen(args[0])))
+    if kind is m.Kron:
+        return Fence(joined([_factor(pen, a) for a in args], Glyph(r" \otimes ", " ⊗ ", 1.23)))
+    if kind is m.Blocks:
+        return Table(tuple(tuple(map(pen, line)) for line in args))
     if kind in (m.Flip, m.Inverse):
         return _raised(pen, args[0], _TRANSPOSED if kind is m.Flip else row(NEGATIVE, literal("1")))
     if kind in (m.Eye, m.Ones):
@@ -54,13 +94,13 @@ def matrix_box(pen: Pen, e: Expr) -> Box:
         cells = tuple(tuple(map(pen, line)) for line in args)
         table = Table(cells) if len(args[0]) > 1 else Fence(joined(line[0] for line in cells))
         return Scripts(table, pen.entry) if pen.entry else table
-    if kind is m.Hessian:
-        return row(Scripts(Glyph(r"\nabla ", "∇", 0.83), None, literal("2")), pen(args[0]))
+    if kind in (m.Gradient, m.Hessian):
+        return row(Scripts(_NABLA, pen(args[1]), literal("2") if kind is m.Hessian else None), pen(args[0]))
     if kind is m.Quad:
         middle = [] if type(args[1]) is m.Eye else [_factor(pen, args[1])]
         return joined([_raised(pen, args[0], _TRANSPOSED), *middle, _factor(pen, args[0])], BESIDE)
     if kind is m.Trace:
-        return row(word("tr"), Fence(joined([_factor(pen, a) for a in args if type(a) is not m.Eye], BESIDE)))
+        return row(word("tr"), Fence(pen(m.dot(*args)) if type(args[1]) is not m.Eye else pen(args[0])))
     if kind is m.Det:
         return Fence(pen(args[0]), "|", "|")
     if kind is m.MultiGamma:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation, between
 from symbayes.distributions.family import Distribution
@@ -55,6 +56,8 @@ class Span(NamedTuple):
 
     @property
     def constraints(self) -> tuple[Relation, ...]:
+        if shape(self.variable):  # the ends of a vector of counts are those of their total
+            return ()
         closed = [self.discrete or any(map(end.has, self.atoms)) for end in (self.lo, self.hi)]
         return *between(self.lo, self.variable, sp.oo, not closed[0]), *between(
             -sp.oo, self.variable, self.hi, not closed[1]

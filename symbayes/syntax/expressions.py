@@ -14,6 +14,7 @@ from symbayes.algebra import matrices, nodes
 from symbayes.algebra.build import MOST_BITS, add, call, div, log, mul, neg, power, sqrt, sub
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.conversion import indicator, noting, piecewise, relation_of
+from symbayes.algebra.multilinear import diagonal, kron, number, part_of, stacked
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.relations import Relation
@@ -64,8 +65,11 @@ MATRIX_FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "inv": matrices.inverse,
     "det": matrices.det,
     "trace": lambda a: matrices.trace(a, node(matrices.Eye, matrices.rows(a))) if matrices.shape(a) else a,
+    "diag": diagonal,
+    "vec": stacked,
+    "kron": kron,
 }
-FUNCTIONS |= {name: ((1,), make) for name, make in MATRIX_FUNCTIONS.items()}
+FUNCTIONS |= {name: ((2 if make is kron else 1,), make) for name, make in MATRIX_FUNCTIONS.items()}
 FUNCTIONS |= {
     alias: FUNCTIONS[name]
     for alias, name in {
@@ -94,7 +98,7 @@ class Parser:
         self.indexed: dict[str, tuple[list[Expr], Expr]] = {}  # abbreviations with indices
         self.rewrites: list[tuple[Expr, Expr]] = []  # as in `Symbols`
 
-    def built(self, token: Token, make: Callable[..., Expr], *args: Expr) -> Expr:
+    def built(self, token: Token, make: Callable[..., Expr], *args: Any) -> Expr:
         """`make(*args)`, with any refusal placed at the token."""
         try:
             made = make(*args)
@@ -122,7 +126,7 @@ class Parser:
         start, parts = self.tokens.peek(), [self.product()]
         while sign := self.tokens.accept("+", "-"):
             parts.append(self.product() if sign == "+" else neg(self.product()))
-        return parts[0] if len(parts) == 1 else self.built(start, matrices.summed, *parts)
+        return parts[0] if len(parts) == 1 else self.built(start, _sum, *parts)
 
     def product(self) -> Expr:
         start, parts = self.tokens.peek(), [self.unary()]
@@ -134,7 +138,7 @@ class Parser:
             raise self.tokens.error(
                 f"an operator is missing before `{after.text}`; write `*` for a product", after.start
             )
-        return parts[0] if len(parts) == 1 else self.built(start, matrices.dot, *parts)
+        return parts[0] if len(parts) == 1 else self.built(start, _product, *parts)
 
     def unary(self) -> Expr:
         self.depth += 1
@@ -144,8 +148,11 @@ class Parser:
             value = neg(self.unary()) if sign == "-" else self.unary()
         else:
             token, value = self.tokens.peek(), self.primary()
-            while mark := self.tokens.accept("!", "'"):
-                value = matrices.transpose(value) if mark == "'" else self.built(token, _sized, sp.factorial, value)
+            while mark := self.tokens.accept("!", "'", *["["] * bool(matrices.shape(value))):
+                if mark == "[":
+                    value = self.built(token, part_of, value, self.listed(self.place, "]"))
+                else:
+                    value = matrices.transpose(value) if mark == "'" else self.built(token, _sized, sp.factorial, value)
             if self.tokens.accept("^"):
                 value = self.built(token, self.power, value, self.unary())
         self.depth -= 1
@@ -154,6 +161,8 @@ class Parser:
     def power(self, base: Expr, k: Expr) -> Expr:
         if not (matrices.shape(base) or matrices.shape(k)):
             return power(base, k) if base.is_Mul and k.is_Integer else noting(self.rewrites, sp.Pow, base, k)
+        if matrices.shape(base) == (ONE, ONE) and k != -1:
+            return self.power(number(base), k)
         if k != -1:
             raise ModelError("the only power of a matrix is ^-1; its transpose is written X'")
         return matrices.inverse(base)
@@ -173,9 +182,15 @@ class Parser:
             return self.number(token)
         if tokens.accept("("):
             return self.function(token)
-        if tokens.accept("["):
+        known = self.known.get(spelled(token.text))
+        if (known is None or not matrices.shape(known)) and tokens.accept("["):
             return self.member(token, self.listed(self.expression, "]"))
         return self.symbol(token)
+
+    def place(self) -> Expr | tuple[Expr, Expr]:
+        """An index, or the ends of a block."""
+        first = self.expression()
+        return (first, self.expression()) if self.tokens.accept("..") else first
 
     def literal(self) -> Expr:
         """`[1, 2]` is a column; `[[1, 0], [0, 1]]` is a matrix, row by row."""
@@ -185,7 +200,7 @@ class Parser:
         ]
         if len({len(row) for row in rows}) != 1 or any(matrices.shape(e) for row in rows for e in row):
             raise self.tokens.error("the rows of a matrix hold numbers, the same count in each", start)
-        return node(matrices.Entries, *[node(sp.Tuple, *row) for row in rows])
+        return matrices.written_matrix(rows)
 
     def number(self, token: Token) -> Expr:
         digits, _, exponent = token.text.lower().partition("e")
@@ -214,7 +229,8 @@ class Parser:
         if key not in self.known:
             self.known[key] = sp.IndexedBase(token.text)
         if not isinstance(self.known[key], sp.IndexedBase):
-            raise self.tokens.error(f"`{token.text}` has no index elsewhere; use two different names", token.start)
+            hint = f"use two different names or, for its components, declare `vector {token.text}[k]` first"
+            raise self.tokens.error(f"`{token.text}` has no index elsewhere; {hint}", token.start)
         return node(sp.Indexed, self.known[key], *indices)
 
     def function(self, token: Token) -> Expr:
@@ -223,6 +239,8 @@ class Parser:
             return self.built(token, lambda: piecewise(self.listed(self.piece)))
         if name in OVER_A_RANGE and (self._bracket_holds("for", opened=1) or name not in FUNCTIONS):
             return self.over_a_range(token)
+        if name == "order":
+            return self.order_statistic()
         if name not in FUNCTIONS:
             hint = suggestion(name, FUNCTIONS) if len(name) > 2 else ""
             hint = hint or f"; for a product write `{token.text}*(...)`"
@@ -245,6 +263,16 @@ class Parser:
             raise self.tokens.unexpected("a range", f"write `{token.text}(x[i] for i in 1..n)`")
         self.tokens.expect(")")
         return plates.bind(OVER_A_RANGE[token.text], body)
+
+    def order_statistic(self) -> Expr:
+        """Its range is that of the sample, which the model knows."""
+        sample, hint = self.name(), "write `order(x, k)` for the kth least of the sample x"
+        if not isinstance(base := self.known.get(spelled(sample.text)), sp.IndexedBase):
+            raise self.tokens.error(f"`{sample.text}` is no sample; {hint}", sample.start)
+        self.tokens.expect(",", hint)
+        rank = self.expression()
+        self.tokens.expect(")", hint)
+        return node(nodes.Order, base, rank)
 
     def name(self) -> Token:
         if self.tokens.peek().kind != "name":
@@ -315,6 +343,16 @@ class Parser:
             if depth == 0 or (depth == 1 and token.text in texts):
                 return depth > 0
         return False
+
+
+def _product(*parts: Expr) -> Expr:
+    """A row times a column is a number."""
+    product = matrices.dot(*parts)
+    return number(product) if sum(matrices.shape(part) is not None for part in parts) > 1 else product
+
+
+def _sum(*parts: Expr) -> Expr:
+    return matrices.summed(*(map(number, parts) if not all(map(matrices.shape, parts)) else parts))
 
 
 def _sized(kind: type[Expr], *args: Expr) -> Expr:

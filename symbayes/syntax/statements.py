@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from symbayes.algebra.constants import ONE
-from symbayes.algebra.matrices import Domain, symbol_like
+from symbayes.algebra.matrices import Domain, Shape, symbol_like
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.relations import Relation
@@ -49,8 +50,14 @@ class Statements:
 
 
 class StatementParser(Parser):
-    def __init__(self, text: str, first_line: int = 1, known: dict[str, Expr] | None = None) -> None:
+    """`shape_of` tells the shape that a distribution gives its variable."""
+
+    def __init__(
+        self, text: str, first_line: int = 1, known: dict[str, Expr] | None = None,
+        shape_of: Callable[[Written], Shape | None] = lambda _: None,
+    ) -> None:  # fmt: skip
         super().__init__(Tokens(text, first_line), known)
+        self.shape_of = shape_of
         self.found = Statements(self.tokens, known=self.known)
         items = self.tokens.items
         for token, after in zip(items, items[1:]):
@@ -137,13 +144,18 @@ class StatementParser(Parser):
 
     def draw(self) -> None:
         tokens, start = self.tokens, self.tokens.peek().start
-        variables = [self.unary()]
+        name = spelled(tokens.peek().text)
+        is_new, variables = name not in self.known, [self.unary()]
         while tokens.accept(","):
             variables.append(self.unary())
         if tokens.peek().text == "|":
             raise tokens.error("leave out `| ...`: the distribution shows what it depends on", tokens.peek().start)
         tokens.expect("~", "a statement is `x ~ Family(...)`, `name = expression`, `observe ...` or `assume ...`")
-        self.found.draws.append(Draw(variables, self.distribution(), self.plates(), start))
+        written, (x, *_) = self.distribution(), variables
+        if is_new and (x.is_Symbol or x.is_Indexed) and (size := self.shape_of(written)):
+            variables[0] = symbol_like(x, unindexed(x).name, size)
+            self.known[name] = unindexed(variables[0])
+        self.found.draws.append(Draw(variables, written, self.plates(), start))
 
     def _is_distribution(self, ahead: int) -> bool:
         name, after = self.tokens.peek(ahead).text, self.tokens.peek(ahead + 1).text
