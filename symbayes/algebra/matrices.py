@@ -16,7 +16,7 @@ from sympy.core.expr import AtomicExpr
 from symbayes.algebra.build import CONSTRUCTORS, add, div, mul, neg, power
 from symbayes.algebra.constants import ONE, TWO, ZERO
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.nodes import Expr, Labelled, Opaque
+from symbayes.algebra.nodes import Binder, Expr, Labelled, Opaque
 from symbayes.algebra.polynomial import together
 from symbayes.algebra.relations import ANY, NONNEGATIVE, NULL, POSITIVE, Relation
 from symbayes.algebra.trees import factors, free, looks_negative, memo, node, terms
@@ -122,6 +122,11 @@ class Hessian(Linear):
     """`Hessian(f, t)`, for a vector t."""
 
 
+class Expected(Binder, Linear):
+    """`Expected(g, (t, mean, cov))` is the average of a polynomial in a normal vector t, which the checker can take at any
+    length. Up to the second degree, that is the average over any vector with this mean and covariance."""
+
+
 class Entry(Linear):
     """`Entry(A, j, k)`, counting from 0."""
 
@@ -210,6 +215,8 @@ def shape(e: Expr) -> Shape | None:
         return _dimensions(args[0])[::-1]
     if kind in (Eye, Ones, OneHot):
         return args[-1], args[0] if kind is Eye else ONE
+    if kind is Expected:
+        return shape(args[0])
     if kind is Zeros:
         return args
     if kind is Pick:

@@ -114,8 +114,8 @@ def _as_entry(product: Expr, give: Callable[[Expr], Any]) -> Any:
 def _sliced(chain: tuple[Expr, ...], give: Callable[[Expr], Any]) -> list[Any]:
     """The factors of a product, with each block as a slice."""
     found = []
-    for above, inner, beside in blocks_in(chain, (m.Pick,)):
-        ends = [(give(p.args[0]) - 1, give(p.args[1])) if p else slice(None) for p in (above, beside)]
+    for above, inner, beside in blocks_in(chain):
+        ends = [(give(p.args[0]) - 1, give(p.args[-2])) if p else slice(None) for p in (above, beside)]
         found.append(sp.MatrixSlice(give(inner), *ends) if above or beside else give(inner))
     return found
 

@@ -283,12 +283,11 @@ def part_of(e: Expr, places: Sequence[Expr | tuple[Expr, Expr]]) -> Expr:
     return number(dot(pickers[0], e, *map(transpose, pickers[1:])))
 
 
-def blocks_in(chain: tuple[Expr, ...], kinds: tuple[type, ...]) -> Iterator[tuple[Expr | None, Expr, Expr | None]]:
+def blocks_in(chain: tuple[Expr, ...]) -> Iterator[tuple[Expr | None, Expr, Expr | None]]:
     """A product as a reader groups it: what picks the rows, the matrix, and what picks the columns."""
 
     def picker(e: Expr) -> Expr | None:
-        found = e if type(e) is Pick else e.args[0] if _places(e) else None
-        return found if type(found) in kinds else None
+        return e if type(e) is Pick else e.args[0] if _places(e) else None
 
     while chain:
         above = picker(chain[0]) if len(chain) > 1 else None

@@ -118,6 +118,9 @@ class Order(Opaque):
     def __new__(cls, sample: Expr, rank: Any) -> Any:
         return sp.Basic.__new__(cls, sample, sp.sympify(rank, strict=True))
 
+    def is_whole(self, facts: Any) -> bool:
+        return self.args[0] in facts.integers
+
 
 class Indicator(sp.Function):
     """1 where the argument is at least 0, else 0."""

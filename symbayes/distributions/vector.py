@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import sympy as sp
 
@@ -162,6 +163,10 @@ def _inverse_wishart_image(left: Expr, right: Expr, shift: Expr, df: Expr, scale
     return InverseWishart(df, scale=inner) if shape(inner) else InverseGamma(mul(HALF, df), mul(HALF, inner))
 
 
+def _inverted(df: Expr, scale: Expr, d: Expr, back: bool = False) -> Distribution:
+    return (Wishart if back else InverseWishart)(df, scale=inverse(scale))
+
+
 def _pooled(left: Expr, shift: Expr, v: Expr) -> Expr | None:
     """The total of some of the entries of `v`, if the map takes each of them once."""
     found = by_matrix(multiplied_out(transpose(left)))
@@ -206,14 +211,14 @@ Wishart = Family(
     "Wishart", "df, *, scale", _wishart, REALS, "df > d - 1", arrays={"scale": Domain.DEFINITE}, values=Domain.DEFINITE,
     summaries={MEAN: _scaled("n", ""), MODE: _scaled("n - d - 1", "n > d + 1")}, called="Wishart",
     scatter=_wishart_scatter, log_mean=_log_of_determinant(ONE), image=_wishart_image,
-    inverted=lambda df, scale, d: InverseWishart(df, scale=inverse(scale)),
+    inverted=_inverted,
 )
-InverseWishart: Family = Family(
+InverseWishart = Family(
     "InverseWishart", "df, *, scale", _inverse_wishart, REALS, "df > d - 1",
     arrays={"scale": Domain.DEFINITE}, values=Domain.DEFINITE, called="inverse Wishart",
     summaries={MEAN: _scaled("1/(n - d - 1)", "n > d + 1"), MODE: _scaled("1/(n + d + 1)", "n + d + 1 > 0")},
     log_mean=_log_of_determinant(MINUS_ONE), image=_inverse_wishart_image,
-    inverted=lambda df, scale, d: Wishart(df, scale=inverse(scale)),
+    inverted=partial(_inverted, back=True),
 )
 Dirichlet = Family(
     "Dirichlet", "alpha", lambda x, d, alpha: div(node(Monomial, x, sub(alpha, node(Ones, d))), node(MultiBeta, alpha)),

@@ -24,6 +24,10 @@ from symbayes.steps.display import At, Over, at, plus, times
 MOST_DENSE = 5_000  # rows of an identity that has to be written out
 
 
+MOST_CUBATURE = 9  # entries of a vector
+EXTRA_AXIS = sp.Dummy()
+
+
 class Scaled(NamedTuple):
     """A multiple of the identity, which is never formed unless it is added to a full matrix."""
 
@@ -85,6 +89,8 @@ def _matrix(scope: Axes, e: Expr) -> Numbers:
         return np.ones((int(scope.value(args[0])), 1))
     if kind is m.OneHot:
         return (np.asarray(scope.value(args[0]))[..., None] == np.arange(1, scope.value(args[1]) + 1))[..., None] * 1.0
+    if kind is m.Expected:
+        return _by_cubature(scope, e)
     if kind is m.Zeros:
         return np.zeros(_size(scope, e))
     if kind is m.Pick:
@@ -115,6 +121,20 @@ def _matrix(scope: Axes, e: Expr) -> Numbers:
     if kind in (sp.Integral, sp.Sum, Over):
         return _assembled_from(scope, e)
     raise Unevaluable(f"{e} has no value")
+
+
+def _by_cubature(scope: Axes, e: Expr) -> Numbers:
+    """Gauss's rule with three nodes in each direction is exact up to the fifth degree."""
+    g, (t, mean, cov) = e.args
+    size = _size(scope, t)[0]
+    if size > MOST_CUBATURE or scope.ndim:
+        raise Unevaluable("the integral has too many dimensions")
+    nodes = np.indices([3] * size).reshape(size, -1).T - 1.0
+    spread, directions = np.linalg.eigh(dense(matrix(scope, cov)))
+    points = _block(scope, mean, size, 1) + directions * np.sqrt(3 * np.maximum(spread, 0)) @ nodes[..., None]
+    inner = scope.along(EXTRA_AXIS, np.arange(len(nodes))).inner({t: Tensor(points)})
+    values = dense(matrix(inner, g)) if m.shape(g) else inner.value(g)
+    return np.tensordot(np.where(nodes, 1 / 6, 2 / 3).prod(axis=1), values, axes=1)
 
 
 def _block(scope: Axes, e: Expr, height: int, width: int) -> Numbers:
@@ -236,6 +256,8 @@ def scalar(scope: Axes, e: Expr) -> Signed:
         sign, size = np.linalg.slogdet(a)
         lost = a.ndim == 2 and np.isfinite(a).all() and np.linalg.matrix_rank(_balanced(a)) < len(a)
         return (1.0, np.float64(-np.inf)) if lost else (sign, size)
+    if kind is m.Expected:
+        return logs.of(_by_cubature(scope, e))
     if kind is m.MultiGamma:
         a, d = map(scope.value, args)
         return 1.0, d * (d - 1) / 4 * np.log(np.pi) + sum(special.log_gamma(a - j / 2)[1] for j in range(int(d)))

@@ -77,6 +77,17 @@ class Averages:
         bends = dot(jacobian(slopes[0], t), cov, jacobian(slopes[1], t), cov)
         return add(number(dot(transpose(left), cov, right)), mul(HALF, traced(bends)))
 
+    def defining(self, *expressions: Expr) -> Expr | None:
+        """The moments that settle the average of the product of these, if two do."""
+        t, degree = self.t, sum(degree_in(e, [self.t]) for e in expressions)
+        if columns(t) is not ONE or not 1 < degree <= (4 if self.law.family is MultivariateNormal else 2):
+            return (
+                node(sp.Tuple, t, self.stated(Summary.MEAN), node(Eye, rows(t)))
+                if columns(t) is ONE and degree == 1
+                else None
+            )
+        return node(sp.Tuple, t, self.stated(Summary.MEAN), self.stated(Summary.VARIANCE))
+
     def _second_order(self, found: list[Product]) -> Expr:
         twice = [p for p in found if p.degree([self.t]) == 2]
         if not twice:

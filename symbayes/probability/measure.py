@@ -9,10 +9,11 @@ from typing import TypeVar
 
 from symbayes.algebra.build import mul
 from symbayes.algebra.constants import INFINITE, ONE
+from symbayes.algebra.matrices import Expected
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation, holds
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.trees import depends, free, free_in, unindexed
+from symbayes.algebra.trees import depends, free, free_in, node, unindexed
 from symbayes.distributions.family import Distribution
 from symbayes.steps.display import Role, Term, over, term, times, total
 from symbayes.steps.step import Span
@@ -83,6 +84,7 @@ class Measure:
     role: Role | str = Role.POSTERIOR
     limits: tuple[Relation, ...] | None = None  # after a substitution, the constraints that its spans do not show
     of_sums: Callable[[Expr], Expr | None] | None = None  # defines the average of what holds sums over a sample
+    moments: Expr | None = None  # a vector, its mean and its covariance, if they define the average
 
     @classmethod
     def of(
@@ -183,6 +185,8 @@ class Measure:
 
     def average(self, g: Expr) -> Expr:
         """The definition of the average of `g`."""
+        if self.moments:
+            return node(Expected, g, self.moments)
         if self.of_sums and (meaning := self.of_sums(g)) is not None:
             return meaning
         if self.source is None and all(f.spans for f in self.factors):

@@ -214,6 +214,9 @@ class Moments:
                 value = averages.mean(*expressions) if is_mean else averages.covariance(*expressions)
             except NotPolynomial:
                 raise Stuck(say("{}", head)) from None
+            if expressions[0] != t and (moments := averages.defining(*expressions)):  # quadrature stops at two entries
+                own = replace(self.measure, moments=moments)
+                head = moment_term(own, summary, *expressions) if is_mean else covariance_term(own, *expressions)
             rule = Rule(f"the {summary if expressions[0] == t else 'moments'} of this {density.law.family.noun}")
         self.draft.chain(head).equals(value := self.tidied(value), rule)
         return value

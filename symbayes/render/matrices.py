@@ -69,7 +69,7 @@ def _entries(pen: Pen, e: Expr) -> Box:
 def matrix_box(pen: Pen, e: Expr) -> Box:
     kind, args = type(e), e.args
     if kind is m.Dot:
-        return joined([_part(pen, *block) for block in blocks_in(args, (m.Pick, m.OneHot))], BESIDE)
+        return joined([_part(pen, *block) for block in blocks_in(args)], BESIDE)
     if kind is m.Sole or kind is m.Quad and type(args[0]) is m.OneHot:
         return pen(m.dot(*opened_form(e)))
     if kind is m.Zeros:
