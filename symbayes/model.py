@@ -8,7 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.trees import frozen, unindexed
+from symbayes.algebra.trees import frozen
+from symbayes.algorithms.em import EM, em_for
+from symbayes.algorithms.gibbs import Gibbs
+from symbayes.algorithms.variational import Variational
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
@@ -34,13 +37,14 @@ from symbayes.questions import (
     moments,
 )
 from symbayes.questions.asking import Question, answered
+from symbayes.questions.conditional import Collapse, full_conditional
 from symbayes.questions.criteria import criteria
 from symbayes.questions.estimate import estimate, map_variables, of_functions
 from symbayes.questions.estimators import Estimator
 from symbayes.questions.given import Given, random_quantity
 from symbayes.questions.log_density import LogPosterior
 from symbayes.questions.parameters import is_function, of_likelihood, parameters_in
-from symbayes.questions.posterior import full_conditional, posterior_density
+from symbayes.questions.posterior import posterior_density
 from symbayes.questions.predictive import predictive_density
 from symbayes.questions.probability import probability_of
 from symbayes.questions.updating import filter_step, updated_posterior
@@ -266,14 +270,21 @@ class Model:
             )
         return self._ask(title, check, lambda q: body(q, map_variables(q, parameters), expected=False, prior=True))
 
-    def conditional(self, variable: Formula, *, check: bool = True) -> Derivation:
-        """The full conditional of one unknown, given the data and all the others."""
-        return self._ask("Full conditional", check, full_conditional, variable)
+    def conditional(self, variable: Formula, *, collapse: Collapse = None, check: bool = True) -> Derivation:
+        """The full conditional of one unknown or member, given all else but what `collapse` integrates out."""
+        return self._ask("Full conditional", check, full_conditional, variable, collapse)
 
-    def gibbs(self, *, check: bool = True) -> dict[str, Derivation]:
-        """The full conditional of each unknown, by name."""
-        names = [unindexed(t).name for t in Question(Setting.of(self._joint)).need_unknowns()]
-        return {name: self.conditional(name, check=check) for name in names}
+    def gibbs(self, *, collapse: Collapse = None, check: bool = True) -> Gibbs:
+        """The Gibbs sampler: every full conditional, with what `collapse` names integrated out."""
+        return Gibbs(self._joint, check, collapse)
+
+    def em(self, *parameters: Formula, check: bool = True) -> EM:
+        """The EM algorithm for these parameters, with the other unknowns latent. One with a prior gets its MAP."""
+        return em_for(self._joint, check, parameters)
+
+    def variational(self, *, check: bool = True) -> Variational:
+        """The mean-field updates, with a factor for each member of each unknown, and the ELBO."""
+        return Variational(self._joint, check)
 
     def prior(self, variable: Formula | None = None, *, check: bool = True) -> Derivation:
         """The density of one unknown before the data, with the others integrated out."""

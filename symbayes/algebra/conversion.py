@@ -24,6 +24,7 @@ from symbayes.algebra.relations import (
     POSITIVE,
     Relation,
     branches,
+    holds,
     less,
     relations_of,
 )
@@ -198,8 +199,8 @@ def condition_of(e: Expr) -> Relation | None:
 def piecewise(pieces: list[tuple[Expr, Expr]]) -> Expr:
     """The first value whose indicator is 1."""
     total, left = ZERO, ONE
-    for value, holds in pieces:
-        total, left = add(total, mul(value, holds, left)), mul(left, sub(ONE, holds))
+    for value, when in pieces:
+        total, left = add(total, mul(value, when, left)), mul(left, sub(ONE, when))
     return total
 
 
@@ -207,6 +208,8 @@ def _standard(e: Expr) -> Expr:
     """Our own functions in terms of SymPy's."""
     e = rebuild(e, _standard)
     kind, args = type(e), e.args
+    if kind is nodes.Average:
+        return div(args[0], add(args[1], holds([Relation(args[1], NULL)])))
     if kind is nodes.Phi:
         return mul(HALF, node(sp.erfc, neg(div(args[0], sqrt(TWO)))))
     if kind is nodes.PhiInverse:
@@ -242,6 +245,11 @@ def to_sympy(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
     squares = {s: v for s, v in theirs.items() if v.is_Pow}
     indices = [part.args[1][0] for part in walk(unfold(e)) if isinstance(part, BINDERS)]
 
+    sums = [part.args[0] for part in walk(unfold(e)) if isinstance(part, (sp.Sum, sp.Product))]
+    has_masks = any(f.has(Holds) or f.has(Indicator) and f.has(sp.Sum, sp.Product) for f in sums) or unfold(e).has(
+        nodes.Average
+    )
+
     @functools.cache
     def convert(part: Expr) -> Expr:
         if part.is_Pow and part.args[0] in squares:
@@ -259,6 +267,8 @@ def to_sympy(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
             return sp.Piecewise((sp.log(inner := convert(part.args[0])), inner > 0), (-sp.oo, True))
         if type(part) in (Indicator, Holds):
             when = relations_of(part) if type(part) is Holds else [Relation(part.args[0], NONNEGATIVE)]
+            if has_masks:
+                return sp.Mul(*[_as_step(r, convert) for r in when])
             return sp.Piecewise((1, _condition(when, convert)), (0, True))
         return _evaluated(type(part), [convert(a) for a in part.args])
 
@@ -267,6 +277,14 @@ def to_sympy(e: Expr, theirs: Mapping[Expr, Expr] | None = None) -> Expr:
 
 def _condition(relations: list[Relation], convert: Callable[[Expr], Expr]) -> Any:
     return sp.And(*[RELATIONS[r.sign](*map(convert, sides(r))) for r in relations])
+
+
+def _as_step(r: Relation, convert: Callable[[Expr], Expr]) -> Expr:
+    """SymPy would move a `Piecewise` out of a sum within another, and its index with it."""
+    if r.sign not in (NULL, NONZERO):
+        return sp.Heaviside(convert(r.expr), int(r.sign == NONNEGATIVE))
+    same = sp.KroneckerDelta(*map(convert, sides(r)))
+    return same if r.sign == NULL else 1 - same
 
 
 def _evaluated(kind: type[Expr], args: list[Expr]) -> Expr:

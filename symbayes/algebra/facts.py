@@ -41,8 +41,8 @@ from symbayes.algebra.relations import (
     holds,
     opposite,
 )
-from symbayes.algebra.substitute import unfold
-from symbayes.algebra.trees import base_exponent, coefficient, factors, free, memo, node, size, terms
+from symbayes.algebra.substitute import put, unfold
+from symbayes.algebra.trees import base_exponent, coefficient, factors, free, free_in, memo, node, size, terms
 
 DEPTH = 3  # how many bounds one proof may chain
 EFFORT = 60  # how many it may try
@@ -122,6 +122,7 @@ class Facts:
         self.integers: frozenset[Expr] = frozenset()
         self._known: dict[Expr, int] = {}
         self._bounds: dict[Expr, tuple[Bound, ...]] = {}
+        self._general: dict[Expr, Expr] = {}  # the member of each indexed name that its bounds are stated for
         self._signs: dict[Expr, int] = {}
         self._proofs: dict[tuple[Expr, int], int] = {}
         self._effort = 0
@@ -130,7 +131,7 @@ class Facts:
         """These facts and some more."""
         more = Facts()
         more.integers = self.integers.union(integers)
-        more._known, more._bounds = dict(self._known), dict(self._bounds)
+        more._known, more._bounds, more._general = dict(self._known), dict(self._bounds), dict(self._general)
         new = [r for r in dict.fromkeys(map(more.tighten, relations)) if r not in self.relations]
         if not new and more.integers == self.integers:
             return self
@@ -139,6 +140,8 @@ class Facts:
             more._known[relation.expr] = more._known.get(relation.expr, ANY) & relation.sign
             for atom, bound in _bounds_from(relation):
                 more._bounds[atom] = (*more._bounds.get(atom, ()), bound)
+                if atom.is_Indexed and all(i.is_Symbol for i in atom.indices):
+                    more._general.setdefault(atom.base, atom)
         more._signs = {e: sign for e, sign in self._signs.items() if sign in (POSITIVE, NEGATIVE)}
         return more
 
@@ -205,7 +208,7 @@ class Facts:
             return self._sign_of_sum(e)
         sign = self._sign_of_function(e)
         if sign not in (POSITIVE, NEGATIVE):
-            for value, lower, strict in self._bounds.get(e, ()):
+            for value, lower, strict in self._stated(e):
                 side = self.sign(value) if lower else opposite(self.sign(value))
                 if not side & NEGATIVE:
                     found = POSITIVE if strict or side == POSITIVE else NONNEGATIVE
@@ -326,9 +329,18 @@ class Facts:
                         change = mul(div(term, atom), value)
                         yield expand(add(e, neg(term), change)), strict and not slope & NULL, 1
 
+    def _stated(self, atom: Expr) -> tuple[Bound, ...]:
+        """What holds of a general member holds of any other."""
+        own, general = self._bounds.get(atom, ()), self._general.get(atom.base, atom) if atom.is_Indexed else atom
+        if general == atom:
+            return own
+        places = dict(zip(general.indices, atom.indices))
+        shared = [b for b in self._bounds[general] if all(s in places or s not in free(general) for s in free(b.value))]
+        return *own, *[b._replace(value=put(b.value, places)) for b in shared if places.keys() >= _indices(b.value)]
+
     def bounds(self, atom: Expr) -> tuple[Bound, ...]:
         """What is known to lie below and above one factor of a term."""
-        known = self._bounds.get(atom, ())
+        known = self._stated(atom)
         if not atom.args or atom.is_Indexed or atom.is_Mul or atom.is_Add:
             return (
                 (Bound(sp.Integer(3), True, True), Bound(sp.Rational(22, 7), False, True)) if atom is sp.pi else known
@@ -375,6 +387,10 @@ class Facts:
 
     def clip(self, x: Expr, lo: Expr, hi: Expr) -> Expr:
         return lo if self.at_most(x, lo) else self.extreme(sp.Min, [hi, self.extreme(sp.Max, [x, lo])])
+
+
+def _indices(e: Expr) -> frozenset[Expr]:
+    return free_in(i for s in free(e) if s.is_Indexed for i in s.indices)
 
 
 def _opened(factor: Expr) -> Expr:

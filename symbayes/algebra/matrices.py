@@ -127,6 +127,10 @@ class Expected(Binder, Linear):
     length. Up to the second degree, that is the average over any vector with this mean and covariance."""
 
 
+class Listed(Binder, Linear):
+    """`Listed(f, (k, 1, K))` is the vector of the values of f."""
+
+
 class Entry(Linear):
     """`Entry(A, j, k)`, counting from 0."""
 
@@ -215,6 +219,8 @@ def shape(e: Expr) -> Shape | None:
         return _dimensions(args[0])[::-1]
     if kind in (Eye, Ones, OneHot):
         return args[-1], args[0] if kind is Eye else ONE
+    if kind is Listed:
+        return args[1][2], ONE
     if kind is Expected:
         return shape(args[0])
     if kind is Zeros:
@@ -425,6 +431,7 @@ def outer(u: Expr) -> Expr:
 def entry_sum(e: Expr) -> Expr:
     parts = [split_term(term) for term in terms(e) if term is not ZERO]
     known = {v: ONE for _, v in parts if type(v) is OneHot or domain(v) is Domain.SIMPLEX}
+    known |= {v: node(sp.Sum, *v.args) for _, v in parts if type(v) is Listed}
     known |= {v: add(*[row[0] for row in v.args]) for _, v in parts if type(v) is Entries}
     return add(*[mul(c, v.args[0] if type(v) is Ones else known.get(v, node(Total, v))) for c, v in parts])
 
@@ -468,6 +475,8 @@ def definiteness(e: Expr, facts: Facts) -> int:
 
 def entry_sign(e: Expr, facts: Facts) -> int:
     """POSITIVE or NONNEGATIVE where all of a vector's entries are, else ANY."""
+    if type(e) is Listed:
+        return sign if (sign := facts.sign(e.args[0])) in (POSITIVE, NONNEGATIVE) else ANY
     if isinstance(e, (Labelled, sp.Sum)):
         return entry_sign(e.value if isinstance(e, Labelled) else e.args[0], facts)
     if type(e) is Dot and type(e.args[0]) is Pick:

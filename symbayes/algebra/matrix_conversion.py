@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symbayes.algebra import matrices as m
-from symbayes.algebra.build import sub
+from symbayes.algebra.build import add, sub
 from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.multilinear import affine, blocks_in, diagonal, kron, opened_form, part_of
 from symbayes.algebra.nodes import Expr, SampleMin
@@ -58,6 +58,9 @@ def matrix_to_sympy(e: Expr, give: Callable[[Expr], Any]) -> Any:
         return _over_sample(e, give)
     if kind is m.Entries:
         return sp.ImmutableMatrix([list(map(give, row)) for row in args])
+    if kind is m.Listed:
+        f, (k, _, size) = args
+        return sp.FunctionMatrix(give(size), 1, sp.Lambda((j, sp.Dummy()), give(subs(f, {k: add(j, ONE)}))))
     if kind is m.Blocks:
         sizes = [give(m.rows(row[k])) for k, row in enumerate(args)]
         return sp.BlockMatrix([[_block(give(a), h, w) for a, w in zip(row, sizes)] for row, h in zip(args, sizes)])
@@ -123,7 +126,7 @@ def _sliced(chain: tuple[Expr, ...], give: Callable[[Expr], Any]) -> list[Any]:
 def _over_sample(e: Expr, give: Callable[[Expr], Any]) -> Any:
     """Σ xᵢ is Xᵀ1, and Σ (xᵢ - c)(xᵢ - c)ᵀ is RᵀR for R = X - 1cᵀ. Any other sum is taken entry by entry."""
     body, (i, lo, hi) = e.args
-    members = list({s for s in walk(body) if s.is_Indexed})
+    members = list({s for s in walk(body) if s.is_Indexed}) or [ONE] * 2
     member, count = members[0], give(sub(hi, sub(lo, ONE)))
     is_scatter = type(body) is m.Dot and body == m.outer(body.args[0])
     if (

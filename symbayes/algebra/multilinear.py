@@ -20,6 +20,7 @@ from symbayes.algebra.matrices import (
     Flip,
     Inverse,
     Kron,
+    Listed,
     OneHot,
     Ones,
     Pick,
@@ -46,7 +47,7 @@ from symbayes.algebra.matrices import (
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.polynomial import collect, is_zero, together
 from symbayes.algebra.relations import Relation, less
-from symbayes.algebra.substitute import rebuild
+from symbayes.algebra.substitute import put, rebuild
 from symbayes.algebra.trees import depends, factors, free, memo, node, order, size, terms, walk
 from symbayes.errors import ModelError
 
@@ -213,6 +214,9 @@ def _sole(chain: tuple[Expr, ...]) -> Expr:
         u, v = transpose(chain[0]), chain[1]
         if Ones in (type(u), type(v)):
             return entry_sum(v if type(u) is Ones else u)
+        if {type(u), type(v)} == {OneHot, Listed}:
+            (j, _), (f, (k, *_)) = (u.args, v.args) if type(u) is OneHot else (v.args, u.args)
+            return put(f, {k: j})
         if type(u) is type(v) is OneHot:
             return is_at(u.args[0], v.args[0])
     both = node(Dot, *chain) if len(chain) > 1 else chain[0], transpose(dot(*chain))

@@ -63,6 +63,35 @@ class Name(Labelled):
     label: str
 
 
+class Table(Name):
+    """A name with indices, such as nₖ. `general` is its definition over `plates`; this one is at `indices`."""
+
+    general: Table
+    plates: tuple[Any, ...]
+    indices: tuple[Expr, ...]
+    omitted: int  # how many of the last indices are those of a member that it leaves out
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return self.label, self.value, self.kind, *self.indices
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        general = None if self.general is self else self.general
+        return Table.made, (self.label, self.value, self.kind, self.plates, self.omitted, self.indices, general)
+
+    @classmethod
+    def made(
+        cls, label: str, value: Expr, kind: Kind, plates: tuple[Any, ...], omitted: int = 0,
+        indices: tuple[Expr, ...] | None = None, general: Table | None = None,
+    ) -> Table:  # fmt: skip
+        self = cls(label, value, kind)
+        self.plates, self.omitted, self.general = plates, omitted, self if general is None else general
+        self.indices = tuple(plate[0] for plate in plates) if indices is None else indices
+        return self
+
+    def _sympystr(self, printer: object) -> str:
+        return "_".join(map(str, (self.label, *self.indices)))
+
+
 class Squared(sp.Symbol):
     """A square, such as σ², that is a variable in its own right."""
 
@@ -128,6 +157,23 @@ class Indicator(sp.Function):
 
 class Holds(Opaque):
     """`Holds(e₁, signs₁, e₂, signs₂, ...)` is 1 where each expression has one of its signs, else 0."""
+
+    def sign_under(self, facts: Any) -> int:
+        return 6  # nonnegative
+
+    def is_whole(self, facts: Any) -> bool:
+        return True
+
+
+class Average(Opaque):
+    """`Average(total, count)` is their ratio, or 0 for an empty group."""
+
+    def sign_under(self, facts: Any) -> int:
+        return facts.sign(self.args[0]) | 2  # or 0
+
+
+class With(Opaque):
+    """`With(f, (x[k], value), ...)` is f, with these members changed wherever it reads them, by whatever index."""
 
 
 class Cases(Opaque):

@@ -10,8 +10,9 @@ import sympy as sp
 from symbayes.algebra.build import add, mul, neg
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.nodes import Expr, SampleExtreme
+from symbayes.algebra.relations import Relation, between
 from symbayes.algebra.substitute import unfold
-from symbayes.algebra.trees import bind, free, node
+from symbayes.algebra.trees import bind, depends, free, node
 
 
 class Plate(NamedTuple):
@@ -52,7 +53,19 @@ class Plates(tuple[Plate, ...]):
         return body
 
     def used_by(self, e: Expr) -> Plates:
-        return Plates(plate for plate in self if plate.i in free(e))
+        """With those that their ranges use."""
+        used = set(free(e))
+        for plate in reversed(self):
+            used |= free(plate.hi) if plate.i in used else set()
+        return Plates(plate for plate in self if plate.i in used)
+
+    @property
+    def is_ragged(self) -> bool:
+        return any(depends(plate.hi, self.indices) for plate in self)
+
+    @property
+    def constraints(self) -> list[Relation]:
+        return [r for i, lo, hi in self for r in between(lo, i, hi, False)]
 
     def without(self, others: Iterable[Plate]) -> Plates:
         return Plates(plate for plate in self if plate not in others)

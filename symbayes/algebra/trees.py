@@ -14,7 +14,7 @@ from sympy.core.basic import ordering_of_classes
 from sympy.core.cache import CACHE
 
 from symbayes.algebra.constants import MINUS_ONE, ONE
-from symbayes.algebra.nodes import BINDERS, Expr, Kind, Labelled, Name
+from symbayes.algebra.nodes import BINDERS, Expr, Kind, Labelled, Name, Table
 
 F = TypeVar("F", bound=Callable[..., Any])
 _RANK = {name: rank for rank, name in enumerate(ordering_of_classes)}
@@ -154,5 +154,6 @@ def names(e: Expr) -> Iterator[Name]:
     """The names in `e`, each after those that its definition uses."""
     for part in walk(e):
         if isinstance(part, Name):
+            part = part.general if isinstance(part, Table) else part
             yield from names(part.value) if part.kind is not Kind.DESCRIBED else ()
             yield part

@@ -28,6 +28,10 @@ def verbatim(result: Any, theirs: Mapping[Expr, Expr]) -> Expr:
         if isinstance(e, sp.Rel):
             e = e.reversed if e.rel_op[0] == "<" else e
             return node(Holds, _minus(read(e.lhs), read(e.rhs)), sp.Integer(_SIGNS[e.rel_op]))
+        if isinstance(e, sp.KroneckerDelta):
+            return node(Holds, _minus(*map(read, e.args[:2])), sp.Integer(NULL))
+        if isinstance(e, sp.Heaviside):
+            return node(Holds, read(e.args[0]), sp.Integer(NONNEGATIVE if e.args[1] else POSITIVE))
         if isinstance(e, (sp.And, sp.Or)):
             return node(sp.Min if isinstance(e, sp.And) else sp.Max, *map(read, e.args))
         if isinstance(e, sp.ITE):

@@ -38,7 +38,7 @@ def _whole_line(p: Problem) -> bool:
     return p.lo in INFINITE and p.hi in INFINITE
 
 
-def _mass_between(cdf: type, lo: Expr, hi: Expr, *shape: Expr) -> Expr:
+def mass_between(cdf: type, lo: Expr, hi: Expr, *shape: Expr) -> Expr:
     """For a symmetric distribution; an upper tail is written as a lower one, which does not cancel."""
     if hi in INFINITE:
         return ONE if lo in INFINITE else call(cdf, neg(lo), *shape)
@@ -47,7 +47,7 @@ def _mass_between(cdf: type, lo: Expr, hi: Expr, *shape: Expr) -> Expr:
 
 def _normal_moments(lo: Expr, hi: Expr, most: int) -> list[Expr]:
     """∫ zᵏ φ(z) dz for k up to `most`, by parts."""
-    moments = [_mass_between(Phi, lo, hi)]
+    moments = [mass_between(Phi, lo, hi)]
     for k in range(1, most + 1):
         ends = [ZERO if z in INFINITE else mul(power(z, sp.Integer(k - 1)), normal_density(z)) for z in (lo, hi)]
         moments.append(add(sub(*ends), mul(sp.Integer(k - 1), moments[k - 2])))
@@ -124,7 +124,7 @@ def student(p: Problem) -> Outcome:
     law = families.Cauchy(loc, scale) if df is ONE else families.StudentT(df, loc, scale=scale)
     return by_kernel(
         p, mul(p.form.constant, power(square.rest, k)), Link(kernel, completing(t)),
-        Link(mul(add(*moments), _mass_between(StudentCdf, lo, hi, df)), rule), needs,
+        Link(mul(add(*moments), mass_between(StudentCdf, lo, hi, df)), rule), needs,
         law if polynomial is ONE and _whole_line(p) else None,
     )  # fmt: skip
 

@@ -209,18 +209,23 @@ def _dirichlet(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
     )
 
 
+def as_trace(statistic: Expr, t: Expr) -> tuple[Expr, Expr] | None:
+    """`t` or its inverse, and the matrix that this is the trace with: uᵀtu is tr(t·uuᵀ)."""
+    if type(statistic) not in (Quad, Trace):
+        return None
+    pair = (outer(statistic.args[0]), statistic.args[1]) if type(statistic) is Quad else statistic.args
+    other, own = sorted(pair, key=lambda e: t in free(e))
+    return (own, other) if t not in free(other) and own in (t, inverse(t)) else None
+
+
 def _wishart(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
     t, sides = p.t, dict[Expr, list[Expr]]()
     if domain(t) is not Domain.DEFINITE or powers.keys() - {det(t)}:
         return None
-    for statistic, c in p.form.terms.items():  # uᵀAu is tr(A·uuᵀ)
-        if type(statistic) not in (Quad, Trace):
+    for statistic, c in p.form.terms.items():
+        if (found := as_trace(statistic, t)) is None:
             return None
-        pair = (outer(statistic.args[0]), statistic.args[1]) if type(statistic) is Quad else statistic.args
-        other, own = sorted(pair, key=lambda e: t in free(e))
-        if t in free(other) or own not in (t, inverse(t)):
-            return None
-        sides.setdefault(own, []).append(mul(-TWO, c, other))
+        sides.setdefault(found[0], []).append(mul(-TWO, c, found[1]))
     if len(sides) != 1:
         return None
     ((own, parts),), k = sides.items(), powers.get(det(t), ZERO)

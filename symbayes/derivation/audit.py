@@ -41,6 +41,7 @@ def audit(
 ) -> list[Verdict]:
     """A verdict for each step. Raises `CheckFailed` if a step, or anything else that is asserted, is wrong."""
     claims = [*steps, *_of_results(answer, setting, results), *_of_density(answer, setting.facts)] if results else steps
+    claims = [*claims, *setting.claims]
     verdicts = check(claims, setting.space)
     for claim, verdict in zip(claims, verdicts):
         _require(claim, verdict)

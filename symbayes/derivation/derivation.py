@@ -247,6 +247,7 @@ class Derivation:
         composer.layout.notation.reserve(s for s in self._space.letters if s in shown)
         layout, setting = composer.layout, self.setting
         layout.unknowns, layout.data, layout.counts = setting.unknowns, frozenset(setting.data), setting.facts.integers
+        layout.moments = setting.moments
         if not solution:
             given = stated(self.evaluator, self.example) if self.example else []
             return composer.compose(exercise(self.title, self.items, given), ())

@@ -54,7 +54,7 @@ class Evaluator:
         self.space = setting.space.covering([*every, *answer.variables])
         shown = (*self.expressions, *[r.expr for r in answer.support])
         statistics = [n for e in shown for n in names(e) if n.kind in STATISTICS]
-        self.reader = Reader(self.space, statistics, map(unindexed, answer.variables))
+        self.reader = Reader(self.space, statistics, map(unindexed, answer.variables), setting.aliases)
         own = answer.formula.variables if isinstance(answer.formula, Search) else answer.at[1] if answer.at else ()
         self.searched = {*searched, *own}
 
@@ -79,8 +79,15 @@ class Evaluator:
         """Where the density's variables are in its support; anything else that is out of range is an error."""
         reader, setting, facts = self.reader, self.setting, self.setting.facts
         inside = reader.whole(point, facts)
+        for i, lo, hi in (
+            p for p in dict.fromkeys((*setting.member, *self.space.plates)) if p.i in point and not needs(p.hi, point)
+        ):
+            if not np.all((floats.value(lo) <= point[i]) & (point[i] <= floats.value(hi))):
+                raise ModelError(f"the index `{i}` is out of its range, {lo}..{hi}")
         for relation in self.answer.support:
-            inside = inside & reader.met(point, floats, relation, not facts.is_integer(relation.expr))
+            inside = inside & reader.met(
+                point, floats, relation, not facts.is_integer(relation.expr), bool(setting.member)
+            )
         strict, needed = ({*group, *map(facts.tighten, group)} for group in (setting.conditions, setting.needed))
         relations = [
             r for r in (*facts.relations, *setting.possible) if r in strict or reader.moving.isdisjoint(free(r.expr))

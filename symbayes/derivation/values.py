@@ -10,10 +10,11 @@ import numpy as np
 
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import Domain, domain, shape, shape_in_words
-from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name, Squared
+from symbayes.algebra.nodes import BINDERS, Expr, Labelled, Name, Squared, Table
+from symbayes.algebra.plates import Plates
 from symbayes.algebra.polynomial import linear
 from symbayes.algebra.relations import NONZERO, NULL, Relation
-from symbayes.algebra.trees import free
+from symbayes.algebra.trees import depends, free
 from symbayes.errors import ModelError
 from symbayes.numeric.floats import Floats, needs_logs
 from symbayes.numeric.logs import Numbers
@@ -46,15 +47,39 @@ def _require_domain(name: str, kind: Domain, a: Numbers) -> None:
         raise ModelError(f"the entries of `{name}` must add up to 1")
 
 
+def rectangle(name: str, rows: Any, depth: int) -> tuple[Numbers, list[Numbers]]:
+    """Lists of lists as one array, filled up with copies of a member; and the length of each list, or -1 for none."""
+    levels, lengths = [{(): rows}], []
+    for _ in range(depth):
+        if not all(np.iterable(row) and not isinstance(row, str) for row in levels[-1].values()):
+            raise ModelError(f"`{name}` is ragged: give it as a list of lists, the outer index first")
+        levels.append({(*place, k): x for place, row in levels[-1].items() for k, x in enumerate(row)})
+    size = [max([len(row) for row in level.values()] + [1]) for level in levels[:-1]]
+    for k, level in enumerate(levels[:-1]):
+        lengths.append(np.full(size[:k], -1.0))
+        for place, row in level.items():
+            lengths[k][place] = len(row)
+    first = next(iter(levels[-1].values()), 1)
+    values = np.full([*size, *np.shape(first)], first, dtype=object)
+    try:
+        for place, x in levels[-1].items():
+            values[place] = x
+    except ValueError:
+        raise ModelError(f"the members of `{name}` must all have one shape") from None
+    return values, lengths
+
+
 class Reader:
     """Binds names to values. `moving` are a density's variables, which may lie outside its support."""
 
-    def __init__(self, space: Space, statistics: Iterable[Expr], moving: Iterable[Expr]) -> None:
+    def __init__(
+        self, space: Space, statistics: Iterable[Expr], moving: Iterable[Expr], aliases: Mapping[str, Expr] = {}
+    ) -> None:
         self.space, self.moving = space, frozenset(moving)
         symbols = [s for s in space.letters if not s.is_Dummy]
-        self.known = {key_of(s): s for s in (*statistics, *symbols)}
+        self.known = {key_of(s): s for s in (*statistics, *symbols) if not isinstance(s, Table)} | dict(aliases)
         self.squares = {key_of(s.root): s for s in symbols if isinstance(s, Squared)}  # σ may be given for σ²
-        self.exactly = {s.name: s for s in symbols}  # `xbar` and `x_bar` may be two symbols
+        self.exactly = {s.name: s for s in symbols} | dict(aliases)  # `xbar` and `x_bar` may be two symbols
 
     def symbol(self, name: Any) -> Expr | None:
         key = key_of(name)
@@ -70,11 +95,22 @@ class Reader:
                 raise ModelError(f"`{name}` is given twice")
             given[s] = value, key_of(name) not in self.known
         unmasked = self._unmasked({s: value for s, (value, _) in given.items()})
-        point = {s: self._value(s, unmasked[s], squared) for s, (_, squared) in given.items()}
+        ragged = {
+            s: rectangle(key_of(s), x, len(self.space.plates_of(s)))
+            for s, x in unmasked.items()
+            if self.space.plates_of(s).is_ragged
+        }
+        point = {
+            s: self._value(s, ragged[s][0] if s in ragged else unmasked[s], squared)
+            for s, (_, squared) in given.items()
+        }
         for s, value in list(point.items()) * 2:  # a length may need another that comes later
             if isinstance(value, Tensor):
                 for count, length in zip(self.space.dimensions(s), value.values.shape):
-                    self._count(point, s, count, length)
+                    if not depends(count, self.space.plates.indices):
+                        self._count(point, s, count, length)
+        for s, (_, lengths) in ragged.items():
+            self._lengths(point, s, lengths)
         try:
             np.broadcast_shapes(*[v.shape for v in point.values() if isinstance(v, np.ndarray)])
         except ValueError:
@@ -122,6 +158,22 @@ class Reader:
             _require_domain(key_of(s), domain(member), array)
         return Tensor(array, plates.firsts, whole)
 
+    def _lengths(self, point: Point, s: Expr, lengths: list[Numbers]) -> None:
+        """Of the rows of a ragged name, which give the sizes that have no value."""
+        plates = self.space.plates_of(s)
+        for k, (plate, found) in enumerate(zip(plates, lengths)):
+            if plate.count.is_Indexed and plate.count.indices == plates.indices[:k] and plate.count.base not in point:
+                point[plate.count.base] = Tensor(np.maximum(found, 0.0), plates.firsts[:k])
+            if k and not needs(plate.count, point).difference(plates.indices):
+                places = np.indices(found.shape) + np.reshape(plates.firsts[:k], (-1, *[1] * k))
+                expected = Floats(point | dict(zip(plates.indices, places * 1.0))).value(plate.count)
+                for place in np.argwhere((found != np.maximum(expected, 0)) & (found >= 0))[:1]:
+                    row = f"{key_of(s)}[{', '.join(str(j + first) for j, first in zip(place, plates.firsts))}]"
+                    wanted = np.broadcast_to(expected, found.shape)[tuple(place)]
+                    raise ModelError(
+                        f"shapes do not fit: `{row}` has {found[tuple(place)]:g} values, but {plate.count} = {wanted:g}"
+                    )
+
     def _count(self, point: Point, s: Expr, count: Expr, length: int) -> None:
         sizes = [n for n in free(count) if n not in point]
         if len(sizes) == 1 and (line := linear(count, sizes[0])):
@@ -131,12 +183,15 @@ class Reader:
                 f"shapes do not fit: `{key_of(s)}` has {' × '.join(map(str, point[s].given.shape))} values, but {count} = {np.max(expected):g}"
             )
 
-    def met(self, point: Point, floats: Floats, relation: Relation, closed: bool) -> Any:
-        """Where the relation holds, or with `closed` its weak form; true if it needs symbols that have no value."""
+    def met(self, point: Point, floats: Floats, relation: Relation, closed: bool, of_one: bool = False) -> Any:
+        """Where the relation holds, or with `closed` its weak form; true if it needs symbols that have no value.
+
+        It is about all the members, unless it is `of_one`, whose indices the point has.
+        """
         e = relation.expr
         if needs(e, point).difference(self.space.plates.indices):
             return True
-        scope = floats.over(indices := self.space.plates.used_by(e))
+        scope = floats.over(indices := Plates() if of_one else self.space.plates.used_by(e))
         if needs_logs(e):  # its size could overflow or underflow
             sign, size = scope.log(e)
             value = sign * np.exp(np.where(size > -np.inf, np.maximum(size, -700), size))
@@ -144,7 +199,11 @@ class Reader:
             value = scope.value(e)
         slack = 1e-9 if relation.sign == NULL else 1e-12 * self.moving.isdisjoint(free(e))
         weak = (closed and relation.sign != NONZERO) or relation.sign & NULL
-        met = has_sign(value, relation.sign) | (weak and np.abs(value) <= slack)
+        met = (
+            has_sign(value, relation.sign)
+            | (weak and np.abs(value) <= slack)
+            | (self.space.irregular and bool(indices) and np.isnan(value))
+        )
         return np.all(met, axis=tuple(range(min(len(indices), np.ndim(met)))))
 
     def whole(self, point: Point, facts: Facts) -> Any:

@@ -229,7 +229,7 @@ Dirichlet = Family(
     log_mean=_log_of_shares, image=_dirichlet_image,
 )
 Categorical = Family(
-    "Categorical", "p", lambda x, d, p: node(Monomial, p, node(OneHot, x, d)), ("1", "d"), "d >= 2",
+    "Categorical", "p", lambda x, d, p: node(Monomial, p, node(OneHot, x, d)), ("1", "d"),
     discrete=True, arrays={"p": Domain.SIMPLEX},
 )
 Multinomial = Family(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from symbayes import files
+from symbayes.algorithms.algorithm import Algorithm
 from symbayes.derivation.derivation import Derivation
 from symbayes.documents import formats, tex
 from symbayes.documents.attachments import Attachments
@@ -63,10 +64,10 @@ class Document:
         self._entries += [_Entry(text=p, solution=solution) for p in re.split(r"\n\s*\n", prose) if p.strip()]
         return self
 
-    def add(self, *derivations: Derivation, **options: Any) -> Self:
+    def add(self, *derivations: Derivation | Algorithm, **options: Any) -> Self:
         """Questions on one model share their set-up, and steps are not repeated."""
         Style().but(**options)
-        for derivation in derivations:
+        for derivation in (d.whole if isinstance(d, Algorithm) else d for d in derivations):
             if not isinstance(derivation, Derivation):
                 raise ModelError(f"`add` takes derivations, such as model.posterior(), not {type(derivation).__name__}")
             self._entries.append(_Entry(derivation, options))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from symbayes.render.boxes import height
 from symbayes.render.breaking import fit, reason_width
-from symbayes.render.page import Block, Display, Inline, Paragraph, Title
+from symbayes.render.page import Block, Display, Framed, Inline, Paragraph, Title
 
 LINES = 20.0  # that fit under a frame's title
 WIDTH = 305.0  # of a frame's text, in points
@@ -27,6 +27,8 @@ def lines_of(blocks: list[Block], room: float) -> float:
                 0.45 + max((height(b) for b in (p.left, p.right, p.boxed) if b), default=1) + 0.5 * bool(p.boxed)
                 for p in printed
             )
+        elif isinstance(block, Framed):
+            total += 2 + sum(0.5 + lines_of_prose(words) for _, words in block.lines)
         else:
             total += 0.7 if isinstance(block, Title) else lines_of_prose(block.words)
     return total
@@ -54,6 +56,8 @@ def _split(block: Block, room: float) -> list[Block]:
 def _halves(block: Block) -> list[Block]:
     if isinstance(block, Display) and (half := len(block.lines) // 2):
         return [Display(block.lines[:half]), Display(block.lines[half:])]
+    if isinstance(block, Framed) and (half := len(block.lines) // 2):
+        return [Framed(block.title, block.lines[:half]), Framed(block.title, block.lines[half:])]
     if isinstance(block, Paragraph):
         words = [w for part in block.words for w in (re.findall(r"\S+ ?| ", part) if isinstance(part, str) else [part])]
         ends = [k for k, word in enumerate(words[:-1], 1) if isinstance(word, str) and word.endswith(" ")]

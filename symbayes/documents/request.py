@@ -11,6 +11,7 @@ from typing import Any
 
 import symbayes
 from symbayes import catalogue
+from symbayes.algorithms.algorithm import Algorithm
 from symbayes.derivation.derivation import Derivation
 from symbayes.distributions.family import FAMILIES
 from symbayes.documents import values
@@ -69,10 +70,10 @@ def answers(model: Model | None, text: str, check: bool = True) -> Iterator[Deri
             found = _apply(
                 model if _is_for(model, first) else symbayes, first, catalogue.questions() | STANDALONE, check
             )
-            for derivation in found.values() if isinstance(found, dict) else [found]:
-                for call in rest:
-                    derivation = _apply(derivation, call, SEQUELS, check)
-                yield derivation
+            derivation = found.whole if isinstance(found, Algorithm) else found
+            for call in rest:
+                derivation = _apply(derivation, call, SEQUELS, check)
+            yield derivation
         except NoClosedForm as error:
             if error.derivation is None:
                 raise

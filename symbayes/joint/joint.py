@@ -12,19 +12,21 @@ import sympy as sp
 from symbayes.algebra.build import neg, separate, sqrt
 from symbayes.algebra.constants import INFINITE, ONE, ZERO
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.matrices import rows, shape
+from symbayes.algebra.matrices import domain, rows, shape, symbol_like
 from symbayes.algebra.multilinear import ranges_of_parts
 from symbayes.algebra.nodes import Expr, Squared
-from symbayes.algebra.plates import Plates, every_plate, ranges_in
+from symbayes.algebra.plates import every_plate, ranges_in
 from symbayes.algebra.polynomial import same
-from symbayes.algebra.relations import NONNEGATIVE, NULL, POSITIVE, Relation, less
+from symbayes.algebra.relations import NONNEGATIVE, NULL, POSITIVE, Relation, between, less
 from symbayes.algebra.sample import Sample
-from symbayes.algebra.substitute import subs
+from symbayes.algebra.substitute import put, subs
 from symbayes.algebra.tidy import spread, tidy
-from symbayes.algebra.trees import depends, factors, free, free_in, order, unused
+from symbayes.algebra.trees import depends, factors, free, free_in, order, terms, unindexed, unused
 from symbayes.distributions.family import Distribution, Origin
+from symbayes.distributions.vector import Categorical
 from symbayes.errors import ModelError
 from symbayes.joint import shapes, structure
+from symbayes.joint.indices import is_regular, uses, with_ranges
 from symbayes.joint.requirements import Impossible, on_constants, where_real
 from symbayes.joint.source import Declared, Source, stem
 from symbayes.joint.variable import Variable
@@ -53,7 +55,11 @@ class Joint:
         shaped = {key: self.arrays.get(e, e) for key, e in source.known.items()}
         self.reading = replace(source, known=shaped)  # for the text of a question, which needs to know the shapes
         declared = [d for d in declared if only is None or stem(d.symbol).name in {s.name for s in only}]
-        declared, ranges = structure.with_plates([structure.substituted(d, self.arrays) for d in declared])
+        declared = [structure.substituted(d, self.arrays) for d in declared]
+        declared = [structure.checked(d, {stem(d.symbol) for d in declared}) for d in declared]
+        self.irregular = not is_regular(declared)
+        declared, ranges = (with_ranges if self.irregular else structure.with_plates)(declared)
+        self.labels: dict[Expr, tuple[Expr, Expr]] = {}  # the range of each name whose values are indices
         self.sizes = shapes.sizes(declared)
         self.ranges = ranges_in(sp.Tuple(*[e for d in declared for e in d.distribution.values])) | ranges
         squared = [*squares, *[d.symbol.base for d in declared if d.symbol.is_Pow]]
@@ -66,11 +72,12 @@ class Joint:
         for d in self._declared:
             self._add(d)
         names = {stem(self.lower(s)).name for s in (source.observed if observed is None else observed)}
-        parents = {parent for v in self.variables for parent in v.parents}
-        self.data = [v for v in self.variables if (v.name.name in names if names else v.symbol not in parents)]
+        parents = frozenset().union(*map(structure.used, self._declared))
+        self.data = [v for v in self.variables if (v.name.name in names if names else v.name not in parents)]
         self.observed, self.unknowns = self.data, [v for v in self.variables if v not in self.data]
         if only is None:
             self._check_assumptions()
+            self._check_chains()
 
     def lower(self, e: Expr) -> Expr:
         """A user's expression, with squares as variables and each indexed name under its own indices."""
@@ -115,12 +122,89 @@ class Joint:
         self.facts = self.facts.given([], self.sizes)
         self._state([less(ONE, n, False) for n in self.sizes])
         for plate in every_plate(self.ranges):
-            self.facts = self.facts.given([], [plate.i, *free(plate.hi)])
-            self._state([] if plate.hi.is_Number else [less(plate.lo, plate.hi, False)])
+            self.facts = self.facts.given([], [plate.i, *map(unindexed, free(plate.hi))])
+            ragged = depends(plate.hi, every_plate(self.ranges).indices)  # then it may be empty
+            least = less(ZERO, plate.count, False) if ragged else less(plate.lo, plate.hi, False)
+            self._state(
+                []
+                if plate.hi.is_Number or ragged and not any(s.is_Indexed for s in free(plate.hi))
+                else [self._general(least)]
+            )
+        self.facts = self.facts.given([], [i for d in self._declared for i in d.distribution.plates.indices])
         for relation in relations:
             if relation not in self._pending and not self._state([relation]):
                 raise ModelError(words(say("the assumption {} contradicts the others", relation)))
         return self.facts
+
+    def _general(self, relation: Relation) -> Relation:
+        """What is needed of one member, by whatever index it is read, is asked of all."""
+        members = [s for s in free(relation.expr) if s.is_Indexed and s.base in self.ranges]
+        outer = [s for s in members if not any(s in free_in(other.indices) for other in members)]
+        if not self.irregular or len(outer) != 1:
+            return relation
+        member, stranger = (
+            self.ranges[outer[0].base].member(outer[0].base),
+            symbol_like(ONE, "", shape(outer[0]), domain(outer[0])),
+        )
+        alone = not depends(subs(relation.expr, {outer[0]: stranger}), free_in(outer[0].indices))
+        return relation.map({outer[0]: member}) if alone else relation
+
+    def _check_chains(self) -> None:
+        for v in self.unknowns:
+            own = [u for u in self.variables if u.name == v.name]
+            for k, plate in enumerate(self.ranges.get(v.name, ())):
+                starts = [
+                    next((p.lo for p in u.plates if p.i == u.symbol.indices[k]), u.symbol.indices[k]) for u in own
+                ]
+                if plate.lo not in starts:
+                    first = subs(v.symbol, {v.symbol.indices[k]: plate.lo})
+                    raise ModelError(f"the chain needs a start: give `{first}` a distribution, or observe `{v.name}`")
+
+    def _spans(self, d: Declared) -> list[Span]:
+        """The ranges of the variables, as this statement reads them."""
+        if not self.irregular:
+            return [v.span for v in self.variables]
+        found = []
+        for other in self._declared:
+            read = (
+                [use.member for use in uses(d) if use.member.base == stem(other.symbol)]
+                if other.symbol.is_Indexed
+                else [other.symbol]
+            )
+            for member in read:
+                places = {i: j for i, j in zip(other.symbol.args[1:], member.args[1:]) if i.is_Symbol}
+                found.append(
+                    Span(
+                        member, *[put(end, places) for end in other.distribution.support()], other.distribution.discrete
+                    )
+                )
+        return found
+
+    def _check_indices(self, d: Declared, spans: list[Span]) -> None:
+        """Each is a whole number within its range. Of a label that is known, that is a condition."""
+        discrete = {stem(other.symbol): other.distribution.discrete for other in self._declared}
+        for member, plates in uses(d):
+            own, bound = self.ranges[member.base], plates.indices
+            if len(own) != len(member.indices):
+                raise d.error(
+                    f"`{member}`: write `{own.member(member.base)}`, with the same number of indices each time"
+                )
+            for index, (_, lo, hi) in zip(member.indices, own):
+                hi, labels = (
+                    put(hi, dict(zip(own.indices, member.indices))),
+                    [s for s in terms(index) if s.is_Indexed or s in discrete],
+                )
+                if not all(discrete.get(stem(s), True) for s in labels) or index.is_Number and not index.is_Integer:
+                    raise d.error(f"`{member}`: an index is a whole number, and `{index}` is not")
+                self.facts = self.facts.given([], map(stem, labels))
+                if labels == [index]:
+                    self.labels.setdefault(stem(index), (lo, hi))
+                complaint = f"`{member}` may be outside the range {lo}..{hi} of `{member.base}`"
+                for relation in between(lo, index, hi, False):
+                    if labels or not depends(index, bound):
+                        self._require(d, relation, complaint, spans)
+                    elif not self.facts.given(plates.constraints, bound).decide(relation):
+                        raise d.error(complaint)
 
     def _state(self, relations: Iterable[Relation]) -> bool:
         for relation in relations:
@@ -156,18 +240,20 @@ class Joint:
 
     def _require(self, d: Declared, relation: Relation, complaint: str, spans: list[Span]) -> None:
         try:
-            if not self._state(on_constants(relation, self.facts, spans, self._is_even)):
+            if not self._state(map(self._general, on_constants(relation, self.facts, spans, self._is_even))):
                 raise Impossible
         except Impossible:
             ranges = [s for s in spans if s.variable in free(relation.expr)]
             where = say(", but {}; give it a prior on a range where this holds", ranges) if ranges else say("")
             need = say(" ({})", relation) if free(relation.expr) else say("")
             raise d.error(f"{d.distribution}: " + words(say(complaint + "{}{}", need, where))) from None
-        if not self.facts.decide(relation) and free(relation.expr):
+        if not self.facts.decide(relation) and free(relation.expr) and not self.irregular:
             self.facts = self.facts.given([relation])
 
     def _add(self, d: Declared) -> None:
-        distribution, x, spans = d.distribution, d.symbol, [v.span for v in self.variables]
+        distribution, x, spans = d.distribution, d.symbol, self._spans(d)
+        if self.irregular:
+            self._check_indices(d, spans)
         for part in distribution.with_parts():
             self._check_parameters(d, part)
         for name, relation in (*shapes.requirements(d, self.facts), *distribution.requirements()):
@@ -180,18 +266,23 @@ class Joint:
             self._require(d, relation, "an index is out of range", spans)
         lo, hi = (spread(end, self.facts) for end in distribution.support())
         span = Span(x, lo, hi, distribution.discrete, distribution.atoms)
-        if depends(sp.Tuple(*span.atoms), [v.symbol for v in self.variables]):
+        if depends(sp.Tuple(*span.atoms), [v.name for v in self.variables]):
             raise d.error(f"{distribution}: a point that has a mass must be known, and cannot be a variable")
         try:
             density = distribution.density(x, self._mass)
         except ZeroDivisionError:
             raise d.error(f"{distribution} divides by zero") from None
-        parents = frozenset(v.symbol for v in self.variables if v.symbol in structure.used(d))
-        variable = Variable(x, distribution, density, span, self.ranges[x.base] if x.is_Indexed else Plates(), parents)
-        if depends(sp.Tuple(span.lo, span.hi), [v.symbol for v in self.variables if v.span.discrete]):
+        parents = frozenset(v.symbol for v in self.variables if v.name in structure.used(d))
+        variable = Variable(x, distribution, density, span, distribution.plates, parents)
+        if depends(sp.Tuple(span.lo, span.hi), [v.name for v in self.variables if v.span.discrete]):
             variable = replace(variable, closed=True)
-        self.facts = self.facts.given(variable.constraints, [stem(x)] if span.discrete else [])
-        self.facts = self.facts.given(variable.totals)
+        self.facts = self.facts.given([], [stem(x)] if span.discrete else [])
+        supports = {other.distribution.support() for other in self._declared if stem(other.symbol) == stem(x)}
+        self.facts = self.facts.given(
+            map(self._general, (*variable.constraints, *variable.totals)) if len(supports) == 1 else ()
+        )
+        if distribution.family is Categorical:
+            self.labels[stem(x)] = lo, hi
         if distribution.parts:
             variable = replace(variable, area=self._area(variable)) if variable.unnormalised else variable
         elif distribution.family.origin is not Origin.NAMED:
@@ -224,7 +315,7 @@ class Joint:
         return self._integrator(v.density, v.span, self.facts) if self._integrator else None
 
     def _count(self, d: Declared, name: str, value: Expr) -> None:
-        continuous = [v.symbol for v in self.variables if not v.span.discrete]
+        continuous = [s for v in self.variables if not v.span.discrete for s in (v.symbol, v.name)]
         if not self.facts.is_integer(value):
             self.facts = self.facts.given([], [stem(s) for s in free(value) if s not in continuous])
             if depends(value, continuous) or (value.is_Number and not value.is_Integer):
@@ -271,10 +362,21 @@ class Joint:
         """Counts first, and indexed ones after the rest."""
         found = frozenset(self.sizes).union(*map(structure.used, self._declared))
         hidden = {stem(d.symbol) for d in self._declared} | set(every_plate(self.ranges).indices)
+        hidden |= {i for d in self._declared for i in d.distribution.plates.indices}
         sizes = free(every_plate(self.ranges).size)
+        found |= sizes if self.irregular else set()
         names = [s for s in found if not s.is_Indexed and s not in hidden]
         counts = sizes.union(self.sizes)
-        return sorted(names, key=lambda s: (s not in counts, s in self.ranges, s not in self.facts.integers, order(s)))
+        return sorted(
+            names,
+            key=lambda s: (
+                s not in counts,
+                len(self.ranges.get(s, ())) * (s in counts),
+                s in self.ranges,
+                s not in self.facts.integers,
+                order(s),
+            ),
+        )
 
     def observing(self, data: list[Variable], among: list[Variable] | None = None) -> Joint:
         twin = copy.copy(self)
@@ -286,9 +388,10 @@ class Joint:
 
     def space(self, facts: Facts) -> Space:
         small = [s for s in self.sizes if any(s in free(rows(v.symbol)) for v in self.unknowns or self.variables)]
-        return Space(facts, (*self.constants, *[v.name for v in self.variables]), self.ranges, tuple(small))
+        symbols = dict.fromkeys((*self.constants, *[v.name for v in self.variables]))
+        return Space(facts, tuple(symbols), self.ranges, tuple(small), self.irregular)
 
     def variable(self, e: Expr) -> Variable | None:
         """The one that has this name or general member."""
         e = self.arrays.get(e, e)
-        return next((v for v in self.variables if e in (v.symbol, v.name)), None)
+        return next((v for v in reversed(self.variables) if e in (v.symbol, v.name)), None)

@@ -161,5 +161,6 @@ def requirements(d: Declared, facts: Facts) -> list[tuple[str, Relation]]:
 
 def sizes(declared: list[Declared]) -> list[Expr]:
     """The symbols that are dimensions."""
-    arrays = [s for d in declared for e in (d.symbol, *d.distribution.values) for s in free(e) if shape(s)]
+    values = [e for d in declared for e in (d.symbol, *d.distribution.values)]
+    arrays = [s for e in values for s in (*free(e), e) if shape(s)]
     return sorted({s for a in arrays for n in shape(a) or () for s in free(n)}, key=lambda s: s.name)

@@ -13,6 +13,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.trees import depends, free, free_in, order
+from symbayes.joint.indices import is_lagged, uses
 from symbayes.joint.source import Declared, stem
 
 
@@ -26,28 +27,42 @@ def substituted(d: Declared, values: dict[Expr, Expr]) -> Declared:
     return replace(d, symbol=subs(d.symbol, values), distribution=d.distribution.map(lambda e: subs(e, values)))
 
 
+def _earlier(d: Declared) -> frozenset[Expr]:
+    """The symbols that have to come before a statement: those in it, but for names that it only reads at a lag."""
+    members = [use.member for use in uses(d)]
+    lagged = {s.base for s in members} - {s.base for s in members if not is_lagged(s, d)}
+    parameters = [
+        value for part in d.distribution.with_parts() for name, value in part.parameters if name != "expression"
+    ]
+    if stem(d.symbol) in free_in(parameters) - lagged:
+        hint = "; in a chain, it may depend on earlier members such as `x[t - 1]`" * d.symbol.is_Indexed
+        raise d.error(f"the distribution of `{d.symbol}` depends on `{stem(d.symbol)}` itself{hint}")
+    return used(d) - lagged
+
+
 def ordered(declared: list[Declared]) -> list[Declared]:
-    """Parents before children, and otherwise as written."""
-    by_stem: dict[Expr, Declared] = {}
+    """Parents before children, and otherwise as written. The statements of a chain stay together, its start first."""
+    by_stem: dict[Expr, list[Declared]] = {}
     for d in declared:
-        if stem(d.symbol) in by_stem:
+        if any(
+            not d.symbol.is_Indexed or other.symbol == d.symbol and other.distribution.plates == d.distribution.plates
+            for other in by_stem.get(stem(d.symbol), ())
+        ):
             raise d.error(f"`{stem(d.symbol)}` is given a distribution twice; keep one of the statements")
-        by_stem[stem(d.symbol)] = d
-        parameters = [pair for part in d.distribution.with_parts() for pair in part.parameters]
-        if any(stem(d.symbol) in free(value) for name, value in parameters if name != "expression"):
-            raise d.error(f"the distribution of `{d.symbol}` depends on `{stem(d.symbol)}` itself")
-    parents = {name: [s for s in by_stem if s in used(d)] for name, d in by_stem.items()}
+        by_stem.setdefault(stem(d.symbol), []).append(d)
+    earlier = {name: frozenset().union(*map(_earlier, own)) for name, own in by_stem.items()}
+    parents = {name: [s for s in by_stem if s in earlier[name]] for name in by_stem}
     try:
         graphlib.TopologicalSorter(parents).prepare()
     except graphlib.CycleError as cycle:
         names = " → ".join(map(str, cycle.args[1]))
-        raise by_stem[cycle.args[1][0]].error(f"these depend on each other in a circle: {names}") from None
-    result: dict[Expr, Declared] = {}
+        raise by_stem[cycle.args[1][0]][0].error(f"these depend on each other in a circle: {names}") from None
+    result: dict[Expr, list[Declared]] = {}
     while len(result) < len(by_stem):
         result |= {
-            name: d for name, d in by_stem.items() if name not in result and all(p in result for p in parents[name])
+            name: own for name, own in by_stem.items() if name not in result and all(p in result for p in parents[name])
         }
-    return list(result.values())
+    return [d for own in result.values() for d in sorted(own, key=lambda d: len(d.distribution.plates))]
 
 
 def with_plates(declared: list[Declared]) -> tuple[list[Declared], dict[Expr, Plates]]:
@@ -56,11 +71,9 @@ def with_plates(declared: list[Declared]) -> tuple[list[Declared], dict[Expr, Pl
     Two indices with the same range are one, unless some statement has both.
     """
     shared, ranges, result = dict[tuple[Expr, ...], Expr](), dict[Expr, Plates](), []
-    variables = {stem(d.symbol) for d in declared}
     taken = {s.name for d in declared for s in used(d) | free(d.symbol) if not s.is_Indexed}
     square = {a[1:] for d in declared for a, b in itertools.combinations(d.distribution.plates, 2) if a[1:] == b[1:]}
     for d in declared:
-        _check_plates(d, variables)
         renamed = {}
         for plate in d.distribution.plates:
             key = plate if plate[1:] in square else plate[1:]
@@ -85,23 +98,28 @@ def _members(d: Declared) -> list[Expr]:
     return [s for s in (d.symbol, *sorted(used(d), key=order)) if s.is_Indexed]
 
 
-def _check_plates(d: Declared, variables: set[Expr]) -> None:
-    indices, members = d.distribution.plates.indices, _members(d)
-    if members and not indices:
-        raise d.error(f"`{members[0]}` needs a range: add `for i in 1..n` (in Python, `.over((i, 1, n))`)")
-    for i, lo, hi in d.distribution.plates:
+def checked(d: Declared, variables: set[Expr]) -> Declared:
+    """The statement, with its ranges in the order of its variable's indices."""
+    plates, members = d.distribution.plates, _members(d)
+    indices, own = plates.indices, d.symbol.indices if d.symbol.is_Indexed else ()
+    if loose := [s for s in members if not indices and any(i.is_Symbol and i not in variables for i in s.indices)]:
+        raise d.error(f"`{loose[0]}` needs a range: add `for i in 1..n` (in Python, `.over((i, 1, n))`)")
+    for i, lo, hi in plates:
         if not i.is_Symbol or i in variables or indices.count(i) > 1:
             raise d.error(f"`{i}` cannot be an index; use a new name such as `i`")
-        if not lo.is_Integer or hi in INFINITE or depends(hi, {*variables, *indices}):
+        if not lo.is_Integer or hi in INFINITE or depends(hi, {*variables, i}):
             raise d.error("a range runs from a whole number to a number or a constant, as in `1..n`")
         if hi.is_Number and (not hi.is_Integer or hi < lo):
             raise d.error(f"the range {lo}..{hi} must end at a whole number, and not before it starts")
-    listed = ", ".join(map(str, indices))
-    for member in members:
-        if len(set(member.indices).intersection(indices)) < len(member.indices):
-            allowed = (
-                f"index allowed here is `{listed}`" if len(indices) == 1 else f"indices allowed here are `{listed}`"
-            )
-            raise d.error(f"`{member}`: the only {allowed}, each once, for the draws are independent")
-    if not free(d.symbol) >= set(indices):
+    listed = ", ".join(str(p.i) for p in sorted(plates, key=lambda p: len(free(p.hi).intersection(indices))))
+    if not set(own) >= set(indices):
         raise d.error(f"a variable with a range needs its index: write `{stem(d.symbol)}[{listed}]`")
+    if any(not i.is_Integer and (i not in indices or own.count(i) > 1) for i in own):
+        raise d.error(f"`{d.symbol}`: before `~`, each index is a whole number or has a range of its own")
+    plates = Plates(sorted(plates, key=lambda p: own.index(p.i)))
+    if any(depends(p.hi, plates.indices[k:]) for k, p in enumerate(plates)):
+        raise d.error(f"a ragged variable is written outer index first: `{stem(d.symbol)}[{listed}]`")
+    for member in members:
+        for i in (i for i in member.indices if i.is_Symbol and i not in (*indices, *variables, *free(plates.size))):
+            raise d.error(f"`{member}`: the index `{i}` has no range here; the indices are `{listed}`")
+    return replace(d, distribution=replace(d.distribution, plates=plates))

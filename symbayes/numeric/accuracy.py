@@ -23,6 +23,7 @@ from symbayes.algebra.nodes import (
     HyperU,
     Indicator,
     Labelled,
+    Phi,
     Quantile,
     SampleExtreme,
 )
@@ -119,6 +120,8 @@ def _error(scope: Floats | Precise, e: Expr) -> Numbers:
         inside = np.fmax(inside, _pole(scope, value)) if type(value) is Quantile else inside  # it may have underflowed
         return inside if shape(t) else np.fmax(inside, _shaken(scope, e, value, at(args[0], {t: _SHAKEN})))
     inherited, own = _inherited(scope, e), scope.size(e) + _rounding(scope, e)
+    if kind is Phi:  # at an end that is infinite
+        inherited = np.where(scope.size(args[0]) == np.inf, -np.inf, inherited)
     if kind in (sp.Add, sp.Mul) or kind is sp.Sum and args[0].is_Indexed:  # whole numbers stay exact
         own = np.where((inherited == -np.inf) & (own < 0), -np.inf, own)
     return np.fmax(inherited, own)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable
 from typing import Self
 
@@ -12,7 +11,7 @@ import sympy as sp
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plate
-from symbayes.algebra.trees import free, memo
+from symbayes.algebra.trees import depends, free, memo
 from symbayes.numeric.logs import Numbers
 from symbayes.numeric.scope import Point, Scope, Tensor, Unevaluable
 from symbayes.numeric.survey import column
@@ -57,7 +56,7 @@ class Axes(Scope):
     def counting(self, limits: Expr, most: float = np.inf, body: Expr | None = None) -> tuple[Self, int, Numbers]:
         """A scope in which the index counts up from its lower limit, the count, and which entries are in range."""
         lo, hi = np.ceil(self.value(limits[1]) - 1e-9), self.value(limits[2]) + 1e-9
-        count = min(np.max(hi - lo), most - 1) // 1 + 1
+        count = min(np.max(np.nan_to_num(hi - lo, nan=-1.0, posinf=np.inf)), most - 1) // 1 + 1
         if not count * self.entries <= MOST_ENTRIES:
             raise Unevaluable("a sum or product has too many terms")
         if np.ndim(lo) == np.ndim(hi) == 0 and count > 0:
@@ -78,7 +77,12 @@ class Axes(Scope):
 
     def over(self, plates: Iterable[Plate]) -> Self:
         """A scope with an axis for each plate, in this order."""
-        return functools.reduce(lambda scope, plate: scope.counting(plate)[0], list(plates)[::-1], self)
+        scope, left = self, list(plates)
+        while left:  # a ragged range has to wait for the index that it uses, so its axis comes before that one's
+            plate = next(p for p in reversed(left) if not depends(p.hi, [other.i for other in left]))
+            left.remove(plate)
+            scope = scope.counting(plate)[0]
+        return scope
 
     def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Numbers:
         if self.run and (self.run[0],) == indices and not tensor.batch:

@@ -52,10 +52,13 @@ class Examiner:
     """Tries steps at the same points: all at once where it can, and one at a time where that leaves a doubt."""
 
     def __init__(self, space: Space, steps: Sequence[Step], count: int) -> None:
-        self.space, self.count = space.covering(expressions(steps)), count
+        self.space, self.count = (
+            space.covering(expressions(steps)),
+            count * (1 + space.irregular),
+        )  # there are no probes
         self.trials: dict[int, Trial | None] = {}
         self.moved: dict[tuple[Expr, ...], Numbers] = {}
-        self.plain = self.space.points(count + SPARE)
+        self.plain = self.space.points(self.count + SPARE)
         try:
             self.probes: Probes | None = Probes(self.space, expressions(steps))
             self.floats = Floats(self.probes.batch, Care.BATCH)
@@ -73,7 +76,9 @@ class Examiner:
         return self.probes.point(k) if self.probes and k >= 0 else next(self.plain, None)
 
     def look(self, k: int, point: Point) -> Trial:
-        return (Awkward if k >= ORDINARY else Trial)(self.space, point, self.count > POINTS)
+        return (Awkward if k >= ORDINARY else Trial)(
+            self.space, point, self.count > POINTS * (1 + self.space.irregular)
+        )
 
     def screen(self, step: Step, probes: Probes) -> tuple[Numbers, Numbers]:
         """At which points of the batch the step holds, and how suspect each of the others is."""

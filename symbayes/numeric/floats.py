@@ -12,8 +12,8 @@ import sympy as sp
 
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import Linear, shape
-from symbayes.algebra.nodes import Cases, Expr, Labelled, least
-from symbayes.algebra.trees import memo, order
+from symbayes.algebra.nodes import Cases, Expr, Labelled, With, least
+from symbayes.algebra.trees import memo, order, unindexed
 from symbayes.numeric import linear, logs, quadrature, special, survey
 from symbayes.numeric.axes import Axes
 from symbayes.numeric.integrands import (
@@ -56,7 +56,7 @@ def needs_logs(e: Expr) -> bool:
         return max(abs(e.p), e.q) > 1e100
     if isinstance(e, (*SUMS, *PRODUCTS, Over, At, Cases, sp.Abs)):
         return any(map(needs_logs, e.args))
-    return type(e) in special.IN_LOGS or isinstance(e, (sp.exp, sp.Product, sp.Integral, Linear))
+    return type(e) in special.IN_LOGS or isinstance(e, (sp.exp, sp.Product, sp.Integral, Linear, With))
 
 
 class Floats(Axes):
@@ -120,6 +120,8 @@ class Floats(Axes):
             return logs.log_product([self.log(args[0]), (sign, -size)])
         if isinstance(e, Labelled):
             return self.log(e.value)
+        if kind is With:
+            return self._changed(args[1:]).log(args[0])
         if kind is At:
             return self.inner({args[1][0]: self.given(args[1][1])}).log(args[0])
         if e.is_Rational:
@@ -224,6 +226,33 @@ class Floats(Axes):
     def _samplemin(self, e: Expr) -> Numbers:
         scope, count, _ = self.counting(e.args[1], body=e.args[0])
         return self.spanning(scope.value(e.args[0]), count).min(axis=0)
+
+    def _changed(self, changes: Iterable[Expr]) -> Floats:
+        """A scope of its own, since any sum may read these members."""
+        if self.ndim:
+            raise Unevaluable("a member is changed at one point only")
+        values = {s: value for s, value in self.values.items() if not s.is_Indexed}
+        for member, value in changes:
+            new = self.given(value)
+            if not member.is_Symbol:
+                tensor = values[unindexed(member)]
+                entries, place = (
+                    tensor.values.copy(),
+                    tuple(
+                        int(self.value(i)) - first
+                        for i, first in zip(member.args[1:] * member.is_Indexed, tensor.firsts)
+                    ),
+                )
+                if not all(0 <= k < length for k, length in zip(place, entries.shape)):
+                    raise Unevaluable("an index is out of range")
+                entries[place] = np.reshape(new.values, entries[place].shape) if shape(value) else new
+                new = tensor._replace(values=entries)
+            values[unindexed(member)] = new
+        return Floats(values, self.care)
+
+    def _average(self, e: Expr) -> Numbers:
+        top, count = map(self.value, e.args)
+        return np.where(count == 0, 0.0, top / count)[()]
 
     def _order(self, e: Expr) -> Numbers:
         sample = self.values[e.args[0]]

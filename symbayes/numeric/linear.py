@@ -42,7 +42,10 @@ def dense(a: Numbers) -> Numbers:
 
 
 def _scale(c: Numbers, a: Numbers) -> Numbers:
-    return Scaled(c * a.factor, a.size) if isinstance(a, Scaled) else np.asarray(c)[..., None, None] * a
+    if isinstance(a, Scaled):
+        return Scaled(c * a.factor, a.size)
+    c = np.asarray(c)[..., None, None]
+    return c * a if c.all() else np.where(c == 0, 0.0, c * a)  # a mask switches off a member that does not exist
 
 
 def _times(a: Numbers, b: Numbers) -> Numbers:
@@ -91,6 +94,9 @@ def _matrix(scope: Axes, e: Expr) -> Numbers:
         return (np.asarray(scope.value(args[0]))[..., None] == np.arange(1, scope.value(args[1]) + 1))[..., None] * 1.0
     if kind is m.Expected:
         return _by_cubature(scope, e)
+    if kind is m.Listed:
+        inner, count, _ = scope.counting(args[1])
+        return np.moveaxis(scope.spanning(inner.value(args[0]), count), 0, -1)[..., None]
     if kind is m.Zeros:
         return np.zeros(_size(scope, e))
     if kind is m.Pick:
@@ -109,8 +115,9 @@ def _matrix(scope: Axes, e: Expr) -> Numbers:
     if kind is m.Gradient:
         return _gradient(scope, *args)
     if kind is sp.Sum and not m.shape(args[1][0]):
-        inner, count, _ = scope.counting(args[1])
+        inner, count, inside = scope.counting(args[1])
         values = dense(matrix(inner, args[0]))
+        values = values if inside is True else np.where(inside[..., None, None], values, 0.0)
         return values.sum(axis=0) if values.ndim == scope.ndim + 3 else count * values
     if kind is At:
         return matrix(scope.inner({args[1][0]: scope.given(args[1][1])}), args[0])

@@ -41,6 +41,7 @@ _FORMULAS: dict[type, Numbers] = {
     sp.Min: lambda mp, *args: min(args),
     sp.polygamma: lambda mp, k, x: mp.psi(int(k), x),
     sp.lowergamma: lambda mp, a, x: mp.gammainc(a, 0, x),
+    nodes.Average: lambda mp, top, count: top / count if count else mp.zero,
     nodes.Indicator: lambda mp, x: mp.mpf(x >= 0),
     nodes.PhiInverse: lambda mp, q: mp.sqrt(2) * mp.erfinv(2 * q - 1),
     nodes.BetaI: lambda mp, x, a, b: mp.betainc(a, b, 0, x, regularized=True),
@@ -118,7 +119,7 @@ class Precise(Scope):
         return value
 
     def member(self, tensor: Tensor, indices: tuple[Expr, ...]) -> Numbers:
-        return self.number(float(tensor.at(int(self.value(i)) for i in indices)))
+        return self.number(float(tensor.at(float(self.value(i)) for i in indices)))
 
     def function(self, e: Expr) -> Numbers:
         mp, kind = self.mp, type(e)
@@ -128,11 +129,15 @@ class Precise(Scope):
             return mp.make_mpf(e._as_mpf_val(mp.prec))
         if kind in (MultiBeta, Arrangements, Monomial):
             return self._of_entries(e)
-        if isinstance(e, (nodes.Quantile, nodes.Order, Linear)) or (
+        if isinstance(e, (nodes.Quantile, nodes.Order, nodes.With, Linear)) or (
             as_series(e) and all(self.value(a) > 0 for a in e.args)
         ):
             self.rough.add(e)
-            return self.signed(self.floats().log(e)) if isinstance(e, Linear) else self.number(self.floats().value(e))
+            return (
+                self.signed(self.floats().log(e))
+                if isinstance(e, (Linear, nodes.With))
+                else self.number(self.floats().value(e))
+            )
         args = [self.value(a) for a in e.args]
         if any(LARGEST < abs(a) < mp.inf for a in args) and kind not in (sp.log, sp.Abs, sp.Max, sp.Min):
             raise Unevaluable("a number is too large")
@@ -337,5 +342,5 @@ def is_exact(e: Expr) -> bool:
         return is_exact(e.value)
     if isinstance(e, (sp.Sum, sp.Product)) and e.args[1][2].is_Number and e.args[1][2] >= MOST_TERMS:
         return False
-    rough = isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile, Linear))
+    rough = isinstance(e, (nodes.StudentCdf, nodes.ScipyQuantile, nodes.Quantile, nodes.With, Linear))
     return not (rough or as_series(e)) and all(map(is_exact, e.args))

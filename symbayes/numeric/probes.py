@@ -166,7 +166,7 @@ class Probes:
     """A batch of points, and for each cut its sign at each of them. Raises `Unevaluable` if none can be drawn."""
 
     def __init__(self, space: Space, expressions: Iterable[Expr]) -> None:
-        if not space.symbols or any(shape(space.member(s)) for s in space.symbols):
+        if not space.symbols or space.irregular or any(shape(space.member(s)) for s in space.symbols):
             raise Unevaluable("a batch is of scalars")
         expressions = (*expressions, *[r.expr for r in space.facts.relations])
         known = set(space.letters)

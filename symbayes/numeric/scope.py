@@ -40,10 +40,21 @@ class Tensor(NamedTuple):
         return self.values[..., 0] if self.firsts and self.values.shape[len(self.firsts) + 1 :] == (1,) else self.values
 
     def at(self, indices: Iterable[Numbers]) -> Numbers:
-        places = [np.asarray(k - first).astype(int) for k, first in zip(indices, self.firsts)]
-        if any(k.min() < 0 or k.max() >= length for k, length in zip(places, self.values.shape)):
+        """A member that does not exist is nan, which a mask may switch off."""
+        places = [np.asarray(k - first) for k, first in zip(indices, self.firsts)]
+        inside = [(k >= 0) & (k < length) for k, length in zip(places, self.values.shape)]
+        batch = [np.arange(self.values.shape[-1])] * self.batch
+        if all(k.all() for k in inside):
+            return self.values[(*[k.astype(int) for k in places], *batch)]
+        if self.batch or not self.values.size:
             raise Unevaluable("an index is out of range")
-        return self.values[(*places, *[np.arange(self.values.shape[-1])] * self.batch)]
+        found, exists = (
+            self.values[tuple(np.where(ok, k, 0).astype(int) for k, ok in zip(places, inside))],
+            functools.reduce(operator.and_, inside),
+        )
+        return np.where(np.reshape(exists, np.shape(exists) + (1,) * (self.values.ndim - len(places))), found, np.nan)[
+            ()
+        ]
 
 
 class Between(NamedTuple):

@@ -6,7 +6,7 @@ import itertools
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,7 @@ class Space:
     symbols: tuple[Expr, ...] = ()
     ranges: Ranges = field(default_factory=dict)
     sizes: tuple[Expr, ...] = ()  # of vectors that are integrated over, which have to be small
+    irregular: bool = False  # some members are read by labels or lags, or some ranges are ragged
 
     def covering(self, expressions: Iterable[Expr]) -> Space:
         """This space, with any other symbols that the expressions or the facts need."""
@@ -53,7 +54,7 @@ class Space:
         extra = [s for s in needed if not s.is_Indexed and s not in self.symbols and s not in indices]
         extra.sort(key=lambda s: (s not in self.facts.integers, isinstance(s, sp.IndexedBase), order(s)))
         early = [s for s in extra if s in self.facts.integers and s.is_Symbol]
-        return Space(self.facts, (*early, *self.symbols, *[s for s in extra if s not in early]), ranges, self.sizes)
+        return replace(self, symbols=(*early, *self.symbols, *[s for s in extra if s not in early]), ranges=ranges)
 
     @cached_property
     def plates(self) -> Plates:
@@ -95,7 +96,7 @@ class Space:
         value = self.at(point, relation.expr)
         slack = 1e-9 if relation.sign == NULL else slack * bool(relation.sign & NULL)
         return np.all(
-            has_sign(value, relation.sign) | (np.abs(value) < slack),
+            has_sign(value, relation.sign) | (np.abs(value) < slack) | (self.irregular and np.isnan(value)),
             axis=tuple(range(np.ndim(value) - (BATCH in point))),
         )
 
@@ -136,15 +137,24 @@ class Space:
                     if not self._extend(point, s, pick, self.due.get(s, ())):
                         return None
                 for plate in self.plates:
-                    point[plate.i] = pick(self.at(point, plate.lo), self.at(point, plate.hi), True)
+                    lo, hi = (Floats(point).value(end) for end in plate[1:])
+                    if not lo <= hi:
+                        return None
+                    point[plate.i] = pick(lo, hi, True)
         except Unevaluable:
             return None
         point.pop(EXTRA, None)
         return point
 
-    def _extend(self, point: Point, s: Expr, pick: Pick, relations: Iterable[Relation]) -> bool:
-        """Give `s` a value; false if that breaks one of the relations."""
-        size, member, plates = [int(self.at(point, n)) for n in self.dimensions(s)], self.member(s), self.plates_of(s)
+    def _extend(
+        self, point: Point, s: Expr, pick: Pick, relations: Iterable[Relation], only: Expr | None = None
+    ) -> bool:
+        """Give `s` a value, or `only` one of its members a new one; false if that breaks one of the relations."""
+        size, member, plates = (
+            [int(np.nanmax(self.at(point, n))) for n in self.dimensions(s)],
+            self.member(s),
+            self.plates_of(s),
+        )
         if not 0 < math.prod(size) <= MOST_OBSERVATIONS:
             return False
         if shape(member):
@@ -153,11 +163,17 @@ class Space:
             kind = Domain.COUNTS if s in self.facts.integers else domain(member)
             values = [_array(pick, size[-2:], kind, n) for n in np.broadcast_to(amount, size[:-2]).flat]
         else:
-            lo, hi = self._range(point, s, relations)
+            lo, hi = self._range(
+                point, s, [r for r in relations if not (plates.is_ragged and _indexed(r.expr) - {member})]
+            )
             if not np.all(lo <= hi):
                 return False
             ends = [np.broadcast_to(end, size).flat for end in (lo, hi)] if size else [[float(lo)], [float(hi)]]
             values = [pick(a, b, s in self.facts.integers) for a, b in zip(*ends)]
+        if only is not None:
+            place = tuple(int(Floats(point).value(i)) - first for i, first in zip(only.indices, plates.firsts))
+            new, values = np.reshape(values, size), point[s].values.copy()
+            values[place] = new[place]
         point[s] = Tensor(np.array(values, dtype=float).reshape(size), plates.firsts) if size else float(values[0])
         return all(self.holds(point, relation, 1e-12) for relation in relations)
 
@@ -201,16 +217,23 @@ class Space:
 
     def moved(self, point: Point, variables: Iterable[Expr], seed: int) -> Point | None:
         """The same point with other values for these variables."""
-        generator, moving = random.Random(seed), self.moving(variables)
+        generator, moving = random.Random(seed), self.moving(variables := list(variables))
+        members = {v.base: v for v in variables if v.is_Indexed and self.irregular}
         for _ in range(20):
             other = dict(point)
             for s, ready in moving.items():
-                if not self._extend(other, s, _picker(generator, 1.0), ready):
+                if not self._extend(other, s, _picker(generator, 1.0), ready, members.get(s)):
                     break
             else:
+                if members and all(np.array_equal(other[s].values, point[s].values) for s in members):
+                    continue
                 if any(s in self.ranges or shape(s) or other[s] != point[s] for s in moving):
                     return other
         return None
+
+
+def _indexed(e: Expr) -> set[Expr]:
+    return {s for s in free(e) if s.is_Indexed}
 
 
 def _array(pick: Pick, size: list[int], kind: Domain, amount: Numbers) -> Numbers:

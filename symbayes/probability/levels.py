@@ -7,7 +7,8 @@ that value.
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -29,7 +30,7 @@ from symbayes.calculus.moves import change_variable
 from symbayes.calculus.problem import Problem
 from symbayes.probability.draft import Stuck
 from symbayes.probability.measure import Factor, Measure
-from symbayes.steps.display import Label, Term, times
+from symbayes.steps.display import Term, times
 from symbayes.steps.step import Pair, Span, say
 
 MOST_SPLITS = 4
@@ -51,12 +52,7 @@ class Branch(NamedTuple):
         own = [r for r in (*whole.constraints, *span.constraints) if t in free(r.expr)]
         moved = [reduce_relation(r.map(values), facts) for r in (*own, *self.constraints)]
         moved = [r for r in dict.fromkeys(moved) if free(r.expr) or not facts.decide(r)]
-        shown = [
-            f.name.denoting(subs(f.name, values), **_relabelled(f.name.label, values))
-            if isinstance(f.name, Term)
-            else subs(f.name, values)
-            for f in whole.factors
-        ]
+        shown = [_relabelled(f.name, values) for f in whole.factors]
         name = times(*shown, self.jacobian)
         factor = Factor(
             name,
@@ -66,12 +62,12 @@ class Branch(NamedTuple):
         return Measure((factor,), tuple(s for s in whole.spans if s is not span), whole.given, limits=tuple(moved))
 
 
-def _relabelled(label: Label, values: dict[Expr, Expr]) -> dict[str, Any]:
+def _relabelled(name: Expr, values: dict[Expr, Expr]) -> Expr:
     """f(x) at x = u - y is written f with the subscript x, of u - y."""
-    args, given = (
-        [subs(e, values) if isinstance(e, sp.Expr) else e for e in part] for part in (label.args, label.given)
-    )
-    return {"args": tuple(args), "given": tuple(given), "below": label.args[0] if len(label.args) == 1 else label.below}
+    if not isinstance(name, Term):
+        return subs(name, values)
+    moved, (_, args, _, _, below) = name.changed(partial(subs, values=values)), name.label
+    return moved.denoting(moved.value, below=args[0] if len(args) == 1 else below)
 
 
 def branches_of(

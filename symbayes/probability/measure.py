@@ -46,10 +46,7 @@ class Factor:
 
     def renamed(self, values: dict[Expr, Expr]) -> Factor:
         change = partial(subs, values=values)
-        name = change(self.name)
-        if isinstance(self.name, Term):
-            args, given = (tuple(map(change, part)) for part in (self.name.label.args, self.name.label.given))
-            name = self.name.denoting(change(self.name.value), args=args, given=given)
+        name = self.name.changed(change) if isinstance(self.name, Term) else change(self.name)
         spans = tuple(
             Span(change(t), change(lo), change(hi), discrete, tuple(map(change, atoms)))
             for t, lo, hi, discrete, atoms in self.spans

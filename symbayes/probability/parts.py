@@ -11,7 +11,7 @@ from symbayes.algebra.build import call
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import depends, unindexed
+from symbayes.algebra.trees import depends, free_in, order, unindexed
 from symbayes.joint.joint import Joint
 from symbayes.joint.variable import Variable
 from symbayes.probability.draft import Stuck
@@ -25,7 +25,14 @@ def givens(setting: Setting, v: Variable) -> tuple[Expr, ...]:
     """The variables, and the parameters asked about, that the distribution of `v` depends on."""
     joint = setting.joint
     listed = [s for s in joint.constants if s in setting.unknowns] + [u.symbol for u in joint.variables]
-    return tuple(s for s in listed if s in v.needs and s != v.symbol)
+    if not (joint.irregular or setting.by_members):
+        return tuple(s for s in listed if s in v.needs and s != v.symbol)
+    found = []
+    for name in dict.fromkeys(map(unindexed, (*sorted(setting.unknowns, key=order), *listed))):
+        members = sorted((s for s in v.needs if s.is_Indexed and s.base == name), key=order)
+        found += members or [name] * (name in v.needs)
+    labels = free_in(i for s in found if s.is_Indexed for i in s.indices)
+    return tuple(s for s in found if s != v.symbol and s not in labels)
 
 
 def needs_constant(setting: Setting, v: Variable, always: bool = False) -> bool:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import sympy as sp
@@ -14,13 +14,15 @@ from symbayes.algebra.conversion import Symbols
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Squared
-from symbayes.algebra.plates import Ranges
+from symbayes.algebra.plates import Plates, Ranges
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.trees import depends, free, free_in
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula
 from symbayes.numeric.space import Space
+from symbayes.steps.display import Term
+from symbayes.steps.step import Step
 from symbayes.syntax.letters import key_of, spelled
 
 
@@ -38,12 +40,17 @@ class Setting:
     needed: tuple[Relation, ...] = ()  # what the formula needs, and the question does not
     tried_where: tuple[Relation, ...] = ()  # where intermediate lines hold
     indices: tuple[Relation, ...] = ()  # what the question's components need, and the rest of the steps do not
+    by_members: bool = False  # the steps are about members that are collected from the whole joint density
+    claims: tuple[Step, ...] = ()  # checked, and not shown
+    moments: Mapping[Expr, Term] = field(default_factory=dict)  # how to show each name that stands for an average
+    aliases: Mapping[str, Expr] = field(default_factory=dict)  # the user's letters for indices
+    member: Plates = Plates()  # the ranges of the indices of the member that the result is about
     extra: tuple[Expr, ...] = ()  # new symbols, drawn after the model's
     asked: frozenset[Expr] = frozenset()  # the symbols in the question
 
     @classmethod
     def of(cls, joint: Joint, check: bool = False) -> Setting:
-        unknowns, data = frozenset(v.symbol for v in joint.unknowns), tuple(v.name for v in joint.data)
+        unknowns, data = frozenset(v.symbol for v in joint.unknowns), tuple(dict.fromkeys(v.name for v in joint.data))
         return cls(joint, joint.facts, joint.symbols.copy(), unknowns, data, joint.ranges, check, tuple(joint.stated))
 
     @property
@@ -54,7 +61,12 @@ class Setting:
     def space(self) -> Space:
         """Where the steps are checked."""
         space = self.joint.space(self.facts.given(self.tried_where))
-        return Space(space.facts, (*space.symbols, *self.extra), self.ranges, space.sizes)
+        return replace(
+            space,
+            symbols=(*space.symbols, *self.extra),
+            ranges=self.ranges,
+            irregular=space.irregular or self.by_members,
+        )
 
     def where(self, relations: Iterable[Relation]) -> Setting:
         """For one case of a derivation, whose steps are then kept with `Draft.keep_where`."""

@@ -22,15 +22,13 @@ from symbayes.distributions.scalar import Normal
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.probability.condition import posterior, under_posterior
-from symbayes.probability.draft import Stuck
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.push import distribution_of
-from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
-from symbayes.steps.display import Times, plus, slope, times
+from symbayes.steps.display import plus, slope, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT
-from symbayes.steps.step import Proportion, Rule
+from symbayes.steps.step import Rule
 
 
 def posterior_density(q: Question, given: Sequence[Formula], name: str = "u") -> Answer:
@@ -116,22 +114,3 @@ def _is_flat_somewhere(g: Expr, variables: list[Expr], facts: Facts) -> bool:
     if turn is None:
         return not depends(swap(g, {e: ONE for e in walk(g) if isinstance(e, (sp.floor, sp.ceiling))}), variables)
     return any(_is_flat_somewhere(g, variables, facts.given([Relation(side)])) for side in (turn, neg(turn)))
-
-
-def full_conditional(q: Question, variable: Formula) -> Answer:
-    """Where there is no normalising constant, the kernel is the answer: a Metropolis step needs no more."""
-    unknowns, t = q.need_unknowns(), q.read(variable)
-    if t not in unknowns:
-        raise ModelError(f"`{variable}` is not one of the unknowns, {', '.join(map(str, unknowns))}")
-    q.setting = Setting.of(q.joint.observing([v for v in q.joint.variables if v.symbol != t]), q.setting.check)
-    state_model(q)
-    try:
-        return _of_variables(q, [t])
-    except Stuck as stuck:
-        if not (stuck.so_far and any(isinstance(step, Proportion) for step in stuck.so_far.steps)):
-            raise
-        q.salvage(stuck)
-    q.define(None)
-    kernel = q.mark_result().right
-    q.aside("No family was recognised in this kernel; a Metropolis or slice step needs no more.")
-    return Answer(mul(*kernel.args) if type(kernel) is Times else kernel, (t,), q.support_of([t]), proportional=True)

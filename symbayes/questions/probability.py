@@ -13,8 +13,9 @@ from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.conversion import indicator, sides
 from symbayes.algebra.invert import bound_on
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.pieces import negated
 from symbayes.algebra.polynomial import collect
-from symbayes.algebra.relations import NONZERO, NULL, Relation, between, holds
+from symbayes.algebra.relations import NONZERO, Relation, between, holds
 from symbayes.algebra.trees import depends, free, free_in, terms, unindexed
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -51,10 +52,10 @@ def probability_of(q: Question, condition: Formula, given: Given) -> Answer:
         own, variables = event(expressions), [t for t in found.variables if t in free_in(expressions)]
         head = found.averaged("P", [tuple(own)], times(*map(indicator, own)))
         if len(own) > 1 or not (
-            own[0].sign == NONZERO or variables and two_sided(draft.facts, _opposite(own[0]), variables)
+            own[0].sign == NONZERO or variables and two_sided(draft.facts, negated(own[0]), variables)
         ):
             return draft.conclude(_of_event(draft, found, own, head))
-        inner = [_opposite(own[0])]
+        inner = [negated(own[0])]
         value = sub(
             ONE, _of_event(draft, found, inner, head.denoting(plus(ONE, times(MINUS_ONE, head)), args=(tuple(inner),)))
         )
@@ -74,11 +75,6 @@ def _of_event(draft: Draft, found: Measure, event: list[Relation], head: Term) -
     draft.heading("Probability")
     _assume_inside(draft, found, event)
     return draft.run(chance, found, event, head)
-
-
-def _opposite(relation: Relation) -> Relation:
-    e, sign = relation
-    return Relation(e, NULL) if sign == NONZERO else Relation(neg(e), sign ^ NULL)
 
 
 def _assume_inside(draft: Draft, found: Measure, event: list[Relation]) -> None:

@@ -17,7 +17,7 @@ from symbayes.render.boxes import Box, Fence, Glyph, height, width
 from symbayes.render.breaking import fit
 from symbayes.render.glyphs import APART, SIGNS, joined, row
 from symbayes.render.layout import Layout
-from symbayes.render.page import Block, Display, Inline, Line, Paragraph, Title
+from symbayes.render.page import Block, Display, Framed, Inline, Line, Paragraph, Title
 from symbayes.steps.display import Term
 from symbayes.steps.step import (
     Aside,
@@ -29,6 +29,7 @@ from symbayes.steps.step import (
     Listing,
     Maximum,
     Pair,
+    Procedure,
     Recalled,
     Step,
     Text,
@@ -169,6 +170,11 @@ class Composer:
                     self._introduce_statistics([after[0].left, *[step.right for step in after]])
                     self._introduce(() if isinstance(after[0], Maximum) else after[0])
                 self._paragraph(text)
+            elif isinstance(item, Procedure):
+                self._introduce(item)
+                self.blocks.append(
+                    Framed(item.title, tuple((k, sentence(self.layout, line)) for k, line in item.lines))
+                )
             elif isinstance(item, Bracket):
                 self._bracket(item)
             elif isinstance(item, list):
@@ -324,7 +330,7 @@ class Composer:
 
 
 def _only_results(items: list[Grouped]) -> list[Grouped]:
-    brackets = [item for item in items if isinstance(item, Bracket)]
+    brackets = [item for item in items if isinstance(item, (Bracket, Procedure))]
     finals = [item for item in items if isinstance(item, list) and item[-1].final]
     return [*brackets] or [*finals] or [item for item in items if isinstance(item, Aside)]
 

@@ -7,19 +7,21 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra import nodes
-from symbayes.algebra.build import add, neg, sub
+from symbayes.algebra.build import add, div, mul, neg, sub
 from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.conversion import sides
 from symbayes.algebra.matrices import Linear, shape
 from symbayes.algebra.nodes import Expr, Squared
+from symbayes.algebra.pieces import masked, solved_for
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
-from symbayes.algebra.trees import free, node, size, walk
+from symbayes.algebra.trees import base_exponent, factors, free, node, size, walk
 from symbayes.distributions.family import Distribution
 from symbayes.render.boxes import Box, Branches, Fence, Fraction, Glyph, Row, Scripts, Table, text_width
 from symbayes.render.glyphs import (
     BIG,
     BOLD_ONE,
     CROSS,
+    DOTS,
     GIVEN,
     NEGATIVE,
     PLUS,
@@ -41,7 +43,7 @@ from symbayes.steps.display import At, Filled, Grid, Limit, Scientific, Slope, T
 from symbayes.steps.step import Law, Pair, Span
 
 _INVERSE = row(NEGATIVE, literal("1"))
-_DOTS, _SEMICOLON, _PARTIAL = Glyph(r"\dots ", "…", 1.3), Glyph("; ", "; ", 0.45, "comma"), Glyph(r"\partial ", "∂")
+_SEMICOLON, _PARTIAL = Glyph("; ", "; ", 0.45, "comma"), Glyph(r"\partial ", "∂")
 # A function's letter, the argument that goes below it, and what goes above it.
 _LETTERS: dict[Any, tuple[Box, int | None, Box | None]] = {
     sp.gamma: (letter("Gamma"), None, None), sp.uppergamma: (letter("Gamma"), None, None),
@@ -110,6 +112,10 @@ def function_box(pen: Pen, e: Expr) -> Box:
         return row(pen(args[0]) if args[0].is_Atom else Fence(pen(args[0])), literal("!"))
     if kind is sp.binomial:
         return Table(tuple((pen.small(a),) for a in args), choose=True)
+    if kind is nodes.Average:
+        return row(pen.fraction(literal("1"), pen(args[1])), THIN, pen(args[0]))
+    if kind is nodes.With:
+        return pen(args[0])
     if kind is nodes.Order:
         return scripted(pen(args[0]), Fence(pen.small(args[1])))
     if kind is Scientific:
@@ -197,7 +203,27 @@ def _operator(pen: Pen, e: Expr) -> Box:
     if kind is sp.Integral:
         sign, integrand = BIG["integral"], None if body is ONE else _operand(pen, body)
         return row(sign if shape(t) else Scripts(sign, lo, hi), SPACE, integrand, Glyph(r"\, d", " d", 0.7), pen(t))
-    return row(Scripts(BIG[_OPERATORS[kind]], row(pen(t), literal("="), lo), hi), SPACE, _operand(pen, body))
+    mask, body = _mask_of(kind, body, t)
+    if not mask:
+        return row(Scripts(BIG[_OPERATORS[kind]], row(pen(t), literal("="), lo), hi), SPACE, _operand(pen, body))
+    below = row(pen(t), Glyph(r"\colon ", ": ", 0.4), joined(relation(pen, r, t) for r in mask))
+    plain = len(mask) == 1 and all(s.is_Symbol for s in free(mask[0].expr)) and solved_for(mask[0], t) is not None
+    return row(
+        Scripts(BIG[_OPERATORS[kind]], relation(pen, mask[0], t) if plain else below), SPACE, _operand(pen, body)
+    )
+
+
+def _mask_of(kind: type, body: Expr, t: Expr) -> tuple[list[Relation], Expr]:
+    """The conditions on its index that go below a sum or a product, and the rest. A count keeps its indicator."""
+    if kind is sp.Product:
+        inner, switch = base_exponent(body)
+    else:
+        switch = next((f for f in factors(body) if type(f) is nodes.Holds), ONE)
+        inner = div(body, switch)
+    if type(switch) is not nodes.Holds or t not in free(switch):
+        return [], body
+    counted = [r for r in relations_of(switch) if inner is ONE and r.sign != NONZERO]
+    return [r for r in relations_of(switch) if r not in counted], mul(inner, masked(counted))
 
 
 def _head(pen: Pen, e: Term) -> Box:
@@ -219,20 +245,26 @@ def _term(pen: Pen, e: Term) -> Box:
     return row(_head(pen, e), Fence(inside, *("[]" if label.head == "E" else "()")))
 
 
-def _sides(pen: Pen, r: Relation) -> tuple[Expr, str, Expr]:
-    """The side that the reader is asking about comes first."""
+def _sides(pen: Pen, r: Relation, index: Expr | None = None) -> tuple[Expr, str, Expr]:
+    """The side that the reader is asking about comes first, or the one that holds a sum's own index."""
     left, right = sides(r)
 
-    def weight(e: Expr) -> tuple[int, bool]:
-        return pen.rank(e), bool(free(e))
+    def weight(e: Expr) -> tuple[bool, int, bool, bool]:
+        return index in free(e), pen.rank(e), bool(free(e)), r.sign == NULL and e.is_Indexed
 
     return (
         (right, _RELATIONS[r.sign][1], left) if weight(right) > weight(left) else (left, _RELATIONS[r.sign][0], right)
     )
 
 
-def relation(pen: Pen, r: Relation) -> Box:
-    left, sign, right = _sides(pen, r)
+def relation(pen: Pen, r: Relation, index: Expr | None = None) -> Box:
+    if (
+        r.sign == NONZERO and r.expr.is_Add and all(type(e) is sp.Abs for e in r.expr.args)
+    ):  # two lists of indices differ
+        pairs = [_sides(pen, Relation(e.args[0], NONZERO), index)[::2] for e in r.expr.args]
+        pairs = [sorted(pair, key=lambda e: "'" not in str(e)) for pair in pairs]
+        return joined((Fence(joined(map(pen, side))) for side in zip(*pairs)), SIGNS["≠"])
+    left, sign, right = _sides(pen, r, index)
     return row(pen(left), SIGNS[sign], pen(right))
 
 
@@ -260,7 +292,7 @@ def span(pen: Pen, s: Span) -> Box:
         if count.is_Integer and count < 4:
             values = [pen.small(add(s.lo, sp.Integer(k))) for k in range(count + 1)]
         else:
-            values = [pen.small(s.lo), *([pen.small(add(s.lo, ONE))] if s.hi in INFINITE else []), _DOTS]
+            values = [pen.small(s.lo), *([pen.small(add(s.lo, ONE))] if s.hi in INFINITE else []), DOTS]
             values += [] if s.hi in INFINITE else [pen.small(s.hi)]
         return row(t, SIGNS["="], joined(values))
     if (s.lo in INFINITE) != (s.hi in INFINITE):
@@ -283,7 +315,7 @@ def distribution(pen: Pen, d: Distribution) -> Box:
         if d.parts and e in INFINITE:
             continue
         cells.append(row(Glyph(rf"\text{{{key} }}", key + " ", text_width(key + " ")) if named else None, pen(e)))
-    return row(word(d.name), Fence(joined(cells)))
+    return row(word(d.name), cells[0] if len(cells) == 1 and isinstance(cells[0], Fence) else Fence(joined(cells)))
 
 
 def law_sides(pen: Pen, law: Law) -> tuple[Box, Box]:

@@ -12,6 +12,7 @@ BESIDE, THIN = Glyph(" ", "", 0.0, "gap"), Glyph(r"\, ", " ", 0.17, "gap")
 DOT, CROSS = Glyph(r" \cdot ", " · ", 0.73, "times"), Glyph(r" \times ", " × ", 1.23, "times")
 APART = Glyph(r", \qquad ", ",    ", 2.45, "comma")
 GIVEN, PRIME = Glyph(r" \mid ", " | ", 0.84), Glyph(r"\prime ", "′", 0.3)
+DOTS = Glyph(r"\dots ", "…", 1.3)
 SPACE, BOLD_ONE = Glyph(" ", " ", 0), Glyph(r"\mathbf{1}", "𝟙", 0.58)
 SIGNS = {
     text: Glyph(f" {latex} ", f" {text} ", 1.34, "relation")

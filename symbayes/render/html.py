@@ -11,7 +11,7 @@ from symbayes.render.boxes import Accent, Box, Branches, Fence, Fraction, Glyph,
 from symbayes.render.breaking import fit
 from symbayes.render.glyphs import APART
 from symbayes.render.labels import Mark, Marks
-from symbayes.render.page import Block, Display, Inline, Paragraph, Title
+from symbayes.render.page import Block, Display, Framed, Inline, Paragraph, Title
 
 STYLESHEET = """
 body { max-width: 50em; margin: 2em auto; padding: 0 1em; font: 17px/1.5 "Latin Modern Roman", Cambria, Georgia, serif; }
@@ -137,6 +137,9 @@ def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
                 continue
             case Paragraph(words):
                 parts.append(f"<p>{title}{prose(words)}</p>")
+            case Framed(text, steps):
+                each = "".join(f'<p style="margin-left:{1.5 * depth:g}em">{prose(words)}</p>' for depth, words in steps)
+                parts += [f"<p>{title}</p>", f"<fieldset><legend>{html.escape(text)}</legend>{each}</fieldset>"]
             case Display():
                 lines, column = fit(block, room, marks is not None)
                 cells = []

@@ -10,7 +10,7 @@ from symbayes.render.boxes import Accent, Box, Branches, Fence, Fraction, Glyph,
 from symbayes.render.breaking import Printed, delimiter, fit
 from symbayes.render.characters import IN_TEXT, SYMBOLS
 from symbayes.render.labels import Marks, Numbering
-from symbayes.render.page import Block, Display, Inline, Paragraph, Title
+from symbayes.render.page import Block, Display, Framed, Inline, Paragraph, Title
 from symbayes.render.style import Style
 
 _ESCAPES = str.maketrans(IN_TEXT | {character: f"${command}$" for character, command in SYMBOLS.items()})
@@ -114,6 +114,16 @@ def _small(words: Inline) -> str:
     return rf"\text{{\small {prose(words)}}}"
 
 
+def _framed(block: Framed) -> str:
+    lines = [
+        rf"\noindent\hspace*{{{1.5 * depth:g}em}}\hangindent={1.5 * depth + 1.5:g}em\relax {prose(words)}\par\smallskip"
+        for depth, words in block.lines
+    ]
+    title = rf"\textbf{{{escaped(block.title)}}}\par\smallskip"
+    opening = r"\par\nopagebreak\smallskip\noindent\fbox{\begin{minipage}{\dimexpr\linewidth-2\fboxsep-2\fboxrule}\raggedright"
+    return "\n".join([opening, title, *lines, r"\end{minipage}}\par\smallskip", ""])
+
+
 def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
     text = ""
     for block in blocks:
@@ -122,6 +132,8 @@ def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
                 text += rf"\par\smallskip\noindent\textbf{{{escaped(title)}.}}" + "\n"
             case Paragraph(words):
                 text += prose(words) + "\n"
+            case Framed():
+                text += _framed(block)
             case Display():
                 found = aligned_rows(block, room, marks is not None, _small)
                 numbered = marks is not None and any(result for _, result in found)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -9,12 +11,13 @@ import sympy as sp
 from symbayes.algebra.build import add, mul
 from symbayes.algebra.constants import MINUS_ONE, ONE
 from symbayes.algebra.matrices import Linear, shape
-from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.nodes import Expr, Name, Table
+from symbayes.algebra.substitute import put
 from symbayes.algebra.trees import coefficient, factors, looks_negative, order, size, unindexed
 from symbayes.render import functions, matrices, products
 from symbayes.render.boxes import Box, Glyph, Row, Scripts
 from symbayes.render.glyphs import BESIDE, MINUS, NEGATIVE, PLUS, joined, literal, row, scripted
-from symbayes.render.notation import letter
+from symbayes.render.notation import from_name, letter
 from symbayes.render.pen import Pen, decimal
 from symbayes.steps.display import Over, Plus, Times
 
@@ -34,11 +37,14 @@ class Layout(Pen):
             return row(NEGATIVE, _CONSTANTS[sp.oo])
         if e.is_Rational and (e.q == 1 or (e.q % 5 == 0 and 10**12 % e.q == 0)):
             return decimal(e)
+        if (e.is_Symbol or e.is_Indexed) and (moment := self.moments.get(unindexed(e))):
+            return self(moment.changed(partial(put, values=dict(zip(moment.value.args[1:], e.args[1:])))))
+        if isinstance(e, Table):
+            return self._table(e)
         if isinstance(e, (Name, sp.IndexedBase)) or e.is_Symbol or e.is_Indexed:
             box = self.notation.name(e) if isinstance(e, Name) else self.notation.symbol(unindexed(e))
             if e.is_Indexed:
-                glue = literal(",") if any(len(str(i)) > 1 for i in e.indices) else BESIDE
-                box = scripted(box, joined(map(self.small, e.indices), glue))
+                box = scripted(box, self._indices(e.indices))
             return scripted(box, self.entry) if self.entry and shape(e) else box
         if isinstance(e, Linear):
             return matrices.matrix_box(self, e)
@@ -53,6 +59,18 @@ class Layout(Pen):
         if type(e) is Over:
             return self.fraction(*map(self, e.args))
         return functions.function_box(self, e)
+
+    def _indices(self, indices: Sequence[Expr]) -> Box:
+        return joined(map(self.small, indices), literal(",") if any(len(str(i)) > 1 for i in indices) else BESIDE)
+
+    def _table(self, e: Table) -> Box:
+        """The member that it leaves out goes above."""
+        box, own = from_name(e.label), len(e.indices) - e.omitted
+        box = scripted(box, self._indices(e.indices[:own])) if own else box
+        if not e.omitted:
+            return box
+        above = row(NEGATIVE, self._indices(e.indices[own:]))
+        return Scripts(box.base, box.below, above) if isinstance(box, Scripts) else Scripts(box, None, above)
 
     def _sum(self, e: Expr) -> Box:
         numbers = [coefficient(term)[0] for term in e.args]

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from symbayes.render import latex
 from symbayes.render.characters import IN_MATH, decoded
 from symbayes.render.labels import Marks, Numbering
-from symbayes.render.page import Block, Display, Inline, Paragraph, Title
+from symbayes.render.page import Block, Display, Framed, Inline, Paragraph, Title
 from symbayes.render.style import Style
 
 # `\[` would begin a formula in Jupyter and R Markdown.
@@ -79,6 +79,13 @@ def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
                 title = f"**{escaped(text)}.** "
             case Paragraph(words):
                 parts.append(title + prose(words))
+                title = ""
+            case Framed(text, lines):
+                items = [
+                    f"> {'  ' * (depth - 1)}- {prose(words)}" if depth else f"> {prose(words)}\n>"
+                    for depth, words in lines
+                ]
+                parts += [*[title.strip()] * bool(title), "\n".join([f"> **{escaped(text)}**\n>", *items])]
                 title = ""
             case Display():
                 parts += [*[title.strip()] * bool(title), _display(block, room, marks)]

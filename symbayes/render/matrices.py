@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import sympy as sp
+
 from symbayes.algebra import matrices as m
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.multilinear import blocks_in, opened_form
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.substitute import swap
+from symbayes.algebra.substitute import put, subs, swap
 from symbayes.algebra.trees import node, walk
 from symbayes.render.boxes import Box, Fence, Glyph, Row, Scripts, Table
-from symbayes.render.glyphs import BESIDE, BIG, BOLD_ONE, NEGATIVE, SPACE, joined, literal, row, scripted, word
+from symbayes.render.glyphs import BESIDE, BIG, BOLD_ONE, DOTS, NEGATIVE, SPACE, joined, literal, row, scripted, word
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen
 
@@ -72,6 +74,11 @@ def matrix_box(pen: Pen, e: Expr) -> Box:
         return joined([_part(pen, *block) for block in blocks_in(args)], BESIDE)
     if kind is m.Sole or kind is m.Quad and type(args[0]) is m.OneHot:
         return pen(m.dot(*opened_form(e)))
+    if kind is m.Listed:
+        f, (k, lo, hi) = args
+        if pen.entry:
+            return pen(subs(f, {k: sp.Symbol(pen.entry.text)}) if isinstance(pen.entry, Glyph) else f)
+        return Fence(joined([pen(put(f, {k: lo})), DOTS, pen(put(f, {k: hi}))]))
     if kind is m.Zeros:
         return literal("0")
     if kind is m.Pick:

@@ -35,4 +35,12 @@ class Display:
     lines: tuple[Line, ...]
 
 
-Block = Title | Paragraph | Display
+@dataclass(frozen=True)
+class Framed:
+    """An algorithm. Each line has its depth."""
+
+    title: str
+    lines: tuple[tuple[int, Inline], ...]
+
+
+Block = Framed | Title | Paragraph | Display

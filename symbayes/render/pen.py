@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from typing import Any
 
 from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.trees import coefficient, depends, free
@@ -21,6 +22,7 @@ class Pen:
         self.notation = notation
         self.unknowns, self.data, self.counts = map(frozenset, (unknowns, data, counts))
         self.figures: dict[Expr, Expr] = {}
+        self.moments: Mapping[Expr, Any] = {}  # a term, for the general member of each name that stands for one
         self.entry: Box | None = None  # the index with which each vector is shown, if any
         self.flat = False  # in an exponent or a sentence, fractions are written with a slash
 

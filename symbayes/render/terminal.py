@@ -11,7 +11,7 @@ from symbayes.render.compose import sentence
 from symbayes.render.glyphs import BESIDE
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
-from symbayes.render.page import Block, Display, Inline, Paragraph, Title
+from symbayes.render.page import Block, Display, Framed, Inline, Paragraph, Title
 from symbayes.render.pen import is_sum
 from symbayes.render.style import Style
 from symbayes.steps.step import Text
@@ -120,6 +120,8 @@ def page(blocks: Iterable[Block]) -> str:
                     break_on_hyphens=False,
                 )
                 lines += [line.replace("\u00a0", " ") for line in wrapped]
+            case Framed(title, steps):
+                lines += [f"  ┌ {title}", *[f"  │ {'  ' * depth}{prose(parts)}" for depth, parts in steps], "  └"]
             case Display():
                 lines += _display(block, "")
     return "\n".join(lines).strip("\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -42,6 +42,11 @@ class Term(Labelled):
     def denoting(self, value: Expr, **label: Any) -> Term:
         """The same name, perhaps with changes, for another formula."""
         return Term(self.label._replace(**label), value, Kind.TERM)
+
+    def changed(self, change: Callable[[Expr], Expr]) -> Term:
+        """With the same substitution in what it shows and in what it means."""
+        args, given = (tuple(change(e) if isinstance(e, sp.Expr) else e for e in part) for part in self.label[1:3])
+        return self.denoting(change(self.value), args=args, given=given)
 
 
 class Filled(Labelled):

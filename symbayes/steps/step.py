@@ -191,7 +191,14 @@ class Bracket(NamedTuple):
     at_least: bool = False
 
 
-Item = Heading | Text | Aside | Recalled | Step | Bracket
+class Procedure(NamedTuple):
+    """An algorithm in a box. Each line has its depth."""
+
+    title: str
+    lines: tuple[tuple[int, Text], ...]
+
+
+Item = Procedure | Heading | Text | Aside | Recalled | Step | Bracket
 
 
 class Link(NamedTuple):
