@@ -18,8 +18,20 @@ from symbayes.algebra.pieces import Piece, label_in, piece_of, resolved, within
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.relations import NONZERO, NULL, Relation, holds, relations_of
 from symbayes.algebra.sample import Sample
-from symbayes.algebra.substitute import primed, rebuild, subs, table_at
-from symbayes.algebra.trees import base_exponent, bind, factors, free, free_in, node, order, terms, unindexed, unused
+from symbayes.algebra.substitute import primed, rebuild, subs, table_at, unfold
+from symbayes.algebra.trees import (
+    base_exponent,
+    bind,
+    factors,
+    free,
+    free_in,
+    node,
+    order,
+    size,
+    terms,
+    unindexed,
+    unused,
+)
 
 
 @dataclass
@@ -31,11 +43,26 @@ class Tables:
     taken: set[tuple[str, bool]]  # each letter, and whether it has indices
     unknowns: set[Expr]
     weights: set[Expr] = field(default_factory=set)  # the names of probabilities that take the place of masks
+    chances: set[Expr] = field(default_factory=set)  # those of them that add up to 1 over their last index
     known: dict[object, Table] = field(default_factory=dict)
 
     def named(self, e: Expr, plates: Plates, facts: Facts, means: bool = True) -> Expr:
         """With a name for each sum. `plates` are the ranges of its free indices."""
         return self._named(resolved(e, facts, self.weights), plates, facts, means)
+
+    def grand_total(self, each: Expr, plate: Plate, facts: Facts) -> Expr:
+        """A sum over a vector's entries, in which the chances of a label's values add up to 1."""
+
+        def without_chances(e: Expr) -> Expr:
+            piece = piece_of(e)
+            for r in (f for f in factors(piece.body) if f.is_Indexed and f.base in self.chances):
+                rest = Piece(Plates(p for p in piece.plates if p.i != r.indices[-1]), piece.mask, div(piece.body, r))
+                if len(rest.plates) < len(piece.plates) and r.indices[-1] not in rest.symbols:
+                    return resolved(rest.total(), facts)
+            return e if type(e) is sp.Sum else rebuild(e, without_chances)
+
+        named = resolved(bind(sp.Sum, each, *plate), facts)
+        return min(without_chances(resolved(unfold(named), facts)), named, key=size)
 
     def _named(self, e: Expr, plates: Plates, facts: Facts, means: bool) -> Expr:
         if type(e) is not sp.Sum:

@@ -118,7 +118,7 @@ class Algorithm(Mapping[str, Derivation]):
         return found
 
     @cached_property
-    def _unknowns(self) -> list[Expr]:
+    def unknowns(self) -> list[Expr]:
         return list(dict.fromkeys(unindexed(u.t) for u in self._updates))
 
     def _program(self, tasks: Iterable[Task]) -> Program:
@@ -140,7 +140,7 @@ class Algorithm(Mapping[str, Derivation]):
 
     def _started(self, rng: np.random.Generator, point: Point) -> Arrays:
         """With a value for each unknown that the point lacks: labels from the data, and the rest to suit them."""
-        space, given = self.setting.space, frozenset(point).intersection(self._unknowns)
+        space, given = self.setting.space, frozenset(point).intersection(self.unknowns)
         values = as_arrays(space, point)
         for u in (u for u in self._updates if u.is_listed and unindexed(u.t) not in values):
             lo, hi = (int(Floats(point).value(end)) for end in u.span[1:3])

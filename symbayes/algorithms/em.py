@@ -37,7 +37,7 @@ from symbayes.probability.kernels import Member
 from symbayes.probability.measure import Measure
 from symbayes.probability.modes import best, parameter
 from symbayes.probability.network import NEVER, pieces_of
-from symbayes.probability.updates import Update, apart_from, conditional, member_of, terms_about
+from symbayes.probability.updates import Update, apart_from, conditional, grouped_sum, member_of, terms_about
 from symbayes.questions.asking import Question
 from symbayes.questions.conditional import opened
 from symbayes.render.terminal import words
@@ -92,11 +92,9 @@ class EM(Ascent):
         for v in latent:
             self._e_step(q, v, opening)
         q.heading("The expected log density")
-        q.say(
-            "Average the logarithm of the joint density over {}, with those averages held fixed:",
-            list(self.field.latent),
-        ) if latent else None
-        whole = term("Q", self._parameters, (), self._total(q, pieces))
+        if latent:
+            q.say("Average the logarithm of the joint density over {}, as the E step has it:", list(self.field.latent))
+        whole = term("Q", self._parameters, (), grouped_sum(pieces, q.facts))
         q.items.append(Definition(whole, whole.value))
         opening, self._estimates = list(q.items), dict[Expr, Expr | None]()
         for s in self._parameters:
@@ -144,10 +142,8 @@ class EM(Ascent):
             ]
             for side in (False, True)
         )
-        shown, log_prior = (
-            self._total(q, [*rest, *[p for u in latent for p in self._closed(u, False)]]),
-            self._total(q, prior),
-        )
+        shown = grouped_sum([*rest, *[p for u in latent for p in self._closed(u, False)]], q.facts)
+        log_prior = self._total(q, prior)
         densities = [u.member.plates.bind(sp.Product, u.density) for u in latent]
         q.change(claims=(*q.setting.claims, Step(net.whole, times(node(sp.exp, plus(shown, log_prior)), *densities))))
         q.heading("The log-likelihood")
@@ -241,7 +237,7 @@ class EM(Ascent):
         tolerance: float = 1e-12, iterations: int = MOST_ITERATIONS,
     ) -> Estimates:  # fmt: skip
         """From the start to the nearest maximum. Ctrl-C returns the estimates so far."""
-        point, rng = given_point(self.setting, data, start or {}, self._unknowns), generator(seed)
+        point, rng = given_point(self.setting, data, start or {}, self.unknowns), generator(seed)
         height = "log_posterior" if "log_prior" in self._figures else "log_likelihood"
         with watched():
             values, history, converged = self._climbed(self._started(rng, point), height, tolerance, iterations)

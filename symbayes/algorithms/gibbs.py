@@ -87,7 +87,7 @@ class Gibbs(Algorithm):
     ) -> dict[str, Any]:  # fmt: skip
         """For each name, or each to `keep`, an array (chain, draw, ...). Ctrl-C returns the draws so far."""
         draws, chains, warmup = map(whole_number, ("draws", "chains", "warmup"), (draws, chains, warmup), (1, 1, 0))
-        point, rng = given_point(self.setting, data, start or {}, self._unknowns), generator(seed)
+        point, rng = given_point(self.setting, data, start or {}, self.unknowns), generator(seed)
         stored, done = self._storage(keep, point, (chains, draws)), 0
         with watched():
             starts = [(self._started(own, point), own) for own in rng.spawn(chains)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from symbayes.algorithms.inputs import Arrays, array_shape, given_point
 from symbayes.algorithms.program import Program, Task
 from symbayes.algorithms.tasks import giving, reading
 from symbayes.derivation.answer import Answer
+from symbayes.derivation.derivation import Derivation
 from symbayes.errors import DoesNotExist, ModelError
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Point
@@ -28,7 +30,7 @@ from symbayes.probability.draft import Stuck
 from symbayes.probability.factors import entropy_under, moments_under, summary_under, with_moments
 from symbayes.probability.kernels import Member
 from symbayes.probability.measure import Measure
-from symbayes.probability.updates import as_products, at_member, member_of, terms_about, updated
+from symbayes.probability.updates import as_products, at_member, grouped_sum, member_of, terms_about, updated
 from symbayes.questions.asking import Question
 from symbayes.questions.conditional import opened
 from symbayes.render.terminal import words
@@ -83,7 +85,7 @@ class Variational(Ascent):
             "E",
             [node(sp.log, term("p", [*q.setting.data, *self.field.latent], (), self._net.whole))],
             (),
-            self._total(q, pieces),
+            grouped_sum(pieces, q.facts),
         )
         q.heading("The evidence lower bound")
         q.say("No update lowers")
@@ -117,7 +119,7 @@ class Variational(Ascent):
         tolerance: float = 1e-9, iterations: int = MOST_ITERATIONS,
     ) -> Fit:  # fmt: skip
         """From the start to the nearest maximum of the ELBO. Ctrl-C returns the fit so far."""
-        point, rng = given_point(self.setting, data, start or {}, self._unknowns), generator(seed)
+        point, rng = given_point(self.setting, data, start or {}, self.unknowns), generator(seed)
         with watched():
             return Fit(self, point, self._climbed(self._started(rng, point), "elbo", tolerance, iterations))
 
@@ -125,14 +127,21 @@ class Variational(Ascent):
         """Of each member under its factor; for a vector or a matrix, of each entry."""
         own = [u for u in self._updates if key_of(unindexed(u.t)) == key_of(name)]
         if not own:
-            raise ModelError(f"`{name}` is not one of the unknowns, {', '.join(map(str, self._unknowns))}")
+            raise ModelError(f"`{name}` is not one of the unknowns, {', '.join(map(str, self.unknowns))}")
         if own[0].is_listed:
             chances = self.chances(name, values)
             points = Floats(point).value(own[0].span.lo) + np.arange(chances.shape[-1])
             return chances @ points**2 - (chances @ points) ** 2 if is_variance else chances @ points
         s, space = unindexed(own[0].t), self.setting.space
-        formulas = [summary_under(self.setting, u, is_variance).value for u in own]
-        function = self._once([giving(u, e) for u, e in zip(own, formulas)])
+        derived = [summary_under(self.setting, u, is_variance) for u in own]
+        for each in derived if self.setting.check else ():
+            Derivation(
+                self.title,
+                (),
+                Answer(None),
+                replace(each.setting, claims=each.setting.claims[len(self.setting.claims) :]),
+            )
+        function = self._once([giving(u, each.value) for u, each in zip(own, derived)])
         with watched():
             found = next(
                 function(values | {s: np.zeros(array_shape(space, space.plates_of(s), shape(own[0].t), point))})
@@ -159,7 +168,7 @@ class Fit:
         return self._algorithm.summary(name, False, self._point, self._values)
 
     def variance(self, name: Any) -> Any:
-        """For a vector or a matrix, that of each entry."""
+        """For a vector, that of each entry."""
         return self._algorithm.summary(name, True, self._point, self._values)
 
     def probabilities(self, name: Any) -> Any:

@@ -41,7 +41,8 @@ def run(given: argparse.Namespace) -> int:
     standalone = request.needs_no_model(given.model)
     model = None if standalone else load(given.model)
     questions = [given.model] * standalone + given.questions or ["posterior"]
-    found = [answer for question in questions for answer in request.answers(model, question, given.check)]
+    apart = bool(given.values or given.data) or "json" in (given.format, *[p.suffix.lower()[1:] for p in outputs])
+    found = [answer for question in questions for answer in request.answers(model, question, given.check, apart)]
     derivations = list(map(request.so_far, found))
     derivations = request.with_numbers(derivations, model, given, Path())
     document.add(*derivations)

@@ -30,6 +30,10 @@ PLOT = """examples:
   symbayes plot billiard.model "interval(p, level=0.9)" --set n=10 x=3 -o interval.svg
   symbayes plot billiard.model approximation --set n=5,20,100 x=1,4,20 -o normal.png
   symbayes plot billiard.model "mean(p)" --against x=0..10 --set n=10 -o mean.pdf"""
+RUN = """examples:
+  symbayes run schools.model gibbs --data schools.csv --seed 1 -o draws.csv
+  symbayes run mixture.model "em(w, mu, v)" --data heights.csv --set K=2
+  symbayes run topics.model "gibbs(collapse=[theta, phi])" --code"""
 FILL = """a block:
   % symbayes: posterior(p) --detail slide      <!-- symbayes: posterior(p)
   % p ~ Beta(a, b)                             p ~ Beta(a, b)
@@ -98,6 +102,24 @@ def parser() -> argparse.ArgumentParser:
     plot.add_argument("--against", metavar="NAME=LO..HI", help="the symbol on the horizontal axis")
     plot.add_argument("-o", "--output", required=True, metavar="FILE", help=".pdf, .svg or .png")
     options.add_numbers(plot)
+
+    run = command("run", "run a derived Gibbs sampler, EM or mean-field algorithm", RUN)
+    run.add_argument("model", help=model_help)
+    run.add_argument("question", nargs="?", default="gibbs", help="gibbs (the default), em(...) or variational")
+    options.add_numbers(run)
+    run.add_argument("--start", type=options.pair, nargs="+", action="extend", default=[], metavar="NAME=VALUE")
+    run.add_argument("--keep", nargs="+", metavar="NAME", help="the names whose draws to store (all)")
+    for name, meaning in {
+        "seed": "of the random numbers", "draws": "in each chain (1000)", "chains": "(4)",
+        "warmup": "sweeps before the first draw (1000)", "iterations": "at most, of EM or mean field (10000)",
+    }.items():  # fmt: skip
+        run.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
+    run.add_argument("--tolerance", type=float, help="the relative gain at which EM or mean field stops")
+    run.add_argument("--code", action="store_true", help="print the NumPy code; it needs no data")
+    run.add_argument(
+        "-o", "--output", action="append", default=[], metavar="FILE", help=".csv, .json, or .py for the code"
+    )
+    run.add_argument("--no-check", dest="check", action="store_false", help="skip the numerical checks")
 
     fill = command("fill", "write derivations into the marked blocks of your own files", FILL)
     fill.add_argument("files", nargs="+", metavar="path", help=".tex, .md, .qmd or .Rmd files, or folders")

@@ -150,7 +150,7 @@ class Filler:
             given = parser.parse_args(list(words))
         except ValueError as error:
             raise ModelError(f"in the options: {error}") from None
-        found = list(request.answers(model, question))
+        found = list(request.answers(model, question, apart=bool(given.values or given.data)))
         if not found:
             raise ModelError("write a question after `symbayes:`, such as `posterior`")
         for answer in found:

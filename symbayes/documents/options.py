@@ -15,7 +15,7 @@ class OptionParser(argparse.ArgumentParser):
         raise ModelError(message)
 
 
-def _pair(text: str) -> tuple[str, str]:
+def pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name.strip() and equals and value.strip()):
         raise argparse.ArgumentTypeError(f"write NAME=VALUE, not `{text}`")
@@ -24,7 +24,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 def add_numbers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--set", dest="values", type=_pair, nargs="+", action="extend", default=[], metavar="NAME=VALUE",
+        "--set", dest="values", type=pair, nargs="+", action="extend", default=[], metavar="NAME=VALUE",
         help="numbers to put in: n=10 x=3, a sample x=2,0,5 or x=@file, or its statistics n=10 x_bar=2.3",
     )  # fmt: skip
     parser.add_argument(
@@ -52,7 +52,7 @@ def add_style(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--symbol",
         dest="symbols",
-        type=_pair,
+        type=pair,
         action="append",
         metavar="NAME=LATEX",
         help=r"your LaTeX for a symbol: s=\sigma_0",
@@ -60,7 +60,7 @@ def add_style(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--name",
         dest="names",
-        type=_pair,
+        type=pair,
         action="append",
         metavar="OLD=NEW",
         help="your name for a generated one: a_n=alpha_post",

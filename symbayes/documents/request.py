@@ -22,6 +22,7 @@ from symbayes.syntax.questions import Call, read_questions
 
 STANDALONE = catalogue.without_model()
 OF_ESTIMATORS = ("bias", "mse", "risk", "bayes_risk")  # their first argument may be a question
+ALGORITHMS = ("gibbs", "em", "variational")
 SEQUELS = ("limit", "transform")
 
 
@@ -61,8 +62,20 @@ def _apply(owner: object, call: Call, allowed: Iterable[str], check: bool) -> An
     return function(*call.args, **options)
 
 
-def answers(model: Model | None, text: str, check: bool = True) -> Iterator[Derivation | NoClosedForm]:
-    """One for each question; one that has no closed form gives its error, which holds the steps so far."""
+def algorithm(model: Model, text: str, check: bool) -> Algorithm:
+    calls = [call for question in read_questions(text) for call in question]
+    if len(calls) != 1 or calls[0].name not in ALGORITHMS:
+        raise ModelError(f"`{text}` is not one algorithm; write gibbs, em(...) or variational")
+    return _apply(model, calls[0], ALGORITHMS, check)
+
+
+def answers(
+    model: Model | None, text: str, check: bool = True, apart: bool = False
+) -> Iterator[Derivation | NoClosedForm]:
+    """One for each question; one that has no closed form gives its error, which holds the steps so far.
+
+    An algorithm is one page, or with `apart` a derivation for each update.
+    """
     for first, *rest in read_questions(text):
         if model is None and first.name not in STANDALONE:
             raise ModelError(f"`{first.name}` needs a model")
@@ -70,10 +83,10 @@ def answers(model: Model | None, text: str, check: bool = True) -> Iterator[Deri
             found = _apply(
                 model if _is_for(model, first) else symbayes, first, catalogue.questions() | STANDALONE, check
             )
-            derivation = found.whole if isinstance(found, Algorithm) else found
-            for call in rest:
-                derivation = _apply(derivation, call, SEQUELS, check)
-            yield derivation
+            for derivation in [found] if isinstance(found, Derivation) else found.values() if apart else [found.whole]:
+                for call in rest:
+                    derivation = _apply(derivation, call, SEQUELS, check)
+                yield derivation
         except NoClosedForm as error:
             if error.derivation is None:
                 raise

@@ -21,13 +21,13 @@ from symbayes.calculus.eliminate import Stage, eliminate
 from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.problem import Problem
 from symbayes.distributions.scalar import LogNormal
-from symbayes.probability.densities import joint_density, own_density
+from symbayes.probability.densities import joint_density
 from symbayes.probability.draft import Chain, Draft, Stuck, operation
 from symbayes.probability.gain import by_gain, reads_entries
 from symbayes.probability.marginalise import announce, marginalise, require_finite, stuck_at
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import Naming, updated_names
-from symbayes.probability.parts import Part, parts
+from symbayes.probability.parts import Part, own_density, parts
 from symbayes.probability.recognise import name_family
 from symbayes.steps.display import Label, Role, Term, over, plus, term, times
 from symbayes.steps.outcome import Solved

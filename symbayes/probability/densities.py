@@ -18,27 +18,17 @@ from symbayes.algebra.tidy import spread
 from symbayes.algebra.trees import base_exponent, depends, factors
 from symbayes.joint.variable import Variable
 from symbayes.probability.draft import Draft, Stuck, operation
+from symbayes.probability.likelihoods import collapsed_likelihood
 from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
-from symbayes.probability.parts import Part, Unit, density_term, indicators, local_term, needs_constant, observations
+from symbayes.probability.parts import Part, Unit, indicators, local_term, needs_constant, observations, own_density
 from symbayes.probability.setting import Setting
+from symbayes.probability.updates import as_product_of
 from symbayes.steps.display import times, total
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import INDEPENDENCE
 from symbayes.steps.step import Rule, say
-
-
-@operation
-def own_density(draft: Draft, v: Variable, exact: bool = False) -> Factor:
-    """Given its parents. One that is given up to a constant is divided by it where that matters, or if `exact`."""
-    name, density = density_term(draft.setting, v, exact), v.density
-    if divided := needs_constant(draft.setting, v, exact):
-        if not isinstance(v.area, Solved):
-            raise Stuck(say("the constant of {}", name))
-        draft.assume(v.area.conditions, f"The {'density' if v in draft.joint.observed else 'prior'} is proper if {{}}.")
-        density = div(density, v.area.value)
-    return Factor(name, density, v.constraints, (v.span,), v.law, proportional=v.unnormalised and not divided)
 
 
 def state_constant(draft: Draft, v: Variable, exact: bool = False) -> None:
@@ -126,6 +116,11 @@ def likelihood(draft: Draft, unit: Unit, given: bool = True) -> Factor:
 @operation
 def joint_density(draft: Draft, part: Part, exact: bool = False) -> Measure:
     """Prior times likelihood. If `exact`, it is the density of the data too, whatever they are."""
+    if draft.joint.irregular:
+        head, logarithm, local = draft.run(collapsed_likelihood, [v for unit in part.local for v in unit.latent])
+        priors = [replace(draft.run(own_density, v, exact), spans=()) for v in reversed(part.priors)]
+        data = [Factor(head, as_product_of(logarithm))] if priors or not local else []
+        return Measure((*[replace(f, spans=()) if priors else f for f in local], *data, *priors), part.spans, part.data)
     if part.local and not part.priors:  # no unknown is shared, so the other observations do not matter
         return replace(draft.run(_with_latent, part.local[0], True), given=part.data)
     for v in part.priors:

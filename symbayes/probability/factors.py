@@ -14,8 +14,8 @@ from symbayes.algebra.facts import Facts, cases
 from symbayes.algebra.matrices import Domain, Listed, columns, component, det, domain, dot, rows, shape
 from symbayes.algebra.multilinear import entry
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.pieces import Piece, resolved, solved_for
-from symbayes.algebra.plates import Plates
+from symbayes.algebra.pieces import Piece, solved_for
+from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import relations_of
 from symbayes.algebra.substitute import subs
@@ -28,7 +28,7 @@ from symbayes.probability.draft import Draft, Stuck, operation
 from symbayes.probability.field import Field, Moment, indices_of
 from symbayes.probability.measure import Measure
 from symbayes.probability.moments import Moments, moment_term
-from symbayes.probability.updates import Update, normal_mass, standardised
+from symbayes.probability.updates import Update, grouped_sum, normal_mass, standardised
 from symbayes.render.terminal import words
 from symbayes.steps.step import Definition, Step, say
 
@@ -60,7 +60,9 @@ def _moment(draft: Draft, found: Update, statistic: Expr, is_variance: bool) -> 
             entry(law["alpha"], component(statistic.args[0] if type(statistic) is sp.log else statistic)[1]),
             law["alpha"].args,
         )
-        whole = found.member.name("a", resolved(node(sp.Sum, law["alpha"].args[0], limits), found.member.facts))
+        whole = found.member.name(
+            "a", found.member.tables.grand_total(law["alpha"].args[0], Plate(*limits), found.member.facts)
+        )
         if type(statistic) is sp.log:
             return sub(digamma(each), digamma(whole))
         return (
@@ -99,9 +101,9 @@ def summary_under(draft: Draft, found: Update, is_variance: bool) -> Expr:
     t = found.t
     if not shape(t) or domain(t) is Domain.DEFINITE and not is_variance:
         return _moment(draft, found, t, is_variance)
+    assert found.law
     if columns(t) is not ONE:
         raise NoClosedForm(words(say("there is no formula here for the variances of the entries of {}", t)))
-    assert found.law
     plate = found.member.entries()
     if domain(t) is Domain.SIMPLEX:
         each = _moment(draft, found, entry(t, plate.i), is_variance)
@@ -137,4 +139,4 @@ def with_moments(draft: Draft, found: Update, entropy: Expr, moments: Mapping[Mo
     if not found.span.discrete:
         direct = bind(sp.Integral, neg(mul(found.density, log(found.density))), *found.span[:3])
         draft.change(claims=(*draft.setting.claims, Step(direct, opened)))
-    return min((expand(opened), opened, entropy), key=size)
+    return grouped_sum([Piece(Plates(), (), min((expand(opened), opened, entropy), key=size))], draft.facts)

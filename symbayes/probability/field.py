@@ -131,6 +131,7 @@ class Field:
         self.net.tables.taken.add((letter, bool(plates)))
         if weight and not is_variance:
             self.net.tables.weights.add(unindexed(symbol))
+            self.net.tables.chances.update([unindexed(symbol)] * bool(more))
         else:
             shown = term("Var" if is_variance else "E", [statistic], (), symbol)
             draft.change(moments={**draft.setting.moments, unindexed(symbol): shown})

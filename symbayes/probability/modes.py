@@ -10,10 +10,10 @@ from symbayes.algebra.differentiate import diff
 from symbayes.algebra.matrices import Domain, Gradient, Listed, det, domain, dot, inverse, scalar_part, shape
 from symbayes.algebra.multilinear import entry
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.pieces import Piece, resolved
+from symbayes.algebra.pieces import Piece
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import bind, depends, free, names, node
+from symbayes.algebra.trees import depends, free, names, node
 from symbayes.calculus.eliminate import span_of
 from symbayes.calculus.maximise import Place, maximise
 from symbayes.probability.draft import Draft, Stuck, operation, refuse
@@ -84,7 +84,7 @@ def _of_vector(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr:
 def _of_simplex(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr:
     ((plate, count),), t = kernel.natural.items(), m.t
     own, multiplier = entry(t, plate.i), draft.setting.fresh("lambda", "kappa", "nu")
-    whole = m.name(multiplier.name, resolved(bind(sp.Sum, count, *plate), m.facts))
+    whole = m.name(multiplier.name, m.tables.grand_total(count, plate, m.facts))
     draft.aside(
         "Its entries add up to 1. With a Lagrange multiplier {}, the derivative in {} is {}.",
         multiplier,

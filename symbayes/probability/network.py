@@ -22,9 +22,8 @@ from symbayes.algebra.tidy import log_of
 from symbayes.algebra.trees import base_exponent, bind, depends, factors, free, order, outermost, unindexed, walk
 from symbayes.joint.joint import Joint
 from symbayes.joint.variable import Variable
-from symbayes.probability.densities import own_density
 from symbayes.probability.draft import Draft
-from symbayes.probability.parts import density_term
+from symbayes.probability.parts import density_term, own_density
 from symbayes.steps.display import times
 from symbayes.steps.step import Span
 

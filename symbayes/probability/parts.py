@@ -7,17 +7,18 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symbayes.algebra.build import call
+from symbayes.algebra.build import call, div
 from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.trees import depends, free_in, order, unindexed
 from symbayes.joint.joint import Joint
 from symbayes.joint.variable import Variable
-from symbayes.probability.draft import Stuck
+from symbayes.probability.draft import Draft, Stuck, operation
 from symbayes.probability.measure import Factor, Measure, connected, nested
 from symbayes.probability.setting import Setting
 from symbayes.steps.display import Role, Term, over, term, times, total
+from symbayes.steps.outcome import Solved
 from symbayes.steps.step import Span, say
 
 
@@ -48,6 +49,18 @@ def density_term(setting: Setting, v: Variable, exact: bool | None = False) -> T
     moving = [r for r in v.constraints if depends(r.expr, setting.unknowns - {v.symbol})]
     role = Role.LIKELIHOOD if v in setting.joint.observed else Role.PRIOR
     return term(role, [v.symbol], givens(setting, v), times(density, *indicators(moving)))
+
+
+@operation
+def own_density(draft: Draft, v: Variable, exact: bool = False) -> Factor:
+    """Given its parents. One that is given up to a constant is divided by it where that matters, or if `exact`."""
+    name, density = density_term(draft.setting, v, exact), v.density
+    if divided := needs_constant(draft.setting, v, exact):
+        if not isinstance(v.area, Solved):
+            raise Stuck(say("the constant of {}", name))
+        draft.assume(v.area.conditions, f"The {'density' if v in draft.joint.observed else 'prior'} is proper if {{}}.")
+        density = div(density, v.area.value)
+    return Factor(name, density, v.constraints, (v.span,), v.law, proportional=v.unnormalised and not divided)
 
 
 def indicators(relations: Iterable[Relation]) -> list[Expr]:
@@ -103,6 +116,8 @@ class Unit:
 
 
 def units(joint: Joint, variables: Sequence[Variable], outer: Plates = Plates()) -> list[Unit]:
+    if joint.irregular:
+        raise Stuck(say("this question, in a model whose members are read by labels or lags"))
     members = [v for v in variables if v in joint.data or v.plates]
     latent = {v.symbol for v in members if v not in joint.data}
     found = []
@@ -140,6 +155,8 @@ class Part:
 
     def written(self, setting: Setting, exact: bool = False) -> Measure:
         """The likelihoods, then the priors. With `exact`, a proper prior has its constant."""
+        if setting.joint.irregular:
+            raise Stuck(say("this question, in a model whose members are read by labels or lags"))
         terms = [local_term(setting, unit) if self.priors else unit.joint(setting) for unit in self.local]
         terms += [unit.whole(setting) for unit in self.units if unit.observed and (self.priors or not self.local)]
         terms += [density_term(setting, v, exact) for v in reversed(self.priors)]
@@ -155,6 +172,10 @@ def local_term(setting: Setting, unit: Unit) -> Term:
 
 def parts(joint: Joint, wanted: Collection[Expr] = ()) -> list[Part]:
     """The model's independent parts, without the unobserved variables that neither the data nor `wanted` need."""
+    if joint.irregular:
+        shared = [v for v in joint.unknowns if not v.symbol.is_Indexed]
+        own = [Unit(Plates(), v.plates, [], [v], []) for v in joint.unknowns if v.symbol in wanted and v not in shared]
+        return [Part(shared, [], own, tuple(dict.fromkeys(v.name for v in joint.data)))]
     needed, unknowns = set(wanted), {v.symbol for v in joint.unknowns}
     for v in reversed(joint.variables):
         if v.symbol not in unknowns or v.improper or v.symbol in needed:

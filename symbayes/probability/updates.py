@@ -12,6 +12,7 @@ import sympy as sp
 
 from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, separate, sqrt, sub
 from symbayes.algebra.constants import HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO
+from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import cancel_gammas
 from symbayes.algebra.matrices import Domain, Listed, det, domain, dot, inverse, quad, rows, shape, symbol_like
 from symbayes.algebra.nodes import Expr, Hyper, Kind, Phi, Table, With
@@ -21,7 +22,7 @@ from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import NONNEGATIVE, Relation, holds
 from symbayes.algebra.substitute import put, subs, unfold
 from symbayes.algebra.tidy import log_of, shortest
-from symbayes.algebra.trees import bind, depends, free, free_in, node, order, size, terms, unindexed
+from symbayes.algebra.trees import bind, depends, factors, free, free_in, node, order, size, terms, unindexed
 from symbayes.calculus.centred import mass_between
 from symbayes.calculus.integrate import integrate
 from symbayes.calculus.problem import Problem
@@ -99,6 +100,27 @@ def as_products(pieces: Sequence[Piece]) -> Expr:
     for piece in pieces:
         groups.setdefault((piece.plates, piece.mask), []).append(piece.body)
     return times(*[_product(plates, mask, exp(add(*bodies))) for (plates, mask), bodies in groups.items()])
+
+
+def grouped_sum(pieces: Sequence[Piece], facts: Facts) -> Expr:
+    """Their sum, with the terms over the same members together, and those that are counted last."""
+    groups: dict[tuple[Plates, Mask], list[Expr]] = {}
+    for p in pieces:
+        counted = not p.mask and not depends(p.body, p.plates.indices)
+        groups.setdefault((Plates(), ()) if counted else p[:2], []).append(
+            resolved(p.total(), facts) if counted else p.body
+        )
+    totals = [
+        Piece(*key, _with_two_pi(add(*groups[key]))).total() for key in sorted(groups, key=lambda key: not key[0])
+    ]
+    return plus(*totals)
+
+
+def _with_two_pi(e: Expr) -> Expr:
+    for c in (div(part, log(sp.pi)) for part in terms(e) if log(sp.pi) in factors(part)):
+        if mul(c, log(TWO)) in terms(e):
+            e = add(e, neg(mul(c, log(TWO))), neg(mul(c, log(sp.pi))), mul(c, node(sp.log, mul(TWO, sp.pi))))
+    return e
 
 
 def _product(plates: Plates, mask: Mask, e: Expr) -> Expr:
@@ -247,12 +269,11 @@ def _normal(draft: Draft, found: Update, kernel: Kernel) -> Update:
     precision, pull = mul(-TWO, kernel.natural[power(t, TWO)]), kernel.natural.get(t, ZERO)
     _needs(draft, m, [Relation(precision)])
     var = m.name("v", div(ONE, precision))
-    mean = m.name("m", min((mul(var, pull), shortest(div(pull, precision), m.facts)), key=size))
+    centre = shortest(div(pull, precision), m.facts)
+    mean = m.name("m", min((mul(var, pull), centre), key=size))
     law, log_total = (
         Normal(mean, var=var),
-        add(
-            div(power(pull, TWO), mul(TWO, precision)), mul(HALF, sub(log(mul(TWO, sp.pi)), log_of(precision, m.facts)))
-        ),
+        add(mul(HALF, precision, power(centre, TWO)), mul(HALF, sub(log(mul(TWO, sp.pi)), log_of(precision, m.facts)))),
     )
     if INFINITE.issuperset((lo, hi)):
         return replace(found, density=law.density(t), law=law, log_total=log_total)
@@ -356,16 +377,27 @@ def collapsed(draft: Draft, net: Network, v: Variable) -> tuple[Network, Update]
     draft.chain(term("Z", (), (), kernel, below=m.t)).equals(
         as_product_of(m.tables.named(log_total, m.plates, m.facts, False)), Rule("the constant of that distribution")
     )
-    gained = [Piece(Plates(), (), log_total), *found.constants]
+    gained = [Piece(Plates(), (), unfold(found.log_total, Kind.PARAMETER)), *found.constants]
     gained = [Piece(Plates((*m.plates, *p.plates)), p.mask, p.body) for p in gained]
-    kept = [p for p in net.pieces if name not in p.symbols]
-    kept += [p for p in net.terms_of(p for p in net.pieces if name in p.symbols) if name not in p.symbols]
-    pieces = (*kept, *all_settled((part for p in gained for part in p.terms()), draft.facts))
+    gained += [p for p in net.terms_of(p for p in net.pieces if name in p.symbols) if name not in p.symbols]
+    gained = [p.of(resolved(unfold(p.body), m.facts)) if p.plates == m.plates else p for p in _one_fraction(m, gained)]
+    pieces = (
+        *[p for p in net.pieces if name not in p.symbols],
+        *all_settled((part for p in gained for part in p.terms()), draft.facts),
+    )
     whole = node(sp.exp, plus(*[p.total() for p in pieces]))
     draft.change(
         claims=(*draft.setting.claims, Step(net.whole, times(whole, m.plates.bind(sp.Product, found.density))))
     )
     return replace(net, pieces=pieces, whole=whole), found
+
+
+def _one_fraction(m: Member, pieces: list[Piece]) -> list[Piece]:
+    """With the member's own rational terms as one, since large parts of those cancel."""
+    own = [p.of(e) for p in pieces if p[:2] == (m.plates, ()) for e in terms(p.body)]
+    rational = [p for p in own if not p.body.has(sp.log, sp.Sum)]
+    together = Piece(m.plates, (), shortest(add(*[p.body for p in rational]), m.facts))
+    return [together, *[p for p in own if p not in rational], *[p for p in pieces if p[:2] != (m.plates, ())]]
 
 
 def as_product_of(logarithm: Expr) -> Expr:

@@ -54,16 +54,25 @@ class Question(Draft):
     ) -> Measure:
         """In terms of prior times likelihood, which is returned: that of the wanted unknowns or, if `exact`, all of it."""
         found = [part for part in parts(self.joint, wanted) if exact or part.has(wanted)]
-        written = Measure.product([part.written(self.setting, exact) for part in found])
+        irregular = self.joint.irregular  # then the definition has an integral for each of many members
+        written = (
+            Measure((), found[0].spans)
+            if irregular
+            else Measure.product([part.written(self.setting, exact) for part in found])
+        )
 
         @operation
         def simpler(draft: Draft) -> Answer:
             joint = Measure.product([draft.run(joint_density, part, exact) for part in found])
             joint = draft.run(partly_integrated, joint, wanted)
-            gained = len(joint.spans) < len(written.spans) or any(u.latent for part in found for u in part.units)
+            gained = (
+                irregular
+                or len(joint.spans) < len(written.spans)
+                or any(u.latent for part in found for u in part.units)
+            )
             return answer(joint if gained else written) or Answer(None)
 
-        self.define(answer(written))
+        self.define(None if irregular else answer(written))
         self._simpler = partial(simpler, self.setting)
         return written
 
@@ -174,13 +183,13 @@ class Question(Draft):
     def given_up(self, title: str, stuck: Stuck) -> NoClosedForm:
         self.aside("No closed form was found for {}.", stuck.what)
         message, answer = words(say("no closed form was found for {}", stuck.what)), self.definition
-        if answer is None:
-            return NoClosedForm(message, self.finished(title, Answer(None)))
         with time_limit(), contextlib.suppress(Stuck):
-            if self._simpler:
+            if self._simpler and (answer or self.joint.irregular):
                 simpler = self._simpler()
                 self.assume(simpler.setting.needed)
                 answer = replace(simpler.value, numerical=True)
+        if answer is None or answer.formula is None:
+            return NoClosedForm(message, self.finished(title, Answer(None)))
         return NoClosedForm(message + "; given numbers, it can be evaluated numerically", self.finished(title, answer))
 
 

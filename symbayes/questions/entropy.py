@@ -16,12 +16,11 @@ from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError
 from symbayes.joint.source import Source, one_variable
 from symbayes.numeric.integrands import nesting
-from symbayes.probability.densities import own_density
 from symbayes.probability.draft import Draft, Stuck, refuse
 from symbayes.probability.expect import by_linearity, linear_terms
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.moments import quoted_means
-from symbayes.probability.parts import indicators
+from symbayes.probability.parts import indicators, own_density
 from symbayes.questions.asking import Question, answered, densities_only, setting_of
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Label, Term, over, term, times

@@ -74,7 +74,7 @@ def maximised(
     if prior:
         q.define_by(variables, by_posterior)
     else:
-        q.define(defined(log_likelihood_as_written(q.setting, variables)))
+        q.define(None if q.joint.irregular else defined(log_likelihood_as_written(q.setting, variables)))
         q.change(stated=tuple(r for r in q.setting.stated if not depends(r.expr, variables)))
     objective = q.run(log_posterior if prior else log_likelihood, variables)
     q.define(defined(objective))

@@ -24,8 +24,9 @@ from symbayes.joint.variable import Variable
 from symbayes.numeric.accuracy import ENOUGH, by_formula, error, may_cancel
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Point, Tensor, Unevaluable
-from symbayes.probability.densities import own_density, sample_of
+from symbayes.probability.densities import sample_of
 from symbayes.probability.draft import Stuck
+from symbayes.probability.parts import own_density
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question, densities_only, scalars_only
 

@@ -14,11 +14,11 @@ from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula
 from symbayes.joint.variable import Variable
-from symbayes.probability.densities import joint_density, own_density
+from symbayes.probability.densities import joint_density
 from symbayes.probability.draft import Draft, operation
 from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
-from symbayes.probability.parts import density_term, parts
+from symbayes.probability.parts import density_term, own_density, parts
 from symbayes.probability.recognise import recognise
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question

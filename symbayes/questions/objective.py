@@ -21,6 +21,7 @@ from symbayes.probability.condition import posterior
 from symbayes.probability.densities import bounds_from, joint_density, observation, sample_of, state_identities
 from symbayes.probability.draft import Draft, operation
 from symbayes.probability.expect import linear_terms
+from symbayes.probability.likelihoods import collapsed_likelihood
 from symbayes.probability.measure import Measure
 from symbayes.probability.parts import observations, parts
 from symbayes.probability.setting import Setting
@@ -59,6 +60,9 @@ def log_likelihood_as_written(setting: Setting, variables: list[Expr]) -> Object
 
 @operation
 def log_likelihood(draft: Draft, variables: list[Expr]) -> Objective:
+    if draft.joint.irregular:
+        _, formula, _ = draft.run(collapsed_likelihood)
+        return Objective(term("ell", variables, (), formula), formula, variables, draft.setting.support(variables))
     written = log_likelihood_as_written(draft.setting, variables)
     shown, reduced, bounds, samples = [], [], list[Relation](), []
     for unit in observations(draft.joint):

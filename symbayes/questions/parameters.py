@@ -50,7 +50,9 @@ def _parameters(joint: Joint, kept: list[Variable], given: Sequence[Formula]) ->
     asked = [joint.source.expression(g, joint.symbols.copy()) for g in given]
     asked = asked or [d.symbol for d in joint.source.declared if stem(d.symbol).name in names]
     if indexed := [s for s in joint.constants if s in joint.ranges and (s in asked or not used)]:
-        raise ModelError(f"`{indexed[0]}` has an index; this question is about parameters that have none ({choices})")
+        raise ModelError(
+            f"`{indexed[0]}` has an index; this question is about parameters that have none ({choices}); ask for em({indexed[0]})"
+        )
     if not asked:
         raise ModelError(f"say which parameters are unknown; the data depend on {choices}")
     for e, g in zip(asked, given or asked):

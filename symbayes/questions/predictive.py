@@ -19,11 +19,10 @@ from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula
 from symbayes.joint.variable import Variable
 from symbayes.probability.condition import under_posterior
-from symbayes.probability.densities import own_density
 from symbayes.probability.draft import Draft
 from symbayes.probability.expect import expect
 from symbayes.probability.measure import Factor, Measure, nested
-from symbayes.probability.parts import indicators, observations
+from symbayes.probability.parts import indicators, observations, own_density
 from symbayes.probability.recognise import recognise
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question

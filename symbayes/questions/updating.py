@@ -21,14 +21,13 @@ from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.joint.variable import Variable
 from symbayes.probability.condition import condition, posterior
-from symbayes.probability.densities import own_density
 from symbayes.probability.draft import Draft
 from symbayes.probability.forms import is_normal
 from symbayes.probability.gain import by_gain, design_of
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.moments import Moments
 from symbayes.probability.naming import centre_names
-from symbayes.probability.parts import as_written
+from symbayes.probability.parts import as_written, own_density
 from symbayes.probability.recognise import recognise
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
