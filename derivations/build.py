@@ -15,6 +15,7 @@ HERE = Path(__file__).parent
 TOPICS = (
     "hypotheses", "normal_mean", "billiard_ball", "model_choice", "filtering", "choosing_priors",
     "asymptotic_posterior", "gibbs_sampling", "regression", "multivariate", "sampling_distributions", "decisions",
+    "eight_schools", "normal_mixture", "topic_model",
 )  # fmt: skip
 
 

@@ -10,7 +10,7 @@ model = sb.Model({mu: sb.Normal(m, sd=s), v: sb.InverseGamma(a, b), y[i]: sb.Nor
 
 notes = sb.Document("Towards Markov chain Monte Carlo")
 notes.text("With independent priors on the mean and the variance, a Gibbs sampler draws from these two in turn.")
-notes.add(*model.gibbs().values())
+notes.add(model.gibbs())
 
 if __name__ == "__main__":
     print(notes)

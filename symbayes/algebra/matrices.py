@@ -497,3 +497,8 @@ def entry_sign(e: Expr, facts: Facts) -> int:
 
 
 CONSTRUCTORS.update({Dot: dot, Flip: transpose, Inverse: inverse, Det: det, Quad: quad, Trace: trace, Total: entry_sum})
+
+
+def is_entry(e: Expr) -> bool:
+    """Of a vector that has a name."""
+    return bool((own := component(e)) and (own[0].is_Atom or own[0].is_Indexed))

@@ -43,6 +43,7 @@ class Tables:
     taken: set[tuple[str, bool]]  # each letter, and whether it has indices
     unknowns: set[Expr]
     weights: set[Expr] = field(default_factory=set)  # the names of probabilities that take the place of masks
+    derived: set[Expr] = field(default_factory=set)  # the unknowns that are no variables of the model
     chances: set[Expr] = field(default_factory=set)  # those of them that add up to 1 over their last index
     known: dict[object, Table] = field(default_factory=dict)
 
@@ -81,10 +82,12 @@ class Tables:
         x = div(piece.body, weight)
         if x is ONE:
             return self._table(piece, plates, "n c m" if weight is ONE else "N M")
-        if not x.is_Indexed or shape(x) or x.base in self.unknowns:
+        own = x.is_Indexed and x.base in self.unknowns
+        plain = own and means and not (piece.mask or x.base in self.derived) and x.indices == piece.plates.indices
+        if not x.is_Indexed or shape(x) or own and not (plain and weight is ONE):
             square = base_exponent(x)[1] == TWO or type(x) is Quad or shape(x) and rows(x) == columns(x)
             return self._table(piece, plates, "S R Q" if square else "T U H")
-        if facts.is_integer(x) or not (means and (piece.mask or weight is not ONE)) or _omitted(piece):
+        if facts.is_integer(x) or not (means and (piece.mask or weight is not ONE or own)) or _omitted(piece):
             return self._table(piece, plates, "s t u")
         count = self._named(resolved(piece.of(weight).total(), facts, self.weights), plates, facts, False)
         mean = self.define(node(Average, piece.total(), count), plates, f"{x.base}_bar", Kind.STATISTIC)

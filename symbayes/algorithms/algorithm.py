@@ -190,7 +190,7 @@ def chances_of(u: Update, head: str) -> Pair:
 
 
 def comment(u: Update) -> str:
-    return u.law.name if u.law else "each value in turn"
+    return u.law.name if u.law else "each value in turn" if u.is_listed else "as derived"
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

@@ -6,6 +6,7 @@ import contextlib
 import graphlib
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,7 @@ from symbayes.algebra.matrices import Domain, Listed, domain
 from symbayes.algebra.multilinear import entry
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.pieces import Piece
-from symbayes.algebra.plates import Plates
+from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.trees import free, node, unindexed
 from symbayes.algorithms.algorithm import for_each, generator, watched
@@ -174,6 +175,8 @@ class EM(Ascent):
     def _box(self, q: Question) -> None:
         def line(u: Update) -> Text:
             e = self._estimates[u.t]
+            if type(e) is Listed:
+                u = replace(u, member=replace(u.member, plates=Plates((*u.member.plates, Plate(*e.args[1])))))
             return for_each(
                 u, say("Maximise {} numerically", u.head) if e is None else say("Set {}", _assignment(u.t, e))
             )
@@ -228,7 +231,9 @@ class EM(Ascent):
         )
         with watched():
             before, after = itertools.islice(self._function(self._started(generator(0), point)), 2)
-        if not all(np.isfinite(after[s]).all() for s in self._parameters) or not np.isfinite(before["log_likelihood"]):
+        if not all(np.isfinite(after[s]).all() for s in self._parameters) or not np.isfinite(
+            before["log_likelihood"] + after["log_likelihood"]
+        ):
             self._degenerate(before, after)
         return {s.name: after[s] for s in self._parameters}
 

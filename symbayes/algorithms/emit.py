@@ -124,6 +124,9 @@ class Emitter(Indexer):
     def _leaf(self, e: Expr, scope: Scope) -> Code:
         return scope[e].code if e in scope else self.member(*self.stored(e, scope), scope)
 
+    def _plus(self, e: Expr, scope: Scope) -> Code:
+        return self.code(add(*e.args), scope)
+
     def _mul(self, e: Expr, scope: Scope) -> Code:
         switches, rest = ([f for f in factors(e) if (type(f) is Holds) == side] for side in (True, False))
         if NEVER in rest:

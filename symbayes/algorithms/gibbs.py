@@ -142,6 +142,6 @@ class Gibbs(Algorithm):
 def _line(u: Update) -> Text:
     if u.values:
         return for_each(u, say("Draw {} with {}", u.t, chances_of(u, "P")))
-    if u.law and has_draw(u):
-        return for_each(u, say("Draw {}", Law(u.t, (), u.law)))
+    if has_draw(u):
+        return for_each(u, say("Draw {}", Law(u.t, (), u.law) if u.law else u.through))
     return for_each(u, say("Move {} by a slice step on {}", u.t, u.head))

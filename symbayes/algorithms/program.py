@@ -144,6 +144,7 @@ class Program(Emitter):
         self.moving = {self.arrays[s].name for s in state} | {"value", "rng", "start", "chances", "log_total"}
         self.top, self.body, self.depth = list[str](), list[str](), 0
         self.in_place: set[str] = set()
+        self.named: set[Expr] = set()  # the formulas of tables
         self.tables: dict[Hashable, tuple[Stored, frozenset[str]]] = {}  # each with the arrays that it was made from
         self.loop: _Loop | None = None
 
@@ -185,7 +186,8 @@ class Program(Emitter):
         self.depth -= 1
 
     def kept(self, e: Expr, code: Code) -> Code:
-        if not (e.is_Function or type(e) in (sp.Sum, Inverse)) or not code.axes or _words(code.text) & self.moving:
+        is_whole = type(e) is sp.Sum and e not in self.named
+        if not (e.is_Function or type(e) is Inverse or is_whole) or not code.axes or _words(code.text) & self.moving:
             return code
         if code.text not in self.identifiers:
             inner = next((s.base.name for s in walk(e) if s.is_Indexed), "")
@@ -216,13 +218,12 @@ class Program(Emitter):
             plates = Plates(p for p in table.plates if p.i not in fixed)
             with self._before_loop(not in_loop):
                 scope, axes = self.over(plates, fixed)
+                self.named.add(table.value)
                 text = self.matrix(table.value, scope, axes).text
                 name = self.identifier(key, "_".join([table.label, "".join(i.name for i in plates.indices)]).strip("_"))
                 if _words(text) & self.moving:
                     self.moving.add(name)
                     self.line(f"{name} = {text}")
-                elif text.isidentifier():
-                    name = text
                 elif f"{name} = {text}" not in self.top:
                     self.top.append(f"{name} = {text}")
             sources = frozenset(self.arrays[s].name for s in free(table) if s in self.arrays)

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Mapping
 
 import sympy as sp
 
-from symbayes.algebra.build import sqrt, sub
+from symbayes.algebra.build import div, sqrt, sub
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.matrices import Domain, domain, rows, shape, symbol_like, with_shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.trees import unindexed
+from symbayes.algebra.trees import base_exponent, unindexed
 from symbayes.algorithms.indexing import Stored
 from symbayes.algorithms.program import Formula, Site, Task
+from symbayes.distributions.scalar import Normal
 from symbayes.errors import NoClosedForm
 from symbayes.probability.field import Moment, indices_of
 from symbayes.probability.updates import Update
@@ -34,6 +35,7 @@ DRAWS = {
     "Beta": ("draw_beta(rng, {}, {}, {size})", "a", "b"),
     "Uniform": ("rng.uniform({}, {}, {size})", "a", "b"),
     "Pareto": ("np.multiply({}, 1 + rng.pareto({}, {size}))", "minimum", "shape"),
+    "Binomial": ("rng.binomial({}, {}, {size})", "n", "p"),
     "Poisson": ("rng.poisson({}, {size})", "rate"),
     "NegativeBinomial": ("rng.negative_binomial({}, {}, {size})", "r", "p"),
     "MultivariateNormal": ("draw_normal_vector(rng, {}, {})", "mean", "cov"),
@@ -61,7 +63,10 @@ def _log_weights(site: Site, u: Update) -> str:
 
 
 def has_draw(u: Update) -> bool:
-    return u.is_listed or bool(u.law and u.law.with_parts()[0].name in DRAWS) and not (shape(u.t) and rows(u.t) is ONE)
+    law = u.through.distribution if u.through else u.law
+    if u.is_listed or law is None or shape(u.t) and rows(u.t) is ONE:
+        return u.is_listed
+    return law.parts[0].family is Normal if law.parts else law.name in DRAWS
 
 
 def drawing(u: Update) -> Task:
@@ -75,16 +80,18 @@ def drawing(u: Update) -> Task:
             site.assign(name, f"draw_label(rng, {_log_weights(site, u)})" + f" + {site.code(shift)}" * bool(shift))
 
         return _task(u, [name], _weights(u), write)
-    assert u.law
-    if u.law.parts:
-        law = u.law.parts[0]
-        template, arguments = (
-            "draw_truncated_normal(rng, {}, {}, {}, {}, {size})",
-            [law["mean"], sqrt(law["var"]), *u.span[1:3]],
-        )
+    law = u.through.distribution if u.through else u.law
+    assert law
+    if law.parts:
+        template = "draw_truncated_normal(rng, {}, {}, {}, {}, {size})"
+        arguments = [law.parts[0]["mean"], sqrt(law.parts[0]["var"]), *u.span[1:3]]
     else:
-        template, *letters = DRAWS[u.law.name]
-        arguments = [with_shape(read(text, u.law.letters()), rows(u.t), ONE) for text in letters]
+        template, *letters = DRAWS[law.name]
+        arguments = [with_shape(read(text, law.letters()), rows(u.t), ONE) for text in letters]
+    if u.through:
+        base, k = base_exponent(u.through.variable)
+        template = f"({template}) ** ({{}})" if base == u.t else template + " + ({})"
+        arguments.append(div(ONE, k) if base == u.t else sub(u.t, u.through.variable))
     return _task(
         u, [name], arguments, lambda site: site.give(template.format(*map(site.code, arguments), size=site.size))
     )

@@ -122,13 +122,9 @@ def entropy_under(field: Field, found: Update) -> Expr:
         return mul(HALF, add(log(det(found.law["cov"])), mul(rows(t), add(ONE, log(mul(TWO, sp.pi))))))
     facts = m.facts.given([r for _, r in found.law.requirements()] if found.law else ())
     log_density = sub(found.log_kernel, found.log_total) if shape(t) else log_of(found.density, facts)
-    own = Piece(Plates(), (), log_density).terms()
-    return neg(
-        add(
-            *[p.total() for p in field.expected([p for p in own if t in p.symbols], facts)],
-            *[p.total() for p in own if t not in p.symbols],
-        )
-    )
+    own = [p.of(neg(p.body)) for p in Piece(Plates(), (), log_density).terms()]
+    pieces = [*field.expected([p for p in own if t in p.symbols], facts), *[p for p in own if t not in p.symbols]]
+    return grouped_sum(pieces, facts) if shape(t) else add(*[p.total() for p in pieces])
 
 
 def with_moments(draft: Draft, found: Update, entropy: Expr, moments: Mapping[Moment, Expr]) -> Expr:

@@ -128,6 +128,7 @@ class Field:
             [unindexed(symbol)],
         )
         self.net.tables.unknowns.add(unindexed(symbol))
+        self.net.tables.derived.add(unindexed(symbol))
         self.net.tables.taken.add((letter, bool(plates)))
         if weight and not is_variance:
             self.net.tables.weights.add(unindexed(symbol))
@@ -148,6 +149,7 @@ class Field:
             self.draft.change(ranges={**self.draft.setting.ranges, **({name: plates} if plates else {})})
             self.draft.know(new=[name])
             self.net.tables.unknowns.add(name)
+            self.net.tables.derived.add(name)
         return node(sp.Indexed, name, *t.indices) if plates else name
 
     def mean(self, s: Expr) -> Expr:

@@ -184,8 +184,12 @@ def with_bounds(m: Member, pieces: Iterable[Piece]) -> tuple[Span, list[Piece]]:
         end = whole_limit(end, lower, allowed.sign == POSITIVE, m.facts) if m.span.discrete else end
         end = node(Cases, end, holds(others), -sp.oo if lower else sp.oo) if others else end
         ends[lower].append(piece.plates.bind(SampleMax if lower else SampleMin, end))
-    lo, hi = (
-        m.name(letter, call(kind, *[e for e in ends[lower] if e not in INFINITE] or ends[lower]))
-        for letter, kind, lower in (("l", sp.Max, True), ("h", sp.Min, False))
-    )
+    lo, hi = (m.name(letter, _tightest(ends[lower], lower, m.facts)) for letter, lower in (("l", True), ("h", False)))
     return m.span._replace(lo=lo, hi=hi), rest
+
+
+def _tightest(ends: list[Expr], lower: bool, facts: Facts) -> Expr:
+    """The first is the member's own end, which the others may make needless."""
+    own, *others = ends
+    needless = own in INFINITE or any(facts.at_most(*((own, e) if lower else (e, own))) for e in others)
+    return call(sp.Max if lower else sp.Min, *(others if others and needless else ends))

@@ -9,7 +9,7 @@ from symbayes.algebra.constants import INFINITE, ONE, TWO, ZERO
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.matrices import Domain, Gradient, Listed, det, domain, dot, inverse, scalar_part, shape
 from symbayes.algebra.multilinear import entry
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Expr, Kind, Table
 from symbayes.algebra.pieces import Piece
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.tidy import tidy
@@ -22,7 +22,7 @@ from symbayes.probability.network import Network
 from symbayes.probability.updates import Update, at_member
 from symbayes.steps.display import Term, at, plus, slope
 from symbayes.steps.rules import DIFFERENTIATE
-from symbayes.steps.step import Definition, Proportion, Span, Step, say
+from symbayes.steps.step import Definition, Pair, Proportion, Span, Step, say
 
 
 @operation
@@ -83,15 +83,16 @@ def _of_vector(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr:
 
 def _of_simplex(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr:
     ((plate, count),), t = kernel.natural.items(), m.t
-    own, multiplier = entry(t, plate.i), draft.setting.fresh("lambda", "kappa", "nu")
-    whole = m.name(multiplier.name, m.tables.grand_total(count, plate, m.facts))
+    own, whole = entry(t, plate.i), m.tables.grand_total(count, plate, m.facts)
+    whole = m.tables.define(whole, m.plates, "lambda kappa nu", Kind.PARAMETER)
+    rate = sub(div(count, own), multiplier := Table.made(whole.label, whole.value, Kind.DESCRIBED, whole.plates))
     draft.aside(
-        "Its entries add up to 1. With a Lagrange multiplier {}, the derivative in {} is {}.",
-        multiplier,
-        own,
-        sub(div(count, own), multiplier),
+        "Its entries add up to 1. With a Lagrange multiplier {}, the derivative in {} is {}.", multiplier, own, rate
     )
-    draft.say("That is 0 where each entry is in proportion to its coefficient, and their sum fixes the multiplier:")
+    draft.aside(
+        "That is 0 where each entry is in proportion to its coefficient, and their sum fixes {}.",
+        Pair(whole, "=", whole.value),
+    )
     return node(Listed, div(count, whole), node(sp.Tuple, *plate))
 
 

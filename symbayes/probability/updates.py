@@ -12,6 +12,7 @@ import sympy as sp
 
 from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, separate, sqrt, sub
 from symbayes.algebra.constants import HALF, INFINITE, MINUS_ONE, ONE, TWO, ZERO
+from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import cancel_gammas
 from symbayes.algebra.matrices import Domain, Listed, det, domain, dot, inverse, quad, rows, shape, symbol_like
@@ -22,7 +23,19 @@ from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import NONNEGATIVE, Relation, holds
 from symbayes.algebra.substitute import put, subs, unfold
 from symbayes.algebra.tidy import log_of, shortest
-from symbayes.algebra.trees import bind, depends, factors, free, free_in, node, order, size, terms, unindexed
+from symbayes.algebra.trees import (
+    base_exponent,
+    bind,
+    depends,
+    factors,
+    free,
+    free_in,
+    node,
+    order,
+    size,
+    terms,
+    unindexed,
+)
 from symbayes.calculus.centred import mass_between
 from symbayes.calculus.integrate import integrate
 from symbayes.calculus.problem import Problem
@@ -38,7 +51,7 @@ from symbayes.probability.kernels import Kernel, Member, is_normal_kernel, kerne
 from symbayes.probability.measure import Factor
 from symbayes.probability.network import NEVER, Network, is_binary
 from symbayes.render.terminal import words
-from symbayes.steps.display import Role, Term, over, plus, term, times
+from symbayes.steps.display import Role, Term, at, over, plus, term, times
 from symbayes.steps.outcome import Diverges
 from symbayes.steps.rules import INSERT_DENSITIES, collecting, completing
 from symbayes.steps.step import Definition, Distributed, Law, Pair, Proportion, Rule, Span, Step, say
@@ -58,6 +71,7 @@ class Update:
     values: Plate | None = None
     either: tuple[Expr, Expr] | None = None  # the log kernel at 0 and at 1, if those are all the values
     head: Any = None
+    through: Law | None = None  # that of a power or a shift of the member, which has none of its own
 
     @property
     def t(self) -> Expr:
@@ -246,6 +260,16 @@ def _by_kernel(chain: Chain, m: Member, pieces: list[Piece], head: Term) -> Upda
         )
     if found.law is None:
         draft.mark_result()
+        if found.through:
+            of, _, law = found.through
+            draft.aside("That is, {}.", Law(of, head.label.given, law))
+            slope = ONE if span.discrete else call(sp.Abs, diff(of, t))
+            draft.change(
+                claims=(
+                    *draft.setting.claims,
+                    Step(found.density, times(at(law.density(u := sp.Dummy()), {u: of}), slope)),
+                )
+            )
         return found
     draft.say(
         f"This is the kernel of {found.law.with_parts()[0].family.spoken} distribution"
@@ -316,6 +340,12 @@ def _by_integral(draft: Draft, found: Update, kernel: Kernel) -> Update:
     _needs(draft, m, outcome.conditions)
     law = outcome.law if outcome.of is None else None
     density = law.density(t) if law else div(exp(kernel.log), outcome.value)
+    if (
+        outcome.law
+        and outcome.of
+        and (t not in free(sub(outcome.of, t)) or base_exponent(outcome.of)[0] == t and lo is ZERO)
+    ):
+        found = replace(found, through=Law(outcome.of, (), outcome.law))
     return replace(found, density=density, law=law, log_total=log_of(outcome.value, m.facts.given(outcome.conditions)))
 
 

@@ -164,7 +164,7 @@ class Composer:
             text = item.text if isinstance(item, (Aside, Recalled)) else item if isinstance(item, Text) else None
             text = text if detail == "full" or isinstance(item, Aside) else None
             if isinstance(item, Heading):
-                self.blocks.append(Title(item.title))
+                self.blocks += [] if isinstance(after, Procedure) else [Title(item.title)]
             elif text is not None:
                 if isinstance(after, list) and not text.words.endswith("."):  # the sentence runs on into the display
                     self._introduce_statistics([after[0].left, *[step.right for step in after]])

@@ -10,7 +10,7 @@ from symbayes.algebra import nodes
 from symbayes.algebra.build import add, div, mul, neg, sub
 from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.conversion import sides
-from symbayes.algebra.matrices import Linear, shape
+from symbayes.algebra.matrices import Linear, is_entry, shape
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.pieces import masked, solved_for
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
@@ -103,7 +103,7 @@ def function_box(pen: Pen, e: Expr) -> Box:
             return letter("e") if args[0] is ONE else Scripts(pen.notation.head("e"), None, exponent)
         return row(word("exp"), Fence(pen(args[0])))
     if kind in (sp.log, sp.sin, sp.cos, sp.tan) and (
-        (args[0].is_Atom and not (args[0].is_Rational and args[0].q > 1))
+        ((args[0].is_Atom or is_entry(args[0])) and not (args[0].is_Rational and args[0].q > 1))
         or type(args[0]) in (sp.gamma, sp.beta, sp.binomial)
         or isinstance(args[0], Term)
     ):

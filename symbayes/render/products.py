@@ -9,7 +9,7 @@ import sympy as sp
 
 from symbayes.algebra.build import add, div, mul, neg, power
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO
-from symbayes.algebra.matrices import Monomial, Quad, Total, shape
+from symbayes.algebra.matrices import Monomial, Quad, Total, is_entry, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name, Squared
 from symbayes.algebra.trees import base_exponent, coefficient, factors, free, looks_negative, node, order, size, walk
 from symbayes.render.boxes import Box, Fence, Fraction, Glyph, Root, Row, Scripts, height
@@ -181,7 +181,11 @@ def raised(pen: Pen, base: Expr, k: Expr) -> Box:
     box = pen(base)
     if k is ONE:
         return box
-    simple = base.is_Atom and not (base.is_Rational and (base.q > 1 or base.p < 0)) and not isinstance(box, Row)
+    simple = (
+        (base.is_Atom or is_entry(base))
+        and not (base.is_Rational and (base.q > 1 or base.p < 0))
+        and not isinstance(box, Row)
+    )
     if isinstance(box, Scripts) and box.above is None and simple:
         return Scripts(box.base, box.below, pen.small(k))
     closed = isinstance(box, Fence) or (
