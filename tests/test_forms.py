@@ -144,3 +144,29 @@ def test_a_pooled_t_statistic():
     model = sb.Model.parse("x[i] ~ Normal(a, var=v) for i in 1..n; y[j] ~ Normal(a, var=v) for j in 1..m")
     pooled = "(sum((x[i] - x_bar)^2 for i in 1..n) + sum((y[j] - y_bar)^2 for j in 1..m))/(n + m - 2)"
     close(model.distribution(f"(x_bar - y_bar)/sqrt({pooled}*(1/n + 1/m))"), stats.t(7).pdf(1.2), n=4, m=5, u=1.2)
+
+
+def test_ranks_that_are_related_stay_apart():
+    uniform = sb.Model.parse("x[i] ~ Uniform(0, 1) for i in 1..n")
+    assert uniform.mean("order(x, k + 1) - order(x, k)").evaluate(n=5, k=2) == pytest.approx(1 / 6)
+
+
+def test_sums_over_components():
+    close(NORMAL.mean("sum(x[j]^2 + 2*x[j] for j in 1..d)"), np.trace(S) + M @ M + 2 * M.sum(), m=M, S=S)
+    with pytest.raises(sb.NoClosedForm):
+        NORMAL.mean("sum(exp(x[j]) for j in 1..d)")
+    with pytest.raises(sb.ModelError, match="declare w as a vector"):
+        NORMAL.mean("x", given=["A*x == w"])
+
+
+def test_events_in_two_dice():
+    dice = sb.Model.parse("x ~ DiscreteUniform(1, 6); y ~ DiscreteUniform(1, 6)")
+    x, y = np.indices((6, 6)) + 1
+    close(dice.probability("x > y"), np.mean(x > y))
+    close(dice.mean("max(x, y)", given=["x + y >= 8"]), np.maximum(x, y)[x + y >= 8].mean())
+    close(sb.Model.parse("x ~ Bernoulli(p)").probability("abs(x) > u"), 0.3, p=0.3, u=0)
+
+
+def test_a_quantile_keeps_clear_of_the_conditions_letters():
+    found = sb.Model.parse("x ~ Exponential(rate=1)").quantile("x", "p", given=["x < c"])
+    close(found, stats.truncexpon(2).ppf(0.3), c=2, p=0.3)

@@ -93,10 +93,10 @@ def test_each_group_may_have_a_vector_of_its_own():
 @pytest.mark.parametrize(
     "text, complaint",
     [
-        ("y[i, j] ~ Poisson(1) for i in 1..n", "only index allowed here is `i`"),
+        ("y[i, j] ~ Poisson(1) for i in 1..n", "has a range of its own"),
         ("y[i] ~ Poisson(1) for i in 1..n, j in 1..m", r"write `y\[i, j\]`"),
-        ("y[i, i] ~ Poisson(1) for i in 1..n", "each once"),
-        ("y[i, j] ~ Poisson(x[i] + x[i, j]) for i in 1..n, j in 1..m", "use two names"),
+        ("y[i, i] ~ Poisson(1) for i in 1..n", "has a range of its own"),
+        ("y[i, j] ~ Poisson(x[i] + x[i, j]) for i in 1..n, j in 1..m", "the same number of indices"),
     ],
 )
 def test_indices_that_do_not_fit_are_explained(text, complaint):

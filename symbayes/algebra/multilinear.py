@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 
 from symbayes.algebra.build import CONSTRUCTORS, OPENERS, add, div, mul, separate, sub
-from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
+from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.functions import is_at
 from symbayes.algebra.matrices import (
     Diag,
@@ -31,6 +31,7 @@ from symbayes.algebra.matrices import (
     Vec,
     chain_of,
     columns,
+    component,
     determinant,
     dot,
     entry_sum,
@@ -45,10 +46,10 @@ from symbayes.algebra.matrices import (
     written_matrix,
 )
 from symbayes.algebra.nodes import Expr, Labelled
-from symbayes.algebra.polynomial import collect, is_zero, together
+from symbayes.algebra.polynomial import collect, expand, is_zero, together
 from symbayes.algebra.relations import Relation, less
 from symbayes.algebra.substitute import put, rebuild
-from symbayes.algebra.trees import depends, factors, free, memo, node, order, size, terms, walk
+from symbayes.algebra.trees import base_exponent, depends, factors, free, memo, node, order, size, terms, walk
 from symbayes.errors import ModelError
 
 Cells = list[list[Expr]]
@@ -279,7 +280,7 @@ def part_of(e: Expr, places: Sequence[Expr | tuple[Expr, Expr]]) -> Expr:
         )
     pickers = [
         transpose(node(OneHot, p, n)) if not isinstance(p, tuple) else node(Eye, n) if p == (ONE, n) else node(Pick, *p, n)
-        for p, n in zip(places, shape(e) or ())
+        for p, n in zip(places[: 1 + (columns(e) is not ONE)], shape(e) or ())
     ]  # fmt: skip
     for relation in ranges_of_parts(sp.Tuple(*pickers))[0]:
         if relation.expr.is_Number and (relation.expr < 0 or not relation.expr.is_Integer):
@@ -399,3 +400,22 @@ def _opened_square(form: Expr, variables: Collection[Expr]) -> Expr:
 
 
 OPENERS[Quad] = _opened_square
+
+
+def total_of_entries(e: Expr, j: Expr, count: Expr) -> Expr | None:
+    """The sum over j of what is at most quadratic in the jth entries of some vectors."""
+    found = []
+    for c, inner in (separate(term, [j]) for term in terms(expand(e))):
+        own = [base for base, k in map(base_exponent, factors(inner)) for _ in range(k if k in (ONE, TWO) else 3)]
+        vectors = [(component(part) or [None])[0] for part in own if part is not ONE]
+        if None in vectors or len(vectors) > 2:
+            return None
+        whole = (
+            number(dot(transpose(vectors[0]), vectors[1]))
+            if vectors[1:]
+            else entry_sum(vectors[0])
+            if vectors
+            else count
+        )
+        found.append(mul(c, whole))
+    return add(*found)

@@ -9,7 +9,7 @@ import sympy as sp
 
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE
 from symbayes.algebra.nodes import BetaI, Cases, Expr, Holds, Hyper, Stretch
-from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE
+from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, holds, relations_of
 from symbayes.algebra.trees import bind, node
 
 _SIGNS = {">": POSITIVE, ">=": NONNEGATIVE, "==": NULL, "!=": NONZERO}
@@ -33,7 +33,10 @@ def verbatim(result: Any, theirs: Mapping[Expr, Expr]) -> Expr:
         if isinstance(e, sp.Heaviside):
             return node(Holds, read(e.args[0]), sp.Integer(NONNEGATIVE if e.args[1] else POSITIVE))
         if isinstance(e, (sp.And, sp.Or)):
-            return node(sp.Min if isinstance(e, sp.And) else sp.Max, *map(read, e.args))
+            parts = list(map(read, e.args))
+            if isinstance(e, sp.And) and all(type(part) is Holds for part in parts):
+                return holds(r for part in parts for r in relations_of(part))
+            return holds([Relation(node(sp.Min if isinstance(e, sp.And) else sp.Max, *parts))])
         if isinstance(e, sp.ITE):
             return node(Cases, *map(read, (e.args[1], e.args[0], e.args[2])))
         if isinstance(e, sp.Interval):

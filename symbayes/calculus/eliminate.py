@@ -53,6 +53,8 @@ def region(t: Expr, constraints: Iterable[Relation], facts: Facts, discrete: boo
             unsolved.append(relation)
         else:
             sides[found[1]].append(whole_limit(*found, relation.sign == POSITIVE, facts) if discrete else found[0])
+    pairs = itertools.product(sides[True], sides[False])
+    rest += [less(a, b, not discrete) for a, b in pairs if free(sub(b, a)) or not facts.at_most(a, b)]
     if discrete:
         lo, hi = (facts.extreme(k, [e for e in sides[low] if e.is_Number] or [end]) for k, low, end in _ENDS)
         if is_short(lo, hi):  # each value is tried, so the other limits become indicators
@@ -61,8 +63,6 @@ def region(t: Expr, constraints: Iterable[Relation], facts: Facts, discrete: boo
             ]
             return Region(lo, hi, tuple(rest), (*unsolved, *others))
     lo, hi = (facts.extreme(kind, sides[low] or [end]) for kind, low, end in _ENDS)
-    pairs = itertools.product(sides[True], sides[False])
-    rest += [less(a, b, not discrete) for a, b in pairs if free(sub(b, a)) or not facts.at_most(a, b)]
     return Region(lo, hi, tuple(dict.fromkeys(rest)), tuple(unsolved))
 
 
@@ -112,7 +112,9 @@ def stage_for(
     discrete = facts.is_integer(t)
     lo, hi, rest, unsolved = region(t, constraints, facts, discrete)
     lo, hi = (name(t, {"limit": end})["limit"] for end in (lo, hi))
-    outside, inside = separate(mul(product, *[call(Indicator, r.expr) for r in unsolved]), [t])
+    outside, inside = separate(
+        mul(product, *[indicator(r) if discrete else call(Indicator, r.expr) for r in unsolved]), [t]
+    )
     if unsolved:  # the indicators have to stay, though the facts may say that they are 1
         facts = facts.without(lambda r: t in free(r.expr))
     problem = Problem(inside, t, lo, hi, facts, discrete, name, under=under)

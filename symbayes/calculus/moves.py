@@ -21,7 +21,7 @@ from symbayes.algebra.relations import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.substitute import rebuild, subs, swap, unfold
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
 from symbayes.algebra.timing import within
-from symbayes.algebra.trees import factors, free, size, unused, walk
+from symbayes.algebra.trees import factors, free, names, size, unused, walk
 from symbayes.calculus.cases import switches
 from symbayes.calculus.problem import MOST_MOVES, Problem, unnamed
 from symbayes.distributions import scalar as families
@@ -95,6 +95,8 @@ def split_at_corner(p: Problem, solve: Solve) -> Outcome:
             continue
         middle, sides = p.facts.clip(bound[0], p.lo, p.hi), (neg(g), g) if bound[1] else (g, neg(g))
         if type(middle) in (sp.Max, sp.Min):  # a piece may be empty, so what holds inside it must not rewrite its ends
+            if len({cut for cut in names(middle) if cut.kind is Kind.CUT}) > 1:
+                return None  # three points whose order is not known make no formula worth reading
             middle = Name("c", middle, Kind.CUT)
         parts = []
         for lo, hi, side in ((p.lo, middle, sides[0]), (middle, p.hi, sides[1])):

@@ -85,9 +85,8 @@ def _of_results(answer: Answer, setting: Setting, results: list[Any]) -> Iterato
             yield from map(Step, read.args, unfold(ours).args)
         elif not _has(ours, (Stretch,)):
             yield Step(read, ours)
-            jumps = (
-                [r.expr for _, when in branches(ours) for r in when] if answer.variables and type(ours) is Cases else []
-            )
+            forms = [part for part in walk(ours) if answer.variables and type(part) is Cases]
+            jumps = [r.expr for form in forms for _, when in branches(form) for r in when]
             away = tuple(
                 Relation(sub(call(sp.Abs, e), sp.Rational(1, 50))) for e in jumps
             )  # a slope is found from both sides

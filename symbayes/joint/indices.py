@@ -35,7 +35,7 @@ def uses(d: Declared) -> list[Use]:
 
     plates = d.distribution.plates
     values = [
-        subs(e, {d.symbol: ONE}) if name == "expression" else e
+        subs(e, {d.symbol: sp.Dummy()}) if name == "expression" else e
         for part in d.distribution.with_parts()
         for name, e in part.parameters
     ]

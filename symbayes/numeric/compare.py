@@ -154,7 +154,13 @@ def _with_noise(left: Expr, right: Expr, point: Point, tolerance: float) -> Mism
     ends = [
         end for e in (left, right) for part in walk(unfold(e)) if type(part) is sp.Integral for end in part.args[1][1:]
     ]
-    if _is_extreme(ends if 0 < abs(a * b) < float("inf") else (left, right), scope):
+    in_logs = any(part.is_Pow and part.args[0].has(sp.log) for e in (left, right) for part in walk(unfold(e)))
+    in_logs &= any(isinstance(x, float) and abs(x) > 30 for x in point.values())  # a narrow peak near e to that power
+    if (
+        in_logs
+        or 0 < max(abs(a), abs(b)) < 1e-300
+        or _is_extreme(ends if 0 < abs(a * b) < float("inf") else (left, right), scope)
+    ):
         raise Unevaluable("the numbers there are beyond the range of floats")
     c, d = _both(left, right, Precise(point, 60, noise=1.0))
     shake = 20 * (abs(c - a) + abs(d - b))

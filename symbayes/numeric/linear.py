@@ -141,7 +141,8 @@ def _by_cubature(scope: Axes, e: Expr) -> Numbers:
     points = _block(scope, mean, size, 1) + directions * np.sqrt(3 * np.maximum(spread, 0)) @ nodes[..., None]
     inner = scope.along(EXTRA_AXIS, np.arange(len(nodes))).inner({t: Tensor(points)})
     values = dense(matrix(inner, g)) if m.shape(g) else inner.value(g)
-    return np.tensordot(np.where(nodes, 1 / 6, 2 / 3).prod(axis=1), values, axes=1)
+    found, scale = np.tensordot(np.where(nodes, 1 / 6, 2 / 3).prod(axis=1), [values, np.abs(values)], axes=(0, 1))
+    return np.where(np.abs(found) < 1e-13 * scale, 0.0, found)[()]
 
 
 def _block(scope: Axes, e: Expr, height: int, width: int) -> Numbers:

@@ -83,7 +83,7 @@ def _average(
     problem = step.problem
     spelled_out = problem.discrete and problem.f.has(Indicator)
     first = problem.shown(times(step.outside, problem.f) if spelled_out else times(g.name, density.name))
-    used = free_in((g.formula, density.formula, problem.lo, problem.hi, *[r.expr for r in event]))
+    used = free_in((g.formula, density.formula, problem.f, problem.lo, problem.hi, *[r.expr for r in event]))
     left = [s for s in others if s in used or s in rest.variables]
     line = head.denoting(first, given=(*left, *head.label.given)) if left else head
     if rest.spans:  # part of the integral of a joint density is no conditional mean

@@ -39,7 +39,7 @@ def order_statistics(draft: Draft, d: Draws, wanted: Collection[Expr]) -> tuple[
     draft.say("For any one member {},", y)
     c = draft.setting.fresh("c", "z")
     below = draft.run(chance_below, Measure.of([member], d.given), c).formula
-    symbols = {k: draft.setting.fresh(f"{d.member.base}_({k if k.is_Atom else 'n' if k == n else 'k'})") for k in ranks}
+    symbols = {k: draft.setting.fresh(f"{d.member.base}_({str(k).replace(' ', '')})") for k in ranks}
     own = {k: (member.renamed({y: t}), with_indicators(subs(below, {c: t}))) for k, t in symbols.items()}
     if len(ranks) > 1:
         found = _several(draft, d, own)

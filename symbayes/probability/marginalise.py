@@ -72,7 +72,7 @@ def announce(draft: Draft, problem: Problem) -> None:
 def require_finite(setting: Setting, stages: Sequence[Stage], infinite: str) -> None:
     if stages and isinstance(outcome := stages[-1].outcome, Diverges):
         problem = stages[-1].problem
-        if setting.check and is_finite(problem.shown(), setting.space):
+        if setting.check and is_finite(problem.but(atoms={}).shown(), setting.space):
             raise stuck_at(stages[-1])  # the numbers contradict the reason, so nothing is claimed
         refuse(f"{infinite}: the {problem.noun} over {{}} diverges, for {{}}", problem.t, outcome.reason)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,13 +11,14 @@ from typing import Concatenate, ParamSpec
 
 import sympy as sp
 
+from symbayes.algebra.build import sub
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.matrices import Inverse, definiteness, det, shape, symbol_like
-from symbayes.algebra.multilinear import ranges_of_parts
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.matrices import Inverse, component, definiteness, det, rows, shape, symbol_like
+from symbayes.algebra.multilinear import ranges_of_parts, total_of_entries
+from symbayes.algebra.nodes import BINDERS, Expr
 from symbayes.algebra.relations import ANY, NONZERO, NULL, POSITIVE, Relation, less
-from symbayes.algebra.substitute import unfold
+from symbayes.algebra.substitute import rebuild, unfold
 from symbayes.algebra.trees import depends, free, free_in, order, terms, walk
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.integrate import area_under, time_limit
@@ -78,7 +80,7 @@ class Question(Draft):
 
     def read(self, given: Formula, numbered: bool = False) -> Expr:
         """The user's expression; an indexed name stands for its general member. Members such as x[1] may be `numbered`."""
-        e = self.joint.lower(self.joint.reading.expression(given, self.setting.symbols))
+        e = self._in_vectors(self.joint.lower(self.joint.reading.expression(given, self.setting.symbols)))
         self._take_for_granted(e)
         self.change(asked=self.setting.asked | free(e))
         return variable.symbol if (variable := self.joint.variable(e)) else self._of_members(e, numbered)
@@ -86,9 +88,30 @@ class Question(Draft):
     def read_condition(self, given: Formula, numbered: bool = False, vectors: bool = False) -> list[Relation]:
         found = self.joint.reading.condition(given, self.setting.symbols)
         self.change(asked=self.setting.asked | free_in(r.expr for r in found))
-        scalars_only(*[e for r in found if r.sign != NULL or not vectors for e in terms(self.joint.lower(r.expr))])
-        self._take_for_granted(sp.Tuple(*[self.joint.lower(r.expr) for r in found]))
-        return [Relation(self._of_members(self.joint.lower(r.expr), numbered), r.sign) for r in found]
+        found = [Relation(self._in_vectors(self.joint.lower(r.expr)), r.sign) for r in found]
+        scalars_only(*[e for r in found if r.sign != NULL or not vectors for e in terms(r.expr)])
+        for r in (r for r in found if r.sign == NULL):
+            if shape(r.expr) and (plain := [e for e in terms(r.expr) if not shape(e)]):
+                raise ModelError(
+                    f"`{given}` compares a vector with a number; declare {', '.join(map(str, free_in(plain))) or 'that'} as a vector"
+                )
+        self._take_for_granted(sp.Tuple(*[r.expr for r in found]))
+        for r in (r for r in found if r.sign in (NULL, NONZERO)):
+            places = dict.fromkeys(own[1] for e in walk(r.expr) if (own := component(e)))
+            self.require([Relation(sub(j, k), NONZERO) for j, k in itertools.combinations(places, 2)], "Take {}.")
+        return [Relation(self._of_members(r.expr, numbered), r.sign) for r in found]
+
+    def _in_vectors(self, e: Expr) -> Expr:
+        """A sum over the components of a random vector, as a product of vectors."""
+        e = rebuild(e, self._in_vectors)
+        j, *ends = e.args[1] if isinstance(e, BINDERS) else (ONE,)
+        own = [found for part in walk(e) if (found := component(part)) and j in free(found[1])]
+        if not any(depends(v, [u.name for u in self.joint.variables]) for v, _ in own):
+            return e
+        if type(e) is sp.Sum and all(place == j and ends == [ONE, rows(v)] for v, place in own):
+            if found := total_of_entries(e.args[0], j, ends[1]):
+                return found
+        raise Stuck(say("{}; write it with whole vectors", e))
 
     def _take_for_granted(self, e: Expr) -> None:
         """What an expression in vectors and matrices takes for granted: whole sizes, indices within them, and inverses."""

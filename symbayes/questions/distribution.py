@@ -22,7 +22,7 @@ from symbayes.probability.push import distribution_of
 from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.entropy import average_by_terms
 from symbayes.questions.estimate import maximum
-from symbayes.questions.given import Given
+from symbayes.questions.given import Given, held_fixed
 from symbayes.questions.interval import quantile_function, quantiles_by_definition, read_level
 from symbayes.questions.moments import heading
 from symbayes.questions.objective import Objective
@@ -91,7 +91,8 @@ def quantile(q: Question, g: Expr, probability: Formula, given: Given) -> Answer
     scalars_only(g)
     level = read_level(q, probability)[0]
     noun = "Median" if level == HALF else "Quantile"
-    c, discrete = q.setting.fresh("c", "z"), q.facts.is_integer(g)
+    held_fixed(with_given := Question(q.setting), given)
+    c, discrete = with_given.setting.fresh("c", "z"), q.facts.is_integer(g)
     q.change(asked=q.setting.asked | {c})
 
     def use(draft: Draft, found: Measure) -> Expr:
@@ -121,7 +122,7 @@ def mode(q: Question, g: Expr, given: Given) -> Answer:
         (density,), (t,) = found.factors, found.variables
         heading(draft, found, "mode")
         logarithm = log_of(density.formula, draft.facts)
-        head = term("g", [t], (), log(density.name))
+        head = term("g", [t], (), log(density.name.denoting(density.formula)))
         draft.chain(head).equals(head.value, DEFINITION).equals(logarithm, TAKE_LOGARITHMS)
         objective = Objective(head, logarithm, [t], density.constraints, "density")
         search = objective.search(draft.facts)
