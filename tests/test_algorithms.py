@@ -245,3 +245,42 @@ def test_the_command_line(run, tmp_path):
     lines = (tmp_path / "draws.csv").read_text().splitlines()
     assert status == 0 and "R-hat" in said and len(lines) == 11 and lines[0].startswith("chain,draw,w[1],w[2],lam[1]")
     assert run(*given, "--tolerance", "1")[0] == 2
+
+
+def test_the_data_bound_each_member():
+    text = "t[j] ~ Pareto(shape=3, minimum=1) for j in 1..J; y[i] ~ Uniform(0, t[g[i]]) for i in 1..n"
+    draws = model(text).gibbs().run({"y": [4, 2, 0.5], "g": [1, 1, 2]}, seed=1, draws=2000, warmup=0)["t"]
+    assert draws.mean((0, 1)) == pytest.approx([stats.pareto.mean(5, scale=4), stats.pareto.mean(4)], rel=0.02)
+    text = "p ~ Beta(3, 3); N[i] ~ Poisson(4) for i in 1..n; y[i, j] ~ Binomial(N[i], p) for i in 1..n, j in 1..J"
+    draws = model(text).gibbs().run({"y": [[2, 3], [0, 7]]}, seed=1, draws=100, warmup=10)["N"]
+    assert draws.min((0, 1)).tolist() == [3, 7]
+
+
+def test_a_slice_step_reaches_large_scales():
+    sampler = model("u ~ Cauchy(0, scale=s); y ~ Normal(u, sd=s)").gibbs()
+    draws = sampler.run({"y": 5e8, "s": 1e8}, seed=1, draws=1500, chains=1, warmup=100)["u"]
+    grid = np.linspace(-5, 15, 2001)
+    assert draws.mean() / 1e8 == pytest.approx(
+        np.average(grid, weights=stats.norm.pdf(grid, 5) / (1 + grid**2)), abs=0.3
+    )
+
+
+def test_labels_follow_the_values_that_a_run_starts_from():
+    fit = model(MIXTURE).variational()
+    assert all(np.diff(fit.run(COUNTS, {"lam": [9, 1]}, seed).mean("lam")) < 0 for seed in range(5))
+    assert np.isfinite(fit.run(COUNTS | {"y": [1, 1]}, seed=1).elbo).all()
+
+
+def test_a_chain_of_one_and_what_the_code_hands_over():
+    text = (
+        "x[1] ~ Normal(0, sd=1); x[t] ~ Normal(x[t - 1], sd=1) for t in 2..T; y[t] ~ Normal(x[t], sd=1) for t in 1..T"
+    )
+    assert model(text).variational().run({"y": [1]}).mean("x") == pytest.approx([0.5])
+    exec(model(text).gibbs().code(), names := {})
+    first, second = itertools.islice(names["gibbs"](np.random.default_rng(0), T=3, x=np.zeros(3, int), y=X), 2)
+    assert np.all(first["x"] != second["x"])
+
+
+def test_a_group_with_no_data_has_no_estimate():
+    with pytest.raises(sb.DoesNotExist, match="no `g` is 2"):
+        model("y[i] ~ Poisson(lam[g[i]]) for i in 1..n").em("lam").run({"y": [1, 2], "g": [1, 3]})

@@ -147,21 +147,20 @@ class Algorithm(Mapping[str, Derivation]):
             chances = first_chances(rng, self.setting, unindexed(u.t), hi - lo + 1, point)
             values |= self._with_chances(rng, u, chances, lo)
         if given not in self._settlers:
-            left = [
-                (u, task)
-                for u, task in zip(self._updates, self.tasks)
-                if not u.is_listed and unindexed(u.t) not in given
-            ]
-            inside = [moving_inside(u) for u, _ in left if not shape(u.t)]
-            passes = SETTLING * any(u.is_listed and unindexed(u.t) not in given for u in self._updates)
-            self._settlers[given] = self._once(
-                [*inside, *inside, *self._at_start(given), *[task for _, task in left] * passes]
-            )
+            self._settlers[given] = self._once(self._settling(given))
         for function in (self._settlers[given], self._function):
             values |= {s: arbitrary(rng, space, s, point) for s in function.arguments if s not in values}
             if function is not self._function:
                 values |= next(function(values, rng))
         return values
+
+    def _settling(self, given: frozenset[Expr]) -> list[Task]:
+        """Labels follow any values that are given, and then the other unknowns follow the labels again."""
+        left = [(u, task) for u, task in zip(self._updates, self.tasks) if unindexed(u.t) not in given]
+        labels, others = ([task for u, task in left if u.is_listed == side] for side in (True, False))
+        inside = [moving_inside(u) for u, _ in left if not (u.is_listed or shape(u.t))]
+        fitting = others * SETTLING * bool(labels)
+        return [*inside, *inside, *self._at_start(given), *fitting, *[*labels, *fitting] * bool(given)]
 
     def _with_chances(self, rng: np.random.Generator, u: Update, chances: Any, lo: int) -> Arrays:
         raise NotImplementedError
@@ -219,7 +218,7 @@ def watched() -> Iterator[None]:
             yield
     except (FloatingPointError, ZeroDivisionError, np.linalg.LinAlgError, ValueError, OverflowError) as trouble:
         raise DoesNotExist(
-            f"the run broke down ({str(trouble).lower()}): a component may be empty or have collapsed, "
+            f"the run broke down (NumPy says: {str(trouble).lower()}): a component may be empty or have collapsed, "
             "a distribution may be improper, or the start may be impossible; try proper priors, or another start"
         ) from None
 

@@ -102,16 +102,17 @@ class Ascent(Algorithm):
         if not (isinstance(tolerance, numbers.Real) and tolerance >= 0):
             raise ModelError(f"`tolerance` must be a number, 0 or more, not {tolerance!r:.40}")
         history, states, state, converged = defaultdict[str, list[float]](list), self._function(values), {}, False
+        rounding = 1e-13 * sum(np.abs(values[y]).sum() for y in self.setting.data if y in self.setting.facts.integers)
         try:
             for _ in progress(whole_number("iterations", iterations, 1), "iterations", False):
                 before, new = state, next(states)
                 if not np.isfinite(new[height]):
                     self._degenerate(before, new)
-                state = {s: np.copy(x) if s in self._function.in_place else x for s, x in new.items()}
+                state = new
                 for name in (name for name in state if isinstance(name, str)):
                     history[name].append(float(state[name]))
                 gain = state[height] - before.get(height, -np.inf)
-                if gain < -1e-6 * (1 + abs(state[height])):
+                if gain < -1e-6 * (1 + abs(state[height])) - rounding:
                     self._degenerate(before, state)
                 if converged := bool(gain < tolerance * max(abs(state[height]), 1e-3)):
                     break
@@ -139,4 +140,6 @@ class Ascent(Algorithm):
             self._empty(before)
             or "a component or a spread has collapsed onto some of the data, or the data are impossible at these values"
         )
-        raise DoesNotExist(f"the run is degenerate: {what}; try another start, fewer components, or proper priors")
+        raise DoesNotExist(
+            f"the run is degenerate: {what}; try another start, fewer components, or priors whose densities are bounded (a Beta or a Dirichlet needs shapes of 1 or more)"
+        )

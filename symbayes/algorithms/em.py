@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import graphlib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -28,9 +28,10 @@ from symbayes.algorithms.program import Formula, Program, Task
 from symbayes.algorithms.tasks import maximising, reading
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
-from symbayes.errors import ModelError
+from symbayes.errors import DoesNotExist, ModelError
 from symbayes.joint.joint import Joint
 from symbayes.joint.variable import Variable
+from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Point
 from symbayes.probability.draft import Stuck
 from symbayes.probability.factors import moments_under
@@ -46,7 +47,8 @@ from symbayes.steps.display import Term, plus, term, times
 from symbayes.steps.step import Definition, Item, Pair, Procedure, Step, Text, say
 from symbayes.syntax.letters import key_of
 
-ROUNDS = 100_000  # of the M steps that need one another's results
+ROUNDS = 20  # of the M steps that need one another, in an iteration of a run
+EXACT_ROUNDS = 50_000  # and in a single step
 
 
 class Estimates(dict[str, Any]):
@@ -218,6 +220,11 @@ class EM(Ascent):
         for u in once:
             program.update(tasks[u.t], "M step")
 
+    def _at_start(self, given: Container[Expr]) -> list[Task]:
+        """The M steps put the parameters on the scale of the data."""
+        steps = [task for task in self.tasks if task.t in self._estimates and unindexed(task.t) not in given]
+        return [*super()._at_start(given), *steps]
+
     def _started(self, rng: np.random.Generator, point: Point) -> Arrays:
         if point.keys() >= set(self._parameters) and point.keys() >= self._function.arguments.keys():
             return as_arrays(self.setting.space, point)
@@ -226,16 +233,36 @@ class EM(Ascent):
     def step(self, state: Mapping[Any, Any]) -> dict[str, Any]:
         """Each parameter after one iteration from the state, which holds the data, the constants and the parameters."""
         latent = set(map(key_of, self.field.latent))
-        point = given_point(
-            self.setting, {name: x for name, x in state.items() if key_of(name) not in latent}, {}, self.field.latent
-        )
+        known = {name: x for name, x in state.items() if key_of(name) not in latent}
+        point = given_point(self.setting, known, {}, self.field.latent)
+        if missing := [s for s in self._parameters if s not in point]:
+            raise ModelError(f"give a value for {', '.join(map(key_of, missing))}")
+        self._require_data(point)
         with watched():
-            before, after = itertools.islice(self._function(self._started(generator(0), point)), 2)
-        if not all(np.isfinite(after[s]).all() for s in self._parameters) or not np.isfinite(
-            before["log_likelihood"] + after["log_likelihood"]
-        ):
+            values = self._started(generator(0), point)
+            limits = [{"rounds": k * EXACT_ROUNDS} for k in (1, 2)] if self._rounds[0] else [{}]
+            (before, after), *others = (list(itertools.islice(self._function(values, **limit), 2)) for limit in limits)
+        self._require_finite(after)
+        if not np.isfinite(before["log_likelihood"] + after["log_likelihood"]):
             self._degenerate(before, after)
+        if not all(np.allclose(after[s], other[s], 1e-8, 0) for _, other in others for s in self._parameters):
+            raise DoesNotExist("the M steps do not settle: the data may not tell the parameters apart")
         return {s.name: after[s] for s in self._parameters}
+
+    def _require_data(self, point: Point) -> None:
+        """In each group that has a parameter of its own with no proper prior."""
+        joint, space = self.setting.joint, self.setting.space
+        for s in (s for s in self._parameters if (v := joint.variable(s)) is None or v.improper):
+            for label, (lo, hi) in joint.labels.items():
+                if label in point and (lo, hi) in [p[1:] for p in space.plates_of(s)]:
+                    used = [point[g].values for g, ends in joint.labels.items() if ends == (lo, hi) and g in point]
+                    every = np.arange(Floats(point).value(lo), Floats(point).value(hi) + 1)
+                    for k in np.setdiff1d(every, np.concatenate([np.ravel(a) for a in used]))[:1]:
+                        raise DoesNotExist(f"no `{label}` is {k:g}, so the data say nothing about that group's `{s}`")
+
+    def _require_finite(self, values: Arrays) -> None:
+        for s in (s for s in self._parameters if not np.isfinite(values[s]).all()):
+            raise DoesNotExist(f"`{s}` has no estimate: a group or a component of it is empty")
 
     def run(
         self, data: Mapping[Any, Any], start: Mapping[Any, Any] | None = None, seed: Any = None, *,
@@ -243,10 +270,12 @@ class EM(Ascent):
     ) -> Estimates:  # fmt: skip
         """From the start to the nearest maximum. Ctrl-C returns the estimates so far."""
         point, rng = given_point(self.setting, data, start or {}, self.unknowns), generator(seed)
+        self._require_data(point)
         height = "log_posterior" if "log_prior" in self._figures else "log_likelihood"
         with watched():
             values, history, converged = self._climbed(self._started(rng, point), height, tolerance, iterations)
             self._require_steady(values, rng)
+        self._require_finite(values)
         found = Estimates({s.name: values[s] for s in self._parameters})
         found.log_likelihood, found.log_posterior, found.converged = (
             history["log_likelihood"],

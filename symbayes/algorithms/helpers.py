@@ -77,13 +77,12 @@ def draw_truncated_normal(rng, mean, sd, lo, hi, size):
 
 
 def slice_step(rng, log_density, x, lo, hi):
-    """Neal's shrinking procedure, from a window of random width, for each member at once."""
+    """Neal's shrinking procedure, for each member at once. The window's width is random, so as to suit any scale."""
     size = np.shape(x)
-    level = log_density(x) - rng.standard_exponential(size)
-    width = 10 ** rng.uniform(0, 6, size)
+    level, width = log_density(x) - rng.standard_exponential(size), 10 ** min(rng.exponential(4), 40.0)
     left = x - width * rng.random(size)
     left, right = np.maximum(left, lo), np.minimum(left + width, hi)
-    for _ in range(300):
+    for _ in range(2000):
         new = left + (right - left) * rng.random(size)
         if (done := log_density(new) >= level).all():
             return new

@@ -26,7 +26,7 @@ from symbayes.algorithms.arrays import ATOM, SUM, Axis, Code, all_axes, entrywis
 from symbayes.syntax.letters import spelled
 
 RESERVED = {
-    *"rng value log_density new start old log_total chances height log_likelihood log_posterior elbo count".split(),
+    *"rng value log_density new start old log_total chances height log_likelihood log_posterior elbo count rounds".split(),
     *keyword.kwlist,
     *dir(builtins),
     *vars(helpers),
@@ -144,7 +144,8 @@ class Indexer:
         """An index that may be out of range is under a mask, so any place will do for it."""
         i = next((s for s in terms(index) if s in scope), None)
         if i is None or not (shift := sub(index, i)).is_Integer:
-            return Spot(self.code(sub(index, plate.lo), scope))
+            found, may_lack = self.code(sub(index, plate.lo), scope), index.is_Integer and index > plate.lo
+            return Spot(Code(f"min({found.text}, {length} - 1)") if may_lack and not plate.hi.is_Integer else found)
         before, after = add(scope[i].lo, shift, neg(plate.lo)), sub(plate.hi, add(scope[i].hi, shift))
         inside = before >= 0 and after.is_Integer and after >= 0 and not free(plate.hi) & scope.keys()
         if inside and scope[i].runs:

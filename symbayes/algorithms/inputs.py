@@ -115,7 +115,8 @@ def first_chances(rng: np.random.Generator, setting: Setting, s: Expr, count: in
     if not own or math.prod(size) < count:
         return rng.dirichlet(np.ones(count), size)
     features = np.hstack([as_array(space, y, point[y], point).reshape(math.prod(size), -1) for y in own]) * 1.0
-    features /= np.maximum(features.std(axis=0), 1e-300)
+    features -= features[0]
+    features /= np.where(features.std(axis=0) > 0, features.std(axis=0), 1)
     with warnings.catch_warnings(action="ignore"):  # a cluster may be empty
         sample = features[rng.integers(len(features), size=CLUSTERED)]
         centres, _ = vq.kmeans2(sample + rng.normal(0, 0.05, sample.shape), count, 3, minit="++", seed=rng)

@@ -144,6 +144,7 @@ class Program(Emitter):
         self.moving = {self.arrays[s].name for s in state} | {"value", "rng", "start", "chances", "log_total"}
         self.top, self.body, self.depth = list[str](), list[str](), 0
         self.in_place: set[str] = set()
+        self.options: dict[str, int] = {}  # further arguments, with their defaults
         self.named: set[Expr] = set()  # the formulas of tables
         self.tables: dict[Hashable, tuple[Stored, frozenset[str]]] = {}  # each with the arrays that it was made from
         self.loop: _Loop | None = None
@@ -166,14 +167,13 @@ class Program(Emitter):
         names = list(dict.fromkeys(self.arrays[s].name for task in tasks for s in task.changing))
         together = f"np.concatenate([{', '.join(f'np.ravel({name})' for name in names)}])"
         self.forget(names)
-        with self.block(f"for _ in range({rounds})"):
+        self.options["rounds"] = rounds
+        with self.block("for _ in range(rounds)"):
             self.line(f"old = {together}")
             for task in tasks:
                 self.update(task, comment)
             with self.block(f"if not (np.abs({together} - old) > 1e-12 * np.abs(old) + 1e-15).any()"):
                 self.line("break")
-        with self.block("else"):
-            self.line('raise FloatingPointError("the M step does not settle")')
 
     def forget(self, changed: Collection[str]) -> None:
         self.tables = {key: found for key, found in self.tables.items() if found[1].isdisjoint(changed)}
@@ -344,14 +344,16 @@ class Program(Emitter):
             "Arrays are NumPy's, and labels are given and yielded from 1." + " Ragged arrays are flat." * bool(flats),
         ]
         lines = [f'"""{notes[0]}', *notes[1:], '"""', *copies, *flats, *self.top, *self.body]
-        header = f"def {name}({', '.join(['rng'] * ('rng' in used) + [s.name for s in arguments.values()])}):"
-        return Function(
-            name,
-            _with_helpers("\n".join([header, *[INDENT * bool(line) + line for line in lines]])),
-            arguments,
-            self.results,
-            frozenset(s for s, a in self.arrays.items() if a.name in self.in_place),
+        for changed in self.in_place:  # what is handed over must not change afterwards
+            lines = [re.sub(rf'("{changed}": {changed})(?=[,}}])', r"\1.copy()", line) for line in lines]
+        takes = (
+            ["rng"] * ("rng" in used)
+            + [s.name for s in arguments.values()]
+            + [f"{k}={x}" for k, x in self.options.items()]
         )
+        header = f"def {name}({', '.join(takes)}):"
+        source = _with_helpers("\n".join([header, *[INDENT * bool(line) + line for line in lines]]))
+        return Function(name, source, arguments, self.results)
 
 
 @dataclass
@@ -370,10 +372,9 @@ class Function(NamedTuple):
     source: str
     arguments: dict[Expr, Stored]
     results: dict[str, Expr]
-    in_place: frozenset[Expr]  # the results that the next iteration writes over
 
-    def __call__(self, values: Mapping[Expr, Any], rng: Any = None) -> Iterator[dict[Any, Any]]:
-        given = {stored.name: values[s] for s, stored in self.arguments.items()}
+    def __call__(self, values: Mapping[Expr, Any], rng: Any = None, **options: int) -> Iterator[dict[Any, Any]]:
+        given = {stored.name: values[s] for s, stored in self.arguments.items()} | options
         function = _compiled(self.source)[self.name]
         for state in function(**given, **({"rng": rng} if "rng" in inspect.signature(function).parameters else {})):
             yield {self.results.get(name, name): value for name, value in state.items()}

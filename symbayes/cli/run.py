@@ -111,7 +111,8 @@ def _member(algorithm: Algorithm, name: str, place: tuple[int, ...]) -> str:
 
 def _r_hat(draws: Any) -> Any:
     """With each chain split in two. It is 1 for a member that never moves."""
-    half = max(draws.shape[1] // 2, 1)
+    if (half := draws.shape[1] // 2) < 2:
+        return np.full(draws.shape[2:], None)
     halves = np.concatenate([draws[:, :half], draws[:, -half:]])
     return np.sqrt((halves.var((0, 1)) + 1e-300) / (halves.var(1).mean(0) + 1e-300))
 

@@ -17,8 +17,9 @@ import sympy as sp
 from symbayes.algebra.build import mul
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.matrices import Det, shape
-from symbayes.algebra.nodes import STATISTICS, Expr, Name
+from symbayes.algebra.nodes import STATISTICS, Expr, Name, Table
 from symbayes.algebra.relations import Relation, less
+from symbayes.algebra.substitute import unfold
 from symbayes.algebra.timing import within
 from symbayes.algebra.trees import free, names, unindexed, walk
 from symbayes.derivation.answer import Answer
@@ -116,6 +117,12 @@ class Evaluator:
     def _complaint(self, relation: Relation) -> str:
         if relation in self.setting.possible:
             return words(say("these data are impossible under the model, which needs {}", relation))
+        if labels := [s for s in free(relation.expr) if s in self.setting.joint.labels and not names(relation.expr)]:
+            return words(
+                say("these values break the condition {}; labels such as {} count from 1", relation, labels[0])
+            )
+        if any(isinstance(name, Table) for name in names(relation.expr)):
+            relation = Relation(unfold(relation.expr), relation.sign)
         rank = ", so the design is not of full rank: its columns are linearly dependent, or there are too few rows"
         return words(say("these values break the condition {}" + rank * (type(relation.expr) is Det), relation))
 

@@ -255,6 +255,9 @@ class Field:
             law = MultivariateNormal(self.mean(s), cov=self.variance(s) if degree == 2 else node(Eye, rows(s)))
             with contextlib.suppress(NotPolynomial):
                 return Averages(self.draft, s, law, "").mean(e)
+        if e.is_Add:
+            parts = [separate(part, [s]) for part in e.args]
+            return add(*[mul(c, inner if inner is ONE else self._of_array(inner, s)) for c, inner in parts])
         raise Stuck(say("the average of {} over {}", e, s))
 
     def _in_sums(self, piece: Piece, name: Expr, facts: Facts) -> list[Piece]:

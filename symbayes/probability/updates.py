@@ -100,7 +100,10 @@ def member_of(draft: Draft, net: Network, v: Variable, means: bool = True) -> Me
     names = {u.name for u in draft.joint.variables} | set(map(unindexed, draft.unknowns))
     lo, hi = (far if depends(end, names) else end for end, far in zip(v.span[1:3], (-sp.oo, sp.oo)))
     lo = ZERO if lo in INFINITE and draft.facts.nonnegative(v.symbol) else lo
-    facts = draft.facts.given(v.plates.constraints, v.plates.indices)
+    loose = draft.facts.without(
+        lambda r: v.name in free(r.expr) and depends(apart_from(Piece(Plates(), (), r.expr), v.symbol), names)
+    )
+    facts = loose.given(v.plates.constraints, v.plates.indices)  # what ties it to others has to come from the terms
     return Member(v.span._replace(lo=lo, hi=hi), v.plates, facts, net.tables, means)
 
 

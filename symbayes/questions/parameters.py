@@ -10,7 +10,7 @@ import sympy as sp
 
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import depends, free, order
+from symbayes.algebra.trees import depends, free, order, unindexed
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
@@ -49,7 +49,11 @@ def _parameters(joint: Joint, kept: list[Variable], given: Sequence[Formula]) ->
     names, choices = {s.name for s in used}, ", ".join(map(str, used)) or "none"
     asked = [joint.source.expression(g, joint.symbols.copy()) for g in given]
     asked = asked or [d.symbol for d in joint.source.declared if stem(d.symbol).name in names]
-    if indexed := [s for s in joint.constants if s in joint.ranges and (s in asked or not used)]:
+    if indexed := [
+        s
+        for s in joint.constants
+        if s in joint.ranges and s not in joint.facts.integers and (s in map(unindexed, asked) or not used)
+    ]:
         raise ModelError(
             f"`{indexed[0]}` has an index; this question is about parameters that have none ({choices}); ask for em({indexed[0]})"
         )
