@@ -284,3 +284,9 @@ def test_a_chain_of_one_and_what_the_code_hands_over():
 def test_a_group_with_no_data_has_no_estimate():
     with pytest.raises(sb.DoesNotExist, match="no `g` is 2"):
         model("y[i] ~ Poisson(lam[g[i]]) for i in 1..n").em("lam").run({"y": [1, 2], "g": [1, 3]})
+
+
+def test_a_lost_bound_is_caught(monkeypatch):
+    monkeypatch.setattr(kernels, "_tightest", lambda ends, *_: ends[0])
+    with pytest.raises(sb.CheckFailed, match="the range of"):
+        model(PROBIT).conditional("u[i]")

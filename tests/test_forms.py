@@ -170,3 +170,8 @@ def test_events_in_two_dice():
 def test_a_quantile_keeps_clear_of_the_conditions_letters():
     found = sb.Model.parse("x ~ Exponential(rate=1)").quantile("x", "p", given=["x < c"])
     close(found, stats.truncexpon(2).ppf(0.3), c=2, p=0.3)
+
+
+def test_a_whole_vector_given_a_linear_equation():
+    close(NORMAL.mean("x", given=["x[2] == t"]), M + S[1] * (3 - M[1]) / S[1, 1], m=M, S=S, t=3)
+    close(NORMAL.variance("x", given=["x[2] == t"]), S - np.outer(S[1], S[1]) / S[1, 1], m=M, S=S, t=3)

@@ -263,7 +263,7 @@ class Facts:
         sign = self._termwise(e)
         if sign in (POSITIVE, NEGATIVE):
             return sign
-        if not free(e) and not e.has(sp.Max, sp.Min):
+        if not free(e) and not e.has(sp.Max, sp.Min, sp.Sum):
             value = e.evalf()
             if value.is_Float and abs(value) > 1e-9:
                 return self.sign(value)

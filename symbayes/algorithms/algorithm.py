@@ -16,6 +16,7 @@ import numpy as np
 from tqdm import tqdm
 
 from symbayes.algebra.build import exp
+from symbayes.algebra.constants import ZERO
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.trees import frozen, unindexed
@@ -158,9 +159,13 @@ class Algorithm(Mapping[str, Derivation]):
         """Labels follow any values that are given, and then the other unknowns follow the labels again."""
         left = [(u, task) for u, task in zip(self._updates, self.tasks) if unindexed(u.t) not in given]
         labels, others = ([task for u, task in left if u.is_listed == side] for side in (True, False))
-        inside = [moving_inside(u) for u, _ in left if not (u.is_listed or shape(u.t))]
+        plain = [u for u, _ in left if not (u.is_listed or shape(u.t))]
+        inside = [
+            moving_inside(u)
+            for u in (*[replace(u, span=u.member.span, log_kernel=ZERO) for u in plain], *plain[::-1], *plain)
+        ]
         fitting = others * SETTLING * bool(labels)
-        return [*inside, *inside, *self._at_start(given), *fitting, *[*labels, *fitting] * bool(given)]
+        return [*inside, *self._at_start(given), *fitting, *[*labels, *fitting] * bool(given)]
 
     def _with_chances(self, rng: np.random.Generator, u: Update, chances: Any, lo: int) -> Arrays:
         raise NotImplementedError

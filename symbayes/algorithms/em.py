@@ -24,12 +24,13 @@ from symbayes.algebra.trees import free, node, unindexed
 from symbayes.algorithms.algorithm import for_each, generator, watched
 from symbayes.algorithms.ascent import MOST_ITERATIONS, Ascent
 from symbayes.algorithms.inputs import Arrays, as_arrays, given_point
-from symbayes.algorithms.program import Formula, Program, Task
+from symbayes.algorithms.program import Program, Task
 from symbayes.algorithms.tasks import maximising, reading
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.errors import DoesNotExist, ModelError
 from symbayes.joint.joint import Joint
+from symbayes.joint.source import Formula
 from symbayes.joint.variable import Variable
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Point

@@ -33,7 +33,8 @@ from symbayes.derivation.answer import Answer
 from symbayes.errors import DoesNotExist, ModelError
 from symbayes.joint.source import several
 from symbayes.numeric.scope import Point
-from symbayes.probability.updates import Update, feasible
+from symbayes.probability.network import feasible
+from symbayes.probability.updates import Update
 from symbayes.questions.asking import Question
 from symbayes.questions.conditional import collapsing, conditional_of
 from symbayes.steps.step import Law, Procedure, Text, say

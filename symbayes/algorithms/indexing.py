@@ -87,6 +87,10 @@ class Indexer:
     def code(self, e: Expr, scope: Scope) -> Code:
         raise NotImplementedError
 
+    def stored(self, e: Expr, scope: Scope) -> tuple[Stored, Sequence[Expr]]:
+        """Of a symbol, a member or a name; and the indices to read it at."""
+        raise NotImplementedError
+
     def identifier(self, key: Hashable, wish: str) -> str:
         if key not in self.identifiers:
             stem = re.sub(r"\W+", "", spelled(wish).replace("'", "2"), flags=re.ASCII).lstrip("_0123456789") or "x"

@@ -106,12 +106,8 @@ def first_chances(rng: np.random.Generator, setting: Setting, s: Expr, count: in
         for y in setting.data
         if plates and space.plates_of(y)[: len(plates)] == plates and flat_at(space.plates_of(y)) == flat_at(plates)
     ]
-    own = [y for y in own if y not in setting.joint.labels or len(space.plates_of(y)) > len(plates)]
-    own = [
-        y
-        for y in own
-        if setting.joint.variable(y).distribution.family is not Categorical or len(space.plates_of(y)) > len(plates)
-    ]
+    names = {*setting.joint.labels, *[v.name for v in setting.joint.data if v.distribution.family is Categorical]}
+    own = [y for y in own if y not in names or len(space.plates_of(y)) > len(plates)]  # one name is not near another
     if not own or math.prod(size) < count:
         return rng.dirichlet(np.ones(count), size)
     features = np.hstack([as_array(space, y, point[y], point).reshape(math.prod(size), -1) for y in own]) * 1.0

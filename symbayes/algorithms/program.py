@@ -300,7 +300,7 @@ class Program(Emitter):
             )
 
     def _in_loop(self, task: Task, looped: Plates, names: set[str]) -> None:
-        scope, openings, left = dict[Expr, Place](), [], list(looped)
+        scope, openings, left = dict[Expr, Place](), list[str](), list(looped)
         while left:
             plate = left.pop(0)
             if flat_at([plate, *left[:1]]) is not None:
@@ -409,7 +409,10 @@ def _with_helpers(text: str) -> str:
     functions = {name: f for name, f in vars(helpers).items() if inspect.isfunction(f)}
     parts, done = [text], set[str]()
     while wanted := sorted(_words("\n".join(parts)).intersection(functions) - done):
-        parts += [inspect.getsource(functions[name]).strip() for name in wanted]
+        parts += [
+            re.sub(r"(: | -> )(Array|Generator|Function|Size|bool)\b", "", inspect.getsource(functions[name])).strip()
+            for name in wanted
+        ]
         done.update(wanted)
     modules = ", ".join(sorted(_words("\n".join(parts)) & {"special", "optimize"}))
     return "\n\n\n".join(["import numpy as np" + f"\nfrom scipy import {modules}" * bool(modules), *parts]) + "\n"

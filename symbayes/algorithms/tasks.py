@@ -18,6 +18,7 @@ from symbayes.algorithms.program import Formula, Site, Task
 from symbayes.distributions.scalar import Normal
 from symbayes.errors import NoClosedForm
 from symbayes.probability.field import Moment, indices_of
+from symbayes.probability.network import NEVER
 from symbayes.probability.updates import Update
 from symbayes.render.terminal import words
 from symbayes.steps.step import say
@@ -135,6 +136,9 @@ def giving(u: Update, value: Expr) -> Task:
 
 
 def moving_inside(u: Update) -> Task:
+    if u.log_kernel.has(NEVER):  # more is forbidden than what lies beyond two ends
+        return _searching(u, lambda site, u, now, ends: f"made_possible(rng, log_density, {now}, {', '.join(ends)})")
+
     def write(site: Site) -> None:
         now, lo, hi = (site.code(e, e == u.t) for e in u.span[:3])
         site.give(f"moved_inside(rng, {now}, {lo}, {hi}, {u.span.discrete})")

@@ -117,7 +117,9 @@ class Evaluator:
     def _complaint(self, relation: Relation) -> str:
         if relation in self.setting.possible:
             return words(say("these data are impossible under the model, which needs {}", relation))
-        if labels := [s for s in free(relation.expr) if s in self.setting.joint.labels and not names(relation.expr)]:
+        if labels := [
+            s for s in free(relation.expr) if s in self.setting.joint.labels and not any(names(relation.expr))
+        ]:
             return words(
                 say("these values break the condition {}; labels such as {} count from 1", relation, labels[0])
             )

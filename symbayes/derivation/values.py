@@ -49,7 +49,8 @@ def _require_domain(name: str, kind: Domain, a: Numbers) -> None:
 
 def rectangle(name: str, rows: Any, depth: int) -> tuple[Numbers, list[Numbers]]:
     """Lists of lists as one array, filled up with copies of a member; and the length of each list, or -1 for none."""
-    levels, lengths = [{(): rows}], []
+    levels: list[dict[tuple[int, ...], Any]] = [{(): rows}]
+    lengths = []
     for _ in range(depth):
         if not all(np.iterable(row) and not isinstance(row, str) for row in levels[-1].values()):
             raise ModelError(f"`{name}` is ragged: give it as a list of lists, the outer index first")

@@ -173,11 +173,8 @@ class Joint:
             )
             for member in read:
                 places = {i: j for i, j in zip(other.symbol.args[1:], member.args[1:]) if i.is_Symbol}
-                found.append(
-                    Span(
-                        member, *[put(end, places) for end in other.distribution.support()], other.distribution.discrete
-                    )
-                )
+                lo, hi = (put(end, places) for end in other.distribution.support())
+                found.append(Span(member, lo, hi, other.distribution.discrete))
         return found
 
     def _check_indices(self, d: Declared, spans: list[Span]) -> None:

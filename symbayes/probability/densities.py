@@ -17,6 +17,7 @@ from symbayes.algebra.sample import Sample
 from symbayes.algebra.tidy import spread
 from symbayes.algebra.trees import base_exponent, depends, factors
 from symbayes.joint.variable import Variable
+from symbayes.probability.collapse import as_product_of
 from symbayes.probability.draft import Draft, Stuck, operation
 from symbayes.probability.likelihoods import collapsed_likelihood
 from symbayes.probability.marginalise import marginalise
@@ -24,7 +25,6 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
 from symbayes.probability.parts import Part, Unit, indicators, local_term, needs_constant, observations, own_density
 from symbayes.probability.setting import Setting
-from symbayes.probability.updates import as_product_of
 from symbayes.steps.display import times, total
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import INDEPENDENCE

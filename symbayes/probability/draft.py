@@ -117,7 +117,7 @@ class Draft:
             what = say("a derivative that this question needs")
         except ZeroDivisionError:
             what = say("this question, whose formulas divide by 0 somewhere")
-        except TooLarge:
+        except (TooLarge, RecursionError):
             what = say("this question, whose formulas grow too large")
         else:
             return Derived(value, tuple(self.items), self.setting)

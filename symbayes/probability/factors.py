@@ -56,10 +56,9 @@ def _moment(draft: Draft, found: Update, statistic: Expr, is_variance: bool) -> 
     if law and law.parts and statistic == t:
         return _of_truncated(found, law.parts[0], is_variance)
     if law and law.family is Dirichlet:
-        each, (_, limits) = (
-            entry(law["alpha"], component(statistic.args[0] if type(statistic) is sp.log else statistic)[1]),
-            law["alpha"].args,
-        )
+        place = component(statistic.args[0] if type(statistic) is sp.log else statistic)
+        assert place
+        each, limits = entry(law["alpha"], place[1]), law["alpha"].args[1]
         whole = found.member.name(
             "a", found.member.tables.grand_total(law["alpha"].args[0], Plate(*limits), found.member.facts)
         )

@@ -248,8 +248,8 @@ class Field:
             plate = self.entries(s)
             each = entry(general, plate.i)
             return self.moment(s, log(each) if type(e) is sp.log else each, plate).at(s, own[1])
-        if domain(s) is Domain.DEFINITE and (e == log(det(s)) or (found := as_trace(e, s))):
-            statistic = e if type(e) is sp.log else found[0]
+        if domain(s) is Domain.DEFINITE and (found := [e] if e == log(det(s)) else as_trace(e, s)):
+            statistic = found[0]
             return swap(e, {statistic: self.moment(s, subs(statistic, {s: general})).at(s)})
         if domain(s) is Domain.REAL and columns(s) is ONE and (degree := degree_in(e, [s])) <= 2:
             law = MultivariateNormal(self.mean(s), cov=self.variance(s) if degree == 2 else node(Eye, rows(s)))

@@ -134,6 +134,13 @@ class Forms:
                 and (found := self._of_one_array(own.factors[0], group[0]))
             ):
                 values[group[0]] = found
+            elif (
+                is_normal(own)
+                and linear == own.variables
+                and len(group) == 2 == len(known) + 1
+                and degree_in(known[0][0], linear) == 1
+            ):
+                values[linear[0]] = self._pinned(own.factors[0], *known[0])
             elif is_normal(own) and all(degree_in(h, own.variables) == 1 for h, _ in known) and not (others and known):
                 values |= self._linear(linear, known) | self._quadratic(own, others, linear)
             elif len(others) == len(group) == 1 and own.factors[0].law and own.factors[0].law.family is MultivariateT:
@@ -209,6 +216,27 @@ class Forms:
                         sub(cov[j, m], taken if shape(items[j]) or shape(items[m]) else number(taken))
                     )
         return found
+
+    def _pinned(self, density: Factor, form: Expr, value: Expr) -> Expr:
+        """A whole vector has no density given a linear form of it; but it is a copy of itself, moved to meet the condition."""
+        t, letter, spread = (
+            density.span.variable,
+            self.draft.setting.fresh("w", "z"),
+            self.moments.covariance(form, form),
+        )
+        u, slope = (
+            symbol_like(letter, letter.name, shape(t)),
+            jacobian(form, t) if shape(form) else transpose(gradient(form, t)),
+        )
+        self._apart = _are_apart([form], self.measure.variables)
+        self._observe(form, value, spread)
+        self.densities.append(self.draft.introduce(density.renamed({t: u})))
+        gain = dot(self.moments.covariance(t, t), transpose(slope), inverse(spread))
+        moved = add(u, dot(gain, sub(value, subs(form, {t: u}))))
+        self.draft.aside(
+            "So, if {} has the distribution of {}, then given the condition {} has that of {}.", u, t, t, moved
+        )
+        return moved
 
     def _observe(self, form: Expr, value: Expr, cov: Expr) -> Expr:
         if cov is ZERO:

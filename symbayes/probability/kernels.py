@@ -88,7 +88,8 @@ class Kernel(NamedTuple):
 
     log: Expr
     constants: list[Piece]
-    natural: dict[Any, Expr] | None
+    natural: dict[Any, Expr]
+    is_standard: bool = True
 
 
 def kernel_in(m: Member, pieces: Sequence[Piece]) -> Kernel:
@@ -100,7 +101,7 @@ def kernel_in(m: Member, pieces: Sequence[Piece]) -> Kernel:
     with contextlib.suppress(NotDifferentiable):
         if plain and (found := reader(m, pieces)):
             return found
-    return Kernel(add(*[resolved(p.total(), m.facts, m.tables.weights) for p in pieces]), [], None)
+    return Kernel(add(*[resolved(p.total(), m.facts, m.tables.weights) for p in pieces]), [], {}, False)
 
 
 def _gathered(m: Member, parts: Iterable[tuple[Any, Piece]]) -> dict[Any, Expr]:
@@ -163,12 +164,7 @@ def _of_definite(m: Member, pieces: Sequence[Piece]) -> Kernel | None:
 
 def is_normal_kernel(m: Member, kernel: Kernel) -> bool:
     square = power(m.t, TWO)
-    return (
-        bool(kernel.natural)
-        and not m.span.discrete
-        and square in kernel.natural
-        and kernel.natural.keys() <= {m.t, square}
-    )  # type: ignore[operator, union-attr]
+    return not m.span.discrete and square in kernel.natural and kernel.natural.keys() <= {m.t, square}
 
 
 def with_bounds(m: Member, pieces: Iterable[Piece]) -> tuple[Span, list[Piece]]:

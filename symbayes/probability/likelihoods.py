@@ -15,10 +15,10 @@ from symbayes.algebra.polynomial import collect
 from symbayes.algebra.substitute import rebuild
 from symbayes.algebra.trees import depends, free, node, order
 from symbayes.joint.variable import Variable
+from symbayes.probability.collapse import without
 from symbayes.probability.draft import Draft, Stuck, operation
 from symbayes.probability.measure import Factor
 from symbayes.probability.network import NEVER, Network, as_product, pieces_of
-from symbayes.probability.updates import without
 from symbayes.steps.display import Role, Term, over, term, times
 from symbayes.steps.step import Rule, say
 

@@ -44,7 +44,7 @@ def best(draft: Draft, m: Member, pieces: list[Piece], whole: Term) -> tuple[Upd
     draft.say("The terms of {} that hold {} are", whole, t)
     draft.items.append(Definition(head, kernel.log))
     found = Update(m, span, kernel.log, head=head)
-    if kernel.natural is None:
+    if not kernel.is_standard:
         return found, None
     solve = {Domain.REAL: _of_vector, Domain.SIMPLEX: _of_simplex, Domain.DEFINITE: _of_definite}[domain(t)]
     return found, (solve if shape(t) else _of_number)(draft, m, kernel, head)
@@ -97,7 +97,7 @@ def _of_simplex(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr:
 
 
 def _of_definite(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr:
-    natural = dict(kernel.natural or {})
+    natural = dict(kernel.natural)
     k, ((own, matrix),) = natural.pop("exponent"), natural.items()
     draft.say("Among positive definite matrices, this is largest at")
     return dot(TWO, k, inverse(matrix)) if own == m.t else div(matrix, mul(-TWO, k))

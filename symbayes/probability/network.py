@@ -147,3 +147,8 @@ def _by_entries(e: Expr, tables: Tables, piece: Piece, facts: Facts) -> Expr:
     if type(e.args[1]) is OneHot and not (written and free(v)):
         return log_of(entry(v, e.args[1].args[0]), facts)
     return each(lambda j: mul(_with_masks(entry(e.args[1], j)), log_of(entry(v, j), facts)))
+
+
+def feasible(net: Network) -> list[Relation]:
+    """That nothing is forbidden, so that the checker tries the steps where the density is not 0."""
+    return [Relation(neg(p.of(ONE).total()), NONNEGATIVE) for p in net.pieces if p.body == NEVER]

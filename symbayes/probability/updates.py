@@ -20,8 +20,8 @@ from symbayes.algebra.nodes import Expr, Hyper, Kind, Phi, Table, With
 from symbayes.algebra.pieces import Mask, Piece, about, all_settled, masked, negated, resolved
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.polynomial import expand
-from symbayes.algebra.relations import NONNEGATIVE, Relation, holds
-from symbayes.algebra.substitute import put, subs, unfold
+from symbayes.algebra.relations import Relation, holds
+from symbayes.algebra.substitute import put, subs
 from symbayes.algebra.tidy import log_of, shortest
 from symbayes.algebra.trees import (
     base_exponent,
@@ -50,8 +50,8 @@ from symbayes.probability.draft import Chain, Draft, Stuck, operation, refuse
 from symbayes.probability.kernels import Kernel, Member, is_normal_kernel, kernel_in, with_bounds
 from symbayes.probability.measure import Factor
 from symbayes.probability.network import NEVER, Network, is_binary
-from symbayes.render.terminal import words
-from symbayes.steps.display import Role, Term, at, over, plus, term, times
+from symbayes.probability.ranges import check_range
+from symbayes.steps.display import Role, Term, at, plus, term, times
 from symbayes.steps.outcome import Diverges
 from symbayes.steps.rules import INSERT_DENSITIES, collecting, completing
 from symbayes.steps.step import Definition, Distributed, Law, Pair, Proportion, Rule, Span, Step, say
@@ -178,7 +178,10 @@ def conditional(draft: Draft, net: Network, m: Member, role: Role | str = Role.P
         rule = INSERT_DENSITIES
     if not any(p.body.has(sp.Sum) and p.body.has(sp.gamma, sp.log) and m.span.discrete for p in found):
         chain.proportional([t], as_products(found), rule)
-    return updated(chain, m, found, head)
+    update = updated(chain, m, found, head)
+    if draft.setting.check and any(p.body == NEVER for p in net.pieces):
+        check_range(draft.setting, net, m, update.factor)
+    return update
 
 
 def updated(chain: Chain, m: Member, pieces: list[Piece], head: Term) -> Update:
@@ -246,7 +249,7 @@ def _by_kernel(chain: Chain, m: Member, pieces: list[Piece], head: Term) -> Upda
     kernel, inside = kernel_in(m, pieces), masked(r for r in span.constraints if r not in m.span.constraints)
     chain.proportional([t], times(_shown(m, kernel), inside), collecting(t))
     found = Update(m, span, kernel.log, constants=kernel.constants)
-    if kernel.natural is not None:
+    if kernel.is_standard:
         found = (_of_array if shape(t) else _normal if is_normal_kernel(m, kernel) else _by_integral)(
             draft, found, kernel
         )
@@ -353,7 +356,7 @@ def _by_integral(draft: Draft, found: Update, kernel: Kernel) -> Update:
 
 
 def _of_array(draft: Draft, found: Update, kernel: Kernel) -> Update:
-    m, t, natural = found.member, found.t, dict(kernel.natural or {})
+    m, t, natural = found.member, found.t, dict(kernel.natural)
     if domain(t) is Domain.REAL:
         cov = m.name("V", inverse(natural["precision"]))
         law = MultivariateNormal(m.name("m", dot(cov, natural["pull"])), cov=cov)
@@ -386,80 +389,3 @@ def _needs(draft: Draft, m: Member, relations: Iterable[Relation]) -> None:
     v = draft.joint.variable(m.t)
     if v is None or v.improper:
         draft.assume([r for r in relations if not m.facts.decide(r)], "This has a finite total if {}.")
-
-
-@operation
-def collapsed(draft: Draft, net: Network, v: Variable) -> tuple[Network, Update]:
-    """The network without a variable, and that variable's distribution given the rest."""
-    m, name = member_of(draft, net, v, means=False), v.name
-    if len([u for u in draft.joint.variables if u.name == name]) > 1 or any(
-        name in free(apart_from(p, m.t)) for p in terms_about(m, net.terms)
-    ):
-        raise Stuck(say("the integral over {}, whose members depend on one another", name))
-    draft.heading(f"Without {words(say('{}', name))}")
-    found = draft.run(conditional, net, m)
-    if found.log_total is None or found.density is None:
-        raise Stuck(say("the integral over {}", m.t))
-    log_total = resolved(unfold(found.log_total), m.facts)
-    draft.say("So the sum over {} leaves" if v.span.discrete else "So the integral over {} leaves", m.t)
-    kernel = (
-        bind(sp.Sum, exp(found.log_kernel), *found.values)
-        if found.values
-        else over(exp(found.log_kernel), found.density)
-    )
-    draft.chain(term("Z", (), (), kernel, below=m.t)).equals(
-        as_product_of(m.tables.named(log_total, m.plates, m.facts, False)), Rule("the constant of that distribution")
-    )
-    gained = [Piece(Plates(), (), unfold(found.log_total, Kind.PARAMETER)), *found.constants]
-    gained = [Piece(Plates((*m.plates, *p.plates)), p.mask, p.body) for p in gained]
-    gained += [p for p in net.terms_of(p for p in net.pieces if name in p.symbols) if name not in p.symbols]
-    gained = [p.of(resolved(unfold(p.body), m.facts)) if p.plates == m.plates else p for p in _one_fraction(m, gained)]
-    pieces = (
-        *[p for p in net.pieces if name not in p.symbols],
-        *all_settled((part for p in gained for part in p.terms()), draft.facts),
-    )
-    whole = node(sp.exp, plus(*[p.total() for p in pieces]))
-    draft.change(
-        claims=(*draft.setting.claims, Step(net.whole, times(whole, m.plates.bind(sp.Product, found.density))))
-    )
-    return replace(net, pieces=pieces, whole=whole), found
-
-
-def _one_fraction(m: Member, pieces: list[Piece]) -> list[Piece]:
-    """With the member's own rational terms as one, since large parts of those cancel."""
-    own = [p.of(e) for p in pieces if p[:2] == (m.plates, ()) for e in terms(p.body)]
-    rational = [p for p in own if not p.body.has(sp.log, sp.Sum)]
-    together = Piece(m.plates, (), shortest(add(*[p.body for p in rational]), m.facts))
-    return [together, *[p for p in own if p not in rational], *[p for p in pieces if p[:2] != (m.plates, ())]]
-
-
-def as_product_of(logarithm: Expr) -> Expr:
-    """The exponential, with a sum of logarithms as a product."""
-    sums = [e for e in terms(logarithm) if type(e) is sp.Sum and e.args[0].has(sp.log)]
-    return mul(exp(sub(logarithm, add(*sums))), *[node(sp.Product, exp(e.args[0]), e.args[1]) for e in sums])
-
-
-@operation
-def without(draft: Draft, net: Network, variables: Sequence[Variable]) -> tuple[Network, list[Update]]:
-    """Children first, or in any order that works."""
-    left = [v for v in reversed(draft.joint.variables) if v in variables]
-    done: list[Update] = []
-    while left:
-        failures = []
-        for v in left:
-            try:
-                net, found = draft.run(collapsed, net, v)
-            except Stuck as stuck:
-                failures.append(stuck)
-            else:
-                left.remove(v)
-                done.append(found)
-                break
-        else:
-            raise failures[0]
-    return net, done
-
-
-def feasible(net: Network) -> list[Relation]:
-    """That nothing is forbidden, so that the checker tries the steps where the density is not 0."""
-    return [Relation(neg(p.of(ONE).total()), NONNEGATIVE) for p in net.pieces if p.body == NEVER]

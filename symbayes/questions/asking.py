@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Concatenate, ParamSpec
@@ -184,12 +184,14 @@ class Question(Draft):
         self.require_real(g)
         return g
 
-    def require_real(self, g: Expr, given: Iterable[Relation] = ()) -> None:
+    def require_real(self, g: Expr, given: Sequence[Relation] = ()) -> None:
         """An expression has to be real for all the values that its unknowns may take."""
         for relation in (r for r in needs_to_be_real(g, self.facts.given(given)) if depends(r.expr, self.unknowns)):
             try:
                 needs = on_constants(relation, self.facts, [v.span for v in self.joint.unknowns], lambda _: False)
             except Impossible:
+                if any(depends(r.expr, free(relation.expr)) and free(r.expr) - self.unknowns for r in given):
+                    raise Stuck(say("{}, which is real only if the condition implies {}", g, relation)) from None
                 refuse("{} is real only where {}, which the unknowns need not meet", g, relation)
             self.assume([r for r in needs if not depends(r.expr, self.unknowns)], "Take {}.")
 

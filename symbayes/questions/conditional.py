@@ -11,9 +11,10 @@ from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula, several
 from symbayes.joint.variable import Variable
+from symbayes.probability.collapse import without
 from symbayes.probability.measure import Measure
-from symbayes.probability.network import Network
-from symbayes.probability.updates import Update, conditional, feasible, member_of, without
+from symbayes.probability.network import Network, feasible
+from symbayes.probability.updates import Update, conditional, member_of
 from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
 from symbayes.render.terminal import words

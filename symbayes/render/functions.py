@@ -206,11 +206,9 @@ def _operator(pen: Pen, e: Expr) -> Box:
     mask, body = _mask_of(kind, body, t)
     if not mask:
         return row(Scripts(BIG[_OPERATORS[kind]], row(pen(t), literal("="), lo), hi), SPACE, _operand(pen, body))
-    below = row(pen(t), Glyph(r"\colon ", ": ", 0.4), joined(relation(pen, r, t) for r in mask))
+    such = row(pen(t), Glyph(r"\colon ", ": ", 0.4), joined(relation(pen, r, t) for r in mask))
     plain = len(mask) == 1 and all(s.is_Symbol for s in free(mask[0].expr)) and solved_for(mask[0], t) is not None
-    return row(
-        Scripts(BIG[_OPERATORS[kind]], relation(pen, mask[0], t) if plain else below), SPACE, _operand(pen, body)
-    )
+    return row(Scripts(BIG[_OPERATORS[kind]], relation(pen, mask[0], t) if plain else such), SPACE, _operand(pen, body))
 
 
 def _mask_of(kind: type, body: Expr, t: Expr) -> tuple[list[Relation], Expr]:
@@ -262,8 +260,8 @@ def relation(pen: Pen, r: Relation, index: Expr | None = None) -> Box:
         r.sign == NONZERO and r.expr.is_Add and all(type(e) is sp.Abs for e in r.expr.args)
     ):  # two lists of indices differ
         pairs = [_sides(pen, Relation(e.args[0], NONZERO), index)[::2] for e in r.expr.args]
-        pairs = [sorted(pair, key=lambda e: "'" not in str(e)) for pair in pairs]
-        return joined((Fence(joined(map(pen, side))) for side in zip(*pairs)), SIGNS["≠"])
+        ordered = [sorted(pair, key=lambda e: "'" not in str(e)) for pair in pairs]
+        return joined((Fence(joined(map(pen, side))) for side in zip(*ordered)), SIGNS["≠"])
     left, sign, right = _sides(pen, r, index)
     return row(pen(left), SIGNS[sign], pen(right))
 
