@@ -171,7 +171,7 @@ def test_corrupted_code_is_caught(monkeypatch):
     scattered = emit._scattered
     monkeypatch.setattr(emit, "_scattered", lambda *args: arrays.joined("+", scattered(*args), arrays.Code("1")))
     with pytest.raises(sb.CheckFailed, match="the code for"):
-        model(MIXTURE).gibbs().code()
+        model(GROUPS).gibbs().code()
 
 
 def test_the_users_names_do_not_reach_the_code():

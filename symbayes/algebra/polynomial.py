@@ -220,7 +220,8 @@ def _factor_sum(e: Expr) -> Expr:
     split = [_split(term) for term in flat.args]
     pieces = [(flat, 1)]
     number = ONE
-    if len(split) <= MOST_FACTORED and not _plainly_irreducible([powers for _, powers in split]):
+    small = all(not c.is_Rational or max(abs(c.p), c.q).bit_length() < 300 for c, _ in split)
+    if small and len(split) <= MOST_FACTORED and not _plainly_irreducible([powers for _, powers in split]):
         number, pieces = _factor_list(split)
     parts = []
     for piece, k in pieces:

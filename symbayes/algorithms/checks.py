@@ -110,7 +110,7 @@ def check_code(setting: Setting, tasks: Sequence[Task], shields_logs: bool) -> N
     program = Program(setting, {s for task in tasks for s in task.changing}, shields_logs)
     records: dict[Expr, tuple[Task, Formula]] = {}
     for task in tasks:
-        own = {sp.Dummy(): f for f in task.formulas if not f.value.is_Atom}
+        own = {sp.Dummy(): f for f in task.formulas}
         for s, f in own.items():
             records[s] = task, f
             program.declare(s, "found", Plates((*space.plates_of(unindexed(task.t)), *f.more)), shape(f.value))

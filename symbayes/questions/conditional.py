@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
+from symbayes.algebra.build import neg
+from symbayes.algebra.constants import ONE
 from symbayes.algebra.nodes import Expr
+from symbayes.algebra.pieces import Piece, all_settled, negated
+from symbayes.algebra.relations import NONNEGATIVE, Relation
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.trees import unindexed
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
+from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula, several
 from symbayes.joint.variable import Variable
 from symbayes.probability.collapse import without
@@ -28,8 +34,17 @@ def opened(q: Question, parameters: Sequence[Expr] = ()) -> Network:
     q.change(by_members=True, unknowns=q.unknowns.union(parameters))
     state_model(q)
     net = Network.of(q)
-    q.change(tried_where=(*q.setting.tried_where, *feasible(net)))
+    q.change(tried_where=(*q.setting.tried_where, *feasible(net), *_own_ranges(q.joint)))
     return net
+
+
+def _own_ranges(joint: Joint) -> list[Relation]:
+    """Of the members of a name that has several statements, each of which may have a range of its own."""
+    counts = Counter(v.name for v in joint.variables)
+    outside = [
+        Piece(v.plates, (negated(r),), ONE) for v in joint.variables if counts[v.name] > 1 for r in v.constraints
+    ]
+    return [Relation(neg(p.total()), NONNEGATIVE) for p in all_settled(outside, joint.facts)]
 
 
 def unknown_named(q: Question, given: Formula) -> tuple[Variable, dict[str, Expr]]:
