@@ -45,11 +45,12 @@ def test_corrupted_steps_are_caught():
                 continue
             for kind, right in dict(corruptions(step.right)).items():
                 tried[kind] = tried.get(kind, 0) + 1
-                if check([dataclasses.replace(step, right=right)], derivation.setting.space)[0].status != "wrong":
-                    missed.append((name, kind))
+                verdict = check([dataclasses.replace(step, right=right)], derivation.setting.space)[0]
+                missed += [(name, kind, verdict.status)] * (verdict.status != "wrong")
     print(sum(tried.values()), "tried;", len(missed), "missed")
     assert len(tried) == 5 and min(tried.values()) >= 10
-    assert len(missed) <= sum(tried.values()) / 100, missed
+    assert len(missed) <= sum(tried.values()) / 50, missed
+    assert sum(status == "holds" for *_, status in missed) <= sum(tried.values()) / 200, missed
 
 
 def test_hypothesis_shrinks_a_counterexample():

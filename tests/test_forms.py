@@ -175,3 +175,9 @@ def test_a_quantile_keeps_clear_of_the_conditions_letters():
 def test_a_whole_vector_given_a_linear_equation():
     close(NORMAL.mean("x", given=["x[2] == t"]), M + S[1] * (3 - M[1]) / S[1, 1], m=M, S=S, t=3)
     close(NORMAL.variance("x", given=["x[2] == t"]), S - np.outer(S[1], S[1]) / S[1, 1], m=M, S=S, t=3)
+
+
+def test_a_mode_keeps_a_strict_condition_on_a_count():
+    with pytest.raises(sb.NoClosedForm) as stuck:
+        sb.Model.parse("x ~ Binomial(7, 1/4)").mode("x", given=["x^2 > c"])
+    assert stuck.value.evaluate(c=16) == 5

@@ -158,6 +158,7 @@ def _with_noise(left: Expr, right: Expr, point: Point, tolerance: float) -> Mism
     in_logs &= any(isinstance(x, float) and abs(x) > 30 for x in point.values())  # a narrow peak near e to that power
     if (
         in_logs
+        or (has_slope(right) and not b)  # a tail so far out that its integral lost it
         or 0 < max(abs(a), abs(b)) < 1e-300
         or _is_extreme(ends if 0 < abs(a * b) < float("inf") else (left, right), scope)
     ):

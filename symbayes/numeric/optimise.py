@@ -11,7 +11,7 @@ import sympy as sp
 
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.relations import Relation
+from symbayes.algebra.relations import NULL, Relation
 from symbayes.algebra.trees import free
 from symbayes.numeric import survey
 from symbayes.numeric.accuracy import by_quadrature, error
@@ -19,7 +19,7 @@ from symbayes.numeric.floats import Floats
 from symbayes.numeric.integrands import breaks, centres, marks, nesting
 from symbayes.numeric.logs import Numbers, number_of
 from symbayes.numeric.quadrature import Care, Range
-from symbayes.numeric.scope import Between, Point, Tensor, Unevaluable
+from symbayes.numeric.scope import Between, Point, Tensor, Unevaluable, has_sign
 from symbayes.numeric.space import Space
 from symbayes.steps.display import total
 
@@ -51,7 +51,9 @@ class Profile:
             scope = self.scope.along(self.t, part)
             values = self.scope.spanning(scope.value(self.f), len(part))
             for r in self.constraints:
-                values = np.where(scope.value(r.expr) >= 0, values, np.nan)
+                values = np.where(
+                    has_sign(scope.value(r.expr), r.sign if self.integer else r.sign | NULL), values, np.nan
+                )
             found.append(np.where(np.isnan(values), -np.inf, values))
         return np.concatenate(found)
 
