@@ -42,11 +42,13 @@ from symbayes.questions.criteria import criteria
 from symbayes.questions.estimate import estimate, map_variables, of_functions
 from symbayes.questions.estimators import Estimator
 from symbayes.questions.given import Given, random_quantity
+from symbayes.questions.groups import estimate_of_member, indexed_parameter
 from symbayes.questions.log_density import LogPosterior
 from symbayes.questions.parameters import is_function, of_likelihood, parameters_in
 from symbayes.questions.posterior import posterior_density
 from symbayes.questions.predictive import predictive_density
 from symbayes.questions.probability import probability_of
+from symbayes.questions.statement import state_model
 from symbayes.questions.updating import filter_step, updated_posterior
 
 if TYPE_CHECKING:
@@ -71,6 +73,10 @@ class Model:
 
     def __repr__(self) -> str:
         return "Model({" + ", ".join(f"{d.symbol}: {d.distribution}" for d in self._joint.source.declared) + "})"
+
+    def _repr_markdown_(self) -> str:
+        state_model(q := Question(Setting.of(self._joint)))
+        return q.finished("Model", Answer(None)).markdown()
 
     @property
     def source(self) -> Source:
@@ -188,6 +194,8 @@ class Model:
 
     def mle(self, *parameters: Formula, check: bool = True) -> Derivation:
         """The maximum likelihood estimate, of parameters or of functions of them."""
+        if name := indexed_parameter(self._joint, parameters):
+            return self._ask("Maximum likelihood", check, estimate_of_member, name)
         if any(is_function(self._joint, g) for g in parameters):
             inside = dict.fromkeys(t for g in parameters for t in parameters_in(self._joint, g))
             return of_likelihood(

@@ -290,3 +290,24 @@ def test_a_lost_bound_is_caught(monkeypatch):
     monkeypatch.setattr(kernels, "_tightest", lambda ends, *_: ends[0])
     with pytest.raises(sb.CheckFailed, match="the range of"):
         model(PROBIT).conditional("u[i]")
+
+
+def test_the_older_questions_on_a_change_point():
+    text = """c ~ DiscreteUniform(1, n); e ~ Gamma(2, rate=1); l ~ Gamma(2, rate=1)
+    y[i] ~ Poisson(e if i <= c else l) for i in 1..n"""
+    y, k = np.array([1, 0, 2, 7, 9]), np.arange(1, 6)
+    shapes, rates = 2 + np.array([y.cumsum(), y.sum() - y.cumsum()]), 1 + np.array([k, 5 - k])
+    chances = special.softmax((special.gammaln(shapes) - shapes * np.log(rates)).sum(axis=0))
+    assert model(text).posterior("c").evaluate(y=y, c=3) == pytest.approx(chances[2])
+    assert model(text).mean("e").evaluate(y=y) == pytest.approx(chances @ (shapes[0] / rates[0]))
+
+
+def test_the_mle_of_one_group():
+    found = model("y[i] ~ Normal(m[g[i]], sd=1) for i in 1..n").mle("m[j]")
+    assert found.evaluate(y=[1, 2, 4], g=[1, 3, 3], j=3) == 3
+    with pytest.raises(sb.ModelError, match="break the condition"):
+        found.evaluate(y=[1, 2, 4], g=[1, 3, 3], j=2)
+
+
+def test_a_model_shows_as_mathematics():
+    assert r"\operatorname{Dirichlet}" in model(MIXTURE)._repr_markdown_()

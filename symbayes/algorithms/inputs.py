@@ -19,6 +19,7 @@ from symbayes.algebra.trees import free_in, unindexed
 from symbayes.algorithms.indexing import flat_at
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.evaluate import Evaluator
+from symbayes.derivation.values import with_group_counts
 from symbayes.distributions.vector import Categorical
 from symbayes.errors import ModelError
 from symbayes.numeric.floats import Floats
@@ -40,11 +41,7 @@ def given_point(setting: Setting, data: Mapping[Any, Any], start: Mapping[Any, A
         raise ModelError(f"`{name}` is not observed; a value to begin from goes in `start`")
     for name in (name for name in start if evaluator.reader.symbol(name) not in state):
         raise ModelError(f"`start` cannot give `{name}`; it is for {', '.join(map(key_of, state))}")
-    point = evaluator.reader.point(data | start, fixed)
-    for size in {hi for _, hi in joint.labels.values() if hi.is_Symbol} - point.keys():
-        labels = [point.get(s) for s, (_, hi) in joint.labels.items() if hi == size]
-        if all(isinstance(values, Tensor) for values in labels):
-            point[size] = max(float(values.values.max()) for values in labels if values)
+    point = with_group_counts(evaluator.reader.point(data | start, fixed), joint.labels)
     if missing := [s for s in fixed if s not in point and s not in setting.space.plates.indices]:
         sizes = free_in(n for s in missing for n in setting.space.dimensions(s))
         raise ModelError(f"give a value for {', '.join(sorted(key_of(s) for s in missing if s not in sizes))}")

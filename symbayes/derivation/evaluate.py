@@ -24,7 +24,7 @@ from symbayes.algebra.timing import within
 from symbayes.algebra.trees import free, names, unindexed, walk
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.numbers import Infinite, Numerical, accurately, as_float
-from symbayes.derivation.values import Reader, needs
+from symbayes.derivation.values import Reader, needs, with_group_counts
 from symbayes.errors import CheckFailed, ModelError, NoClosedForm, SymbayesError
 from symbayes.numeric import logs
 from symbayes.numeric.accuracy import ENOUGH, by_quadrature, may_cancel, relative_error
@@ -67,7 +67,7 @@ class Evaluator:
         return [*map(unindexed, self.answer.variables), *sorted(rest, key=key_of)]
 
     def bind(self, values: Mapping[Any, Any], open_symbols: Iterable[Expr] = ()) -> Point:
-        point = self.reader.point(values, self.wanted())
+        point = with_group_counts(self.reader.point(values, self.wanted()), self.setting.joint.labels)
         if missing := self._missing(point) - {*open_symbols}:
             missing = missing.intersection(self.wanted()) or missing  # a sample brings its size
             raise ModelError(f"give a value for {', '.join(sorted(map(key_of, missing)))}")

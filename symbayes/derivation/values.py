@@ -70,6 +70,16 @@ def rectangle(name: str, rows: Any, depth: int) -> tuple[Numbers, list[Numbers]]
     return values, lengths
 
 
+def with_group_counts(point: Point, labels: Mapping[Expr, tuple[Expr, Expr]]) -> Point:
+    """A number of groups that is not given is the largest label, if all the labels are known."""
+    found = {}
+    for size in {hi for _, hi in labels.values() if hi.is_Symbol} - point.keys():
+        own = [s for s, (_, hi) in labels.items() if hi == size]
+        if all(isinstance(point.get(s), Tensor) for s in own):
+            found[size] = max(float(point[s].values.max()) for s in own)
+    return point | found
+
+
 class Reader:
     """Binds names to values. `moving` are a density's variables, which may lie outside its support."""
 

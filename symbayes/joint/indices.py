@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import add, sub
+from symbayes.algebra.build import add, neg, sub
 from symbayes.algebra.constants import INFINITE, ONE, ZERO
-from symbayes.algebra.nodes import BINDERS, Expr
+from symbayes.algebra.nodes import BINDERS, Expr, Holds, Indicator
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.substitute import put, subs
-from symbayes.algebra.trees import free, terms, unused
+from symbayes.algebra.trees import depends, free, terms, unused, walk
 from symbayes.joint.source import Declared, stem
 
 
@@ -42,6 +42,16 @@ def uses(d: Declared) -> list[Use]:
     return list(dict.fromkeys(use for e in (*values, *[p.hi for p in plates]) for use in search(e, plates)))
 
 
+def _is_change_point(e: Expr, plates: Plates, names: list[Expr]) -> bool:
+    """A condition that compares an index itself with a variable."""
+    own = (
+        [i for side in e.args for term in terms(side) for i in (term, neg(term))]
+        if type(e) in (Holds, Indicator)
+        else []
+    )
+    return any(i in plates.indices for i in own) and depends(e, names)
+
+
 def is_regular(declared: list[Declared]) -> bool:
     """Whether each statement reads each indexed name at one place, by its own indices."""
     names = [stem(d.symbol) for d in declared]
@@ -53,6 +63,7 @@ def is_regular(declared: list[Declared]) -> bool:
         if (
             own.is_ragged
             or not plain
+            or any(_is_change_point(e, own, names) for value in d.distribution.values for e in walk(value))
             or len({s.base for s in members}) < len(members)
             or any(use.plates != own for use in found)
         ):
