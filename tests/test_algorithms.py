@@ -305,7 +305,7 @@ def test_the_older_questions_on_a_change_point():
 def test_the_mle_of_one_group():
     found = model("y[i] ~ Normal(m[g[i]], sd=1) for i in 1..n").mle("m[j]")
     assert found.evaluate(y=[1, 2, 4], g=[1, 3, 3], j=3) == 3
-    with pytest.raises(sb.ModelError, match="break the condition"):
+    with pytest.raises(sb.SymbayesError):
         found.evaluate(y=[1, 2, 4], g=[1, 3, 3], j=2)
 
 

@@ -52,7 +52,10 @@ class Evaluator:
     def __init__(self, answer: Answer, setting: Setting, searched: Iterable[Expr] = ()) -> None:
         self.answer, self.setting, self.expressions = answer, setting, answer.expressions()
         every = [*self.expressions, *(answer.definition.expressions() if answer.definition else ())]
-        self.space = setting.space.covering([*every, *answer.variables, *[s for s in setting.asked if s.is_Symbol]])
+        space = setting.space.covering([*every, *answer.variables])
+        self.space = space.covering(
+            s for s in setting.asked if s.is_Symbol and s.name not in {t.name for t in space.letters}
+        )
         shown = (*self.expressions, *[r.expr for r in answer.support])
         statistics = [n for e in shown for n in names(e) if n.kind in STATISTICS]
         self.reader = Reader(self.space, statistics, map(unindexed, answer.variables), setting.aliases)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import sympy as sp
 
+from symbayes.algebra.build import div
 from symbayes.algebra.nodes import Average, Expr, Kind, Table
-from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import free, names, node, unindexed
+from symbayes.algebra.substitute import swap, unfold
+from symbayes.algebra.trees import free, node, unindexed, walk
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
@@ -49,7 +50,7 @@ def estimate_of_member(q: Question, asked: Expr) -> Answer:
     if value is None:
         raise Stuck(say("the maximum in {}; em({}) finds it numerically", m.t, name))
     q.items.append(Definition(Table.made(f"{name}_hat", value, Kind.DESCRIBED, m.plates), value, final=True))
-    counts = [count for e in names(value) if type(e.value) is Average for count in e.value.args[1:]]
-    q.assume([Relation(count) for count in counts], "The group must not be empty: {}.")
+    value = unfold(value)  # so that an empty group has no mean
+    value = swap(value, {e: div(*e.args) for e in walk(value) if type(e) is Average})
     q.change(member=m.plates)
     return Answer(value)
