@@ -13,6 +13,7 @@ sampler = model.gibbs()
 
 notes = sb.Document("The eight schools")
 notes.text("Each school's effect is measured with a known standard error, and the effects share a normal distribution.")
+notes.text("With these flat priors, the posterior is proper if there are three schools or more.")
 notes.add(sampler)
 
 if __name__ == "__main__":

@@ -32,10 +32,10 @@ RIGHT = {
     "mle": ["θ̂ = ȳ", r"\hat{\theta}_{MLE} = \frac{1}{n}\sum_{i=1}^n y_i"],
     "normal": [r"N\left(\frac{m/s^2+n\bar y/\sigma^2}{1/s^2+n/\sigma^2}, \frac{1}{1/s^2+n/\sigma^2}\right)"],
     "beta": ["Be(a+x, b+n-x)", r"\propto p^{a+x-1}(1-p)^{b+n-x-1}"],
-    "worked gamma": ["θ|y ~ Ga(9, 4)", r"\propto \theta^8 e^{-4\theta}"],
-    "worked mean": ["9/4", "2,25", "E[θ|y] ≈ 2.3", 2.25],
+    "worked gamma": ["θ|y ~ Ga(9, 4)", "θ|y ~ Γ(9, 4), θ > 0", "f(θ) ∝ θ⁸e^(-4θ)", r"\propto \theta^8 e^{-4\theta}"],
+    "worked mean": ["9/4", "about 2.25", "2,25", "E[θ|y] ≈ 2.3", 2.25],
     "worked normal": ["N(1.33, 0.333)", "N(4/3, sd=0.58)"],
-    "interval": ["(1.03, 3.94)", "[1.0, 3.941]", (1.03, 3.94)],
+    "interval": ["(1.03, 3.94)", "1.03 < θ < 3.94", "[1.0, 3.941]", (1.03, 3.94)],
     "chance": ["68.75%", "P(p > 1/2 | x) = 0.69"],
 }
 
@@ -56,6 +56,7 @@ def test_right_answers_hold(name):
         ("mean", r"\frac{a+n\bar y}{b+n} = \bar y", "formula 2 of the chain"),
         ("mle", "1/y_bar", "reciprocal"),
         ("worked mean", "2.24", ""),
+        ("worked gamma", "Gamma(9, scale=4)", "`rate` differs"),
         ("worked normal", "N(1.35, 0.333)", "`mean` differs"),
         ("interval", "(1.03, 3.84)", "part 2"),
     ],

@@ -120,7 +120,7 @@ class EM(Ascent):
         u = q.run(conditional, self._net, m)
         if u.log_total is None:
             raise Stuck(say("the E step, since {} is no standard distribution", u.head))
-        q.say("The averages that the M step needs are")
+        q.say("At the present parameters, the averages that the M step needs are")
         self._moments[u.t] = q.run(moments_under, u, self.field.of(v.name))
         self._keep(q, u, opening, since, Answer.of(Measure.of([u.factor])))
 
@@ -151,11 +151,7 @@ class EM(Ascent):
         densities = [u.member.plates.bind(sp.Product, u.density) for u in latent]
         q.change(claims=(*q.setting.claims, Step(net.whole, times(node(sp.exp, plus(shown, log_prior)), *densities))))
         q.heading("The log-likelihood")
-        q.say(
-            "The constants of the E step give the log-likelihood, which"
-            + " with the log prior" * bool(prior)
-            + " never falls:"
-        )
+        q.say(f"No iteration lowers ℓ{' plus the log prior' * bool(prior)}. The constants of the E step give")
         q.items.append(Definition(term("ℓ", self._parameters, (), shown), shown))
         self._figures = {"log_likelihood": self._total(q, [*rest, *[p for u in latent for p in self._closed(u)]])}
         self._figures |= {"log_prior": log_prior} if prior else {}
@@ -185,8 +181,9 @@ class EM(Ascent):
             )
 
         repeated, once = self._rounds
+        height = "ℓ plus the log prior" if "log_prior" in self._figures else "ℓ"
         lines = [
-            (0, say("Start from any values of {}, and repeat until the log-likelihood settles:", self._parameters))
+            (0, say(f"Choose values of {{}}, and repeat until {height} settles, at a local maximum:", self._parameters))
         ]
         lines += [(1, say("E step. {}", self._line(u))) for u in self._updates if u.t in self._moments]
         lines += [

@@ -10,9 +10,13 @@ from typing import Any
 import numpy as np
 
 from symbayes.algebra.build import add, neg
+from symbayes.algebra.constants import INFINITE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.trees import unindexed
+from symbayes.algebra.pieces import Piece
+from symbayes.algebra.plates import Plates
+from symbayes.algebra.substitute import unfold
+from symbayes.algebra.trees import free, unindexed
 from symbayes.algorithms import helpers
 from symbayes.algorithms.algorithm import (
     Algorithm,
@@ -34,7 +38,7 @@ from symbayes.errors import DoesNotExist, ModelError
 from symbayes.joint.source import several
 from symbayes.numeric.scope import Point
 from symbayes.probability.network import feasible
-from symbayes.probability.updates import Update
+from symbayes.probability.updates import Update, apart_from
 from symbayes.questions.asking import Question
 from symbayes.questions.conditional import collapsing, conditional_of
 from symbayes.steps.step import Law, Procedure, Text, say
@@ -61,6 +65,10 @@ class Gibbs(Algorithm):
         self._collapsed = collapsed[::-1]
         lines += [(1, say("If it is wanted: {}", _line(u))) for u in self._collapsed]
         first = say("Start from any possible values of {}, and repeat:", list(dict.fromkeys(v.name for v in left)))
+        if improper := [v.name for v in q.joint.variables if v.improper]:
+            q.aside(
+                "With an improper prior on {}, proper conditionals do not show that the posterior is proper.", improper
+            )
         q.heading("Algorithm")
         q.items.append(Procedure("Collapsed Gibbs sampler" if collapsed else self.title, ((0, first), *lines)))
         return Answer(None)
@@ -141,6 +149,17 @@ class Gibbs(Algorithm):
 
 
 def _line(u: Update) -> Text:
+    formula = unfold(
+        u.log_kernel
+        if u.density is None or u.is_listed
+        else add(u.density, *[end for end in u.span[1:3] if end not in INFINITE])
+    )
+    if u.member.plates and unindexed(u.t) in free(apart_from(Piece(Plates(), (), formula), u.t)):
+        return say("{} Take one at a time, each given the latest values of the others.", _draw(u))
+    return _draw(u)
+
+
+def _draw(u: Update) -> Text:
     if u.values:
         return for_each(u, say("Draw {} with {}", u.t, chances_of(u, "P")))
     if has_draw(u):

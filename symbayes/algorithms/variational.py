@@ -12,8 +12,9 @@ import sympy as sp
 from symbayes.algebra.build import add
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Expr, Holds
 from symbayes.algebra.pieces import Piece
+from symbayes.algebra.relations import relations_of
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.trees import free, node, unindexed
 from symbayes.algorithms.algorithm import comment, generator, labels_last, watched
@@ -35,7 +36,7 @@ from symbayes.questions.asking import Question
 from symbayes.questions.conditional import opened
 from symbayes.render.terminal import words
 from symbayes.steps.display import plus, term, times
-from symbayes.steps.step import Definition, Item, Procedure, Rule, say
+from symbayes.steps.step import Definition, Item, Pair, Procedure, Rule, say
 from symbayes.syntax.letters import key_of
 
 LOGARITHM = Rule("average the terms that hold it")
@@ -53,13 +54,19 @@ class Variational(Ascent):
         product = times(*[m.plates.bind(sp.Product, term("q", [m.t], (), ONE)) for m in members])
         q.heading("The approximation")
         q.aside("Approximate the posterior by {}.", product)
+        weights = [m for m in self.field.moments.values() if unindexed(m.symbol) in net.tables.weights]
+        events = [
+            relations_of(m.statistic)[0] if type(m.statistic) is Holds else Pair(m.member, "=", ONE) for m in weights
+        ]
+        chances = [say("{} for {}", m.symbol, term("q", [event], (), m.symbol)) for m, event in zip(weights, events)]
+        q.aside("Write {}.", [say("E for an average under {}", sp.Symbol("q")), *chances])
         q.say("With the others fixed, the best factor is the exponential of the log joint density's average over them.")
         opening = list(q.items)
         for v, own in zip(latent, about):
             self._factor(q, member_of(q, net, v), own, whole, opening)
         self._updates = labels_last(self._updates)
         self._bound(q, pieces)
-        first = say("Start from any factors, and repeat until the ELBO settles:")
+        first = say("Choose factors at random, and repeat until the ELBO settles, at a local maximum:")
         q.heading("Algorithm")
         q.items.append(Procedure("Coordinate ascent", ((0, first), *[(1, self._line(u)) for u in self._updates])))
         return Answer(None)

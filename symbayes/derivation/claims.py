@@ -160,14 +160,15 @@ def _difference(d: Result, ours: Expr, claim: Any, steps: list[Step], space: Spa
     if (laws := _laws(d, claim)) and (law := d.answer.law):
         if laws[0].family is not law.family:
             return f"the family is not {laws[0].name}"
-        letters = [
-            [
-                key
-                for key, e in own.letters().items()
-                if not agree(Step(_in_our_symbols(d, e, space), law.letters()[key]))
-            ]
-            for own in laws
-        ]
+        corners = [_laws(d, text) for text in unrounded(claim)] if trials and isinstance(claim, str) else []
+
+        def differs(key: str, laws: Sequence[Distribution]) -> bool:
+            if key not in laws[0].letters():
+                return False
+            own = [Step(_in_our_symbols(d, e.letters()[key], space), law.letters()[key]) for e in laws]
+            return not (agree(own[0]) or corners and _spans(own, trials))
+
+        letters = [[key for key, _ in law.parameters if differs(key, own)] for own in zip(laws, *corners)]
         return " and ".join(f"the parameter `{key}` differs" for key in min(letters, key=len))
     theirs, variables = steps[0].left, d.answer.variables
     if variables and agree(Proportion(theirs, ours, variables=variables)):
@@ -211,7 +212,10 @@ def _laws(d: Result, claim: Any) -> list[Distribution]:
     if isinstance(claim, Distribution):
         return [claim.map(d.expression)]
     match = _FAMILY.fullmatch(claim) if isinstance(claim, str) and len(d.answer.variables) == 1 else None
-    name, law = re.sub(r"\\(?:math\w+|operatorname|text\w*)|[\\{}\s-]", "", match[1] if match else ""), d.answer.law
+    name, law = (
+        re.sub(r"\\(?:math\w+|operatorname|text\w*)|[\\{}\s-]", "", match[1].replace("Γ", "Gamma") if match else ""),
+        d.answer.law,
+    )
     family = law.family if law and abbreviates(name, law.name) else family_named(name)
     parts = [_KEYED.findall(part)[0] for part in split(match[2])] if match else []
     is_whole = match and min(itertools.accumulate((c == "(") - (c == ")") for c in match[2]), default=0) >= 0

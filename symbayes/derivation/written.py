@@ -10,10 +10,14 @@ from typing import NamedTuple
 
 _SIGN = re.compile(r"(?<![<>!=])=(?!=)|[≈∝∼~]|\\(?:approx|propto|sim)(?![a-zA-Z])")
 _WRAPPED = re.compile(r"\$+(.*?)\$+|\\\[(.*)\\\]|\\\((.*)\\\)|\\boxed\{(.*)\}", re.DOTALL)
-_NAME = re.compile(
-    r"[^\W\d]+|\\[a-zA-Z]+|.*(?:\||\\mid|\\(?:wide)?hat|_hat|\u0302).*|(?:\\\w+\{)?(?:E|Var|P|Pr)\}?\s*(?:\\left)?[(\[].*",
-    re.DOTALL,
+_NAMES = (
+    r"(?:[^\W\d]+|\\[a-zA-Z]+)(?:_\w)?\s*(?:\([\w\\, ]+\))?",  # a word, or such as I(p)
+    r".*(?:\||\\mid|\\(?:wide)?hat|_hat|\u0302).*",
+    r"(?:\\\w+\{)?(?:E|Var|P|Pr)\}?\s*(?:\\left)?[(\[].*",
 )
+_NAME = re.compile("|".join(_NAMES), re.DOTALL)
+_LESS = re.compile(r"[<≤]=?|\\leq?(?![a-zA-Z])")
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _DECIMAL = re.compile(r"(?<![\w.])\d*\.\d+(?:[eE][-+]?\d+)?|^\d{3,}$")
 _PERCENT = re.compile(r"(\d+(?:\.\d+)?)\s*\\?%")
 MOST_ROUNDED = 4  # numbers in one formula
@@ -37,10 +41,12 @@ def split(text: str) -> list[str]:
 
 def formulas_in(text: str) -> list[Written]:
     """Each side of a chain, but for a name that it starts with."""
-    text = text.strip().rstrip(".")
+    text = re.sub(r"^(?:about|approx\w*\.?|roughly)\s+", "", text.strip().rstrip("."))
     if wrapped := _WRAPPED.fullmatch(text):
         return formulas_in(next(group for group in wrapped.groups() if group is not None))
     text = _PERCENT.sub(lambda match: f"{Decimal(match[1]).scaleb(-2):f}", text)
+    if len(parts := split(text)) > 1 and re.search(r"[<>≤≥]|\\[lg]eq?\b", parts[-1]):  # the range that it holds on
+        text = text[: -len(parts[-1]) - 1]
     signs = _outermost(text, _SIGN)
     ends = zip([0, *[sign.end() for sign in signs]], [*[sign.start() for sign in signs], len(text)])
     kernels = itertools.accumulate([False, *[sign[0] in ("∝", r"\propto") for sign in signs]], max)
@@ -49,7 +55,9 @@ def formulas_in(text: str) -> list[Written]:
 
 
 def listed(text: str) -> list[str]:
-    """The parts of `(a, b)` or `a, b`."""
+    """The parts of `(a, b)` `a, b` or `a < θ < b`."""
+    if len(sides := _LESS.split(text)) == 3:
+        return [side.strip() for side in sides[::2]]
     parts = split(text)
     inside = re.fullmatch(r"(?:\\left)?[(\[](.*?)(?:\\right)?[)\]]", text, re.DOTALL)
     return split(inside[1]) if len(parts) == 1 and inside else parts
@@ -57,6 +65,8 @@ def listed(text: str) -> list[str]:
 
 def as_latex(text: str) -> str:
     """What is typed with Σ, `sum(y)`, or a bar over a letter."""
+    text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda match: f"^{{{match[0].translate(_RAISED)}}}", text)
+    text = re.sub(r"√\(((?:[^()]|\([^()]*\))*)\)", r"\\sqrt{\1}", text)
     text = re.sub(r"\^\(([^()]*)\)", r"^{\1}", re.sub(r"(?<![\\\w{])(exp|log|ln)(?=\()", r"\\\1", text))
     text = re.sub(r"([^\W\d])\u0304", r" \\bar{\1}", unicodedata.normalize("NFD", text))
     text = re.sub(r"(?<![\\\w])([A-Za-z])_bar\b", r" \\bar{\1}", text)

@@ -37,7 +37,7 @@ def collapsed(draft: Draft, net: Network, v: Variable) -> tuple[Network, Update]
     if found.log_total is None or found.density is None:
         raise Stuck(say("the integral over {}", m.t))
     log_total = resolved(unfold(found.log_total), m.facts)
-    draft.say("So the sum over {} leaves" if v.span.discrete else "So the integral over {} leaves", m.t)
+    draft.say(f"So the {'sum' if v.span.discrete else 'integral'} of that kernel over {{}} is", m.t)
     kernel = (
         bind(sp.Sum, exp(found.log_kernel), *found.values)
         if found.values

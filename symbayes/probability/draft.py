@@ -53,7 +53,7 @@ from symbayes.syntax.expressions import formula
 T = TypeVar("T")
 P = ParamSpec("P")
 SHORT_RESULT = 26  # names are written out in a result that stays this small
-_RECURRENCE = Rule("recurrence", say("use {}", Pair(formula("gamma(a + 1)"), "=", formula("a*gamma(a)"))), routine=True)
+RECURRENCE = Rule("recurrence", say("use {}", Pair(formula("gamma(a + 1)"), "=", formula("a*gamma(a)"))), routine=True)
 
 
 @dataclass(frozen=True)
@@ -283,4 +283,4 @@ class Chain:
         if size(opened) < 30 and any(type(base_exponent(f)[0]) in (sp.beta, sp.binomial) for f in factors(value)):
             what = "factorials" if opened.has(sp.factorial) else "gamma functions"
             self.equals(opened, Rule(f"write as {what}", routine=True))
-        self.equals(short, _RECURRENCE if opened.has(sp.gamma) else Rule("cancel", routine=True))
+        self.equals(short, RECURRENCE if opened.has(sp.gamma) else Rule("cancel", routine=True))

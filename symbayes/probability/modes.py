@@ -11,7 +11,8 @@ from symbayes.algebra.matrices import Domain, Gradient, Listed, det, domain, dot
 from symbayes.algebra.multilinear import entry
 from symbayes.algebra.nodes import Expr, Kind, Table
 from symbayes.algebra.pieces import Piece
-from symbayes.algebra.relations import Relation
+from symbayes.algebra.plates import Plates
+from symbayes.algebra.relations import NONNEGATIVE, Relation
 from symbayes.algebra.tidy import tidy
 from symbayes.algebra.trees import depends, free, names, node
 from symbayes.calculus.eliminate import span_of
@@ -68,6 +69,8 @@ def _of_number(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr | No
         if peak.estimate is None or peak.place is not Place.ROOT:
             return None
         value = peak.estimate
+        if peak.conditions:
+            draft.aside("Suppose that {}.", list(peak.conditions))
     _is_zero_at(draft, score, t, value)
     draft.say("This is 0, and changes from positive to negative, at")
     return value
@@ -93,6 +96,8 @@ def _of_simplex(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr:
         "That is 0 where each entry is in proportion to its coefficient, and their sum fixes {}.",
         Pair(whole, "=", whole.value),
     )
+    if not m.facts.given(Plates([plate]).constraints, [plate.i]).nonnegative(count):
+        draft.aside("This needs {}; otherwise the function has no maximum.", Relation(count, NONNEGATIVE))
     return node(Listed, div(count, whole), node(sp.Tuple, *plate))
 
 

@@ -46,7 +46,7 @@ from symbayes.distributions.vector import Categorical, Dirichlet, InverseWishart
 from symbayes.joint.variable import Variable
 from symbayes.numeric.integrands import is_slow
 from symbayes.probability.arrays import NORMALS
-from symbayes.probability.draft import Chain, Draft, Stuck, operation, refuse
+from symbayes.probability.draft import RECURRENCE, Chain, Draft, Stuck, operation, refuse
 from symbayes.probability.kernels import Kernel, Member, is_normal_kernel, kernel_in, with_bounds
 from symbayes.probability.measure import Factor
 from symbayes.probability.network import NEVER, Network, is_binary
@@ -199,11 +199,11 @@ def updated(chain: Chain, m: Member, pieces: list[Piece], head: Term) -> Update:
     return replace(update, head=head)
 
 
-def _at_value(m: Member, pieces: list[Piece], value: Expr, *more: Plate) -> Expr:
-    """The log kernel there. Gamma functions that differ by a whole number cancel."""
+def _at_value(m: Member, pieces: list[Piece], value: Expr, *more: Plate, cancel: bool = True) -> Expr:
+    """The log kernel there. Gamma functions that differ by a whole number may `cancel`."""
     facts, found = m.facts.given(Plates(more).constraints, Plates(more).indices), []
     for piece in all_settled((p.apart(free(value)).put({m.t: value}) for p in pieces), facts):
-        if not piece.plates and piece.body.has(sp.gamma):
+        if cancel and not piece.plates and piece.body.has(sp.gamma):
             ratio = cancel_gammas(exp(body := m.total([Piece(Plates(), (), piece.body)], *more)), facts)
             piece = piece.of(body if ratio.has(sp.gamma, sp.beta) else log_of(ratio, facts))
         found.append(piece)
@@ -227,11 +227,12 @@ def _of_several(chain: Chain, m: Member, pieces: list[Piece], head: Term) -> Upd
     t, values, draft = m.t, m.entries(), chain.draft
     log_kernel = _at_value(m, pieces, values.i, values)
     weight = exp(log_kernel)
-    chain.proportional(
-        [t],
-        put(weight, {values.i: t}),
-        collecting(t) if chain.started else Rule("the ratio of the constants, with and without this member"),
-    )
+    rule = collecting(t)
+    if not chain.started:
+        ratios = exp(_at_value(m, pieces, values.i, values, cancel=False))
+        chain.proportional([t], put(ratios, {values.i: t}), Rule("divide by the same constants without this member"))
+        rule = RECURRENCE
+    chain.proportional([t], put(weight, {values.i: t}), rule)
     weight = m.name("rho", weight, values)
     other = m.tables.plate(*values[1:], {values.i, *m.plates.indices})
     whole = bind(sp.Sum, put(weight, {values.i: other.i}), *other)
