@@ -181,3 +181,14 @@ def test_a_mode_keeps_a_strict_condition_on_a_count():
     with pytest.raises(sb.NoClosedForm) as stuck:
         sb.Model.parse("x ~ Binomial(7, 1/4)").mode("x", given=["x^2 > c"])
     assert stuck.value.evaluate(c=16) == 5
+
+
+def test_a_form_of_counts_keeps_its_ties():
+    counts = sb.Model.parse("vector m[3]; x ~ Multinomial(n, m)")
+    with pytest.raises(sb.NoClosedForm) as stuck:
+        counts.probability("x'*x > u")
+    with pytest.raises(sb.NoClosedForm) as below:
+        counts.probability("x'*x <= u")
+    tie = stats.multinomial.pmf([4, 4, 4], 12, [0.2, 0.3, 0.5])
+    assert stuck.value.evaluate(m=[0.2, 0.3, 0.5], n=12, u=48) == pytest.approx(1 - tie)
+    assert below.value.evaluate(m=[0.2, 0.3, 0.5], n=12, u=48) == pytest.approx(tie)

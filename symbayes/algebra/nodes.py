@@ -224,6 +224,8 @@ class ScipyQuantile(sp.Function):
             return None
         q, shapes = self.args[0], list(map(float, self.args[1:]))
         below, above = (share.evalf(20, maxn=3000) for share in (q, 1 - q))
+        if not (below.is_Number and above.is_Number):
+            return None
         if min(below, above) > 1e-6:
             return sp.Float(float(self.numbers(float(below), *shapes)), precision=prec)
         lower = bool(below < above)

@@ -46,6 +46,8 @@ MIXED = (np.array([-2.0, -1.0, 1.0, 2.0]), np.array([1, -8, 8, -1]) / 12, 1e-3)
 @memo
 def needs_logs(e: Expr) -> bool:
     """Whether `e` could leave the range of floats on the way to an ordinary value."""
+    if type(e) in linear.PLAIN:
+        return False
     if isinstance(e, Labelled):
         return needs_logs(e.value)
     if e.is_Pow:
@@ -80,6 +82,8 @@ class Floats(Axes):
         return Tensor(linear.dense(linear.matrix(self, e))) if shape(e) else self.value(e)
 
     def compute(self, e: Expr) -> Numbers:
+        if type(e) in linear.PLAIN:
+            return np.asarray(linear.plain(self, e), float)[()]
         if needs_logs(e) and not isinstance(e, (*SUMS, Labelled)):
             return np.exp(self.value(e.args[0])) if type(e) is sp.exp else logs.number_of(self.log(e))
         return super().compute(e)

@@ -251,6 +251,22 @@ def _balanced(a: Numbers) -> Numbers:
     return a
 
 
+PLAIN = (m.Quad, m.Trace, m.Entry, m.Sole, m.Total, m.Least)
+
+
+def plain(scope: Axes, e: Expr) -> Numbers:
+    """A scalar that needs no logarithms, and so is exact for whole numbers."""
+    kind, args = type(e), e.args
+    if kind is m.Quad:
+        return (matrix(scope, args[0]) * _product(scope, [args[1], args[0]])).sum(axis=(-1, -2))
+    if kind is m.Trace:
+        return np.trace(dense(_product(scope, list(args))), axis1=-2, axis2=-1)
+    a = dense(matrix(scope, args[0]))
+    if kind in (m.Entry, m.Sole):
+        return a[..., int(args[1]), int(args[2])] if kind is m.Entry else a[..., 0, 0]
+    return a[..., 0].sum(axis=-1) if kind is m.Total else a[..., 0].min(axis=-1)
+
+
 def scalar(scope: Axes, e: Expr) -> Signed:
     """A scalar that is made of matrices."""
     kind, args = type(e), e.args
@@ -269,20 +285,12 @@ def scalar(scope: Axes, e: Expr) -> Signed:
     if kind is m.MultiGamma:
         a, d = map(scope.value, args)
         return 1.0, d * (d - 1) / 4 * np.log(np.pi) + sum(special.log_gamma(a - j / 2)[1] for j in range(int(d)))
-    if kind is m.Quad:
-        weighted = _product(scope, [args[1], args[0]])
-        return logs.of((matrix(scope, args[0]) * weighted).sum(axis=(-1, -2)))
-    if kind is m.Trace:
-        return logs.of(np.trace(dense(_product(scope, list(args))), axis1=-2, axis2=-1))
-    a = dense(matrix(scope, args[0]))
-    if kind in (m.Entry, m.Sole):
-        return logs.of(a[..., int(args[1]), int(args[2])] if kind is m.Entry else a[..., 0, 0])
-    a = a[..., 0]
+    if kind in PLAIN:
+        return logs.of(plain(scope, e))
+    a = dense(matrix(scope, args[0]))[..., 0]
     if kind is m.Monomial:
         powers = matrix(scope, args[1])[..., 0] if args[1] is not ZERO else 0.0
         return 1.0, np.where(powers == 0, 0.0, powers * np.log(a)).sum(axis=-1)
-    if kind in (m.Total, m.Least):
-        return logs.of(a.sum(axis=-1) if kind is m.Total else a.min(axis=-1))
     shift, side = (0, 1) if kind is m.MultiBeta else (1, -1)
     return 1.0, side * (special.log_gamma(a + shift)[1].sum(axis=-1) - special.log_gamma(a.sum(axis=-1) + shift)[1])
 
