@@ -595,6 +595,17 @@ def sweep(values, seed=0, part=(1, 1), only=""):
         yield from found
 
 
+def summarised(found):
+    """Prints the totals, and returns the count of each outcome."""
+    print("\nSlowest:")
+    for value in sorted(found, key=lambda v: -v.seconds)[:5]:
+        print(f"{value.seconds:.1f} s {value.line}")
+    counts = Counter(value.outcome for value in found)
+    print(f"\n{len(found)} values: " + ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES))
+    print(f"{share_given(found):.1%} of the answers that exist were given")
+    return counts
+
+
 def share_given(found):
     """Of the answers that exist."""
     counts = Counter(value.outcome for value in found)
@@ -613,12 +624,7 @@ def main():
         found.append(value)
         if value.outcome in (*FAULTS, "missed"):
             print(value.outcome, value.line, flush=True)
-    print("\nSlowest:")
-    for value in sorted(found, key=lambda v: -v.seconds)[:5]:
-        print(f"{value.seconds:.1f} s {value.line}")
-    counts = Counter(value.outcome for value in found)
-    print(f"\n{len(found)} values: " + ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES))
-    print(f"{share_given(found):.1%} of the answers that exist were given")
+    counts = summarised(found)
     return int(any(counts[outcome] for outcome in FAULTS) or share_given(found) < 0.97)
 
 

@@ -10,13 +10,13 @@ import random
 import re
 import time
 import warnings
-from collections import Counter, namedtuple
+from collections import namedtuple
 from functools import cache, partial
 
 import numpy as np
 import sweep_properties_oracle as r
 from scipy import stats
-from sweep import EVENTS, FAULTS, OUTCOMES, Value, attempt, by_evaluate, close, judge, share_given, used, written
+from sweep import EVENTS, FAULTS, Value, attempt, by_evaluate, close, judge, summarised, used, written
 from sweep_oracle import INF, NoAnswer, Unsure
 
 import symbayes as sb
@@ -377,12 +377,7 @@ def main():
                 print(value.outcome, value.line, flush=True)
     except KeyboardInterrupt:
         print("\nStopped early")
-    print("\nSlowest:")
-    for value in sorted(found, key=lambda v: -v.seconds)[:5]:
-        print(f"{value.seconds:.1f} s {value.line}")
-    counts = Counter(value.outcome for value in found)
-    print(f"\n{len(found)} values: " + ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES))
-    print(f"{share_given(found):.1%} of the answers that exist were given")
+    counts = summarised(found)
     return int(any(counts[outcome] for outcome in FAULTS))
 
 

@@ -55,6 +55,10 @@ class Piece(NamedTuple):
     def of(self, body: Expr) -> Piece:
         return Piece(self.plates, self.mask, body)
 
+    def for_each(self, plates: Plates) -> Piece:
+        """Its sum over these further indices."""
+        return Piece(Plates((*plates, *self.plates)), self.mask, self.body)
+
     def total(self) -> Expr:
         return self.plates.bind(sp.Sum, mul(masked(self.mask), self.body))
 

@@ -82,6 +82,10 @@ def free(e: Expr) -> frozenset[Expr]:
     return frozenset().union(*map(free, e.args))
 
 
+def indices_of(s: Expr) -> tuple[Expr, ...]:
+    return s.indices if s.is_Indexed else ()
+
+
 def unindexed(s: Expr) -> Expr:
     """`x` for `x[i]`; any other symbol as it is."""
     return s.args[0] if s.is_Indexed else s

@@ -13,7 +13,7 @@ from symbayes.algebra.build import add
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.pieces import Piece
 from symbayes.algebra.plates import Plates
-from symbayes.algebra.trees import unindexed
+from symbayes.algebra.trees import indices_of, unindexed
 from symbayes.algorithms.algorithm import Algorithm, caution, chances_of, for_each, progress, whole_number
 from symbayes.algorithms.checks import check_average
 from symbayes.algorithms.inputs import Arrays
@@ -22,7 +22,7 @@ from symbayes.algorithms.tasks import averaging, setting_to
 from symbayes.errors import DoesNotExist, ModelError
 from symbayes.joint.variable import Variable
 from symbayes.probability.draft import Stuck
-from symbayes.probability.field import Field, Moment, certain, indices_of
+from symbayes.probability.field import Field, Moment, certain
 from symbayes.probability.network import NEVER, Network
 from symbayes.probability.updates import Update
 from symbayes.questions.asking import Question
@@ -66,10 +66,7 @@ class Ascent(Algorithm):
         if u.is_listed and in_code:
             log_total = self.field.figure("log_total", u.t)
             self._records[u.t] = {log_total: None}
-        return [
-            Piece(Plates((*u.member.plates, *p.plates)), p.mask, p.body)
-            for p in (Piece(Plates(), (), log_total), *u.constants)
-        ]
+        return [p.for_each(u.member.plates) for p in (Piece(Plates(), (), log_total), *u.constants)]
 
     def _averaging(self, u: Update) -> Task:
         return averaging(u, self._moments[u.t], self._records.get(u.t, {}))

@@ -17,7 +17,7 @@ from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plate, Plates
-from symbayes.algebra.trees import unindexed
+from symbayes.algebra.trees import indices_of, unindexed
 from symbayes.algorithms.indexing import flat_at
 from symbayes.algorithms.inputs import array_shape, as_arrays
 from symbayes.algorithms.program import Formula, Program, Site, Task
@@ -26,7 +26,7 @@ from symbayes.numeric.floats import Floats
 from symbayes.numeric.linear import dense, matrix
 from symbayes.numeric.scope import Point, Tensor, Unevaluable
 from symbayes.numeric.space import Space
-from symbayes.probability.field import Field, Moment, indices_of
+from symbayes.probability.field import Field, Moment
 from symbayes.probability.network import Network
 from symbayes.probability.setting import Setting
 from symbayes.render.terminal import words

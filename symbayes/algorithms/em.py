@@ -20,7 +20,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.pieces import Piece
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.substitute import unfold
-from symbayes.algebra.trees import free, node, unindexed
+from symbayes.algebra.trees import free, free_in, node, unindexed
 from symbayes.algorithms.algorithm import for_each, generator, watched
 from symbayes.algorithms.ascent import MOST_ITERATIONS, Ascent
 from symbayes.algorithms.inputs import Arrays, as_arrays, given_point
@@ -112,9 +112,8 @@ class EM(Ascent):
 
     def _e_step(self, q: Question, v: Variable, opening: list[Item]) -> None:
         m, since = member_of(q, self._net, v), len(q.items)
-        if others := [
-            s for s in self.field.latent if any(s in free(apart_from(p, m.t)) for p in terms_about(m, self._net.terms))
-        ]:
+        read = free_in(apart_from(p.total(), m.t) for p in terms_about(m, self._net.terms))
+        if others := [s for s in self.field.latent if s in read]:
             raise Stuck(say("the E step, since {} depends on other members of {} even given the data", m.t, others))
         q.heading(f"E step for {words(say('{}', v.name))}")
         u = q.run(conditional, self._net, m)
@@ -160,10 +159,7 @@ class EM(Ascent):
     def _rounds(self) -> tuple[list[Update], list[Update]]:
         """The M steps that have to be repeated, since they need one another; then the rest, each after those it needs."""
         own = {u.t: u for u in self._updates if u.t in self._estimates}
-        reads = {
-            t: apart_from(Piece(Plates(), (), unfold(own[t].log_kernel if e is None else e)), t)
-            for t, e in self._estimates.items()
-        }
+        reads = {t: apart_from(unfold(own[t].log_kernel if e is None else e), t) for t, e in self._estimates.items()}
         needs = {t: [other for other in own if unindexed(other) in free(e)] for t, e in reads.items()}
         order = graphlib.TopologicalSorter(needs)
         with contextlib.suppress(graphlib.CycleError):

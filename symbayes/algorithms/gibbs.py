@@ -13,8 +13,6 @@ from symbayes.algebra.build import add, neg
 from symbayes.algebra.constants import INFINITE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.pieces import Piece
-from symbayes.algebra.plates import Plates
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.trees import free, unindexed
 from symbayes.algorithms import helpers
@@ -154,7 +152,7 @@ def _line(u: Update) -> Text:
         if u.density is None or u.is_listed
         else add(u.density, *[end for end in u.span[1:3] if end not in INFINITE])
     )
-    if u.member.plates and unindexed(u.t) in free(apart_from(Piece(Plates(), (), formula), u.t)):
+    if u.member.plates and unindexed(u.t) in free(apart_from(formula, u.t)):
         return say("{} Take one at a time, each given the latest values of the others.", _draw(u))
     return _draw(u)
 

@@ -24,14 +24,13 @@ from symbayes.algebra.pieces import Piece, all_settled, piece_of, readings, reso
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.relations import NULL
 from symbayes.algebra.substitute import put, unfold
-from symbayes.algebra.trees import depends, free, free_in, unindexed, walk
+from symbayes.algebra.trees import depends, free, free_in, indices_of, unindexed, walk
 from symbayes.algorithms import helpers
 from symbayes.algorithms.arrays import ATOM, PRODUCT, Axis, Code, shape_code
 from symbayes.algorithms.emit import Emitter
 from symbayes.algorithms.indexing import Place, Scope, Stored, flat_at
 from symbayes.errors import NoClosedForm
 from symbayes.joint.variable import Variable
-from symbayes.probability.field import indices_of
 from symbayes.probability.network import is_binary
 from symbayes.probability.setting import Setting
 from symbayes.render.terminal import words

@@ -12,12 +12,12 @@ from symbayes.algebra.matrices import Domain, domain, rows, shape, symbol_like, 
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.trees import base_exponent, unindexed
+from symbayes.algebra.trees import base_exponent, indices_of, unindexed
 from symbayes.algorithms.indexing import Stored
 from symbayes.algorithms.program import Formula, Site, Task
 from symbayes.distributions.scalar import Normal
 from symbayes.errors import NoClosedForm
-from symbayes.probability.field import Moment, indices_of
+from symbayes.probability.field import Moment
 from symbayes.probability.network import NEVER
 from symbayes.probability.updates import Update
 from symbayes.render.terminal import words

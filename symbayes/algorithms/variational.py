@@ -23,7 +23,7 @@ from symbayes.algorithms.inputs import Arrays, array_shape, given_point
 from symbayes.algorithms.program import Program, Task
 from symbayes.algorithms.tasks import giving, reading
 from symbayes.derivation.answer import Answer
-from symbayes.derivation.derivation import Derivation
+from symbayes.derivation.audit import audit
 from symbayes.errors import DoesNotExist, ModelError
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Point
@@ -142,12 +142,8 @@ class Variational(Ascent):
         s, space = unindexed(own[0].t), self.setting.space
         derived = [summary_under(self.setting, u, is_variance) for u in own]
         for each in derived if self.setting.check else ():
-            Derivation(
-                self.title,
-                (),
-                Answer(None),
-                replace(each.setting, claims=each.setting.claims[len(self.setting.claims) :]),
-            )
+            new = each.setting.claims[len(self.setting.claims) :]
+            audit((), (), Answer(None), replace(each.setting, claims=new), [])
         function = self._once([giving(u, each.value) for u, each in zip(own, derived)])
         with watched():
             found = next(

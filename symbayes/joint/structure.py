@@ -12,7 +12,7 @@ from symbayes.algebra.constants import INFINITE
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.trees import depends, free, free_in, order
+from symbayes.algebra.trees import depends, free, free_in, indices_of, order
 from symbayes.joint.indices import is_lagged, uses
 from symbayes.joint.source import Declared, stem
 
@@ -101,7 +101,7 @@ def _members(d: Declared) -> list[Expr]:
 def checked(d: Declared, variables: set[Expr]) -> Declared:
     """The statement, with its ranges in the order of its variable's indices."""
     plates, members = d.distribution.plates, _members(d)
-    indices, own = plates.indices, d.symbol.indices if d.symbol.is_Indexed else ()
+    indices, own = plates.indices, indices_of(d.symbol)
     if loose := [s for s in members if not indices and any(i.is_Symbol and i not in variables for i in s.indices)]:
         raise d.error(f"`{loose[0]}` needs a range: add `for i in 1..n` (in Python, `.over((i, 1, n))`)")
     for i, lo, hi in plates:

@@ -268,7 +268,7 @@ def plain(scope: Axes, e: Expr) -> Numbers:
 
 
 def scalar(scope: Axes, e: Expr) -> Signed:
-    """A scalar that is made of matrices."""
+    """Any other scalar that is made of matrices."""
     kind, args = type(e), e.args
     if kind is m.Det:
         if (design := _design(scope, args[0])) is not None:
@@ -285,8 +285,6 @@ def scalar(scope: Axes, e: Expr) -> Signed:
     if kind is m.MultiGamma:
         a, d = map(scope.value, args)
         return 1.0, d * (d - 1) / 4 * np.log(np.pi) + sum(special.log_gamma(a - j / 2)[1] for j in range(int(d)))
-    if kind in PLAIN:
-        return logs.of(plain(scope, e))
     a = dense(matrix(scope, args[0]))[..., 0]
     if kind is m.Monomial:
         powers = matrix(scope, args[1])[..., 0] if args[1] is not ZERO else 0.0

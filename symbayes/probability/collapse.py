@@ -29,7 +29,7 @@ def collapsed(draft: Draft, net: Network, v: Variable) -> tuple[Network, Update]
     """The network without a variable, and that variable's distribution given the rest."""
     m, name = member_of(draft, net, v, means=False), v.name
     if len([u for u in draft.joint.variables if u.name == name]) > 1 or any(
-        name in free(apart_from(p, m.t)) for p in terms_about(m, net.terms)
+        name in free(apart_from(p.total(), m.t)) for p in terms_about(m, net.terms)
     ):
         raise Stuck(say("the integral over {}, whose members depend on one another", name))
     draft.heading(f"Without {words(say('{}', name))}")
@@ -47,7 +47,7 @@ def collapsed(draft: Draft, net: Network, v: Variable) -> tuple[Network, Update]
         as_product_of(m.tables.named(log_total, m.plates, m.facts, False)), Rule("the constant of that distribution")
     )
     gained = [Piece(Plates(), (), unfold(found.log_total, Kind.PARAMETER)), *found.constants]
-    gained = [Piece(Plates((*m.plates, *p.plates)), p.mask, p.body) for p in gained]
+    gained = [p.for_each(m.plates) for p in gained]
     gained += [p for p in net.terms_of(p for p in net.pieces if name in p.symbols) if name not in p.symbols]
     gained = [p.of(resolved(unfold(p.body), m.facts)) if p.plates == m.plates else p for p in _one_fraction(m, gained)]
     pieces = (

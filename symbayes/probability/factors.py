@@ -20,12 +20,12 @@ from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import relations_of
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import log_of
-from symbayes.algebra.trees import bind, node, size
+from symbayes.algebra.trees import bind, indices_of, node, size
 from symbayes.distributions.family import Distribution, Summary
 from symbayes.distributions.vector import Dirichlet, MultivariateNormal
 from symbayes.errors import NoClosedForm
 from symbayes.probability.draft import Draft, Stuck, operation
-from symbayes.probability.field import Field, Moment, indices_of
+from symbayes.probability.field import Field, Moment
 from symbayes.probability.measure import Measure
 from symbayes.probability.moments import Moments, moment_term
 from symbayes.probability.updates import Update, grouped_sum, normal_mass, standardised

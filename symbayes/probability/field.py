@@ -34,7 +34,7 @@ from symbayes.algebra.polynomial import collect, degrees
 from symbayes.algebra.products import NotPolynomial, degree_in
 from symbayes.algebra.relations import Relation, holds
 from symbayes.algebra.substitute import primed, subs, swap
-from symbayes.algebra.trees import depends, free, node, unindexed, unused
+from symbayes.algebra.trees import depends, free, indices_of, node, unindexed, unused
 from symbayes.calculus.vectors import as_trace
 from symbayes.distributions.vector import MultivariateNormal
 from symbayes.joint.variable import Variable
@@ -60,10 +60,6 @@ class Moment(NamedTuple):
 
     def at(self, member: Expr, *more: Expr) -> Expr:
         return node(sp.Indexed, self.symbol.base, *indices_of(member), *more) if self.plates else self.symbol
-
-
-def indices_of(s: Expr) -> tuple[Expr, ...]:
-    return s.indices if s.is_Indexed else ()
 
 
 class Field:

@@ -21,6 +21,8 @@ from symbayes.steps.display import Role, Term, over, term, times, total
 from symbayes.steps.outcome import Solved
 from symbayes.steps.step import Span, say
 
+IRREGULAR = say("this question, in a model whose members are read by labels or lags")
+
 
 def givens(setting: Setting, v: Variable) -> tuple[Expr, ...]:
     """The variables, and the parameters asked about, that the distribution of `v` depends on."""
@@ -117,7 +119,7 @@ class Unit:
 
 def units(joint: Joint, variables: Sequence[Variable], outer: Plates = Plates()) -> list[Unit]:
     if joint.irregular:
-        raise Stuck(say("this question, in a model whose members are read by labels or lags"))
+        raise Stuck(IRREGULAR)
     members = [v for v in variables if v in joint.data or v.plates]
     latent = {v.symbol for v in members if v not in joint.data}
     found = []
@@ -156,7 +158,7 @@ class Part:
     def written(self, setting: Setting, exact: bool = False) -> Measure:
         """The likelihoods, then the priors. With `exact`, a proper prior has its constant."""
         if setting.joint.irregular:
-            raise Stuck(say("this question, in a model whose members are read by labels or lags"))
+            raise Stuck(IRREGULAR)
         terms = [local_term(setting, unit) if self.priors else unit.joint(setting) for unit in self.local]
         terms += [unit.whole(setting) for unit in self.units if unit.observed and (self.priors or not self.local)]
         terms += [density_term(setting, v, exact) for v in reversed(self.priors)]

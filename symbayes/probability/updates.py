@@ -100,9 +100,7 @@ def member_of(draft: Draft, net: Network, v: Variable, means: bool = True) -> Me
     names = {u.name for u in draft.joint.variables} | set(map(unindexed, draft.unknowns))
     lo, hi = (far if depends(end, names) else end for end, far in zip(v.span[1:3], (-sp.oo, sp.oo)))
     lo = ZERO if lo in INFINITE and draft.facts.nonnegative(v.symbol) else lo
-    loose = draft.facts.without(
-        lambda r: v.name in free(r.expr) and depends(apart_from(Piece(Plates(), (), r.expr), v.symbol), names)
-    )
+    loose = draft.facts.without(lambda r: v.name in free(r.expr) and depends(apart_from(r.expr, v.symbol), names))
     facts = loose.given(v.plates.constraints, v.plates.indices)  # what ties it to others has to come from the terms
     return Member(v.span._replace(lo=lo, hi=hi), v.plates, facts, net.tables, means)
 
@@ -148,7 +146,7 @@ def _product(plates: Plates, mask: Mask, e: Expr) -> Expr:
 
 def given_in(draft: Draft, m: Member, pieces: Iterable[Piece]) -> list[Expr]:
     """The variables that the pieces hold, besides the member."""
-    used, t = free_in(apart_from(p, m.t) for p in pieces), m.t
+    used, t = free_in(apart_from(p.total(), m.t) for p in pieces), m.t
     names = dict.fromkeys(
         (*sorted(map(unindexed, draft.unknowns), key=order), *[v.name for v in draft.joint.variables])
     )
@@ -161,9 +159,9 @@ def at_member(e: Expr, t: Expr) -> Expr:
     return node(With, e, node(sp.Tuple, t, t)) if t.is_Indexed else e
 
 
-def apart_from(piece: Piece, t: Expr) -> Expr:
-    """What a piece holds besides this member."""
-    return subs(piece.total(), {t: symbol_like(ONE, "", shape(t), domain(t))})
+def apart_from(e: Expr, t: Expr) -> Expr:
+    """What a formula holds besides this member."""
+    return subs(e, {t: symbol_like(ONE, "", shape(t), domain(t))})
 
 
 @operation

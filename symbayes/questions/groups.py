@@ -9,13 +9,12 @@ import sympy as sp
 from symbayes.algebra.build import div
 from symbayes.algebra.nodes import Average, Expr, Kind, Table
 from symbayes.algebra.substitute import swap, unfold
-from symbayes.algebra.trees import free, node, unindexed, walk
+from symbayes.algebra.trees import free, indices_of, node, unindexed, walk
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
 from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula
 from symbayes.probability.draft import Stuck
-from symbayes.probability.field import indices_of
 from symbayes.probability.modes import best, parameter
 from symbayes.probability.updates import apart_from, terms_about
 from symbayes.questions.asking import Question
@@ -43,7 +42,7 @@ def estimate_of_member(q: Question, asked: Expr) -> Answer:
         )
     q.change(aliases={i.name: own for i, own in letters})
     pieces = terms_about(m, net.terms)
-    if any(name in free(apart_from(p, m.t)) for p in pieces):
+    if any(name in free(apart_from(p.total(), m.t)) for p in pieces):
         raise Stuck(say("the maximum in {}, whose members share terms; em({}) finds it numerically", m.t, name))
     q.heading("Maximum")
     _, value = q.run(best, m, pieces, term("ell", [name], (), node(sp.log, net.whole)))

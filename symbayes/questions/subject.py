@@ -30,7 +30,7 @@ from symbayes.probability.events import given_that, restricted
 from symbayes.probability.forms import in_forms
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.members import MOST_FACTORS, Draws, Small, polynomial_in_sums, written_out
-from symbayes.probability.parts import as_written, own_density
+from symbayes.probability.parts import IRREGULAR, as_written, own_density
 from symbayes.probability.statistics import in_statistics, normal_statistic
 from symbayes.questions.asking import Question
 from symbayes.questions.given import Given, held_fixed, new_symbols
@@ -104,7 +104,7 @@ class Subject:
         told = joint.variables if given is None and held else held
         informed, forward = _needed(q, [*asked.formulas, *[f.name for f in new]], told, bool(conditions or parts))
         if joint.irregular and (forward or new or conditions or parts or given is not None or not joint.unknowns):
-            raise Stuck(say("this question, in a model whose members are read by labels or lags"))
+            raise Stuck(IRREGULAR)
         asked = Asked(asked.expressions, _about_variables(q, conditions), parts)
         for e in asked.formulas:
             q.require_real(e, asked.conditions)
