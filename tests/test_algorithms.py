@@ -311,3 +311,9 @@ def test_the_mle_of_one_group():
 
 def test_a_model_shows_as_mathematics():
     assert r"\operatorname{Dirichlet}" in model(MIXTURE)._repr_markdown_()
+
+
+def test_a_change_point_before_the_data_and_after():
+    change = model("c ~ DiscreteUniform(1, n); y[i] ~ Poisson(1 if i <= c else 5) for i in 1..n")
+    assert change.mean("y[i]", given=[]).evaluate(n=3, i=2) == pytest.approx(np.mean([5, 1, 1]))
+    assert change.mean("y[i]", given=["c"]).evaluate(n=3, i=2, c=1) == pytest.approx(5)

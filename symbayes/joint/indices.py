@@ -52,6 +52,12 @@ def _is_change_point(e: Expr, plates: Plates, names: list[Expr]) -> bool:
     return any(i in plates.indices for i in own) and depends(e, names)
 
 
+def has_change_point(declared: list[Declared]) -> bool:
+    names = [stem(d.symbol) for d in declared]
+    parts = ((e, d.distribution.plates) for d in declared for value in d.distribution.values for e in walk(value))
+    return any(_is_change_point(e, plates, names) for e, plates in parts)
+
+
 def is_regular(declared: list[Declared]) -> bool:
     """Whether each statement reads each indexed name at one place, by its own indices."""
     names = [stem(d.symbol) for d in declared]
@@ -63,7 +69,6 @@ def is_regular(declared: list[Declared]) -> bool:
         if (
             own.is_ragged
             or not plain
-            or any(_is_change_point(e, own, names) for value in d.distribution.values for e in walk(value))
             or len({s.base for s in members}) < len(members)
             or any(use.plates != own for use in found)
         ):

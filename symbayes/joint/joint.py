@@ -26,7 +26,7 @@ from symbayes.distributions.family import Distribution, Origin
 from symbayes.distributions.vector import Categorical
 from symbayes.errors import ModelError
 from symbayes.joint import shapes, structure
-from symbayes.joint.indices import is_regular, uses, with_ranges
+from symbayes.joint.indices import has_change_point, is_regular, uses, with_ranges
 from symbayes.joint.requirements import Impossible, on_constants, where_real
 from symbayes.joint.source import Declared, Source, stem
 from symbayes.joint.variable import Variable
@@ -57,7 +57,8 @@ class Joint:
         declared = [d for d in declared if only is None or stem(d.symbol).name in {s.name for s in only}]
         declared = [structure.substituted(d, self.arrays) for d in declared]
         declared = [structure.checked(d, {stem(d.symbol) for d in declared}) for d in declared]
-        self.irregular = not is_regular(declared)
+        self.crossed = not is_regular(declared)  # then its observations are not independent units
+        self.irregular = self.crossed or has_change_point(declared)  # then its likelihood is collected under masks
         declared, ranges = (with_ranges if self.irregular else structure.with_plates)(declared)
         self.labels: dict[Expr, tuple[Expr, Expr]] = {}  # the range of each name whose values are indices
         self.sizes = shapes.sizes(declared)

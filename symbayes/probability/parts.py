@@ -118,7 +118,7 @@ class Unit:
 
 
 def units(joint: Joint, variables: Sequence[Variable], outer: Plates = Plates()) -> list[Unit]:
-    if joint.irregular:
+    if joint.crossed:
         raise Stuck(IRREGULAR)
     members = [v for v in variables if v in joint.data or v.plates]
     latent = {v.symbol for v in members if v not in joint.data}
