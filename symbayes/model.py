@@ -108,7 +108,9 @@ class Model:
 
     def predictive(self, *data: Formula, check: bool = True, **constants: Formula) -> Derivation:
         """The density of one more observation; `n=1` changes the constant `n` for it."""
-        return self._ask("Predictive density", check, predictive_density, data, constants)
+        return answered(
+            "Predictive density", Setting.of(self._joint.by_units(), check), predictive_density, data, constants
+        )
 
     def _property(
         self,

@@ -317,3 +317,15 @@ def test_a_change_point_before_the_data_and_after():
     change = model("c ~ DiscreteUniform(1, n); y[i] ~ Poisson(1 if i <= c else 5) for i in 1..n")
     assert change.mean("y[i]", given=[]).evaluate(n=3, i=2) == pytest.approx(np.mean([5, 1, 1]))
     assert change.mean("y[i]", given=["c"]).evaluate(n=3, i=2, c=1) == pytest.approx(5)
+
+
+def test_the_next_observation_comes_after_the_change():
+    text = "c ~ DiscreteUniform(1, n); l ~ Gamma(6, rate=1); y[i] ~ Poisson(1 if i <= c else l) for i in 1..n"
+    y, k = np.array([1, 0, 7]), np.arange(1, 4)
+    shapes, rates = 6 + y.sum() - y.cumsum(), 4 - k
+    chances = special.softmax(special.gammaln(shapes) - shapes * np.log(rates) - k)
+    with pytest.raises(sb.NoClosedForm) as stuck:
+        model(text).predictive()
+    assert stuck.value.evaluate(y=y, y_new=1) == pytest.approx(
+        chances @ stats.nbinom.pmf(1, shapes, rates / (1 + rates))
+    )

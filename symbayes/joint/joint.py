@@ -49,6 +49,7 @@ class Joint:
     def __init__(
         self, source: Source, integrator: Integrator | None = None, only: Iterable[Expr] | None = None,
         squares: Iterable[Expr] = (), observed: Iterable[Expr] | None = None, assumed: Iterable[Relation] = (),
+        by_masks: bool = True,
     ) -> None:  # fmt: skip
         self.source, self.symbols, self._integrator = source, source.symbols.copy(), integrator
         declared, self.arrays = shapes.shaped(structure.ordered(source.declared))
@@ -58,7 +59,9 @@ class Joint:
         declared = [structure.substituted(d, self.arrays) for d in declared]
         declared = [structure.checked(d, {stem(d.symbol) for d in declared}) for d in declared]
         self.crossed = not is_regular(declared)  # then its observations are not independent units
-        self.irregular = self.crossed or has_change_point(declared)  # then its likelihood is collected under masks
+        self.irregular = (
+            self.crossed or by_masks and has_change_point(declared)
+        )  # then its likelihood is collected under masks
         declared, ranges = (with_ranges if self.irregular else structure.with_plates)(declared)
         self.labels: dict[Expr, tuple[Expr, Expr]] = {}  # the range of each name whose values are indices
         self.sizes = shapes.sizes(declared)
@@ -79,6 +82,10 @@ class Joint:
         if only is None:
             self._check_assumptions()
             self._check_chains()
+
+    def by_units(self) -> Joint:
+        """The same model with a change point left in each observation's density, as a new observation needs."""
+        return Joint(self.source, self._integrator, by_masks=False) if self.irregular and not self.crossed else self
 
     def lower(self, e: Expr) -> Expr:
         """A user's expression, with squares as variables and each indexed name under its own indices."""

@@ -103,7 +103,12 @@ class Subject:
         q.change(unknowns=frozenset(v.symbol for v in joint.unknowns).union(f.span.variable for f in new))
         told = joint.variables if given is None and held else held
         informed, forward = _needed(q, [*asked.formulas, *[f.name for f in new]], told, bool(conditions or parts))
-        if joint.crossed and (forward or new or conditions or parts or given is not None or not joint.unknowns):
+        if (
+            joint.irregular
+            and new
+            or joint.crossed
+            and (forward or conditions or parts or given is not None or not joint.unknowns)
+        ):
             raise Stuck(IRREGULAR)
         asked = Asked(asked.expressions, _about_variables(q, conditions), parts)
         for e in asked.formulas:
