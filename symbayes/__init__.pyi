@@ -9,7 +9,9 @@ from symbayes.documents.document import Document as Document
 from symbayes.documents.figures import plot as plot
 from symbayes.documents.figures import plot_approximation as plot_approximation
 from symbayes.documents.figures import plot_interval as plot_interval
+from symbayes.documents.figures import plot_joint as plot_joint
 from symbayes.documents.figures import plot_update as plot_update
+from symbayes.documents.sheets import write_sheets as write_sheets
 from symbayes.errors import CheckFailed as CheckFailed
 from symbayes.errors import DoesNotExist as DoesNotExist
 from symbayes.errors import ModelError as ModelError

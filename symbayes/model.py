@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.trees import frozen
+from symbayes.algorithms.algorithm import generator
 from symbayes.algorithms.em import EM, em_for
 from symbayes.algorithms.gibbs import Gibbs
+from symbayes.algorithms.simulate import simulate
 from symbayes.algorithms.variational import Variational
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
@@ -343,6 +345,12 @@ class Model:
     def log_posterior(self, mapping: Mapping[Any, Any] | None = None, /, **values: Any) -> LogPosterior:
         """The log posterior and its gradient for these data and constants, for samplers and optimisers."""
         return LogPosterior(self._joint, {**(mapping or {}), **values})
+
+    def simulate(
+        self, mapping: Mapping[Any, Any] | None = None, /, *, seed: Any = None, **values: Any
+    ) -> dict[str, Any]:
+        """One draw of each variable that is given no value, for these values of the constants."""
+        return simulate(self._joint, {**(mapping or {}), **values}, generator(seed))
 
     def strategy(self) -> SearchStrategy[dict[str, Any]]:
         """A Hypothesis strategy for dicts of values of all the model's symbols that meet its facts."""

@@ -109,6 +109,8 @@ def power(base: Expr, exponent: Expr) -> Expr:
             return power(base.args[0], mul(inner, exponent))
     if base.is_Mul and exponent.is_Integer:
         return mul(*[power(factor, exponent) for factor in base.args])
+    if base.is_Add and exponent.is_Integer and (c := _content(base)) is not ONE:
+        return mul(power(c, exponent), power(mul(ONE / c, base), exponent))
     if type(base) is sp.Abs and exponent.is_Integer and exponent.p % 2 == 0:
         return power(base.args[0], exponent)
     return node(sp.Pow, base, exponent)

@@ -95,7 +95,14 @@ def _student(kind: type[Expr], t: Expr, df: Expr) -> Expr | None:
 def _bessel(kind: type[Expr], index: Expr, z: Expr) -> Expr | None:
     if looks_negative(index):
         return call(kind, neg(index), z)
-    return mul(sqrt(div(sp.pi, mul(TWO, z))), call(sp.exp, neg(z))) if index is HALF else None
+    if not (index.is_Rational and index.q == 2 and index < 7):
+        return None
+    n = index.p // 2  # at a half-integer order it is elementary
+    series = [
+        mul(sp.Integer(math.perm(n + k, 2 * k) // math.factorial(k)), power(mul(TWO, z), sp.Integer(-k)))
+        for k in range(n + 1)
+    ]
+    return mul(sqrt(div(sp.pi, mul(TWO, z))), call(sp.exp, neg(z)), add(*series))
 
 
 @_special(Hyper)

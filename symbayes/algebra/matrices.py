@@ -115,7 +115,7 @@ class Entries(Linear):
 
 
 class Gradient(Linear):
-    """`Gradient(f, t)`, for a vector t."""
+    """`Gradient(f, t)`, for a vector or a positive definite matrix t."""
 
 
 class Hessian(Linear):

@@ -27,6 +27,7 @@ class Kind(enum.StrEnum):
     STATISTIC = enum.auto()  # a conventional one, which stays in results
     SUM = enum.auto()  # any other statistic
     PARAMETER = enum.auto()
+    LOCAL = enum.auto()  # a parameter of one integral, which does not outlast it
     ESTIMATE = enum.auto()  # a step of the derivation defines it
     DESCRIBED = enum.auto()  # a sentence does
     CUT = enum.auto()  # where an integral is split, while its pieces are done

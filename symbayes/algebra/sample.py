@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import sympy as sp
 
-from symbayes.algebra.build import add, call, div, exp, log, mul, power, separate, sub
+from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, separate, sub
 from symbayes.algebra.constants import ONE, TWO, ZERO
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.invert import bound_on
@@ -45,6 +46,17 @@ def _named(label: str, value: Expr, kind: Kind = Kind.STATISTIC) -> Name:
     return Name("_".join([label, *map(str, indices)]), value, kind)
 
 
+class Split(NamedTuple):
+    """A sum of squares, and its two parts. If they are numbers, each residual is its deviation plus the centre."""
+
+    whole: Expr
+    parts: Expr
+    plates: Plates = Plates()
+    weight: Expr = ONE
+    deviation: Expr | None = None
+    centre: Expr = ZERO
+
+
 @dataclass
 class Sample:
     """Reduces sums over the plates so that the unknowns stand outside them."""
@@ -53,7 +65,8 @@ class Sample:
     unknowns: frozenset[Expr]
     facts: Facts
     named: bool = True  # else sums are left as they are
-    identities: list[tuple[Expr, Expr]] = field(default_factory=list)  # the sums of squares that were split
+    identities: list[Split] = field(default_factory=list)
+    moving: bool = False  # whether a mean may have weights that hold an unknown
 
     def varies(self, e: Expr) -> bool:
         return depends(e, self.plates.indices)
@@ -116,17 +129,20 @@ class Sample:
         mixed = [f for f in factors(inside) if depends(f, self.unknowns)]
         if not mixed and not any(f.is_Add for f in factors(inside)):
             return mul(outside, self.statistic(inside))
-        if len(mixed) == 1 and mixed[0].is_Pow and mixed[0].args[1] == TWO:
-            split = self._about_the_mean(mixed[0].args[0], div(inside, mixed[0]))
-            if split is not None:
-                self.identities.append((self.plates.bind(sp.Sum, inside), split))
-                return mul(outside, split)
+        square = next((f for f in mixed if f.is_Pow and f.args[1] == TWO and f.args[0].is_Add), None)
+        if (
+            square
+            and (len(mixed) == 1 or self.moving)
+            and (about := self._about_the_mean(square.args[0], div(inside, square)))
+        ):
+            self.identities.append(about)
+            return mul(outside, about.parts)
         found = collect(inside, *self.plates.indices)
         if list(found) == [inside]:
             return mul(outside, self._over(sp.Sum, inside))
         return mul(outside, add(*[mul(c, self.total(statistic)) for statistic, c in found.items()]))
 
-    def _about_the_mean(self, residual: Expr, weight: Expr) -> Expr | None:
+    def _about_the_mean(self, residual: Expr, weight: Expr) -> Split | None:
         """Σ w r² = Σ w (r - r̄)² + r̄² Σ w, for a residual with an intercept."""
         found = dict(collect(residual, *self.plates.indices))
         intercept = found.pop(ONE, ZERO)
@@ -134,6 +150,8 @@ class Sample:
             return None
         if set(_letters(weight)) & set(_letters(residual)) or not self.facts.positive(weight):
             return None
+        if depends(weight, self.unknowns):
+            return self._with_moving_weights(residual, weight, intercept)
         means = {s: self.mean(s, weight) for s in sorted(found, key=order)}
         squares = []
         for j, s in enumerate(means):
@@ -143,7 +161,24 @@ class Sample:
                 name = _named(label, self.plates.bind(sp.Sum, body))
                 squares.append(mul(ONE if r is s else TWO, found[s], found[r], name))
         centre = add(intercept, *[mul(found[s], mean) for s, mean in means.items()])
-        return add(*squares, mul(self.total(weight), power(centre, TWO)))
+        whole, parts = (
+            self.plates.bind(sp.Sum, mul(weight, power(residual, TWO))),
+            add(*squares, mul(self.total(weight), power(centre, TWO))),
+        )
+        return Split(
+            whole, parts, self.plates, weight, add(*[mul(found[s], sub(s, mean)) for s, mean in means.items()]), centre
+        )
+
+    def _with_moving_weights(self, residual: Expr, weight: Expr, intercept: Expr) -> Split | None:
+        """The weighted mean estimates the intercept, with the variance V. Both are functions of the weights' unknowns."""
+        x, t = sub(residual, intercept), neg(intercept)
+        if not (t.is_Symbol and t in self.unknowns) or t in free(weight) or depends(x, self.unknowns):
+            return None
+        variance = _named("V", div(ONE, self.plates.bind(sp.Sum, weight)))
+        mean = _named(f"{t}_hat", mul(variance, self.plates.bind(sp.Sum, mul(weight, x))))
+        whole, scatter = (self.plates.bind(sp.Sum, mul(weight, power(sub(x, c), TWO))) for c in (t, mean))
+        parts = add(_named("S", scatter), div(power(sub(t, mean), TWO), variance))
+        return Split(whole, parts, self.plates, weight, sub(x, mean), sub(mean, t))
 
     def _scatter(self, form: Expr) -> Expr | None:
         """Σ (xᵢ - μ)ᵀA(xᵢ - μ) = tr(AS) + n·(x̄ - μ)ᵀA(x̄ - μ), with S the scatter matrix."""
@@ -154,7 +189,7 @@ class Sample:
         centre = self.mean(member) if depends(residual, self.unknowns) else sub(member, residual)
         scatter = _named("S", self.plates.bind(sp.Sum, outer(sub(member, centre))))
         split = add(trace(weight, scatter), mul(self.plates.size, quad(subs(residual, {member: centre}), weight)))
-        self.identities += [(self.plates.bind(sp.Sum, form), split)] if depends(residual, self.unknowns) else []
+        self.identities += [Split(self.plates.bind(sp.Sum, form), split)] if depends(residual, self.unknowns) else []
         return split
 
     def mean(self, e: Expr, weight: Expr = ONE) -> Expr:

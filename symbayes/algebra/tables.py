@@ -135,16 +135,19 @@ class Tables:
             if (key := _key(value, kind, Plates((*own, *last)))) in self.known:
                 return table_at(self.known[key], Plates((*own, *last)).indices)
         plates = Plates((*plates.without(last), *last))
-        table = Table.made(self._label(letters, plates, len(last)), value, kind, tuple(plates), len(last))
+        table = Table.made(self._label(letters, plates, len(last), kind), value, kind, tuple(plates), len(last))
         return self.known.setdefault(_key(value, kind, plates), table)
 
-    def _label(self, letters: str, plates: Plates, omitted: int) -> str:
-        """Two tables may share a letter if their indices tell them apart."""
+    def _label(self, letters: str, plates: Plates, omitted: int, kind: Kind) -> str:
+        """A count, a mean or an updated parameter may share a letter with a constant, or with a table of other indices."""
+        if kind is not Kind.PARAMETER and not re.match(r"n |N |\w+_bar", letters):
+            return unused(letters, {t.label for t in self.known.values()} | {name for name, _ in self.taken}).name
         used = {
             t.label
             for t in self.known.values()
             if ([p.hi for p in t.plates], t.omitted) == ([p.hi for p in plates], omitted)
         }
+        used |= {s.name for s in self.unknowns}
         return unused(letters, used | {name for name, indexed in self.taken if indexed == bool(plates)}).name
 
 

@@ -53,6 +53,10 @@ def spread(e: Expr, facts: Facts) -> Expr:
         if e.args[0].is_Add and together(e.args[0]) == e.args[0] or not _may_split(e, facts):
             return e
         return mul(*[power(base, mul(k, e.args[1])) for base, k in positive_parts(e.args[0], facts)])
+    if kind is sp.Add and e.args[0] is ONE and len(e.args) == 2 and (square := neg(e.args[1])).is_Pow:
+        base, k = square.args
+        if k == TWO and type(base) in (sp.sin, sp.cos):
+            return power(call(sp.cos if type(base) is sp.sin else sp.sin, *base.args), TWO)
     if kind is sp.log:
         return log_of(e.args[0], facts)
     if kind is sp.Abs:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import sympy as sp
 
 from symbayes.algebra.build import add, call, div, exp, mul, neg, power, sqrt, sub
@@ -16,9 +18,10 @@ from symbayes.calculus.kernels import by_kernel, integral_rule
 from symbayes.calculus.log_linear import complete_square
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
+from symbayes.steps.display import times, total
 from symbayes.steps.outcome import Diverges, Outcome, in_one_step, undecided
-from symbayes.steps.rules import collecting, completing
-from symbayes.steps.step import Link, Rule
+from symbayes.steps.rules import COMPLETING, collecting
+from symbayes.steps.step import Link, Pair, Rule, say
 from symbayes.syntax.expressions import formula
 
 _Z = sp.Dummy("z")
@@ -86,12 +89,22 @@ def normal(p: Problem) -> Outcome:
         law = families.HalfNormal(var=var)
     elif polynomial == t and (p.lo, mean, p.hi) == (ZERO, ZERO, sp.oo):
         law = families.Rayleigh(sd)
-    rule = integral_rule("normal integral", "exp(-(t - m)^2/(2*v))", "sqrt(2*pi*v)")
-    rule = rule if polynomial is ONE else Rule("moments of the normal").through([rule.general_step()])
-    return by_kernel(
-        p, mul(form.constant, exp(square.rest)), Link(kernel, completing(t)),
-        Link(mul(formula("sqrt(2*pi*v)", v=var), average), rule), needs, law,
-    )  # fmt: skip
+    rule = integral_rule("normal integral", "exp(-(t - a)^2/(2*b))", "sqrt(2*pi*b)")
+    scale, root = mul(form.constant, exp(square.rest)), formula("sqrt(2*pi*v)", v=var)
+    if polynomial is ONE and (probit or _whole_line(p)):
+        return by_kernel(p, scale, Link(kernel, COMPLETING), Link(mul(root, average), rule), needs, law)
+    how = "the normal distribution function" if polynomial is ONE else "integrate by parts"
+    how = "odd powers integrate to 0" if max(about) == 1 and _whole_line(p) else how
+    solved = by_kernel(p, scale, Link(kernel, COMPLETING), Link(mul(root, average), Rule(how)), needs, law)
+    z = p.fresh("z u w")
+    if (mean, var) == (ZERO, ONE):
+        return solved
+    inside = times(
+        add(*[mul(c, power(mul(sd, z), sp.Integer(k))) for k, c in about.items()]), formula("exp(-z^2/2)", z=z)
+    )
+    standardised = Rule("standardise", say("substitute {}", Pair(z, "=", div(sub(t, mean), sd))))
+    middle = Link(times(mul(scale, sd), total(inside, z, lo, hi, False)), standardised)
+    return replace(solved, links=(solved.links[0], middle, solved.links[1]))
 
 
 def student(p: Problem) -> Outcome:
@@ -123,7 +136,7 @@ def student(p: Problem) -> Outcome:
     rule = integral_rule("Student integral", "(1 + t^2/c)^(-a)", "sqrt(c)*beta(1/2, a - 1/2)")
     law = families.Cauchy(loc, scale) if df is ONE else families.StudentT(df, loc, scale=scale)
     return by_kernel(
-        p, mul(p.form.constant, power(square.rest, k)), Link(kernel, completing(t)),
+        p, mul(p.form.constant, power(square.rest, k)), Link(kernel, COMPLETING),
         Link(mul(add(*moments), mass_between(StudentCdf, lo, hi, df)), rule), needs,
         law if polynomial is ONE and _whole_line(p) else None,
     )  # fmt: skip
@@ -160,7 +173,7 @@ def laplace(p: Problem) -> Outcome:
     b = neg(div(ONE, c))
     return by_kernel(
         p, p.form.constant, Link(p.form.kernel, collecting(p.t)),
-        Link(mul(TWO, b), integral_rule("Laplace integral", "exp(-abs(t - m)/b)", "2*b")), (),
+        Link(mul(TWO, b), integral_rule("Laplace integral", "exp(-abs(t - a)/b)", "2*b")), (),
         families.Laplace(neg(div(line[1], line[0])), b),
     )  # fmt: skip
 

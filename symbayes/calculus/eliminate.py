@@ -14,8 +14,9 @@ from symbayes.algebra.constants import INFINITE, ONE, ZERO
 from symbayes.algebra.conversion import indicator
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.invert import bound_on, whole_limit
-from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.nodes import Expr, Indicator, Kind
 from symbayes.algebra.relations import NONZERO, NULL, POSITIVE, Relation, less
+from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import shortest, tidy
 from symbayes.algebra.trees import base_exponent, free, walk
 from symbayes.calculus.cases import at_point, off_points
@@ -90,7 +91,7 @@ class Stage:
 
     @property
     def product(self) -> Expr:
-        return mul(self.outside, self.solved.value)
+        return mul(self.outside, unfold(self.solved.value, Kind.LOCAL))
 
 
 def stage_for(

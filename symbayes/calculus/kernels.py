@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import sympy as sp
@@ -13,12 +13,12 @@ from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.nodes import Expr, Hyper
 from symbayes.algebra.polynomial import expand_if_shorter, linear, same
 from symbayes.algebra.relations import NONNEGATIVE, POSITIVE, Relation
-from symbayes.algebra.tidy import shortest
+from symbayes.algebra.tidy import shortest, spread
 from symbayes.algebra.trees import free, memo, size, terms
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
-from symbayes.steps.display import times, total
+from symbayes.steps.display import Letter, general, times, total
 from symbayes.steps.outcome import Diverges, Outcome, Solved, in_one_step, undecided
 from symbayes.steps.rules import collecting
 from symbayes.steps.step import Link, Pair, Rule
@@ -112,21 +112,23 @@ class Kernel:
         needs = undecided([*conditions(self.needs, **letters, **limits), *unsure], p.facts)
         if isinstance(needs, Diverges):
             return needs
-        letters = p.name(p.t, letters)
+        unnamed, letters = formula(self.integrand, t=p.t, **letters, **limits), p.name(p.t, letters)
         kernel, value = (formula(text, t=p.t, **letters, **limits) for text in (self.integrand, self.value))
-        given = [Pair(formula(letter), "=", v) for letter, v in letters.items() if formula(letter) != v]
-        clash = any(formula(letter) in free(e) for letter in letters for e in (p.f, p.lo, p.hi))
-        spelled_out = given and not clash and sum(map(size, letters.values())) < 7
+        value = min((value, spread(value, p.facts.given(needs))), key=size) if "besselk" in self.value else value
+        given = [Pair(Letter(letter), "=", v) for letter, v in letters.items()]
+        spelled_out = given and sum(map(size, letters.values())) < 7
         rule = self.rule.saying(self.name + ", {}", given) if spelled_out else self.rule
         law = self.law(**letters, **limits) if self.law else None
-        return by_kernel(p, scale, Link(kernel, collecting(p.t)), Link(value, rule), needs, law)
+        solved = by_kernel(p, scale, Link(kernel, collecting(p.t)), Link(value, rule), needs, law)
+        first = Link(times(scale, p.shown(unnamed)), collecting(p.t))
+        return replace(solved, unnamed=unnamed, links=(first, *solved.links[1:]))
 
 
 @memo
 def integral_rule(name: str, integrand: str, value: str, limits: str = "-oo oo", needs: str = "") -> Rule:
     lo, hi = map(formula, limits.split())
-    identity = Pair(total(formula(integrand), formula("t"), lo, hi, False), "=", formula(value))
-    return Rule(name, identity=identity, conditions=tuple(conditions(needs)))
+    identity = Pair(general(total(formula(integrand), formula("t"), lo, hi, False)), "=", general(formula(value)))
+    return Rule(name, identity=identity, conditions=tuple(Relation(general(r.expr), r.sign) for r in conditions(needs)))
 
 
 def by_kernel(
@@ -222,7 +224,8 @@ ELEMENTARY = [
     Kernel(
         "Bessel integral", "t^(a - 1)*exp(-b*t - c/t)", "0 oo", "2*(c/b)^(a/2)*besselk(a, 2*sqrt(b*c))",
         "a = P + 1, b = -B, c = -A", "AB", "b > 0, c > 0",
-        law=lambda a, b, c: families.InverseGaussian(formula("sqrt(c/b)", b=b, c=c), mul(TWO, c)) if a == -sp.S.Half else None,
+        law=lambda a, b, c: families.InverseGaussian(formula("sqrt(c/b)", b=b, c=c), mul(TWO, c)) if a == -sp.S.Half
+        else families.GeneralisedInverseGaussian(a, mul(TWO, b), mul(TWO, c)),
     ),
 ]  # fmt: skip
 

@@ -15,7 +15,7 @@ from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.polynomial import assemble, collect, degrees, expand, is_zero, linear, together
 from symbayes.algebra.relations import NEGATIVE, POSITIVE
 from symbayes.algebra.tidy import log_of, orient_base, positive_parts, shortest, spread
-from symbayes.algebra.trees import base_exponent, factors, free
+from symbayes.algebra.trees import base_exponent, factors, free, looks_negative, size
 
 
 @dataclass
@@ -146,8 +146,17 @@ def complete_square(e: Expr, t: Expr, facts: Facts) -> Square | None:
         gap = orient_base(expand(sub(mul(a, d), mul(c, b))), facts)
         rest.append(mul(shortest(div(mul(v, w), scale), facts), power(gap, TWO)))
     slope = found.get(1, ZERO)
-    rest += [mul(slope, shortest(div(pull, scale), facts)), mul(-HALF * HALF, div(power(slope, TWO), scale))]
-    return Square(scale, ratio(sub(pull, mul(HALF, slope)), scale, facts), add(*rest))
+    rest += [
+        mul(slope, shortest(div(pull, scale), facts)),
+        mul(
+            HALF * HALF,
+            div(power(slope, TWO), neg(scale)) if looks_negative(scale) else neg(div(power(slope, TWO), scale)),
+        ),
+    ]
+    centre = ratio(sub(pull, mul(HALF, slope)), scale, facts)
+    if slope is not ZERO and pull is not ZERO:
+        centre = min((add(ratio(pull, scale, facts), ratio(mul(-HALF, slope), scale, facts)), centre), key=size)
+    return Square(scale, centre, add(*rest))
 
 
 def ratio(top: Expr, bottom: Expr, facts: Facts) -> Expr:

@@ -16,7 +16,7 @@ from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.facts import Facts, cases
 from symbayes.algebra.invert import invert
 from symbayes.algebra.limits import limit
-from symbayes.algebra.matrices import inverse, shape
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Cases, Expr, Name, Stretch
 from symbayes.algebra.polynomial import collect, expand, factor, is_zero, linear, together
 from symbayes.algebra.relations import (
@@ -40,8 +40,7 @@ from symbayes.calculus.eliminate import region
 from symbayes.calculus.log_linear import pieces, ratio
 from symbayes.calculus.problem import Problem
 from symbayes.calculus.series import is_short
-from symbayes.distributions.family import Summary
-from symbayes.distributions.vector import MultivariateNormal
+from symbayes.distributions.family import Distribution, Summary
 from symbayes.steps.display import term
 from symbayes.steps.outcome import Diverges, undecided
 from symbayes.steps.step import Pair, Text, say
@@ -75,7 +74,7 @@ class Peak:
     conditions: tuple[Relation, ...] = ()
     missing: Text | None = None
     head: str = "g"  # the objective's letter
-    completed: Expr | None = None  # the matrix of its completed square
+    law: Distribution | None = None  # of a vector or a matrix, the one whose log kernel the objective is
 
 
 def maximise(
@@ -179,14 +178,8 @@ def _of_vector(peak: Peak, facts: Facts) -> Peak:
     conditions = undecided([*found.needs, *needs], facts)
     if isinstance(conditions, Diverges):
         return replace(peak, missing=conditions.reason)
-    reason, completed = (
-        say(f"This is the logarithm of {found.law.family.spoken} kernel, which is largest at its mode."),
-        None,
-    )
-    if found.law.family is MultivariateNormal:
-        reason = say("The last term is negative unless its bracket is 0, which is therefore the global maximum.")
-        completed = inverse(found.law["cov"])
-    return replace(peak, estimate=estimate, reason=reason, conditions=conditions, completed=completed)
+    reason = say(f"This is the logarithm of {found.law.family.spoken} kernel, which is largest at its mode.")
+    return replace(peak, estimate=estimate, reason=reason, conditions=conditions, law=found.law)
 
 
 def _crossing(product: Expr, t: Expr, facts: Facts) -> tuple[int, Expr | None]:
@@ -297,7 +290,7 @@ def _at_root(peak: Peak, h: Expr, product: Expr, inside: Facts, facts: Facts, in
     conditions = undecided(needs, facts)
     if isinstance(conditions, Diverges):
         return None
-    reason = say("The derivative is positive below its only root and negative above it, so the maximum is global")
+    reason = say("The derivative changes sign once, from positive to negative, so its root is the global maximum")
     if estimate != root:
         reason = say("{}; where the root is out of range, it is at the nearer end", reason)
     place = Place.ROOT if estimate == root else Place.CLIPPED

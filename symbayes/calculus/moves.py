@@ -9,7 +9,7 @@ from itertools import permutations
 import sympy as sp
 
 from symbayes.algebra.build import add, call, div, exp, log, mul, neg, power, sub
-from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.constants import INFINITE, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.conversion import condition_of
 from symbayes.algebra.differentiate import NotDifferentiable, diff
 from symbayes.algebra.functions import adopt
@@ -21,7 +21,7 @@ from symbayes.algebra.relations import NONZERO, POSITIVE, Relation, between
 from symbayes.algebra.substitute import rebuild, subs, swap, unfold
 from symbayes.algebra.tidy import orient, shortest, spread, tidy
 from symbayes.algebra.timing import within
-from symbayes.algebra.trees import factors, free, names, size, unused, walk
+from symbayes.algebra.trees import factors, free, names, size, walk
 from symbayes.calculus.cases import switches
 from symbayes.calculus.problem import MOST_MOVES, Problem, unnamed
 from symbayes.distributions import scalar as families
@@ -45,12 +45,6 @@ _REWRITES = {  # a function in terms of those that kernels know
 }
 
 
-def fresh(letters: str, p: Problem) -> Expr:
-    """A symbol that the problem does not use."""
-    used = (p.f, p.lo, p.hi, p.t, *[r.expr for r in p.facts.relations])
-    return unused(letters, (s.name for e in used for s in free(e) if not s.is_Indexed))
-
-
 def _sum_of(parts: list[tuple[Expr, Problem]], rule: Rule, solve: Solve, definite: bool) -> Outcome:
     """A sum of multiples of integrals. One that diverges settles the matter only if none can cancel it."""
     found = []
@@ -62,7 +56,17 @@ def _sum_of(parts: list[tuple[Expr, Problem]], rule: Rule, solve: Solve, definit
     used = {s.links[-1].rule.name for s in found if s.links}
     inner = [step for (c, part), s in zip(parts, found) for step in linked(times(c, part.shown()), s.links)]
     links = (
-        Link(plus(*[times(c, part.shown()) for c, part in parts]), rule),
+        Link(
+            plus(
+                *[
+                    times(mul(c, part.form.constant), part.shown(part.form.kernel))
+                    if not part.discrete
+                    else times(c, part.shown())
+                    for c, part in parts
+                ]
+            ),
+            rule,
+        ),
         Link(plus(*[s.value for s in found]), Rule(used.pop() if len(used) == 1 else "do each in turn").through(inner)),
     )
     conditions = tuple(dict.fromkeys(c for s in found for c in s.conditions))
@@ -148,7 +152,7 @@ def differentiate_normaliser(p: Problem, solve: Solve) -> Outcome:
     """∫ Tᵏ f = dᵏ/dεᵏ ∫ exp(εT) f at ε = 0, for a statistic T such as log t."""
     for base, k in p.form.powers.items():
         if type(base) in (sp.log, sp.cos, sp.sin) and k.is_Integer and 0 < k <= 4:
-            e = fresh("epsilon", p)
+            e = p.fresh("epsilon")
             rest = mul(p.form.constant, div(p.form.kernel, power(base, k)))
             tilted = p.but(f=mul(rest, exp(mul(e, base))), name=unnamed)
             outcome = solve(tilted)
@@ -177,6 +181,7 @@ def _candidates(p: Problem) -> Iterator[Expr]:
     inner = [part for e in (*form.terms, *form.powers) for part in walk(e) if t in free(part) and part.args]
     yield from (g for g in inner if not g.is_Indexed and not g.is_Add and not linear(g, t) and not g.is_Mul)
     yield from (g for g in inner if (g.is_Add or g.is_Mul) and not linear(g, t))
+    yield from (power(g, TWO) for g in inner if type(g) is sp.sin)
     lines = [line for g in (*form.powers, *inner) if (line := linear(g, t))]
     roots = list(dict.fromkeys(neg(div(b, a)) for a, b in lines))
     ends = [end for end in (p.lo, p.hi) if end not in INFINITE]
@@ -228,7 +233,7 @@ def substitute(p: Problem, solve: Solve) -> Outcome:
     """∫ f(t) dt = ∫ f(t(u)) |dt/du| du."""
     if not p.changes:
         return None
-    u = fresh("u v w", p)
+    u = p.fresh("u v w")
     for g in dict.fromkeys(_candidates(p)):
         other = change_variable(p, g, u) if g != p.t else None
         outcome = solve(other) if other else None

@@ -10,6 +10,7 @@ from symbayes.algebra.constants import ONE
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation, between, holds
+from symbayes.algebra.trees import free, unused
 from symbayes.calculus.log_linear import LogLinear, log_linear
 from symbayes.steps.display import at, plus, times, total
 from symbayes.steps.step import Span
@@ -56,6 +57,11 @@ class Problem:
             if "f" not in changes and "form" in self.__dict__:
                 other.form = self.form
         return other
+
+    def fresh(self, letters: str) -> Expr:
+        """A symbol that the problem does not use."""
+        used = (self.f, self.lo, self.hi, self.t, *[r.expr for r in self.facts.relations])
+        return unused(letters, (s.name for e in used for s in free(e) if not s.is_Indexed))
 
     @property
     def noun(self) -> str:

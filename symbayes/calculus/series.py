@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import sympy as sp
 
@@ -16,14 +17,14 @@ from symbayes.algebra.polynomial import degrees, expand, linear, same, together
 from symbayes.algebra.relations import NONZERO, Relation
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import shortest, spread, tidy
-from symbayes.algebra.trees import base_exponent, factors, free
+from symbayes.algebra.trees import base_exponent, bind, factors, free
 from symbayes.calculus.cases import at_point
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
-from symbayes.steps.display import plus
+from symbayes.steps.display import plus, times
 from symbayes.steps.outcome import Diverges, Outcome, Solved, in_one_step, undecided
-from symbayes.steps.step import Link, Rule, say
+from symbayes.steps.step import Link, Pair, Rule, say
 from symbayes.syntax.expressions import formula
 
 MOST_LISTED = 12
@@ -154,19 +155,43 @@ def by_ratio(p: Problem) -> Outcome:
     needs = undecided(_convergence(above, below, z, len(values) - 1, facts) if count is None else [], facts)
     if isinstance(needs, Diverges):
         return needs
-    parts, weight = [], ONE
+    parts, laws, weight = [], [], ONE
     for j in map(sp.Integer, range(len(values))):
         shifted = [add(a, j) for a in above], [add(b, j) for b in below]
         value, name = _hypergeometric(*shifted, z, count and sub(count, j), facts.given(needs))
         parts.append(mul(expand(values[0]), weight, value))
+        laws.append(_law(*shifted, z, count and sub(count, j), facts))
         values = [sub(b, a) for a, b in zip(values, values[1:])]
         weight = div(mul(weight, z, *shifted[0]), mul(j + 1, *shifted[1]))
-    law = _law(above, below, z, count, facts) if ratio.polynomial is ONE else None
+    law = laws[0] if ratio.polynomial is ONE else None
     rule = Rule(name, say(name + ", from {}", p.lo) if p.lo is not ZERO else None)
     solved = in_one_step(mul(constant, first), add(*parts), rule, needs)
+    if all(laws) and (len(parts) > 1 or p.lo is not ZERO):
+        totals = [tidy(mul(constant, first, part), facts.given(needs)) for part in parts]
+        solved = replace(solved, links=_shifted(p, totals, laws, Rule(name), facts.given(needs)))
     if law and law.family is families.Geometric and p.lo is ONE:
         return replace(solved, law=families.Geometric(law["p"], start=ONE))
     return replace(solved, law=law, of=sub(t, p.lo) if law and p.lo is not ZERO else None)
+
+
+def _shifted(p: Problem, totals: list[Expr], laws: list[Any], rule: Rule, facts: Facts) -> tuple[Link, ...]:
+    """The lines of a sum whose jth part, with its index shifted by j, is a multiple of the jth law's mass function."""
+    k, sums, values, shifts = p.fresh("k j l"), [], [], []
+    for j, (value, law) in enumerate(zip(totals, laws)):
+        if value is not ZERO:
+            c, kernel = separate(law.density(k), [k])
+            sums.append(times(outside := tidy(mul(value, c), facts), bind(sp.Sum, kernel, k, *law.support())))
+            values.append(times(outside, div(ONE, c)))
+            shifts.append(Pair(k, "=", sub(p.t, add(p.lo, sp.Integer(j)))))
+    falling = [
+        mul(*[sub(p.t, add(p.lo, sp.Integer(i))) for i in range(j)]) for j, e in enumerate(totals) if e is not ZERO
+    ]
+    how = (
+        say("put {}", shifts[0])
+        if len(shifts) == 1
+        else say("split into multiples of {}, and shift each index", falling)
+    )
+    return Link(plus(*sums), Rule("shift the index", how)), Link(plus(*values), rule)
 
 
 def hypergeometric(p: Problem) -> Outcome:

@@ -46,7 +46,7 @@ from symbayes.calculus.problem import Problem
 from symbayes.distributions import vector as families
 from symbayes.distributions.family import Distribution
 from symbayes.steps.outcome import Diverges, Outcome, Solved, in_one_step, undecided
-from symbayes.steps.rules import collecting, completing
+from symbayes.steps.rules import COMPLETING, collecting
 from symbayes.steps.step import Link, Rule, say
 
 
@@ -158,7 +158,7 @@ def _normal(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
     law = families.MultivariateNormal(square.centre, cov=cov)
     law = law if across is ONE else families.MatrixNormal(square.centre, rowcov=cov, colcov=inverse(across))
     needs = Relation(square.scale), Relation(det(square.matrix))
-    return KernelReading(law, exp(add(found[1], mul(-HALF, square.rest))), completing(p.t), needs)
+    return KernelReading(law, exp(add(found[1], mul(-HALF, square.rest))), COMPLETING, needs)
 
 
 def _student(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
@@ -192,7 +192,7 @@ def _student(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:
         df, square.centre, scale=mul(shortest(div(square.rest, mul(df, square.scale)), p.facts), inverse(square.matrix))
     )
     needs = Relation(square.scale), Relation(det(square.matrix)), Relation(square.rest)
-    return KernelReading(law, mul(scale, power(square.rest, k)), completing(p.t), needs)
+    return KernelReading(law, mul(scale, power(square.rest, k)), COMPLETING, needs)
 
 
 def _dirichlet(p: Problem, powers: dict[Expr, Expr]) -> KernelReading | None:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from symbayes import files
 from symbayes.cli.status import complain, report
-from symbayes.documents.fill import COMMENTS, Edited, Filler
+from symbayes.documents.fill import Filler
+from symbayes.documents.marks import COMMENTS, Edited
 from symbayes.errors import SymbayesError
 
 
@@ -33,18 +34,22 @@ def _fill(path: Path, given: argparse.Namespace) -> int:
     try:
         filler = Filler(path)
         text = filler.filled(given.force)
-        if text != filler.text and not looking:
-            filler.write(text)
+        if text != filler.file.text and not looking:
+            filler.file.write(text)
     except Edited as error:
         return complain(str(error), 1 if looking else 2)
     except (SymbayesError, OSError) as error:
         return report(error)
-    if text == filler.text:
-        print(f"{path}: " + ("up to date" if any(filler.blocks()) else "no blocks"))
+    for warning in filler.warnings:
+        complain(warning, 0)
+    if text == filler.file.text:
+        print(f"{path}: " + ("up to date" if filler.blocks else "no blocks"))
         return 0
     if given.diff:
         sys.stdout.writelines(
-            difflib.unified_diff(filler.text.splitlines(True), text.splitlines(True), str(path), f"{path} (filled)")
+            difflib.unified_diff(
+                filler.file.text.splitlines(True), text.splitlines(True), str(path), f"{path} (filled)"
+            )
         )
     print(f"{path}: " + ("out of date; run `symbayes fill`" if looking else "filled"))
     return int(looking)

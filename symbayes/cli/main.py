@@ -18,7 +18,7 @@ from symbayes.errors import CheckFailed, SymbayesError
 STATUS = """exit status:
   0 done    1 a formula is wrong, a block is stale, or the answer does not exist
   2 bad input    3 no closed form was found    4 a bug in symbayes"""
-DERIVE = """After any question may come .limit(s, oo) or .transform(g).
+DERIVE = """After any question may come .limit(s, oo), .transform(g) or .ending(your form).
 
 examples:
   symbayes derive "p ~ Uniform(0, 1); x ~ Binomial(n, p)" marginal
@@ -34,6 +34,10 @@ RUN = """examples:
   symbayes run schools.model gibbs --data schools.csv --seed 1 -o draws.csv
   symbayes run mixture.model "em(w, mu, v)" --data heights.csv --set K=2
   symbayes run topics.model "gibbs(collapse=[theta, phi])" --code"""
+SHEET = """a block:
+  % symbayes: posterior, mean --draw n=6..10 a=1..4 --set b=1
+  % t ~ Gamma(a, rate=b); y[i] ~ Poisson(t) for i in 1..n
+  % symbayes: end"""
 FILL = """a block:
   % symbayes: posterior(p) --detail slide      <!-- symbayes: posterior(p)
   % p ~ Beta(a, b)                             p ~ Beta(a, b)
@@ -97,7 +101,7 @@ def parser() -> argparse.ArgumentParser:
         "figure",
         nargs="?",
         default="update",
-        help="update(v), interval(v), approximation(v), or any question with --against",
+        help="update(v), interval(v), approximation(v), joint(v, w), or any questions with --against",
     )
     plot.add_argument("--against", metavar="NAME=LO..HI", help="the symbol on the horizontal axis")
     plot.add_argument("-o", "--output", required=True, metavar="FILE", help=".pdf, .svg or .png")
@@ -126,6 +130,13 @@ def parser() -> argparse.ArgumentParser:
     fill.add_argument("--check", action="store_true", help="change nothing; exit with 1 if a block is out of date")
     fill.add_argument("--diff", action="store_true", help="like --check, and show what would change")
     fill.add_argument("--force", action="store_true", help="overwrite blocks that were edited by hand")
+
+    sheet = command("sheet", "make a variant of a problem sheet for each student, with solutions and a key", SHEET)
+    sheet.add_argument("source", help="a .tex, .md or .qmd file with blocks, as for fill")
+    sheet.add_argument("--students", default="1", metavar="N|FILE", help="how many, or a file with a name on each line")
+    sheet.add_argument("--seed", type=int, default=0, metavar="N", help="of the numbers (0)")
+    sheet.add_argument("--pdf", action="store_true", help="typeset the LaTeX files too")
+    sheet.add_argument("-o", "--output", required=True, metavar="FOLDER")
 
     check = command("check", "find wrong formulas in existing notes")
     check.add_argument("paths", nargs="+", metavar="path", help=".tex, .md, .qmd, .Rmd or .ipynb files, or folders")

@@ -21,13 +21,18 @@ def run(given: argparse.Namespace) -> int:
         if not (match := re.fullmatch(r"([^=]+)=(.+?)\.\.(.+)", given.against)):
             raise ModelError(f"write --against NAME=LO..HI, not `{given.against}`")
         ends = values.typed_number(match[2], "LO"), values.typed_number(match[3], "HI")
-        derivation = request.so_far(next(request.answers(model, given.model if standalone else given.figure)))
-        figure = figures.plot(derivation, match[1], *ends, **derivation.usable(columns), **typed)
+        found = list(map(request.so_far, request.answers(model, given.model if standalone else given.figure)))
+        used = {name: x for derivation in found for name, x in derivation.usable(columns).items()}
+        figure = figures.plot(found, match[1], *ends, **used, **typed)
     else:
         call = (read_questions(given.figure) or read_questions("update"))[0][0]
-        if model is None or call.name not in ("update", "interval", "approximation") or len(call.args) > 1:
+        if (
+            model is None
+            or call.name not in ("update", "interval", "approximation", "joint")
+            or len(call.args) > 1 + (call.name == "joint")
+        ):
             raise ModelError(
-                "the figures are update(v), interval(v) and approximation(v); any other result needs --against"
+                "the figures are update(v), interval(v), approximation(v) and joint(v, w); any other result needs --against"
             )
         typed |= values.from_pairs(call.options.items(), model, Path())
         figure = getattr(figures, f"plot_{call.name}")(model, *call.args, **(columns | typed))

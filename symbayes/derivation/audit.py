@@ -30,8 +30,8 @@ from symbayes.numeric.optimise import Search
 from symbayes.numeric.space import Space
 from symbayes.numeric.verdict import Verdict
 from symbayes.probability.setting import Setting
-from symbayes.render.compose import chains
 from symbayes.render.terminal import words
+from symbayes.steps.chains import chains
 from symbayes.steps.display import Role, Term, total
 from symbayes.steps.step import Item, Pair, Step, say
 
@@ -43,8 +43,7 @@ def audit(
     claims = [*steps, *_of_results(answer, setting, results), *_of_density(answer, setting.facts)] if results else steps
     claims = [*claims, *setting.claims]
     verdicts = check(claims, setting.space)
-    for claim, verdict in zip(claims, verdicts):
-        _require(claim, verdict)
+    require_all(claims, verdicts)
     if setting.indices and (left := [k for k, step in enumerate(steps) if not verdicts[k]]):  # shorter vectors may do
         smaller = replace(setting, facts=setting.facts.without(setting.indices.__contains__)).space
         for k, verdict in zip(left, check([steps[k] for k in left], smaller)):
@@ -53,6 +52,11 @@ def audit(
         _require(Step(written, made), _rewrite(written, made))
     _check_givens(items, setting)
     return verdicts[: len(steps)]
+
+
+def require_all(steps: Sequence[Step], verdicts: Sequence[Verdict]) -> None:
+    for step, verdict in zip(steps, verdicts):
+        _require(step, verdict)
 
 
 def _require(step: Step, verdict: Verdict) -> None:

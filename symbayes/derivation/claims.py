@@ -32,7 +32,7 @@ from symbayes.numeric.space import Space
 from symbayes.numeric.trial import Trial, weigh
 from symbayes.numeric.verdict import HOLDS, Verdict, unchecked
 from symbayes.probability.setting import Setting
-from symbayes.render.compose import formulas
+from symbayes.render.sentences import formulas
 from symbayes.steps.step import Item, Proportion, Step
 from symbayes.syntax.tree import Unreadable
 
@@ -114,7 +114,7 @@ def _one(d: Result, ours: Expr, claim: Any) -> Verdict:
 
 def _steps(d: Result, ours: Expr, claim: Any, space: Space) -> list[Step]:
     """One for each reading."""
-    laws = _laws(d, claim)
+    laws = laws_in(d, claim)
     readings = [law.density(d.answer.variables[0]) for law in laws] or _readings(d, claim)
     theirs = [_in_our_symbols(d, e, space) for e in readings]
     return [
@@ -157,10 +157,10 @@ def _difference(d: Result, ours: Expr, claim: Any, steps: list[Step], space: Spa
     def agree(step: Step) -> bool:
         return bool(weigh(step, trials).verdict(step) if trials else decide(step, space))
 
-    if (laws := _laws(d, claim)) and (law := d.answer.law):
+    if (laws := laws_in(d, claim)) and (law := d.answer.law):
         if laws[0].family is not law.family:
             return f"the family is not {laws[0].name}"
-        corners = [_laws(d, text) for text in unrounded(claim)] if trials and isinstance(claim, str) else []
+        corners = [laws_in(d, text) for text in unrounded(claim)] if trials and isinstance(claim, str) else []
 
         def differs(key: str, laws: Sequence[Distribution]) -> bool:
             if key not in laws[0].letters():
@@ -207,7 +207,7 @@ def _readings(d: Result, claim: Any) -> list[Expr]:
     return [sides[0] for sides in meanings([as_latex(claim)], Calculus())]
 
 
-def _laws(d: Result, claim: Any) -> list[Distribution]:
+def laws_in(d: Result, claim: Any) -> list[Distribution]:
     """`Gamma(a, b)`, in text or LaTeX, under each of the conventions that books have for it."""
     if isinstance(claim, Distribution):
         return [claim.map(d.expression)]

@@ -18,7 +18,7 @@ from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.trees import free, free_in, frozen, walk
 from symbayes.calculus.eliminate import region, span_of
 from symbayes.derivation.answer import Answer
-from symbayes.derivation.audit import audit
+from symbayes.derivation.audit import audit, require_all
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.derivation.example import Example, stated
 from symbayes.derivation.exercise import exercise
@@ -29,20 +29,21 @@ from symbayes.distributions.family import Distribution
 from symbayes.distributions.scalar import Proportional, ProportionalMass
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.joint.source import Formula
-from symbayes.numeric.check import search
+from symbayes.numeric.check import check, search
 from symbayes.numeric.search import values_for
 from symbayes.numeric.space import Space
 from symbayes.numeric.verdict import Report, Verdict, unchecked
 from symbayes.probability.draft import Derived
 from symbayes.probability.setting import Setting
 from symbayes.render import latex, markdown, terminal
-from symbayes.render.compose import Composer, formulas, results
+from symbayes.render.compose import Composer
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.page import Block
-from symbayes.render.style import WIDE_PAGE, Style
+from symbayes.render.style import WIDE_PAGE, Style, require_effect
+from symbayes.steps.chains import finer, results
 from symbayes.steps.display import Term
-from symbayes.steps.step import Definition, Item, Step
+from symbayes.steps.step import Definition, Item, Pair, Proportion, Step, last_result, say
 from symbayes.syntax.letters import key_of
 
 if TYPE_CHECKING:
@@ -180,10 +181,16 @@ class Derivation:
             raise ModelError(
                 f"{s} is the size of the sample, whose statistics have no limit without an assumption about the data"
             )
+        setting = replace(setting, sequels=(*setting.sequels, say("Then find its limit as {}.", Pair(s, "→", point))))
         return self._followed_by(in_the_limit(setting, self.items, self.answer, s, point))
 
     def _followed_by(self, more: Derived[Answer]) -> Derivation:
         return Derivation(self.title, (*self.items, *more.items), more.value, more.setting)
+
+    @property
+    def ends_at_a_kernel(self) -> bool:
+        """Whether its last result is a density up to a constant."""
+        return isinstance(last_result(self.items), Proportion)
 
     @cached_property
     def proper(self) -> bool | None:
@@ -197,7 +204,19 @@ class Derivation:
             raise ModelError(f"`{name}` cannot name the new variable; choose another with name=...")
         symbols.theirs[u] = name if isinstance(name, sp.Symbol) else u
         labels = [head.label for head, _ in results(self.items) if isinstance(head, Term)]
-        return self._followed_by(transformed(replace(self.setting, symbols=symbols), self.answer, g, u, *labels[:1]))
+        sequels = *self.setting.sequels, say("Then find the density of {}.", Pair(u, "=", g))
+        return self._followed_by(
+            transformed(replace(self.setting, symbols=symbols, sequels=sequels), self.answer, g, u, *labels[:1])
+        )
+
+    def ending(self, *forms: Formula, **names: Formula) -> Derivation:
+        """With your own form of the result as the last line, once it is checked. Keywords define names that it uses."""
+        from symbayes.derivation.ending import Result, last_lines  # the readers of LaTeX are slow to load
+
+        if self.example:
+            raise ModelError("give the ending before the numbers: .ending(...).worked(...)")
+        items = last_lines(Result(self.answer, self.setting, self.items, None), forms, names)
+        return Derivation(self.title, items, self.answer, self.setting)
 
     def as_prior(self, variable: Expr, symbols: Symbols) -> tuple[Distribution, Facts]:
         """This density as the distribution of a variable in another model, and the facts about its constants."""
@@ -238,37 +257,56 @@ class Derivation:
             "value": as_data(self.value, float),
             "numerical": self.answer.numerical,
             "steps": [step_record(step, verdict, composer.layout) for step, verdict in zip(self.steps, verdicts)],
-            "latex": self.latex(**options),
+            "latex": self.latex(style=options),
         }
 
     def blocks(self, composer: Composer, solution: bool = True) -> list[Block]:
         """The page, for a composer that may already have said some of it."""
-        shown = [s for e in formulas(self.items) for s in free(e) if not s.is_Indexed]
-        composer.layout.notation.reserve(s for s in self._space.letters if s in shown)
         layout, setting = composer.layout, self.setting
         layout.unknowns, layout.data, layout.counts = setting.unknowns, frozenset(setting.data), setting.facts.integers
-        layout.moments = setting.moments
+        laws = [d for v in setting.joint.variables for d in v.distribution.with_parts()]
+        layout.moments, layout.conventions = setting.moments, {(d.name, key) for d in laws for key, _ in d.parameters}
+        composer.survey(self.items, self._space.letters)
         if not solution:
+            composer.style = replace(
+                composer.style, parts=(), detail="slide" if composer.style.detail == "slide" else "full"
+            )
             given = stated(self.evaluator, self.example) if self.example else []
-            return composer.compose(exercise(self.title, self.items, given), ())
+            return composer.compose(exercise(self.title, self.items, self.answer, setting, given), ())
+        if composer.style.detail == "student" and setting.check:
+            require_all(self._finer, self._finer_verdicts)
         return composer.compose(self.items, essential(setting.conditions, setting.facts.integers))
 
-    def _page(self, style: Style) -> list[Block]:
-        return self.blocks(Composer(Layout(Notation(style))))
+    @cached_property
+    def _finer(self) -> list[Step]:
+        return [step for step in finer(self.steps) if not isinstance(step, Definition)]
+
+    @cached_property
+    def _finer_verdicts(self) -> list[Verdict]:
+        """They are checked once a page shows them."""
+        return check(self._finer, self.setting.space) if self._finer else []
+
+    def _page(self, options: dict[str, Any], overlays: bool = False, **defaults: Any) -> tuple[list[Block], Style]:
+        notation = Notation(style := Style(**defaults).but(**options))
+        blocks = self.blocks(Composer(Layout(notation)))
+        notation.offered["overlays"].update(["fragment"] * overlays)
+        require_effect(options, notation.offered)
+        return blocks, style
 
     def latex(self, **options: Any) -> str:
         """A fragment to `\\input`; it needs amsmath and amssymb. The options are those of `Style`."""
-        style = Style().but(**options)
-        return latex.standalone(self._page(style), style)
+        return latex.standalone(*self._page(options, overlays=True))
 
     def markdown(self, **options: Any) -> str:
-        style = Style().but(**{"width": WIDE_PAGE, **options})
-        return markdown.standalone(self._page(style), style)
+        return markdown.standalone(*self._page(options, width=WIDE_PAGE))
 
     def text(self, **options: Any) -> str:
         """Unicode for a terminal, ending with what was checked."""
-        report = "The steps were not checked." if self.report is None else repr(self.report)
-        return terminal.page(self._page(Style().but(**options))) + "\n\n" + report
+        blocks, style = self._page(options, width=WIDE_PAGE)
+        if self.report is None:
+            return terminal.page(blocks) + "\n\nThe steps were not checked."
+        more = self._finer_verdicts if style.detail == "student" else []
+        return f"{terminal.page(blocks)}\n\n{Report((*self.report.verdicts, *more))!r}"
 
     def __repr__(self) -> str:
         return self.text()

@@ -8,19 +8,35 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symbayes.algebra.build import call, neg
 from symbayes.algebra.matrices import Entries, shape
-from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Stretch
+from symbayes.algebra.nodes import BINDERS, STATISTICS, Cases, Expr, Kind, Name, Stretch
+from symbayes.algebra.substitute import rebuild
 from symbayes.algebra.trees import names, node, size, walk
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.derivation.numbers import Numerical, Tiny, accurately
 from symbayes.derivation.values import needs
 from symbayes.errors import ModelError, SymbayesError
 from symbayes.numeric.floats import Floats
-from symbayes.numeric.scope import Between, Tensor, Unevaluable
-from symbayes.render.compose import results
+from symbayes.numeric.scope import Between, Point, Tensor, Unevaluable
+from symbayes.steps.chains import results
 from symbayes.steps.display import Filled, Scientific, grid
-from symbayes.steps.step import Aside, Bracket, Definition, Distributed, Heading, Item, Pair, Rounded, last_result, say
+from symbayes.steps.step import (
+    Aside,
+    Bracket,
+    Definition,
+    Distributed,
+    Heading,
+    Item,
+    Pair,
+    Rounded,
+    Stated,
+    last_result,
+    say,
+)
 from symbayes.syntax.letters import key_of
+
+MOST_SHOWN = 40  # values of one name
 
 
 def rounded(value: float, digits: int) -> tuple[Expr, str]:
@@ -54,14 +70,17 @@ def shown_to(digits: int, value: Any) -> Expr:
 
 
 def stated(evaluator: Evaluator, values: Mapping[Any, Any]) -> list[Pair]:
-    """The numbers and the data of an example, in full."""
+    """The numbers and then the data of an example, in full."""
+    return _listed(evaluator.bind(values, evaluator.reader.moving))
 
+
+def _listed(point: Point) -> list[Pair]:
     def written(value: Any) -> Any:
         if isinstance(value, Tensor) and value.values.ndim == 1:
-            return tuple(shown_to(15, x) for x in value.values)
+            return node(Entries, *[node(sp.Tuple, shown_to(15, x)) for x in value.values])
         return shown_to(15, value.given if isinstance(value, Tensor) else value)
 
-    return [Pair(s, "=", written(value)) for s, value in evaluator.bind(values, evaluator.reader.moving).items()]
+    return [Pair(s, "=", written(point[s])) for s in sorted(point, key=lambda s: isinstance(point[s], Tensor))]
 
 
 def _formula(e: Expr) -> Expr:
@@ -84,17 +103,24 @@ class Example:
     @np.errstate(all="ignore")
     def lines(self) -> list[Item]:
         scalars = [s for s, v in self.point.items() if not isinstance(v, Tensor)]
-        opening: list[Item] = [Heading("Example"), *[Aside(say("Take {}.", self._pairs(scalars)))] * bool(scalars)]
+        opening: list[Item] = [Heading("Example"), *self._given()]
         if any(isinstance(x, Numerical) for x in self._parts()):
             sentence = "Numerically, and not from a formula, the answer is about {}."
             return [*opening, Aside(say(sentence, [shown_to(self.digits, x) for x in self._parts()]))]
         inside = self.evaluator.inside(self.point, self.floats)
         if any(map(shape, (*self.point, *self.answer.expressions()))):
-            return [opening[0], *self._of_matrices()]
+            return [*opening, *self._of_matrices()]
         derived = [s for s in self._derived() if s not in scalars]
         opening += [Aside(say("Then {}.", self._pairs(derived)))] * bool(derived)
         figures = {s: self._rounded(s) for s in (*scalars, *derived)}
-        return [*opening, *(self._density(figures) if self.is_function else self._numbers(figures, inside))]
+        return [*opening, *(self._density() if self.is_function else self._numbers(figures, inside))]
+
+    def _given(self) -> list[Item]:
+        """Data that would fill the page are only counted."""
+        long = {s: x.values for s, x in self.point.items() if isinstance(x, Tensor) and x.values.size > MOST_SHOWN}
+        counted = [say("the {} values of {}", sp.Integer(x.size), s) for s, x in long.items()]
+        listed = [*_listed({s: x for s, x in self.point.items() if s not in long}), *counted]
+        return [Aside(say("Take {}.", listed))] * bool(listed)
 
     def _parts(self) -> list[Any]:
         """One value for each of the answer's expressions."""
@@ -111,6 +137,7 @@ class Example:
         sums = [
             p for e in formulas for p in walk(_formula(e)) if isinstance(p, (sp.Sum, sp.Product)) and p.has(sp.Indexed)
         ]
+        named.sort(key=lambda name: name.kind not in STATISTICS)
         return [s for s in dict.fromkeys([*named, *sums]) if not needs(s, self.point) and self._number(s) is not None]
 
     def _number(self, e: Expr) -> Any:
@@ -123,7 +150,7 @@ class Example:
     def _rounded(self, s: Expr) -> tuple[Expr, str]:
         if s in self.point:
             return rounded(self.point[s], max(self.digits, 10))
-        return rounded(self._number(s), self.digits + 1)
+        return rounded(self._number(s), self.digits + (not self.is_function))
 
     def _pairs(self, symbols: list[Expr]) -> list[Pair]:
         return [Pair(s, sign, figure(number)) for s in symbols for number, sign in [self._rounded(s)]]
@@ -137,9 +164,15 @@ class Example:
         if any(x is None for x in numbers.values()):
             return []
         law = law.map(lambda e: shown_to(self.digits, numbers[e]))
-        return [Aside(say("So {}.", self.last.law._replace(distribution=law)))]
+        return [
+            say("So"),
+            Stated(self.last.left, self.last.right, final=True, law=self.last.law._replace(distribution=law)),
+        ]
 
     def _of_matrices(self) -> list[Item]:
+        heads = [head for head, _ in results(self.items)]
+        if not self.is_function and len(heads) == len(self._parts()):
+            return [Rounded(head, shown_to(self.digits, x), final=True) for head, x in zip(heads, self._parts())]
         if not self.is_function:
             return [
                 Aside(say("For the given data this is about {}.", [shown_to(self.digits, x) for x in self._parts()]))
@@ -150,29 +183,55 @@ class Example:
             f"give a value for {', '.join(sorted(map(key_of, self.evaluator.reader.moving - self.point.keys())))}"
         )
 
-    def _density(self, figures: dict[Expr, tuple[Expr, str]]) -> list[Item]:
-        exact = all(sign == "=" for _, sign in figures.values())
-        filled = _put_in(self.answer.formula, figures)
-        return self._law() or [(Definition if exact else Rounded)(results(self.items)[0][0], filled, final=True)]
+    def _density(self) -> list[Item]:
+        if law := self._law():
+            return law
+        figures = list[str]()
+        filled = self._computed(self.answer.formula, figures)
+        return [(Rounded if "≈" in figures else Definition)(results(self.items)[0][0], filled, final=True)]
+
+    def _computed(self, e: Expr, signs: list[str]) -> Expr:
+        """With one number for each part that has one; `signs` gets "≈" for each that is rounded."""
+        if not needs(e, self.point) and not shape(e) and (value := self._number(e)) is not None:
+            number, sign = rounded(value, self.digits + 1)
+            signs.append(sign)
+            return number if number.is_Integer else neg(figure(-number)) if value < 0 else figure(number)
+        if e.is_Add or e.is_Mul:
+            known = [part for part in e.args if not needs(part, self.point)]
+            parts = [call(type(e), *known)] * bool(known) + [part for part in e.args if part not in known]
+            return call(type(e), *[self._computed(part, signs) for part in parts])
+        if isinstance(e, Name):
+            return self._computed(e.value, signs)
+        return e if isinstance(e, BINDERS) else rebuild(e, lambda part: self._computed(part, signs))
+
+    def _put_in(self, e: Expr, figures: dict[Expr, tuple[Expr, str]], signs: list[str]) -> Expr:
+        """With figures for its symbols. Exponents and the arguments of functions are worked out."""
+
+        def worked(part: Expr) -> Expr:
+            if part.is_Pow and not part.args[1].is_Number:
+                return node(sp.Pow, worked(part.args[0]), self._computed(part.args[1], signs))
+            if part.is_Function and part not in figures:
+                return node(type(part), *[self._computed(argument, signs) for argument in part.args])
+            return node(type(part), *map(worked, part.args)) if part.is_Add or part.is_Mul or part.is_Pow else part
+
+        e = worked(e)
+        signs += [figures[s][1] for s in walk(e) if s in figures]
+        return Filled(tuple((s, number) for s, (number, _) in figures.items() if number.is_Number), e, Kind.TERM)
 
     def _numbers(self, figures: dict[Expr, tuple[Expr, str]], inside: bool) -> list[Item]:
         formulas, heads = self.answer.expressions(), [head for head, _ in results(self.items)]
         numbers = [shown_to(self.digits, x) for x in self._parts()]
         if isinstance(self.last, Bracket):
-            ends = [Rounded(_put_in(e, figures), end) for e, end in zip(formulas, numbers)]
+            ends = [Rounded(self._put_in(e, figures, []), end) for e, end in zip(formulas, numbers)]
             return [*ends, self.last._replace(lo=numbers[0], hi=numbers[1])]
         if len(heads) < len(numbers):
             return [Rounded(heads[0], self.answer.shaped(numbers, grid), final=True)]
         lines: list[Item] = []
         for head, e, value, number in zip(heads, map(_formula, formulas), self._parts(), numbers):
-            middle = _put_in(e, figures) if inside and size(e) > 1 and type(e) is not Cases else head
+            signs = list[str]()
+            middle = self._put_in(e, figures, signs) if inside and size(e) > 1 and type(e) is not Cases else head
             if middle is not head:
-                exact = all(figures[s][1] == "=" for s in (*names(e), *walk(e)) if s in figures)
-                lines.append((Definition if exact else Rounded)(head, middle))
+                lines.append((Rounded if "≈" in signs else Definition)(head, middle))
             exact = all(rounded(x, self.digits)[1] == "=" for x in (value if isinstance(value, Between) else [value]))
             lines.append((Definition if exact else Rounded)(middle, number, continues=middle is not head, final=True))
         return lines
-
-
-def _put_in(e: Expr, figures: dict[Expr, tuple[Expr, str]]) -> Expr:
-    return Filled(tuple((s, number) for s, (number, _) in figures.items() if number.is_Number), e, Kind.TERM)

@@ -23,8 +23,8 @@ from symbayes.calculus.last_resort import ask_sympy
 from symbayes.derivation.answer import Answer
 from symbayes.errors import DoesNotExist, ModelError, NoClosedForm
 from symbayes.probability.draft import Draft, operation, refuse
-from symbayes.render.compose import results
 from symbayes.render.terminal import words
+from symbayes.steps.chains import results
 from symbayes.steps.display import Limit, Term, grid
 from symbayes.steps.outcome import Diverges, undecided
 from symbayes.steps.step import Bracket, Distributed, Item, Pair, Step, last_result, say

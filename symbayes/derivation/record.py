@@ -9,8 +9,8 @@ import numpy as np
 
 from symbayes.numeric.verdict import Verdict
 from symbayes.render import latex, terminal
-from symbayes.render.compose import sentence
 from symbayes.render.layout import Layout
+from symbayes.render.sentences import sentence
 from symbayes.steps.step import Maximum, Step
 
 

@@ -242,6 +242,11 @@ class Distribution:
         over = f".over({', '.join(str(tuple(plate)) for plate in self.plates)})" if self.plates else ""
         return f"{self.name}({', '.join(shown)}){over}"
 
+    def _repr_markdown_(self) -> str:
+        from symbayes.render.notebook import shown  # a notebook asks the object itself
+
+        return shown(self)
+
     def map(self, change: Callable[[Expr], Expr]) -> Distribution:
         plates = Plates(Plate._make(map(change, plate)) for plate in self.plates)
         parameters = tuple((name, change(value)) for name, value in self.parameters)

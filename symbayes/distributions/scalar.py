@@ -86,6 +86,10 @@ InverseGaussian = Family(
     "InverseGaussian", "mean, shape", "sqrt(shape/(2*pi*x^3))*exp(-shape*(x - mean)^2/(2*mean^2*x))", HALF_LINE,
     "mean > 0, shape > 0", called="inverse Gaussian", in_sympy="GaussianInverse mean shape",
 )
+GeneralisedInverseGaussian = Family(
+    "GeneralisedInverseGaussian", "p, a, b", "(a/b)^(p/2)/(2*besselk(p, sqrt(a*b)))*x^(p - 1)*exp(-(a*x + b/x)/2)",
+    HALF_LINE, "a > 0, b > 0", called="generalised inverse Gaussian", aliases="GIG", notation="GIG p a b",
+)
 F = Family(
     "F", "df1, df2", "(df1/df2)^(df1/2)*x^(df1/2 - 1)*(1 + df1*x/df2)^(-(df1 + df2)/2)/beta(df1/2, df2/2)", HALF_LINE,
     "df1 > 0, df2 > 0", called="Snedecor F", in_sympy="FDistribution df1 df2",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,21 +14,23 @@ from symbayes.derivation.derivation import Derivation
 from symbayes.documents import formats, tex
 from symbayes.documents.attachments import Attachments
 from symbayes.documents.formats import Blocks, Part, Picture, Section
+from symbayes.documents.narrator import Narrator
 from symbayes.documents.prose import words_of
 from symbayes.errors import ModelError
-from symbayes.render.compose import Composer
-from symbayes.render.labels import Numbering
-from symbayes.render.layout import Layout
-from symbayes.render.notation import Notation
 from symbayes.render.page import Inline, Paragraph
-from symbayes.render.style import Style
+from symbayes.render.style import Style, require_effect
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_KINDS = (
-    dict.fromkeys((".tex", ".pdf"), "article") | dict.fromkeys((".md", ".qmd", ".rmd"), "markdown") | {".html": "html"}
-)
+_KINDS = {
+    ".tex": "article",
+    ".pdf": "article",
+    ".md": "markdown",
+    ".rmd": "markdown",
+    ".qmd": "quarto",
+    ".html": "html",
+}
 
 
 @dataclass
@@ -36,7 +38,7 @@ class _Entry:
     """A derivation; or the `text` of a figure's caption, of a heading of some `level`, or of a paragraph."""
 
     derivation: Derivation | None = None
-    options: Mapping[str, object] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
     text: str = ""
     figure: Figure | None = None
     level: int = 0
@@ -84,34 +86,21 @@ class Document:
         self.heading(other.title)._entries.extend(entries)
         return self
 
-    def _derived(self, style: Style, solutions: bool, numbering: Numbering) -> Iterator[Blocks]:
-        composer, source = None, None
-        for entry in self._entries:
-            if entry.derivation is None:
-                continue
-            own, same = style.but(**entry.options), {"detail": style.detail, "reasons": True}
-            if (
-                composer is None
-                or entry.derivation.setting.joint.source is not source
-                or own.but(**same) != composer.style.but(**same)
-            ):
-                composer, source = Composer(Layout(Notation(own))), entry.derivation.setting.joint.source
-            composer.style = own
-            blocks = entry.derivation.blocks(composer, solutions)
-            yield Blocks(blocks, own, numbering.marks(blocks, own))
-
-    def written(
-        self, kind: str, solutions: bool, attachments: Attachments, numbering: Numbering, **options: Any
-    ) -> str:
-        """The text, as a part of a file that may have other figures and numbered results."""
+    def _written(self, kind: str, solutions: bool, attachments: Attachments, salt: str, **options: Any) -> str:
         if kind not in formats.FORMATS:
             raise ModelError(f"the kinds of document are {', '.join(formats.FORMATS)}, not {kind!r}")
-        chosen = formats.FORMATS[kind]
+        chosen, narrator = formats.FORMATS[kind], Narrator(salt)
         style = Style(**chosen.defaults).but(**self._options).but(**options)
-        derived = iter(list(self._derived(style, solutions, numbering)))  # first, for prose may refer to a later result
+        derived = iter([  # first, for prose may refer to a later result
+            narrator.tell(entry.derivation, style.but(**entry.options), solutions)
+            for entry in self._entries if entry.derivation is not None
+        ])  # fmt: skip
+        narrator.offered["overlays"].update([kind] * chosen.has_overlays)
+        for given in (self._options, options, *[entry.options for entry in self._entries]):
+            require_effect(given, narrator.offered)
 
         def words(text: str) -> Inline:
-            return words_of(text, numbering.numbers, chosen.linked)
+            return words_of(text, narrator.numbering.numbers, chosen.reference)
 
         parts = [
             entry.part(words(entry.text), style) if entry.derivation is None else next(derived)
@@ -123,9 +112,9 @@ class Document:
     def render(
         self, kind: str, *, solutions: bool = True, stem: str = "document", **options: Any
     ) -> tuple[str, dict[str, bytes]]:
-        """The text of an "article", "beamer", "fragment", "markdown" or "html", and its figures by file name."""
+        """The text of an "article", "beamer", "fragment", "markdown", "quarto" or "html", and its figures by file name."""
         attachments = Attachments(stem)
-        return self.written(kind, solutions, attachments, Numbering(stem), **options), attachments.files
+        return self._written(kind, solutions, attachments, stem, **options), attachments.files
 
     def save(self, path: str | Path, kind: str | None = None, *, solutions: bool = True, **options: Any) -> Path:
         """The extension gives the format; for .tex and .pdf, `kind` may be "beamer", and for .tex "fragment"."""
@@ -144,7 +133,7 @@ class Document:
             files.write(path, tex.typeset(*self.render(kind, solutions=solutions, **options)))
             return path
         attachments = Attachments(path.stem, path)
-        files.write(path, self.written(kind, solutions, attachments, Numbering(path.stem), **options))
+        files.write(path, self._written(kind, solutions, attachments, path.stem, **options))
         attachments.write(path)
         return path
 

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import figure as mpl
 from matplotlib import ticker
 
 from symbayes import files
+from symbayes.algebra.matrices import shape
 from symbayes.derivation.derivation import Derivation
 from symbayes.documents.formats import picture_bytes
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.model import Model
 from symbayes.render import latex
 from symbayes.render.characters import decoded
-from symbayes.render.compose import results
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.style import Style
+from symbayes.steps import chains
+from symbayes.steps.step import Bracket, last_result
 from symbayes.syntax.letters import key_of
 
 LOOKS = [
@@ -29,7 +31,15 @@ LOOKS = [
     {"color": "#555555", "linestyle": ":", "linewidth": 1.8, "marker": "^"},
     {"color": "#1b7837", "linestyle": "-.", "linewidth": 1.6, "marker": "D"},
 ]
+_DASHES = [
+    (0, (7, 2)),
+    (0, (1, 3)),
+    (0, (5, 1.5, 1, 1.5, 1, 1.5)),
+    (0, (3, 4)),
+    (0, (9, 2, 3, 2)),
+]  # for further curves
 POINTS = 401
+SHARES = (0.99, 0.95, 0.8, 0.5)  # of a joint posterior, that its contours enclose
 
 
 class Figure(mpl.Figure):
@@ -70,8 +80,11 @@ def _label(e: Any) -> str:
 
 
 def _draw(axes: Any, x: Any, y: Any, k: int, discrete: bool, label: str | None = None) -> None:
-    look = LOOKS[k % len(LOOKS)] | (
-        {"markersize": 3.5, "linewidth": 0.7} if discrete and len(x) < 120 else {"marker": ""}
+    dashes = {"linestyle": _DASHES[k % len(_DASHES)], "marker": "vPX*"[k % 4]} if k >= len(LOOKS) else {}
+    look = (
+        LOOKS[(k + k // len(LOOKS)) % len(LOOKS)]
+        | dashes
+        | ({"markersize": 3.5, "linewidth": 0.7} if discrete and len(x) < 120 else {"marker": ""})
     )
     axes.plot(x, y, label=label, zorder=5 - k, **look)
     if discrete:
@@ -203,39 +216,116 @@ def plot_approximation(model: Model, variable: Any = None, /, **values: Any) -> 
     return figure
 
 
-def plot(derivation: Derivation, against: Any, lo: float, hi: float, /, **values: Any) -> Figure:
-    """Any result against one of its symbols, which runs from `lo` to `hi`."""
-    s = derivation.expression(against)
-    discrete = derivation.setting.facts.is_integer(s) or (
-        isinstance(lo, int)
-        and isinstance(hi, int)
-        and 5 < hi - lo < 120
-        and s not in derivation.answer.variables
-        and not derivation.setting.joint.source.declared
+def plot_joint(model: Model, first: Any = None, second: Any = None, /, **values: Any) -> Figure:
+    """Contours of the joint posterior of two unknowns, each with the probability that it encloses."""
+    density = _or_numerical(lambda: model.posterior(*[v for v in (first, second) if v is not None]))
+    variables = density.answer.variables
+    if len(variables) != 2 or any(density.setting.facts.is_integer(t) or shape(t) for t in variables):
+        raise ModelError("name two continuous unknowns, each a number")
+    x, y = (_Posterior(model, t).grid(values, 0.6)[::2] for t in variables)
+    z = np.nan_to_num(density.lambdify(*variables)(*np.meshgrid(x, y), **density.usable(values)), posinf=0.0)
+    ranked = np.sort(z, axis=None)[::-1]
+    levels = {ranked[np.searchsorted(np.cumsum(ranked), share * z.sum())]: f"{share:.0%}" for share in SHARES}
+    figure, (axes,) = _panels()
+    lines = axes.contour(x, y, z, sorted(levels), colors=LOOKS[0]["color"], linewidths=1.2)
+    rows, columns = np.nonzero(z >= min(levels) / 3)
+    axes.set(xlabel=_label(variables[0]), xlim=x[[columns.min(), columns.max()]])
+    axes.set(ylabel=_label(variables[1]), ylim=y[[rows.min(), rows.max()]])
+    axes.clabel(lines, fmt=levels, fontsize="small")
+    return figure
+
+
+def plot(
+    results: Derivation | Sequence[Derivation] | Mapping[str, Derivation],
+    against: Any,
+    lo: float,
+    hi: float,
+    /,
+    **values: Any,
+) -> Figure:
+    """Any results against one of their symbols, which runs from `lo` to `hi`. The keys of a dict are their labels.
+
+    A list of values for a constant gives a curve for each.
+    """
+    listed = (
+        [results]
+        if isinstance(results, Derivation)
+        else list(results.values() if isinstance(results, Mapping) else results)
     )
+    if not listed or not all(isinstance(d, Derivation) for d in listed):
+        raise ModelError(
+            "`plot` takes a derivation such as model.posterior(), a list of them, or a dict from labels to them"
+        )
     if not lo < hi:
         raise ModelError(f"the range {lo}..{hi} must run upwards")
+    first, s = listed[0], listed[0].expression(against)
+    is_whole = isinstance(lo, int) and isinstance(hi, int) and 5 < hi - lo < 120
+    discrete = (
+        first.setting.facts.is_integer(s)
+        or is_whole
+        and not (s in first.answer.variables or first.setting.joint.source.declared)
+    )
     x = np.unique(np.round(np.linspace(lo, hi, POINTS))) if discrete else np.linspace(lo, hi, POINTS)
-    function, rows, kept = derivation.lambdify(against), [], []
+    unused = {name: value for name, value in values.items() if not any(d.usable({name: value}) for d in listed)}
+    titles = (
+        [str(key).replace("$", r"\$") if str(key).count("$") % 2 else str(key) for key in results]
+        if isinstance(results, Mapping)
+        else [""] * len(listed)
+    )
+    curves = [
+        curve for d, title in zip(listed, titles) for curve in _curves(d, title, against, x, d.usable(values) | unused)
+    ]
+    figure, (axes,) = _panels()
+    names, labels = (
+        {curve.name for curve in curves},
+        [curve.label(len({c.name for c in curves}) > 1) for curve in curves],
+    )
+    for k, (curve, label) in enumerate(zip(curves, labels)):
+        _draw(axes, curve.x, curve.y, k, discrete, label + f" ({k + 1})" * (labels.count(label) > 1))
+    common = "density" if all(d.answer.variables for d in listed) else first.title.lower() * (len(listed) == 1)
+    axes.set(xlabel=_label(s), ylabel=curves[0].name if len(names) == 1 and not any(titles) else common)
+    if len(curves) > 1:
+        axes.legend(frameon=False, **({"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(curves) > 4 else {}))
+    return figure
+
+
+class _Curve(NamedTuple):
+    x: Any
+    y: Any
+    name: str  # of the result
+    case: str  # the values that tell it from others of that result
+
+    def label(self, named: bool) -> str:
+        return ", ".join(filter(None, (self.name * (named or not self.case), self.case)))
+
+
+def _curves(d: Derivation, title: str, against: Any, x: Any, values: dict[str, Any]) -> Iterator[_Curve]:
+    space, reader = d.setting.space, d.evaluator.reader
+    lists = {
+        key: v for key, v in values.items() if np.ndim(v) and (s := reader.symbol(key)) and not space.dimensions(s)
+    }
+    if len({len(v) for v in lists.values()}) > 1:
+        raise ModelError(f"give as many values of each of {', '.join(lists)}")
+    for chosen in list(zip(*lists.values())) or [()]:
+        kept, rows = _along(d.lambdify(against), x, values | dict(zip(lists, chosen)))
+        heads = [_label(head) for head, _ in chains.results(d.items)]
+        heads = ["lower end", "upper end"] if isinstance(last_result(d.items), Bracket) else heads
+        heads = heads if len(heads) == len(rows[0]) else [f"{d.title.lower()} {k + 1}" for k in range(len(rows[0]))]
+        case = ", ".join(f"{_label(d.expression(key))} = {value:g}" for key, value in zip(lists, chosen))
+        for head, y in zip(heads, np.transpose(rows)):
+            yield _Curve(kept, y, title + f": {head}" * (len(heads) > 1) if title else head, case)
+
+
+def _along(function: Callable[..., Any], x: Any, values: dict[str, Any]) -> tuple[list[float], list[Any]]:
+    """The points at which a result has a value, and its parts at each."""
+    kept, rows = [], []
     for point in x:
         try:
             found = function(point, **values)
         except ModelError:
-            if point in (lo, hi):  # an open end of the range
+            if point in (x[0], x[-1]) and len(x) > 2:  # an open end of the range
                 continue
             raise
         kept.append(point)
         rows.append(list(found.values()) if isinstance(found, dict) else np.ravel(found))
-    heads = [head for head, _ in results(derivation.items)]
-    labels = (
-        [_label(head) for head in heads]
-        if len(heads) == len(rows[0]) and derivation.title != "Credible interval"
-        else [None] * len(rows[0])
-    )
-    figure, (axes,) = _panels()
-    for k, y in enumerate(np.transpose(rows)):
-        _draw(axes, kept, y, k, discrete, labels[k])
-    axes.set(xlabel=_label(s), ylabel=labels[0] if len(labels) == 1 and labels[0] else derivation.title.lower())
-    if len(labels) > 1 and labels[0]:
-        axes.legend(frameon=False)
-    return figure
+    return kept, rows

@@ -1,162 +1,164 @@
-"""Keeping derivations current inside an author's own file. Only the lines inside a block are ever changed."""
+"""Answering the requests in an author's own file. A block goes on from those before it."""
 
 from __future__ import annotations
 
-import hashlib
+import argparse
+import contextlib
 import re
-import shlex
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from symbayes import files
-from symbayes.documents import code, options, request
+from symbayes.derivation.derivation import Derivation
+from symbayes.documents import formats, options, request, slides
 from symbayes.documents.attachments import Attachments
-from symbayes.documents.document import Document
+from symbayes.documents.dealer import Dealer
+from symbayes.documents.formats import Blocks
+from symbayes.documents.marks import SETTING, MarkedBlock, MarkedFile
+from symbayes.documents.narrator import Narrator
 from symbayes.errors import ModelError, NoClosedForm, SymbayesError
 from symbayes.model import Model
-from symbayes.render.labels import Numbering
+from symbayes.render import latex
+from symbayes.render.style import Style, require_effect
 
-COMMENTS = {".tex": ("%", ""), **dict.fromkeys((".md", ".qmd", ".rmd", ".markdown"), ("<!--", " -->"))}
-
-
-class Edited(ModelError):
-    """A block holds text that `fill` did not write."""
+_QUOTED = re.compile(r"""(?<!\S)'(.*?)'(?!\S)|((?:"[^"]*"|[^\s"])+)|(")""")
 
 
 @dataclass
-class MarkedBlock:
-    """Line numbers count from 0. The generated lines are `body`..`end`, and `end` is the end mark."""
+class Request:
+    """A block with its answers, which have no numbers yet. One that only sets options has none."""
 
-    start: int
-    question: str
-    model: list[str]
-    body: int
-    end: int
+    block: MarkedBlock
+    given: argparse.Namespace
+    model: Model | None = None
+    derivations: list[Derivation] = field(default_factory=list)
 
 
-def _checksum(lines: list[str]) -> str:
-    text = "\n".join(line.strip() for line in lines)
-    return hashlib.sha256(text.encode("utf-8", "surrogateescape")).hexdigest()[:12]
+def _options(text: str) -> argparse.Namespace:
+    """As a shell would split them, but backslashes stay, and so does the prime of `a'`."""
+    parser, words = options.OptionParser(add_help=False), _QUOTED.findall(text)
+    options.add_style(parser)
+    options.add_block(parser)
+    if any(lone for _, _, lone in words):
+        raise ModelError("in the options: No closing quotation")
+    return parser.parse_args([quoted or plain.replace('"', "") for quoted, plain, _ in words])
 
 
 class Filler:
+    """`warnings` are for the author, about what was written."""
+
     def __init__(self, path: Path) -> None:
-        if path.suffix.lower() not in COMMENTS:
-            raise ModelError(f"{path}: `fill` takes .tex, .md, .qmd and .Rmd files")
-        self.path, self.text = path, files.read_text(path)
-        self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self.text)
-        self.opening, self.closing = COMMENTS[path.suffix.lower()]
-        self.mark = re.compile(rf"\ufeff?\s*{self.opening}+\s*symbayes:\s*(.*?)\s*(-->.*)?\s*$")
-        plain = re.sub(r"\r\n?", "\n", self.text.lstrip("\ufeff"))
-        self.code = code.in_markdown(plain) if self.closing else code.in_tex(plain)
+        self.file, self.folder, self.warnings = MarkedFile(path), path.parent, list[str]()
+        self.blocks = list(self.file.blocks())
+        self.kind = "fragment" if not self.file.closing else "quarto" if path.suffix.lower() == ".qmd" else "markdown"
 
-    def _marked(self, k: int) -> str | None:
-        """What follows `symbayes:` on a line, unless it is a comment for `check`."""
-        match = self.mark.match(self.lines[k])
-        return match[1] if match and not re.match(r"(assume|ignore)\b", match[1]) else None
+    @contextlib.contextmanager
+    def at(self, block: MarkedBlock) -> Iterator[None]:
+        """Errors get the block's place."""
+        try:
+            yield
+        except SymbayesError as error:
+            raise self.file.error(block.start, str(error), type(error)) from None
 
-    def error(self, k: int, message: str, kind: type[SymbayesError] = ModelError) -> SymbayesError:
-        return kind(f"{self.path}:{k + 1}: {message}")
+    def _warn(self, block: MarkedBlock, message: str) -> None:
+        self.warnings.append(str(self.file.error(block.start, message)))
 
-    def blocks(self) -> Iterator[MarkedBlock]:
-        k = 0
-        while k < len(self.lines):
-            if k not in self.code and (question := self._marked(k)) is not None:
-                if question == "end" or question.startswith("generated "):
-                    raise self.error(k, "this mark has no request before it")
-                block = self._block(k, question)
-                yield block
-                k = block.end
-            k += 1
-
-    def _block(self, start: int, question: str) -> MarkedBlock:
-        k, model = start + 1, []
-        if self.closing:
-            while "-->" not in self.lines[k - 1]:
-                if k == len(self.lines) or self._marked(k) is not None:
-                    raise self.error(start, "this request is not closed with `-->`")
-                model.append(self.lines[k].partition("-->")[0])
-                k += 1
-        while (
-            not self.closing
-            and k < len(self.lines)
-            and self.lines[k].lstrip().startswith("%")
-            and self._marked(k) is None
-        ):
-            model.append(re.sub(r"^\s*%+", lambda match: " " * len(match[0]), self.lines[k]))
-            k += 1
-        for end in range(k, len(self.lines)):
-            block = MarkedBlock(start, question, model, k, end)
-            if (mark := self._marked(end)) == "end" and (end not in self.code or self._is_ours(block)):
-                return block
-            if mark is not None and not mark.startswith("generated "):
-                break
-        raise self.error(
-            start, f"this request has no end mark; add `{self.opening} symbayes: end{self.closing}` after it"
-        )
-
-    def _is_ours(self, block: MarkedBlock) -> bool:
-        body = self.lines[block.body : block.end]
-        return not "".join(body).strip() or body[0].strip() == self._seal(body[1:])
-
-    def _seal(self, lines: list[str]) -> str:
-        return f"{self.opening} symbayes: generated {_checksum(lines)}{self.closing}"
-
-    def write(self, text: str) -> None:
-        """Deriving takes seconds, in which an editor may have saved the file."""
-        if files.read_text(self.path) != self.text:
-            raise ModelError(f"{self.path} changed while it was being filled; run `fill` again")
-        files.write(self.path, text)
-
-    def filled(self, force: bool = False) -> str:
-        """The new text of the file. An error in any block is raised before anything could be written."""
-        blocks, model = list(self.blocks()), None
-        for block in blocks:
-            if not (force or self._is_ours(block)):
-                message = "this block holds text that `fill` did not write; move it out of the block, or overwrite it with --force"
-                raise self.error(block.start, message, Edited)
-        result, done, numbering = list[str](), 0, Numbering()
-        for number, block in enumerate(blocks, 1):
-            try:
-                model = self._model(block) or model
-                lines = self._derive(block, model, number, numbering).splitlines()
-            except SymbayesError as error:
-                raise self.error(block.start, str(error), type(error)) from None
-            first = self.lines[block.start].lstrip("\ufeff")
-            indent, newline = first[: len(first) - len(first.lstrip())], first[len(first.rstrip("\r\n")) :]
-            lines = ["", *lines, ""] if self.closing else lines
-            lines.insert(0, self._seal(lines))
-            result += [*self.lines[done : block.body], *[indent * bool(line) + line + newline for line in lines]]
-            done = block.end
-        return "".join([*result, *self.lines[done:]])
+    @cached_property
+    def requests(self) -> list[Request]:
+        found, model = list[Request](), None
+        for block in self.blocks:
+            with self.at(block):
+                question, dashes, flags = block.question.partition(" --")
+                model, given = self._model(block) or model, _options(dashes + flags)
+                found.append(
+                    Request(
+                        block, given, model, [] if question == SETTING else self._answers(block, model, question, given)
+                    )
+                )
+        return found
 
     def _model(self, block: MarkedBlock) -> Model | None:
         """The block's own, or the one in the file that it names; with neither, it goes on with the last one."""
         text = "".join(block.model)
         if text.strip().endswith(".model") and "~" not in text:
-            file = self.path.parent / text.strip()
+            file = self.folder / text.strip()
             if not file.is_file():
                 raise ModelError(f"there is no file {file}")
             return Model.parse(files.read_text(file))
         return Model.parse(text, block.start + 2) if text.strip() else None
 
-    def _derive(self, block: MarkedBlock, model: Model | None, number: int, numbering: Numbering) -> str:
-        question, dashes, flags = block.question.partition(" --")
-        parser, words = options.OptionParser(add_help=False), shlex.shlex(dashes + flags, posix=True)
-        words.whitespace_split, words.escape, words.commenters, words.quotes = True, "", "", '"'
-        options.add_style(parser)
-        try:
-            given = parser.parse_args(list(words))
-        except ValueError as error:
-            raise ModelError(f"in the options: {error}") from None
-        found = list(request.answers(model, question, apart=bool(given.values or given.data)))
-        if not found:
+    def _answers(
+        self, block: MarkedBlock, model: Model | None, question: str, given: argparse.Namespace
+    ) -> list[Derivation]:
+        has_numbers = bool(given.values or given.data) or given.draw is not None
+        if not (found := list(request.answers(model, question, apart=has_numbers))):
             raise ModelError("write a question after `symbayes:`, such as `posterior`")
         for answer in found:
-            if isinstance(answer, NoClosedForm) and not (given.values or given.data):
-                raise answer
-        derivations = request.with_numbers(list(map(request.so_far, found)), model, given, self.path.parent)
-        style = {"label": f"{self.path.stem}:{number}", **options.style_options(given)}
-        document = Document(**style).add(*derivations)
-        return document.written("markdown" if self.closing else "fragment", given.solutions, Attachments(""), numbering)
+            if isinstance(answer, NoClosedForm) and not (has_numbers or answer.derivation.ends_at_a_kernel):
+                self._warn(block, f"{answer}; the block has the steps up to there")
+        return list(map(request.so_far, found))
+
+    def examples(self, seed: Sequence[int]) -> list[list[Derivation]]:
+        """The answers to each request, with the numbers that it gives or draws."""
+        found, dealer = [], Dealer(seed, self.folder)
+        for r in self.requests:
+            with self.at(r.block):
+                if not r.derivations and (r.given.values or r.given.data or r.given.draw is not None):
+                    raise ModelError("numbers belong to one block; give them after its question")
+                is_drawn = r.given.draw is not None
+                found.append(
+                    dealer.dealt(r.derivations, r.model, r.given) if is_drawn
+                    else request.with_numbers(r.derivations, r.model, r.given, self.folder) if r.derivations else []
+                )  # fmt: skip
+        return found
+
+    def filled(self, force: bool = False) -> str:
+        """The new text of the file. An error in any block is raised before anything could be written."""
+        self.file.require_unedited(() if force else self.blocks)
+        return self.file.with_texts(zip(self.blocks, self.texts(self.examples([0]))))
+
+    def texts(self, examples: list[list[Derivation]], shows: Sequence[bool] | None = None) -> list[str | None]:
+        """One for each block. `shows` is whether to give solutions, in turn, whatever the blocks ask for."""
+        narrator, frames, pages = Narrator(), slides.frames_of(self.file, self.blocks), list[list[Blocks]]()
+        narrator.offered["overlays"].update([self.kind] * bool(frames))
+        standing, number = list[Request](), 0
+        for r, derivations in zip(self.requests, examples):
+            standing += [] if derivations else [r]
+            number += bool(derivations)
+            with self.at(r.block):
+                style = self._style([*standing, r], frames.get(r.block.start), number)
+                if r.given.fresh:
+                    narrator.forget()
+                solutions = shows or [all(each.given.solutions for each in (*standing, r))]
+                pages.append([narrator.tell(d, style, solution) for solution in solutions for d in derivations])
+                require_effect(options.style_options(r.given) if derivations else {}, narrator.offered)
+        for r in standing:
+            with self.at(r.block):
+                require_effect(options.style_options(r.given), narrator.offered)
+        return [self._text(r.block, page, frames, pages) if page else None for r, page in zip(self.requests, pages)]
+
+    def notation(self) -> Style:
+        """What the file sets for all of its blocks."""
+        return self._style([r for r in self.requests if not r.derivations], None, 0)
+
+    def _style(self, requests: list[Request], frame: slides.Frame | None, number: int) -> Style:
+        style = Style(**formats.FORMATS[self.kind].defaults, label=f"{self.file.path.stem}:{number}")
+        style = style.but(detail="slide", width=frame.width) if frame else style
+        for r in requests:
+            style = style.but(**options.style_options(r.given, self.folder))
+        return style if frame else style.but(overlays=False)
+
+    def _text(
+        self, block: MarkedBlock, page: list[Blocks], frames: dict[int, slides.Frame], pages: list[list[Blocks]]
+    ) -> str:
+        """In a frame, the type is made smaller until all of the frame's blocks fit."""
+        if (frame := frames.get(block.start)) is None:
+            return formats.FORMATS[self.kind](Attachments(""), page[0].style).body([*page])
+        together = [part for b, other in zip(self.blocks, pages) if frames.get(b.start) is frame for part in other]
+        size, scale, excess = frame.fitted(together)
+        if excess > 0:
+            advice = "split it over several frames with --part, or ask for --detail result"
+            self._warn(block, f"this frame overflows by about {excess:.0f} pt, even in small type; {advice}")
+        return "".join(latex.fragment(p.blocks, p.style.ems / scale, p.marks, p.style.overlays, size) for p in page)

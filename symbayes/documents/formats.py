@@ -5,15 +5,18 @@ from __future__ import annotations
 import base64
 import html as markup
 import io
-import math
+import itertools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from symbayes.documents import frames
 from symbayes.documents.attachments import Attachments
 from symbayes.render import html, latex, markdown, terminal
+from symbayes.render.breaking import reason_width
 from symbayes.render.labels import Marks
 from symbayes.render.page import Block, Inline, Paragraph
 from symbayes.render.style import WIDE_PAGE, Style
+from symbayes.steps.step import in_a_sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,11 +57,16 @@ def picture_bytes(figure: Figure, extension: str) -> bytes:
 
 class Format:
     defaults: ClassVar[dict[str, Any]] = {}
-    linked: ClassVar[bool] = False  # whether the format resolves `\\eqref` itself
+    has_overlays: ClassVar[bool] = False
     top: ClassVar[int] = 0  # the level of the title
 
     def __init__(self, attachments: Attachments, style: Style) -> None:
         self.attachments, self.style = attachments, style
+
+    @staticmethod
+    def reference(command: str, label: str, number: int) -> str:
+        """LaTeX for `\\eqref` or `\\ref`."""
+        return f"({number})" if command == "eqref" else str(number)
 
     def attach(self, picture: Picture, extension: str) -> str:
         return self.attachments.add(picture_bytes(picture.figure, extension), extension)
@@ -76,7 +84,11 @@ class Format:
 class Fragment(Format):
     """For `\\input`; it needs amsmath and amssymb, and graphicx if it has figures."""
 
-    linked, top = True, 1
+    has_overlays, top = True, 1
+
+    @staticmethod
+    def reference(command: str, label: str, number: int) -> str:
+        return rf"\{command}{{{label}}}"
 
     def section(self, part: Section) -> str:
         return rf"\{'sub' * (part.level - 1)}section{{{latex.prose(part.words)}}}" + "\n"
@@ -90,7 +102,7 @@ class Fragment(Format):
         )
 
     def blocks(self, part: Blocks) -> str:
-        return latex.fragment(part.blocks, part.style.ems, part.marks)
+        return latex.fragment(part.blocks, part.style.ems, part.marks, part.style.overlays and self.has_overlays)
 
 
 # The T1 encoding has « „ ą and the like, and Latin Modern has them as outlines.
@@ -98,8 +110,12 @@ _FONTS = "\\usepackage[T1]{fontenc}\n\\IfFileExists{lmodern.sty}{\\usepackage{lm
 
 
 class Article(Fragment):
-    preamble = "\\documentclass{article}\n\\usepackage{amsmath,amssymb,graphicx}\n\\setlength{\\parindent}{0pt}\n"
-    title_page = "\\maketitle\n"
+    defaults = {"width": 450.0}
+    preamble = (
+        "\\documentclass[a4paper]{article}\n\\usepackage{amsmath,amssymb,graphicx}\n\\setlength{\\parindent}{0pt}\n"
+        "\\textwidth=16cm \\oddsidemargin=0cm \\textheight=24cm \\topmargin=-1.3cm\n"
+    )
+    title_page, has_overlays = "\\maketitle\n", False
 
     def document(self, title: Inline, author: Inline, parts: list[Part]) -> str:
         self.title = title
@@ -111,42 +127,50 @@ class Article(Fragment):
 class Beamer(Article):
     defaults = {"detail": "slide", "width": frames.WIDTH}
     preamble = (
-        "\\documentclass[10pt]{beamer}\n\\usefonttheme[onlymath]{serif}\n\\setbeamertemplate{navigation symbols}{}\n"
+        "\\documentclass[10pt,aspectratio=169]{beamer}\n\\usefonttheme[onlymath]{serif}\n"
+        "\\setbeamertemplate{navigation symbols}{}\n"
     )
-    title_page = "\\begin{frame}\\titlepage\\end{frame}\n"
+    title_page, has_overlays = "\\begin{frame}\\titlepage\\end{frame}\n", True
 
     def body(self, parts: list[Part]) -> str:
-        slides: list[tuple[Inline, list[str]]] = []
-        title, left = self.title, -math.inf
+        """A section's title stays in those of its frames."""
+        topics: list[tuple[Inline, list[Blocks | Picture]]] = [(self.title, [])]
         for part in parts:
             if isinstance(part, Section):
-                slides.append((title := part.words, []))
-                left = _room_under(title)
-                continue
-            for lines, text in self._pieces(part):
-                if lines > left and (not slides or slides[-1][1]):
-                    slides.append((title, []))
-                    left = _room_under(title)
-                slides[-1][1].append(text)
-                left -= lines
-        return "\n".join(
-            f"\\begin{{frame}}{{{latex.prose(t) or '~'}}}\n{''.join(texts)}\\end{{frame}}\n" for t, texts in slides
-        )
+                topics.append((part.words, []))
+            else:
+                topics[-1][1].extend(self._with_caption(part))
+        return "\n".join(frame for topic in topics[not topics[0][1] :] for frame in self._frames(*topic))
 
-    def _pieces(self, part: Blocks | Picture) -> list[tuple[float, str]]:
-        """Each with its height. A caption that is too long to stand under its figure follows it."""
-        if isinstance(part, Blocks):
-            room = part.style.ems
-            runs = frames.frame_pieces(part.blocks, room)
-            return [(frames.lines_of(run, room), self.blocks(part._replace(blocks=run))) for run in runs]
-        if frames.lines_of_prose(part.caption) > 3:
-            caption = Blocks([Paragraph(part.caption)], self.style)
-            return [*self._pieces(part._replace(caption=())), *self._pieces(caption)]
-        return [(frames.LINES, self.picture(part, r"width=\linewidth,height=0.68\textheight,keepaspectratio"))]
+    def _with_caption(self, part: Blocks | Picture) -> list[Blocks | Picture]:
+        """One that is too long to stand under its figure follows it."""
+        if isinstance(part, Picture) and frames.lines_of(part.caption, self.style.ems) > 3:
+            return [part._replace(caption=()), Blocks([Paragraph(part.caption)], self.style)]
+        return [part]
+
+    def _frames(self, topic: Inline, parts: list[Blocks | Picture]) -> Iterator[str]:
+        found = list[frames.Piece]()
+        for k, part in enumerate(parts):
+            found += (
+                frames.pieces(part.blocks, part.style.ems, k)
+                if isinstance(part, Blocks)
+                else [frames.Piece(None, 0, 0, "", k)]
+            )
+        for frame in frames.framed(found) or [[]]:
+            text, title = "", frames.title_of(frame)
+            for k, run in itertools.groupby(frames.shown(frame), lambda piece: piece.source):
+                if isinstance(part := parts[k], Blocks):
+                    text += self.blocks(part._replace(blocks=[piece.block for piece in run if piece.block]))
+                else:
+                    text += self.picture(part, r"width=\linewidth,height=0.66\textheight,keepaspectratio")
+            yield f"\\begin{{frame}}{_frame_titles(topic, title)}\n{text}\\end{{frame}}\n"
 
 
-def _room_under(title: Inline) -> float:
-    return frames.LINES - 2 * max(frames.lines_of_prose(title) - 1, 0)
+def _frame_titles(topic: Inline, title: str) -> str:
+    """The topic goes before what is on the frame or, if the two are too long for a line, under it."""
+    both = (*topic, ": ", in_a_sentence(title)) if topic and title else topic or (title,)
+    lines = [(title,), topic] if topic and title and reason_width(both) > 25 else [both]
+    return "".join(f"{{{latex.prose(line) or '~'}}}" for line in lines)
 
 
 class Markdown(Format):
@@ -162,6 +186,13 @@ class Markdown(Format):
 
     def blocks(self, part: Blocks) -> str:
         return markdown.fragment(part.blocks, part.style.ems, part.marks)
+
+
+class Quarto(Markdown):
+    """It numbers the results itself."""
+
+    def blocks(self, part: Blocks) -> str:
+        return markdown.fragment(part.blocks, part.style.ems, part.marks, quarto=True)
 
 
 class Html(Format):
@@ -200,5 +231,5 @@ class Terminal(Format):
 
 
 FORMATS: dict[str, type[Format]] = {
-    "article": Article, "beamer": Beamer, "fragment": Fragment, "markdown": Markdown, "html": Html, "text": Terminal,
+    "article": Article, "beamer": Beamer, "fragment": Fragment, "markdown": Markdown, "quarto": Quarto, "html": Html, "text": Terminal,
 }  # fmt: skip

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any, NoReturn
 
 from symbayes.errors import ModelError
@@ -36,9 +37,13 @@ def add_style(parser: argparse.ArgumentParser) -> None:
     add_numbers(parser)
     group = parser.add_argument_group("how it is written")
     group.add_argument(
-        "--digits", type=int, default=4, choices=range(1, 16), metavar="N", help="significant digits of an example (4)"
+        "--digits", type=int, choices=range(1, 16), metavar="N", help="significant digits of an example (4)"
     )
-    group.add_argument("--detail", choices=("result", "slide", "full"), help="how many steps to show (full)")
+    group.add_argument("--detail", choices=("result", "slide", "full", "student"), help="how many steps to show (full)")
+    group.add_argument("--part", dest="parts", metavar="HEADINGS", help="show only these, such as model,likelihood")
+    group.add_argument("--style", metavar="FILE", help="a TOML file with a course's options")
+    group.add_argument("--sums", choices=("sum", "mean"), help="write a sample's total as a sum, or by its mean")
+    group.add_argument("--overlays", action="store_const", const=True, help="reveal a slide line by line")
     group.add_argument(
         "--no-reasons", dest="reasons", action="store_const", const=False, help="leave out the reason of each step"
     )
@@ -55,7 +60,7 @@ def add_style(parser: argparse.ArgumentParser) -> None:
         type=pair,
         action="append",
         metavar="NAME=LATEX",
-        help=r"your LaTeX for a symbol: s=\sigma_0",
+        help=r"your LaTeX for a symbol or a family: s=\sigma_0",
     )
     group.add_argument(
         "--name",
@@ -63,13 +68,20 @@ def add_style(parser: argparse.ArgumentParser) -> None:
         type=pair,
         action="append",
         metavar="OLD=NEW",
-        help="your name for a generated one: a_n=alpha_post",
+        help="your name for a generated one or a family: a_n=alpha_post, Gamma=Ga",
     )
 
 
-def style_options(given: argparse.Namespace) -> dict[str, Any]:
-    keys = ("detail", "reasons", "width", "numbered", "label", "density", "symbols", "names")
-    options = {key: getattr(given, key) for key in keys if getattr(given, key) is not None}
+def style_options(given: argparse.Namespace, folder: Path = Path()) -> dict[str, Any]:
+    keys = "detail reasons width numbered label density symbols names parts sums overlays"
+    options = {key: getattr(given, key) for key in keys.split() if getattr(given, key) is not None}
+    options |= {"style": folder / given.style} if given.style else {}
     if "=" in options.get("density", ""):
         options["density"] = dict(part.partition("=")[::2] for part in options["density"].split(","))
     return options | {key: dict(options[key]) for key in ("symbols", "names") if key in options}
+
+
+def add_block(parser: argparse.ArgumentParser) -> None:
+    """The options that only a block in a file has."""
+    parser.add_argument("--fresh", action="store_true")
+    parser.add_argument("--draw", type=pair, nargs="*", action="extend")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from symbayes.render.boxes import Glyph
 from symbayes.render.labels import safe
@@ -14,15 +14,12 @@ _MATH = re.compile(r"(?<!\\)(?:\$\$ ?((?:[^$\\]|\\.)+?) ?\$\$|\$(?=[^\s$])((?:[^
 _REFERENCE = re.compile(r"\\(eqref|ref)\{([^{}]*)\}")
 
 
-def words_of(text: str, numbers: Mapping[str, int], linked: bool) -> Inline:
-    """A reference to one of the `numbers` becomes that number, unless the format has `linked` references of its own."""
+def words_of(text: str, numbers: Mapping[str, int], written: Callable[[str, str, int], str]) -> Inline:
+    """A reference to one of the `numbers` is `written` as the format has it."""
 
     def resolved(reference: re.Match[str]) -> str:
         command, label = reference[1], safe(reference[2])
-        if label not in numbers:
-            return reference[0]
-        number = f"({numbers[label]})" if command == "eqref" else str(numbers[label])
-        return rf"\{command}{{{label}}}" if linked else number
+        return written(command, label, numbers[label]) if label in numbers else reference[0]
 
     text, words, done = " ".join(text.split()), list[str | Glyph](), 0
     for match in _MATH.finditer(text):

@@ -23,7 +23,8 @@ from symbayes.syntax.questions import Call, read_questions
 STANDALONE = catalogue.without_model()
 OF_ESTIMATORS = ("bias", "mse", "risk", "bayes_risk")  # their first argument may be a question
 ALGORITHMS = ("gibbs", "em", "variational")
-SEQUELS = ("limit", "transform")
+DIGITS = 4
+SEQUELS = ("limit", "transform", "ending")
 
 
 def needs_no_model(text: str) -> bool:
@@ -104,8 +105,15 @@ def with_numbers(
     """Each with its example, from those values of `--set` and `--data` that it has a use for."""
     typed = values.from_pairs(given.values, model, folder)
     numbers = typed | values.from_data_file(given.data, model, folder, typed)
-    if not numbers:
-        return derivations
+    if not numbers and given.digits:
+        raise ModelError("the option `digits` has no effect without numbers; give them with --set or --data")
+    return worked(derivations, numbers, typed, given.digits) if numbers else derivations
+
+
+def worked(
+    derivations: list[Derivation], numbers: dict[str, Any], typed: Iterable[str], digits: int | None
+) -> list[Derivation]:
+    """It is an error if none of them has a use for a number that was `typed`."""
     shares = [derivation.usable(numbers) for derivation in derivations]
-    unused = {name: value for name, value in typed.items() if not any(name in share for share in shares)}
-    return [d.worked(share | unused, digits=given.digits) for d, share in zip(derivations, shares)]
+    unused = {name: numbers[name] for name in typed if not any(name in share for share in shares)}
+    return [d.worked(share | unused, digits=digits or DIGITS) for d, share in zip(derivations, shares)]

@@ -224,10 +224,23 @@ def _product(scope: Axes, chain: list[Expr]) -> Numbers:
 
 def _gradient(scope: Axes, f: Expr, t: Expr) -> Numbers:
     centre = matrix(scope, t)
+    if m.columns(t) is not ONE:
+        return _symmetric_gradient(scope, f, t, centre)
     near = [
         [scope.inner({t: Tensor(centre + side * step)}).value(f) for side in (1, -1)] for step in _steps(centre, 1e-3)
     ]
     return np.array([[(above - below) / 2e-3] for above, below in near])
+
+
+def _symmetric_gradient(scope: Axes, f: Expr, t: Expr, centre: Numbers) -> Numbers:
+    """In a positive definite matrix, whose entries move in pairs."""
+    size, axes = 2e-3 * np.linalg.eigvalsh(centre).min(), np.eye(len(centre))
+
+    def rate(direction: Numbers) -> float:
+        near = [scope.inner({t: Tensor(centre + k * size * direction)}).value(f) for k in (-2, -1, 1, 2)]
+        return float(np.dot(near, [1, -8, 8, -1]) / (12 * size))
+
+    return np.array([[rate((np.outer(a, b) + np.outer(b, a)) / 2) for b in axes] for a in axes])
 
 
 def _steps(centre: Numbers, size: float) -> Numbers:

@@ -94,6 +94,8 @@ class Space:
     def meets(self, point: Point, relation: Relation, slack: float = 0.0) -> Numbers:
         """Whether the relation holds at every index; for a batch, at each of its points."""
         value = self.at(point, relation.expr)
+        if slack and relation.expr.is_Add:  # so that a difference which is 0 is not positive by its rounding
+            value = np.where(np.abs(value) < slack, 0.0, value)
         slack = 1e-9 if relation.sign == NULL else slack * bool(relation.sign & NULL)
         return np.all(
             has_sign(value, relation.sign) | (np.abs(value) < slack) | (self.irregular and np.isnan(value)),

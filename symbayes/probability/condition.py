@@ -11,16 +11,20 @@ from typing import TypeVar
 import sympy as sp
 
 from symbayes.algebra.build import add, call, div, mul, neg, separate
+from symbayes.algebra.constants import INFINITE, ONE, ZERO
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Indicator, Name
 from symbayes.algebra.relations import NONNEGATIVE, POSITIVE, Relation
 from symbayes.algebra.tidy import gathered, spread, tidy
-from symbayes.algebra.trees import depends, factors, free_in, size
+from symbayes.algebra.trees import depends, factors, free, free_in, size
 from symbayes.calculus.eliminate import Stage, eliminate
+from symbayes.calculus.integrate import family_of
 from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.problem import Problem
-from symbayes.distributions.scalar import LogNormal
+from symbayes.distributions.family import Distribution
+from symbayes.distributions.scalar import LogNormal, Normal
+from symbayes.distributions.vector import MultivariateNormal
 from symbayes.probability.densities import joint_density
 from symbayes.probability.draft import Chain, Draft, Stuck, operation
 from symbayes.probability.gain import by_gain, reads_entries
@@ -29,9 +33,10 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import Naming, updated_names
 from symbayes.probability.parts import Part, own_density, parts
 from symbayes.probability.recognise import name_family
+from symbayes.probability.squares import read_off
 from symbayes.steps.display import Label, Role, Term, over, plus, term, times
 from symbayes.steps.outcome import Solved
-from symbayes.steps.rules import BAYES, DROP_CONSTANTS, INSERT_DENSITIES, collecting
+from symbayes.steps.rules import BAYES, DROP_CONSTANTS, INSERT_DENSITIES, ROUTINE, collecting
 from symbayes.steps.step import Law, Pair, Recalled, Rule, say
 
 T = TypeVar("T")
@@ -189,17 +194,39 @@ def _divided(chain: Chain, stage: Stage, factor: Factor) -> Factor:
     """From a kernel to the density, and its family if it has one."""
     draft, solved, t = chain.draft, stage.solved, stage.problem.t
     law = solved.law if solved.of is None else None
+    whole = law or (_before_truncation(stage.problem) if solved.kernel and solved.of is None else None)
+    if whole and whole.family in (Normal, MultivariateNormal):
+        chain = read_off(chain, stage.problem, whole)
     if solved.kernel and solved.of is None and not (law and law.family is LogNormal):
-        chain.proportional([t], *solved.kernel)
+        chain.proportional(
+            [t],
+            solved.unnamed if law and solved.unnamed else solved.kernel.formula,
+            replace(solved.kernel.rule, routine=False),
+        )
     else:
         chain.proportional([t], kernel_of(factor.formula, [t], draft.facts), collecting(t))
     if law is None:
+        if whole:
+            draft.aside("This is the kernel of {}, truncated to {}.", whole, factor.span)
         return replace(factor, formula=_by_its_total(draft, stage, factor.name))
     draft.assume(solved.conditions, "This has a finite total if {}.")
     factor = name_family(draft, factor, law, "This is the kernel of")
     draft.say("Its mass function is" if factor.span.discrete else "Its density is")
-    draft.chain(factor.name).equals(factor.formula, over=None if shape(t) else factor.span)
+    whole_line = shape(t) or not factor.span.discrete and INFINITE.issuperset(factor.span[1:3])
+    draft.chain(factor.name).equals(factor.formula, ROUTINE, over=None if whole_line else factor.span)
     return factor
+
+
+def _before_truncation(problem: Problem) -> Distribution | None:
+    """The family whose kernel it would be on a wider range."""
+    if shape(problem.t) or problem.discrete or problem.atoms:
+        return None
+    facts = problem.facts.without(lambda r: problem.t in free(r.expr))
+    for lo, hi in ((-sp.oo, sp.oo), (ZERO, sp.oo), (ZERO, ONE)):
+        covers = problem.facts.at_most(lo, problem.lo) and problem.facts.at_most(problem.hi, hi)
+        if covers and (law := family_of(problem.but(lo=lo, hi=hi, facts=facts))):
+            return law
+    return None
 
 
 def _by_its_total(draft: Draft, stage: Stage, head: Term) -> Expr:
@@ -207,7 +234,7 @@ def _by_its_total(draft: Draft, stage: Stage, head: Term) -> Expr:
     draft.say(f"Its {problem.noun} is the normalising constant.")
     draft.recall(*solved.statements())
     draft.assume(solved.conditions)
-    if kernel and solved.of is None and len(solved.links) == 2:
+    if kernel and solved.of is None and not (solved.law and solved.law.family is LogNormal):
         f = kernel.formula
         value = draft.chain(problem.shown(f)).equals(solved.mass, solved.links[-1].rule).tidy(solved.mass)
     else:

@@ -5,17 +5,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
-from symbayes.algebra.build import div, neg, power
-from symbayes.algebra.constants import ONE
+from symbayes.algebra.build import div, mul, neg, power
+from symbayes.algebra.constants import ONE, TWO
 from symbayes.algebra.nodes import Expr, Labelled
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.relations import NONZERO, NULL, POSITIVE, Relation
-from symbayes.algebra.sample import Sample
+from symbayes.algebra.sample import Sample, Split
 from symbayes.algebra.tidy import spread
-from symbayes.algebra.trees import base_exponent, depends, factors
+from symbayes.algebra.trees import base_exponent, depends, factors, free_in, names, node, order
 from symbayes.joint.variable import Variable
 from symbayes.probability.collapse import as_product_of
 from symbayes.probability.draft import Draft, Stuck, operation
@@ -25,10 +26,10 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
 from symbayes.probability.parts import Part, Unit, indicators, local_term, needs_constant, observations, own_density
 from symbayes.probability.setting import Setting
-from symbayes.steps.display import times, total
+from symbayes.steps.display import plus, times, total
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import INDEPENDENCE
-from symbayes.steps.step import Rule, say
+from symbayes.steps.step import ALGEBRA, Link, Rule, Step, linked, say
 
 
 def state_constant(draft: Draft, v: Variable, exact: bool = False) -> None:
@@ -78,11 +79,27 @@ def sample_of(setting: Setting, plates: Plates) -> Sample:
 
 
 def state_identities(draft: Draft, sample: Sample) -> None:
-    for left, right in dict.fromkeys(sample.identities):
+    for split in dict.fromkeys(sample.identities):
         draft.say("Deviations from a mean add up to zero, so the sum of squares splits:")
-        draft.chain(left).equals(right)
+        draft.chain(split.whole).equals(split.parts, ALGEBRA.through(_splitting(split)))
+        if moving := [name for name in dict.fromkeys(names(split.parts)) if depends(name, draft.unknowns)]:
+            draft.aside("Note that {} depend on {}.", moving, sorted(free_in(moving) & draft.unknowns, key=order))
     if sample.identities:
-        draft.say("Hence")
+        draft.say("With this,")
+
+
+def _splitting(split: Split) -> list[Step]:
+    if split.deviation is None:
+        return []
+    (whole, parts, plates, w, deviation, centre), total = split, partial(split.plates.bind, sp.Sum)
+    squares, middle = total(mul(w, power(deviation, TWO))), times(mul(TWO, centre), total(mul(w, deviation)))
+    last = times(plates.size if w is ONE else total(w), power(centre, TWO))
+    links = [
+        Link(total(times(w, node(sp.Pow, plus(deviation, centre), TWO))), Rule("subtract the mean, and add it")),
+        Link(plus(squares, middle, last), Rule("expand the square")),
+        Link(parts, Rule("the middle sum is 0")),
+    ]
+    return linked(whole, links)
 
 
 def bounds_from(sample: Sample, one: Factor) -> tuple[Relation, ...]:
@@ -97,7 +114,7 @@ def likelihood(draft: Draft, unit: Unit, given: bool = True) -> Factor:
     one = draft.run(observation, unit, given)
     if not unit.observed:
         return one
-    sample, head = sample_of(draft.setting, unit.plates), unit.whole(draft.setting)
+    sample, head = replace(sample_of(draft.setting, unit.plates), moving=True), unit.whole(draft.setting)
     moving = bounds_from(sample, one)
     if not unit.plates:
         return Factor(head, one.formula, moving)
@@ -107,7 +124,9 @@ def likelihood(draft: Draft, unit: Unit, given: bool = True) -> Factor:
     each = times(one.formula, *indicators(r for r in one.constraints if depends(r.expr, draft.unknowns)))
     chain = draft.chain(head).equals(unit.plates.bind(sp.Product, each), INDEPENDENCE)
     if sample.identities:
-        chain.equals(times(replace(sample, named=False).product(one.formula), *whole), Rule("add the exponents"))
+        chain.equals(
+            times(replace(sample, named=False).product(one.formula), *whole), Rule("add the exponents", routine=True)
+        )
     rule = "split the sum" if sample.identities else "the extremes decide" if moving else "collect the factors"
     chain.equals(times(product, *whole), Rule(rule))
     return Factor(head, product, moving)

@@ -23,14 +23,14 @@ from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import base_exponent, depends, factors, names, size
+from symbayes.algebra.trees import base_exponent, depends, factors, names, order, size
 from symbayes.errors import DoesNotExist
 from symbayes.joint.joint import Joint
 from symbayes.numeric.integrands import nesting
 from symbayes.probability.measure import Factor
 from symbayes.probability.setting import Setting
 from symbayes.render.terminal import words
-from symbayes.steps.display import Times, in_front, times
+from symbayes.steps.display import Times, general, in_front, times
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import SIMPLIFY, inserting
 from symbayes.steps.step import (
@@ -53,7 +53,11 @@ from symbayes.syntax.expressions import formula
 T = TypeVar("T")
 P = ParamSpec("P")
 SHORT_RESULT = 26  # names are written out in a result that stays this small
-RECURRENCE = Rule("recurrence", say("use {}", Pair(formula("gamma(a + 1)"), "=", formula("a*gamma(a)"))), routine=True)
+RECURRENCE = Rule(
+    "recurrence",
+    say("use {}", Pair(general(formula("gamma(z + 1)")), "=", general(formula("z*gamma(z)")))),
+    routine=True,
+)
 
 
 @dataclass(frozen=True)
@@ -200,11 +204,20 @@ class Draft:
     def aside(self, text: str, *values: object) -> None:
         self.items.append(Aside(say(text, *values)))
 
+    def pose(self, text: str, *values: object) -> None:
+        self.change(posed=(*self.setting.posed, say(text, *values)))
+
+    def quote(self, derived: Derived[Expr], head: Expr, rule: Rule) -> Expr:
+        """One step that holds all the steps which lead to a value. Only their conditions are said aloud."""
+        self.keep(replace(derived, items=tuple(item for item in derived.items if isinstance(item, Aside))))
+        self.chain(head).equals(derived.value, rule.through(derived.steps))
+        return derived.value
+
     def recall(self, *facts: Recalled) -> None:
         self.items += [fact for fact in facts if fact not in self.items]
 
     def chain(self, head: Expr, continues: bool = False) -> Chain:
-        return Chain(self, head, continues)
+        return Chain(self, head, head, continues)
 
     def mark_result(self) -> Step:
         k, step = next((k, s) for k, s in reversed(list(enumerate(self.items))) if isinstance(s, Step))
@@ -218,7 +231,9 @@ class Draft:
             opened = unfold(value, *kinds)
             if opened != value and not shape(value) and size(opened) <= 2 * SHORT_RESULT:
                 if size(short := tidy(opened, self.facts)) <= SHORT_RESULT:
-                    chain.equals(short, inserting(name for name in dict.fromkeys(names(value)) if name.kind in kinds))
+                    chain.equals(
+                        short, inserting(name for name in sorted(set(names(value)), key=order) if name.kind in kinds)
+                    )
                     value = short
         return value
 
@@ -234,6 +249,7 @@ class Chain:
     """Lines that each follow from the one before."""
 
     draft: Draft
+    head: Expr
     last: Expr
     started: bool
 

@@ -67,7 +67,7 @@ class Member:
         if size(value) < 2 or value.is_Number:
             return value
         own = unindexed(self.t)
-        marked = f"{letter}_{own.root if isinstance(own, Squared) else own}"
+        marked = f"{letter.split()[0]}_{own.root if isinstance(own, Squared) else own}"
         plates = Plates((*self.plates, *more))
         return self.tables.define(
             value, plates, f"{letter} {marked}" if plates.used_by(value) else marked, Kind.PARAMETER

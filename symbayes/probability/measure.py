@@ -10,7 +10,7 @@ from typing import TypeVar
 from symbayes.algebra.build import mul
 from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.matrices import Expected
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Expr, Name
 from symbayes.algebra.relations import Relation, holds
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.trees import depends, free, free_in, node, unindexed
@@ -82,6 +82,7 @@ class Measure:
     limits: tuple[Relation, ...] | None = None  # after a substitution, the constraints that its spans do not show
     of_sums: Callable[[Expr], Expr | None] | None = None  # defines the average of what holds sums over a sample
     moments: Expr | None = None  # a vector, its mean and its covariance, if they define the average
+    called: Name | None = None  # what an estimator is shown as, within E[...] and the like
 
     @classmethod
     def of(
@@ -193,6 +194,7 @@ class Measure:
 
     def averaged(self, operator: str, shown: Iterable[Expr], g: Expr) -> Term:
         """E, Var or P of what is shown, which is the average of `g`."""
+        shown = [self.called if self.called and e == self.called.value else e for e in shown]
         return term(operator, shown, self.written.about(g).given, self.average(g))
 
     def density(self, variables: Sequence[Expr], given: Sequence[Expr] = (), normalise: bool = True) -> Term:

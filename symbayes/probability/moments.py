@@ -19,14 +19,15 @@ from symbayes.algebra.products import NotPolynomial
 from symbayes.algebra.substitute import subs, swap, unfold
 from symbayes.algebra.tidy import shortest, tidy
 from symbayes.algebra.trees import bind, depends, factors, free, free_in, node, outermost, size, terms, unindexed
-from symbayes.distributions.family import Summary
+from symbayes.distributions.family import Distribution, Summary
+from symbayes.distributions.scalar import Normal
 from symbayes.probability.arrays import Averages
 from symbayes.probability.densities import sample_of
 from symbayes.probability.draft import Chain, Draft, Stuck, operation
 from symbayes.probability.expect import expect
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.members import Draws, by_equal_indices, polynomial_in_sums
-from symbayes.steps.display import Term, plus, times
+from symbayes.steps.display import Role, Term, plus, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT, KNOWN, LINEARITY, SHORTCUT
 from symbayes.steps.step import Definition, Rule, say
 
@@ -34,7 +35,8 @@ from symbayes.steps.step import Definition, Rule, say
 @operation
 def moment(draft: Draft, measure: Measure, summary: Summary, g: Expr) -> Expr:
     """The mean or the variance of `g`; of a vector, the variance is the covariance matrix."""
-    moments = Moments(draft, measure, f"the {summary} does not exist")
+    is_the_question = measure.role is not Role.POSTERIOR and measure.behind(g).variables == [g]
+    moments = Moments(draft, measure, f"the {summary} does not exist", quoting=not is_the_question)
     if summary is Summary.MEAN and not depends(g, map(unindexed, measure.variables)):
         draft.chain(moment_term(measure, summary, g)).equals(g, KNOWN)
     return moments.mean(g) if summary is Summary.MEAN else moments.variance(g)
@@ -62,10 +64,13 @@ def covariance_term(measure: Measure, g: Expr, h: Expr) -> Term:
 
 
 class Moments:
-    """Writes into the draft, and derives each mean once. `infinite` says what it means if one diverges."""
+    """Writes into the draft, and derives each mean once. `infinite` says what it means if one diverges.
 
-    def __init__(self, draft: Draft, measure: Measure, infinite: str) -> None:
-        self.draft, self.measure, self.infinite = draft, measure, infinite
+    If it is `quoting`, the mean or the variance of a named distribution takes one line.
+    """
+
+    def __init__(self, draft: Draft, measure: Measure, infinite: str, quoting: bool = True) -> None:
+        self.draft, self.measure, self.infinite, self.quoting = draft, measure, infinite, quoting
         self.groups, self.means = measure.written.groups(), dict[Expr, Expr]()
         self._one: Moments | None = None
         self._inner: dict[Factor, Moments] = {}
@@ -96,7 +101,12 @@ class Moments:
             return self.combined(head, times(c, self.named(inner)), LINEARITY, times(c, self.mean(inner))).tidy(
                 mul(c, self.mean(inner))
             )
-        if len(self._touched(g)) > 1:
+        is_linear = (
+            self.quoting
+            and g.is_Add
+            and all(separate(t, self.measure.variables)[1] in (ONE, *self.measure.variables) for t in g.args)
+        )
+        if len(self._touched(g)) > 1 or is_linear:
             if g.is_Add or is_expandable(g) or any(f.is_Add and len(self._touched(f)) > 1 for f in factors(g)):
                 pairs = [separate(t, self.draft.unknowns) for t in terms(g if g.is_Add else expand(g))]
                 values, shown = [mul(c, self.mean(e)) for c, e in pairs], [times(c, self.named(e)) for c, e in pairs]
@@ -126,16 +136,22 @@ class Moments:
                 values.append(mul(power(c, TWO), value))
             self.combined(head, plus(*shown), INDEPENDENCE, plus(*values))
             return add(*values)
-        c, inner = separate(
-            add(*[e for e in terms(g) if self._touched(e)]), list(map(unindexed, self.measure.variables))
-        )
+        c, inner = self._without_shift_and_scale(g)
         if inner != g:
             value = self.variance(inner)
             shown = times(power(c, TWO), moment_term(self.measure, Summary.VARIANCE, inner).denoting(value))
             return self.draft.chain(head).starts(shown, Rule("shift and scale")).tidy(mul(power(c, TWO), value))
+        if (law := self._law(g)) and law.family is Normal:
+            square = power(sub(g, Moments(self.draft, self.measure, self.infinite).mean(g)), TWO)
+            return self.draft.run(expect, self.measure, Factor(square, square), head, self.infinite).formula
         first, second = power(self.mean(g), TWO), self.mean(power(g, TWO))
         shortcut = plus(self.named(power(g, TWO)), times(MINUS_ONE, node(sp.Pow, self.named(g), TWO)))
         return self.combined(head, shortcut, SHORTCUT, plus(second, neg(first))).tidy(sub(second, first))
+
+    def _without_shift_and_scale(self, g: Expr) -> tuple[Expr, Expr]:
+        c, inner = separate(add(*filter(self._touched, terms(g))), list(map(unindexed, self.measure.variables)))
+        scale, inner = (ONE, g) if inner == g else self._without_shift_and_scale(inner)
+        return mul(c, scale), inner
 
     def covariance(self, g: Expr, h: Expr) -> Expr:
         """Of vectors, it is the matrix of the covariances of their entries."""
@@ -318,15 +334,23 @@ class Moments:
     def combined(self, head: Term, shown: Expr, rule: Rule, values: Expr) -> Chain:
         return self.draft.chain(head).starts(shown, rule).equals(values, INSERT)
 
-    def _from_family(self, summary: Summary, g: Expr) -> Expr | None:
-        """Of a variable whose family states this moment."""
+    def _law(self, g: Expr) -> Distribution | None:
+        """Of a variable that depends on no other."""
         density, *others = self.measure.behind(g).factors if g in self.measure.variables else [None, None]
-        if others or not density or not density.law or summary not in density.law.family.summaries:
+        return None if others or not density else density.law
+
+    def _from_family(self, summary: Summary, g: Expr) -> Expr | None:
+        """One line, which holds those that derive it."""
+        if not (self.quoting and (law := self._law(g))):
             return None
-        value = Averages(self.draft, g, density.law, self.infinite).stated(summary)
-        rule = Rule(f"the {summary} of this {density.law.family.noun}")
-        self.draft.chain(moment_term(self.measure, summary, g)).equals(value, rule)
-        return value
+
+        @operation
+        def derived(draft: Draft) -> Expr:
+            own = Moments(draft, self.measure, self.infinite, quoting=False)
+            return own.mean(g) if summary is Summary.MEAN else own.variance(g)
+
+        rule = Rule(f"the {summary} of {law.family.spoken} distribution")
+        return self.draft.quote(derived(self.draft.setting), moment_term(self.measure, summary, g), rule)
 
     def _reduced(self, g: Expr) -> Expr:
         """With the variables taken out of the sums over the data."""
@@ -340,8 +364,10 @@ def quoted_means(draft: Draft, measure: Measure, statistics: Iterable[Expr], inf
     values = {ONE: ONE}
     for statistic in (s for s in statistics if s not in values):
         head = measure.averaged("E", [statistic], statistic)
-        if any(map(shape, (own := measure.behind(statistic)).variables)):
-            values[statistic] = Moments(draft, own, infinite).mean(statistic)
+        own = measure.behind(statistic)
+        if any(map(shape, own.variables)) or own.variables == [statistic] and own.factors[0].law:
+            value = Moments(draft, own, infinite).mean(statistic)
+            values[statistic] = value if shape(value) else draft.shortened(value)
             continue
         found = expect(draft.setting, own, Factor(statistic, statistic), head, infinite)
         draft.assume(found.setting.needed)

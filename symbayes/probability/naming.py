@@ -10,14 +10,15 @@ import sympy as sp
 from symbayes.algebra.build import div, separate
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import Expr, Name
+from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.polynomial import together
 from symbayes.algebra.tidy import shortest
-from symbayes.algebra.trees import depends, free, names, size, terms
+from symbayes.algebra.trees import depends, free, names, size, terms, unused
 from symbayes.joint.joint import Joint
+from symbayes.joint.variable import Variable
 from symbayes.probability.setting import Setting
 
-_LETTERS = {"var": "tau", "df": "nu"}
+_LETTERS = {"df": "nu"}
 
 
 def updated_names(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
@@ -31,8 +32,16 @@ def centre_names(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[st
     """Within an average, only a completed square gets names."""
     short = {"mean": "m", "var": "v"} if "mean" in letters else {}
     long = [role for role in short if role in letters and _is_long(letters[role])]
-    fixed = [role for role in long if not depends(letters[role], setting.unknowns)]
-    return letters | {role: Name(short[role], shortest(letters[role], setting.facts)) for role in fixed}
+    moving = [
+        role
+        for role in long
+        if depends(letters[role], setting.unknowns) or any(s.is_Indexed for s in free(letters[role]))
+    ]
+    mark = "_" + "".join(map(str, t.indices)) if t.is_Indexed else ""
+    return letters | {
+        role: Name(short[role] + mark, shortest(letters[role], setting.facts), Kind.LOCAL if role in moving else Kind.PARAMETER)
+        for role in long if role == "mean" or role not in moving
+    }  # fmt: skip
 
 
 def as_they_are(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
@@ -55,22 +64,37 @@ def _updated(setting: Setting, t: Expr, role: str, value: Expr) -> Expr:
     if role == "var":
         constant, unknown = separate(together(value), setting.unknowns)
         if (below := div(ONE, constant)).is_Add and unknown is not ONE and size(unknown) < 3:
-            return div(unknown, Name("k" + mark, below))
+            return div(unknown, Name((_prior_letter(below, prior) or "kappa") + mark, below))
         value = shortest(value, setting.facts)
-    parts = value.args if type(value) in (sp.Max, sp.Min) else terms(value)
-    kept = [part for part in parts if part.is_Symbol and prior and part in prior.needs]
+    kept = _prior_letter(value, prior)
     wanted = _is_long(value) or role == "mean" or (kept and role != "var")
-    if size(value) < 2 or depends(value, setting.unknowns) or not wanted:
+    if (
+        size(value) < 2
+        or not wanted
+        or depends(value, setting.unknowns)
+        and (size(value) < 6 or role not in ("mean", "var"))
+    ):
         return value
-    if mark == "'" and role in ("mean", "var"):
-        return Name("m_1" if role == "mean" else "v_1", value)
+    if (t.is_Indexed or mark == "'") and role in ("mean", "var"):
+        return Name(role[0] + "_" + ("".join(map(str, t.indices)) if t.is_Indexed else "1"), value)
     if role == "mean":
         letter = t.name if prior and t.is_Symbol else "m"
-    elif kept and role not in ("var", "S"):
-        letter = re.sub(r"_?0$", "", kept[0].name)
+    elif role == "var":
+        others = {s.name for s in setting.space.letters} - {s.name for s in (prior.needs - {t} if prior else ())}
+        letter = unused("tau sigma s omega", others).name
+    elif kept and role != "S":
+        letter = kept
     else:
         letter = ("l" if type(value) is sp.Max else "h") if role == "limit" else _LETTERS.get(role, role)
-    return Name(letter + mark + "^2" * (role == "var"), value)
+    return Name(
+        letter + (mark if not t.is_Indexed else "_" + "".join(map(str, t.indices))) + "^2" * (role == "var"), value
+    )
+
+
+def _prior_letter(value: Expr, prior: Variable | None) -> str:
+    """That of the prior's constant which the value adds to, without its 0."""
+    parts = value.args if type(value) in (sp.Max, sp.Min) else terms(value)
+    return next((re.sub(r"_?0$", "", e.name) for e in parts if e.is_Symbol and prior and e in prior.needs), "")
 
 
 def _is_long(e: Expr) -> bool:

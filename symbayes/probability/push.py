@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
-from functools import partial
 
 import sympy as sp
 
@@ -30,7 +29,6 @@ from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
 from symbayes.probability.recognise import recognise
-from symbayes.probability.setting import Setting
 from symbayes.steps.display import Label, at, plus, slope, term, times
 from symbayes.steps.step import Pair, Rule, Span, Step, say
 
@@ -178,18 +176,11 @@ def _share(draft: Draft, measure: Measure, g: Expr, u: Expr, branch: Branch, num
             Pair(branch.t, "=", branch.inverse),
             stretch,
         )
-    derived = marginalise(
-        draft.setting.where(known), level, label, "the density is infinite", partial(_centre_names, u)
-    )
+    derived = marginalise(draft.setting.where(known), level, label, "the density is infinite", centre_names)
     where = tuple(r for r in dict.fromkeys((*known, *derived.value.constraints)) if not draft.facts.decide(r))
     draft.keep_where(derived, where)
     opened = swap(derived.value.formula, {name: name.value for name in names(derived.value.formula) if u in free(name)})
     return replace(derived.value, formula=opened, constraints=where)
-
-
-def _centre_names(u: Expr, setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
-    """They may hold `u`, which is fixed meanwhile."""
-    return centre_names(replace(setting, unknowns=setting.unknowns - {u}), t, letters)
 
 
 @operation

@@ -22,7 +22,7 @@ from symbayes.joint.joint import Joint
 from symbayes.joint.source import Formula
 from symbayes.numeric.space import Space
 from symbayes.steps.display import Term
-from symbayes.steps.step import Step
+from symbayes.steps.step import Step, Text
 from symbayes.syntax.letters import key_of, spelled
 
 
@@ -46,6 +46,8 @@ class Setting:
     aliases: Mapping[str, Expr] = field(default_factory=dict)  # the user's letters for indices
     member: Plates = Plates()  # the ranges of the indices of the member that the result is about
     extra: tuple[Expr, ...] = ()  # new symbols, drawn after the model's
+    posed: tuple[Text, ...] = ()  # the question as an exercise, where its title and its result's name do not say all
+    sequels: tuple[Text, ...] = ()  # what that exercise goes on to ask
     asked: frozenset[Expr] = frozenset()  # the symbols in the question
 
     @classmethod

@@ -53,7 +53,7 @@ from symbayes.probability.network import NEVER, Network, is_binary
 from symbayes.probability.ranges import check_range
 from symbayes.steps.display import Role, Term, at, plus, term, times
 from symbayes.steps.outcome import Diverges
-from symbayes.steps.rules import INSERT_DENSITIES, collecting, completing
+from symbayes.steps.rules import COMPLETING, INSERT_DENSITIES, collecting
 from symbayes.steps.step import Definition, Distributed, Law, Pair, Proportion, Rule, Span, Step, say
 
 
@@ -210,7 +210,7 @@ def _at_value(m: Member, pieces: list[Piece], value: Expr, *more: Plate, cancel:
 
 def _of_two(chain: Chain, m: Member, pieces: list[Piece], head: Term) -> Update:
     t, either = m.t, (_at_value(m, pieces, ZERO), _at_value(m, pieces, ONE))
-    no, yes = (m.name(letter, exp(e)) for letter, e in zip("ba", either))
+    no, yes = (m.name(letter, exp(e)) for letter, e in zip(("b q", "a p"), either))
     kernel, whole = mul(power(yes, t), power(no, sub(ONE, t))), add(no, yes)
     chain.proportional([t], kernel, Rule("take each value"))
     law = Bernoulli(div(yes, whole))
@@ -256,7 +256,7 @@ def _by_kernel(chain: Chain, m: Member, pieces: list[Piece], head: Term) -> Upda
         draft.mark_result()
         draft.aside("This is the kernel of no standard distribution.")
         return found
-    rule = completing(t) if found.law and found.law.with_parts()[0].family in NORMALS else Rule("normalise")
+    rule = COMPLETING if found.law and found.law.with_parts()[0].family in NORMALS else Rule("normalise")
     if found.law is None or rule.name != "normalise":
         chain.proportional([t], times(found.density, inside), rule)
     else:

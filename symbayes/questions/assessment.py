@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import power, sub
-from symbayes.algebra.constants import TWO
+from symbayes.algebra.constants import ONE, TWO
 from symbayes.algebra.conversion import Symbols, to_sympy
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation, less
@@ -70,6 +70,12 @@ def assess(
                 f"give a mean and variance, or else quantiles: one statement for each of {', '.join(map(str, unknowns))}"
             )
         state_model(q)
+        t = q.joint.variables[0].symbol
+        goals = [Pair(term("E" if s is Summary.MEAN else "Var", [t], (), x), "=", x) for s, x in stated.items()]
+        goals += [
+            Pair(term("P", [Pair(t, "≤", q.read(x))], (), ONE), "=", q.read(p)) for p, x in (quantiles or {}).items()
+        ]
+        q.pose("Choose {} so that {}.", unknowns, goals)
         return _by_quantiles(q, unknowns, quantiles) if quantiles else _by_moments(q, unknowns, stated)
 
     return answered("Hyperparameters", setting_of(one_variable(family, sp.Symbol("theta")), check), body)

@@ -12,12 +12,13 @@ import sympy as sp
 from symbayes.algebra.build import add, div, exp, mul, neg, power, sqrt, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.differentiate import diff
+from symbayes.algebra.invert import invert
 from symbayes.algebra.matrices import determinant
 from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.substitute import subs, unfold
-from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import coefficient, depends, size, terms
+from symbayes.algebra.substitute import subs, swap, unfold
+from symbayes.algebra.tidy import spread, tidy
+from symbayes.algebra.trees import coefficient, depends, size, terms, walk
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
 from symbayes.numeric.optimise import ArgMax
@@ -39,12 +40,25 @@ from symbayes.steps.step import Approximation, Distributed, Law, Rule
 def _inserted(q: Question, e: Expr, best: dict[Expr, Name]) -> Expr:
     """`e` at the estimates, written out where that is short."""
     named = subs(e, dict(best))
-    opened = unfold(named, Kind.ESTIMATE)
+    opened = unfold(named, Kind.ESTIMATE, Kind.SUM)
     if size(opened) > 90:
         return named
-    return min(
-        (tidy(add(*[tidy(t, q.facts) for t in terms(opened)]), q.facts), named),
-        key=lambda e: size(e) + 6 * (e is named),
+    forms = [tidy(add(*[tidy(t, q.facts) for t in terms(opened)]), q.facts)]
+    if len(best) == 1 and (simpler := _without_statistic(q, e, *best.items())):
+        forms.append(simpler)
+    return min((*forms, named), key=lambda e: size(e) + 6 * (e is named))
+
+
+def _without_statistic(q: Question, e: Expr, best: tuple[Expr, Name]) -> Expr | None:
+    """With the estimate in place of the one sum that it is a function of."""
+    (t, estimate), total = best, sp.Dummy()
+    sums = {part: total for part in walk(estimate.value) if type(part) is sp.Sum}
+    facts = q.facts.given([Relation(total)] if all(map(q.facts.nonnegative, sums)) else [])
+    found = invert(swap(estimate.value, sums), total, t, facts) if len(sums) == 1 else None
+    if found is None:
+        return None
+    return subs(
+        tidy(swap(unfold(e, Kind.SUM), dict.fromkeys(sums, spread(found.value, q.facts))), q.facts), {t: estimate}
     )
 
 

@@ -29,11 +29,12 @@ from symbayes.questions.objective import Objective, log_likelihood
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, at, over, plus, term, times
 from symbayes.steps.rules import DEFINITION
-from symbayes.steps.step import Definition, Law, Rule, Step, say
+from symbayes.steps.step import Definition, Law, Rule, Stated, Step, say
 
 
 def cramer_rao(q: Question, variables: list[Expr], of: Formula) -> Answer:
     g = read_target(q, of)
+    q.pose("Find the Cramér-Rao bound on the variance of an unbiased estimator of {}.", g)
     return Answer(
         q.conclude(
             _bound(q, variables, g, "Cramér-Rao bound", "The variance of an unbiased estimator of {} is at least")
@@ -44,6 +45,7 @@ def cramer_rao(q: Question, variables: list[Expr], of: Formula) -> Answer:
 def delta_method(q: Question, variables: list[Expr], of: Formula, name: Formula) -> Answer:
     g = read_target(q, of)
     u = q.variable_named(name, g)
+    q.pose("By the delta method, find the large-sample distribution of the maximum likelihood estimate of {}.", g)
     try:
         variance = _bound(
             q,
@@ -56,9 +58,9 @@ def delta_method(q: Question, variables: list[Expr], of: Formula, name: Formula)
         q.define(None)
     q.assume(Relation(base, NONZERO) for base, k in map(base_exponent, factors(variance)) if k.is_Number and k > 0)
     law = Normal(g, var=variance)
-    q.aside("Call the estimate {}. Then", u)
-    q.items.append(Definition(term(Role.LIKELIHOOD, [u], variables, law.density(u)), law.density(u), final=True))
-    q.aside("That is, approximately, {}.", Law(u, tuple(variables), law))
+    q.aside("Call the estimate {}. Then, approximately,", u)
+    density = term(Role.LIKELIHOOD, [u], variables, law.density(u))
+    q.items.append(Stated(density, density.value, final=True, law=Law(u, tuple(variables), law)))
     return Answer(law.density(u), (u,), (), law)
 
 
@@ -99,6 +101,7 @@ def likelihood_ratio(q: Question, variables: list[Expr], hypothesis: Formula) ->
             f"a hypothesis is an equation or an inequality in {', '.join(map(str, variables))}, which are numbers"
         )
     state_model(q)
+    q.pose("Find the likelihood ratio statistic for the hypothesis {}.", stated)
     q.change(stated=tuple(r for r in q.setting.stated if not depends(r.expr, variables)))
     whole = q.run(log_likelihood, variables)
     best = q.run(maximum, whole, False, "")

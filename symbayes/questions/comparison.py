@@ -50,6 +50,7 @@ def bayes_factor(q: Question, other: Joint, prior_odds: Formula | None) -> Answe
     if prior_odds is None:
         return Answer(value)
     q.heading("Posterior odds")
+    q.pose("The prior odds on the first model are {}. Find its posterior odds.", odds)
     q.require([Relation(odds)], "Take {}.")
     chances = [term("P", [f"model {k}"], q.setting.data, times(c, h)) for k, c, h in zip((1, 2), (odds, ONE), heads)]
     chain = q.chain(over(*chances)).equals(times(odds, factor), Rule("prior odds times Bayes factor"))

@@ -29,13 +29,14 @@ from symbayes.probability.draft import Draft, Stuck, refuse
 from symbayes.probability.measure import Measure
 from symbayes.probability.moments import moment, quoted_means
 from symbayes.probability.push import distribution_of
+from symbayes.probability.roots import solving
 from symbayes.questions.asking import Question
 from symbayes.questions.distribution import solved_quantile
 from symbayes.questions.estimators import read_loss
 from symbayes.questions.subject import Subject
 from symbayes.steps.display import Term, plus, slope, term, times
 from symbayes.steps.rules import DEFINITION, DIFFERENTIATE, LINEARITY
-from symbayes.steps.step import Maximum, Pair, say
+from symbayes.steps.step import Maximum, Pair, Span, say
 
 
 class Corner(NamedTuple):
@@ -51,6 +52,7 @@ def bayes_estimator(q: Question, given: Formula, action: Formula) -> Answer:
     if not depends(loss, unknowns):
         raise ModelError(f"the loss holds no unknown of the model; those are {', '.join(map(str, unknowns))}")
     q.know(new=[d])
+    q.pose("Find the Bayes estimator, where the loss of an action {} is {}.", d, loss)
     subject = Subject.of(q, [loss])
 
     def define(joint: Measure, loss: Expr) -> Answer:
@@ -59,10 +61,11 @@ def bayes_estimator(q: Question, given: Formula, action: Formula) -> Answer:
     def use(draft: Draft, found: Measure, loss: Expr) -> Expr:
         head = term("rho", [d], (), found.average(loss))
         corner = _corner(loss, d, draft)
-        value = _at_a_quantile(draft, found, corner, d) if corner else _at_a_root(draft, found, loss, d, head)
+        value = _at_a_quantile(draft, found, corner, d, loss) if corner else _at_a_root(draft, found, loss, d, head)
         actions = _actions(draft, d)
         draft.change(needed=tuple(r for r in draft.setting.needed if r not in actions))
         best, gain = Name(f"{d}_hat", value, Kind.ESTIMATE), times(MINUS_ONE, head)
+        draft.say("Hence")
         draft.items.append(Maximum(gain, gain, final=True, estimates=((d, best),), constraints=actions))
         return best
 
@@ -76,6 +79,7 @@ def _actions(draft: Draft, d: Expr) -> tuple[Relation, ...]:
 
 def _at_a_root(draft: Draft, found: Measure, loss: Expr, d: Expr, head: Term) -> Expr:
     draft.heading("Expected loss")
+    draft.aside("The loss of an action {} is {}.", d, loss)
     parts = [(c, statistic) for statistic, c in collect(spread(loss, draft.facts), *found.variables).items()]
     means = draft.run(
         quoted_means, found, [statistic for _, statistic in parts], "no action has a finite expected loss"
@@ -88,6 +92,9 @@ def _at_a_root(draft: Draft, found: Measure, loss: Expr, d: Expr, head: Term) ->
     draft.assume(needs, "Suppose that {}.")
     draft.chain(head.denoting(slope(head, d), primes=1)).equals(diff(value, d), DIFFERENTIATE)
     draft.aside("This changes sign once, from negative to positive, so its root is the best action.")
+    if lines := solving(diff(value, d), Span(d, -sp.oo, sp.oo, False), best, draft.facts):
+        draft.say("Setting it to 0 gives")
+        draft.items += lines
     return tidy(best, draft.facts)
 
 
@@ -117,7 +124,7 @@ def _corner(loss: Expr, d: Expr, draft: Draft) -> Corner | None:
     return Corner(g, neg(below), above) if joined and not depends(sp.Tuple(below, above), draft.unknowns) else None
 
 
-def _at_a_quantile(draft: Draft, found: Measure, corner: Corner, d: Expr) -> Expr:
+def _at_a_quantile(draft: Draft, found: Measure, corner: Corner, d: Expr, loss: Expr) -> Expr:
     g, under, over = corner
     if any(draft.facts.decide(Relation(rate)) is False for rate in (under, over)):
         refuse("no single action is best: the loss does not rise on both sides of {}", g)
@@ -126,6 +133,7 @@ def _at_a_quantile(draft: Draft, found: Measure, corner: Corner, d: Expr) -> Exp
         draft.assume(moment(draft.setting, found, Summary.MEAN, g).setting.needed, "The expected loss is finite if {}.")
     alone, level = draft.run(distribution_of, found, g), shortest(div(under, add(under, over)), draft.facts)
     draft.heading("Bayes estimator")
+    draft.aside("The loss of an action {} is {}.", d, loss)
     chances = [found.averaged("P", [Pair(g, sign, d)], ONE) for sign in "≤>"]
     rate = plus(times(over, chances[0]), times(neg(under), chances[1]))
     draft.aside(

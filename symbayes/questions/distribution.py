@@ -30,15 +30,23 @@ from symbayes.questions.posterior import density_by_definition
 from symbayes.questions.subject import Define, Subject
 from symbayes.steps.display import Label, at, term, times
 from symbayes.steps.rules import DEFINITION, TAKE_LOGARITHMS
-from symbayes.steps.step import Definition, Law, Pair
+from symbayes.steps.step import Definition, Law, Pair, Text, say
 
 T = TypeVar("T")
 
 
 def _through_density(
-    q: Question, g: Expr, given: Given, define: Define | None, use: Callable[[Draft, Measure], T], u: Expr | None = None
+    q: Question,
+    what: Text,
+    g: Expr,
+    given: Given,
+    define: Define | None,
+    use: Callable[[Draft, Measure], T],
+    u: Expr | None = None,
 ) -> T:
     subject = replace(Subject.of(q, [g], given), called=u)
+    fixed = [*q.setting.data, *subject.asked.conditions, *subject.asked.parts]
+    q.pose("Find the {} of {}{}.", what, g, say(", given {}", fixed) if fixed else "")
     return subject.derive(
         define, lambda draft, found, g: use(draft, draft.run(distribution_of, found, g, u)), len(subject.informed) > 1
     )
@@ -58,7 +66,9 @@ def distribution(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
         )
         return replace(Answer.of(found), law=law and narrow, support=(*found.constraints, *totals))
 
-    return _through_density(q, g, given, lambda joint, g: density_by_definition(g, u, discrete, joint), use, u)
+    return _through_density(
+        q, say("distribution"), g, given, lambda joint, g: density_by_definition(g, u, discrete, joint), use, u
+    )
 
 
 def distribution_function(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
@@ -72,7 +82,14 @@ def distribution_function(q: Question, g: Expr, name: Formula, given: Given) -> 
         return draft.conclude(draft.run(chance_below, found, u).formula)
 
     return Answer(
-        _through_density(q, g, given, lambda joint, g: Answer(joint.average(holds([less(g, u, False)]))), use)
+        _through_density(
+            q,
+            say("distribution function"),
+            g,
+            given,
+            lambda joint, g: Answer(joint.average(holds([less(g, u, False)]))),
+            use,
+        )
     )
 
 
@@ -111,7 +128,10 @@ def quantile(q: Question, g: Expr, probability: Formula, given: Given) -> Answer
     def define(joint: Measure, g: Expr) -> Answer:
         return Answer(quantiles_by_definition(g, level, q.facts, c, joint)[0], whole=(discrete,))
 
-    return Answer(_through_density(q, g, given, define, use), whole=(discrete,))
+    return Answer(
+        _through_density(q, say("median") if level == HALF else say("quantile at {}", level), g, given, define, use),
+        whole=(discrete,),
+    )
 
 
 def mode(q: Question, g: Expr, given: Given) -> Answer:
@@ -129,7 +149,7 @@ def mode(q: Question, g: Expr, given: Given) -> Answer:
         q.define(Answer(search, whole=whole) if search else None)
         return draft.run(maximum, objective, False, "")[t]
 
-    return Answer(_through_density(q, g, given, None, use), whole=whole)
+    return Answer(_through_density(q, say("mode"), g, given, None, use), whole=whole)
 
 
 def entropy_of(q: Question, g: Expr, given: Given) -> Answer:
@@ -144,4 +164,4 @@ def entropy_of(q: Question, g: Expr, given: Given) -> Answer:
             draft, Measure.of([f], found.given), surprise, Label("H", tuple(found.variables), found.given)
         )
 
-    return Answer(_through_density(q, g, given, None, use))
+    return Answer(_through_density(q, say("entropy"), g, given, None, use))

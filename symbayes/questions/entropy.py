@@ -95,6 +95,9 @@ def _divergence(q: Question, other: Draft) -> Answer:
     q.setting = q.setting.beside(other.setting)
     q.heading("Divergence")
     name = term("g", f.variables, (), times(g.formula, *indicators(r for r in g.constraints if not q.facts.decide(r))))
+    where = say(" for {}", *g.spans) if len(spans) == 1 and not shape(f.variables[0]) else ""
+    q.pose("Find the Kullback-Leibler divergence of this density from {}{}.", Pair(name, "=", g.formula), where)
+    q.say("The second density is")
     q.items.append(
         Definition(
             name, g.formula, DEFINITION, over=g.spans[0] if len(spans) == 1 and not shape(f.variables[0]) else None

@@ -7,34 +7,37 @@ from functools import partial
 
 import sympy as sp
 
-from symbayes.algebra.build import add, log, mul, neg, sub
-from symbayes.algebra.constants import HALF, ZERO
+from symbayes.algebra.build import add, log, neg, sub
+from symbayes.algebra.constants import ZERO
 from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.matrices import Domain, domain, quad, shape
+from symbayes.algebra.matrices import Domain, Ones, domain, rows, shape
 from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Squared, Stretch
 from symbayes.algebra.polynomial import together
 from symbayes.algebra.relations import NULL, Relation, between
 from symbayes.algebra.substitute import subs, swap, unfold
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import depends, free, names, size, walk
+from symbayes.algebra.trees import depends, free, names, node, size, walk
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.maximise import Peak, Place, maximise
 from symbayes.derivation.answer import Answer
+from symbayes.distributions.family import Distribution
+from symbayes.distributions.vector import MultivariateNormal
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.numeric.existence import has_maximum
 from symbayes.numeric.optimise import ArgMax
 from symbayes.probability.draft import SHORT_RESULT, Draft, Stuck, operation, refuse
 from symbayes.probability.measure import Measure
+from symbayes.probability.roots import in_a_matrix, in_a_vector, on_a_simplex, solving
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.objective import Objective, log_likelihood, log_likelihood_as_written, log_posterior
 from symbayes.questions.statement import state_model
-from symbayes.steps.display import at, plus, term
-from symbayes.steps.rules import DIFFERENTIATE, DIFFERENTIATE_AGAIN, inserting
-from symbayes.steps.step import Aside, Maximum, Pair, Step, say
+from symbayes.steps.display import Term, at, term
+from symbayes.steps.rules import inserting
+from symbayes.steps.step import Aside, Maximum, Pair, Span, Step, say
 
 
 def estimate(q: Question, variables: list[Expr], prior: bool = False) -> Answer:
@@ -103,6 +106,7 @@ def maximum(draft: Draft, objective: Objective, interior: bool, below: str) -> d
         value = subs(peak.estimate, found)
         found[peak.t] = _hat(peak.t, opened if size(opened := unfold(value, Kind.SUM)) < SHORT_RESULT else value, below)
     pairs, head = tuple((t, found[t]) for t in variables), objective.head
+    draft.say("Hence" if len(pairs) == 1 else "Together,")
     draft.items.append(Maximum(head, head, final=True, estimates=pairs, constraints=tuple(objective.constraints)))
     return dict(pairs)
 
@@ -145,38 +149,65 @@ def _profile(draft: Draft, objective: Objective, peak: Peak, fixed: dict[Expr, E
         return objective
     head, left = objective.head, [peak.t, *later]
     if any(depends(e, left) for e in fixed.values()):
-        draft.say("Insert this, and go on with what is left.")
+        draft.say("Insert this, and maximise what is left" + (":" if head.label.head == "ell" else "."))
         head = head.denoting(at(head, fixed), args=tuple(left), below="p")
         if head.label.head == "ell":  # a log posterior is known only up to its constant
             draft.chain(head).equals(peak.objective)
         return Objective(head, peak.objective, left)
-    draft.say("Now take {}, with {}.", peak.t, [Pair(s, "=", e) for s, e in fixed.items()])
+    draft.aside("Now hold {} there.", list(fixed))
     head = head.denoting(at(head, fixed), args=tuple(fixed.get(s, s) for s in objective.variables))
     return Objective(head, peak.objective, objective.variables)
 
 
 def _narrate(draft: Draft, objective: Objective, peak: Peak, later: list[Expr], below: str) -> None:
-    t, reason = peak.t, peak.reason
+    t = peak.t
     draft.assume(peak.conditions, "Suppose that {}.")
-    if peak.completed:
-        name = _hat(t, peak.estimate, below)
-        draft.aside("Put {}, and complete the square.", Pair(name, "=", name.value))
-        square = mul(-HALF, quad(sub(t, name), peak.completed))
-        draft.chain(peak.objective).equals(plus(subs(peak.objective, {t: name}), square))
     if peak.score is not None and peak.place is not Place.FLAT:
-        draft.chain(objective.derivative(t)).equals(peak.score, DIFFERENTIATE)
+        draft.say(
+            "Differentiate" + " in {}" * (len(objective.variables) > 1) + ":", *[t] * (len(objective.variables) > 1)
+        )
+        draft.chain(objective.derivative(t)).equals(peak.score)
     if peak.estimate is None:
         equation = Pair(peak.score, "=", ZERO)
         raise Stuck(say("the maximum in {}", t) if peak.score is None else say("the solution of {}", equation))
-    if peak.score is not None and peak.place is Place.ROOT:
-        if draft.facts.given(between(peak.lo, t, peak.hi)).nonnegative(neg(curvature := diff(peak.score, t))):
-            draft.chain(objective.derivative(t, t)).equals(curvature, DIFFERENTIATE_AGAIN)
-            reason = say("The second derivative is nowhere positive, so the root of the first is the global maximum.")
+    if peak.law:
+        _of_array(draft, objective.head, peak, peak.law)
+    elif peak.score is not None and peak.place is Place.ROOT:
+        _at_root(draft, objective, peak, peak.score)
+    else:
+        draft.items.append(Aside(peak.reason))
+    if later and depends(peak.estimate, later):
+        draft.aside("So, for given {}, the maximum is at {}.", later, Pair(t, "=", peak.estimate))
+    elif later:
+        name = _hat(t, peak.estimate, below)
+        draft.aside("So {}, whatever {} may be.", Pair(name, "=", name.value), later)
+
+
+def _at_root(draft: Draft, objective: Objective, peak: Peak, score: Expr) -> None:
+    t, reason = peak.t, peak.reason
+    inside = draft.facts.given(between(peak.lo, t, peak.hi))
+    if inside.nonnegative(neg(curvature := diff(score, t))):
+        draft.chain(objective.derivative(t, t)).equals(curvature)
+        sign = "negative" if inside.positive(neg(curvature)) else "never positive"
+        reason = say(f"The second derivative is {sign}, so the root of the first is the global maximum.")
     draft.items.append(Aside(reason))
-    if later:
-        bare = depends(peak.estimate, later) or size(peak.estimate) == 1
-        best = peak.estimate if bare else Pair(_hat(t, peak.estimate, below), "=", peak.estimate)
-        draft.aside("So, for given {}, the best {} is {}.", later, t, best)
+    if lines := solving(score, Span(t, peak.lo, peak.hi, False), peak.estimate, inside):
+        draft.say(
+            "Setting {} gives", Pair(objective.derivative(t), "=", ZERO) if len(objective.variables) == 1 else "it to 0"
+        )
+        draft.items += lines
+
+
+def _of_array(draft: Draft, head: Term, peak: Peak, law: Distribution) -> None:
+    t = peak.t
+    if law.family is MultivariateNormal:
+        in_a_vector(draft, head, peak.objective, t, peak.estimate)
+    elif domain(t) is Domain.DEFINITE:
+        in_a_matrix(draft, head, peak.objective, t, peak.estimate)
+    elif domain(t) is Domain.SIMPLEX:
+        on_a_simplex(draft, head, t, sub(law["alpha"], node(Ones, rows(t))))
+    else:
+        draft.items.append(Aside(peak.reason))
 
 
 def at_the_top(formula: Expr, estimates: Mapping[Expr, Name], facts: Facts) -> Expr:

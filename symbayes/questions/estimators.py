@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TypeAlias
 
 import sympy as sp
 
-from symbayes.algebra.build import add, mul, neg, power, sub
-from symbayes.algebra.constants import TWO
-from symbayes.algebra.matrices import columns, dot, rows, shape, shape_in_words, summed, transpose, with_shape
+from symbayes.algebra.build import add, div, mul, neg, power, sub
+from symbayes.algebra.constants import ONE, TWO, ZERO
+from symbayes.algebra.matrices import Array, columns, dot, rows, shape, shape_in_words, summed, transpose, with_shape
 from symbayes.algebra.multilinear import number
-from symbayes.algebra.nodes import Expr
-from symbayes.algebra.polynomial import degrees
+from symbayes.algebra.nodes import Expr, Kind, Name
+from symbayes.algebra.polynomial import assemble, collect, degrees, factor
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import depends, free, order
+from symbayes.algebra.trees import base_exponent, depends, factors, free, looks_negative, node, order, size
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.distributions.family import Summary
@@ -27,8 +28,8 @@ from symbayes.questions.asking import Question, scalars_only
 from symbayes.questions.given import estimator_of
 from symbayes.questions.subject import Subject
 from symbayes.steps.display import Term, at, plus, term, times
-from symbayes.steps.rules import DEFINITION
-from symbayes.steps.step import Rule
+from symbayes.steps.rules import DEFINITION, SIMPLIFY
+from symbayes.steps.step import Pair, Rule
 from symbayes.syntax.letters import key_of
 
 Estimator: TypeAlias = "Formula | Derivation"
@@ -70,6 +71,17 @@ def _parameters(q: Question) -> list[Expr]:
     return [v.name for v in q.joint.unknowns]
 
 
+def _called(q: Question, g: Expr, target: Expr = ONE) -> Name | None:
+    """A long estimator gets a short name."""
+    if size(g) < 2 or isinstance(g, Name):
+        return None
+    return Name(f"{target}_hat" if type(target) in (sp.Symbol, Array) else "T", g, Kind.STATISTIC)
+
+
+def _estimator(called: Name | None, g: Expr) -> Pair | Expr:
+    return Pair(called, "=", g) if called else g
+
+
 def bias(q: Question, estimator: Estimator, of: Formula) -> Answer:
     target, g = read_target(q, of, vectors=True), read_estimator(q, estimator, vectors=True)
     if shape(g) != shape(target):
@@ -81,13 +93,15 @@ def bias(q: Question, estimator: Estimator, of: Formula) -> Answer:
 
     def use(draft: Draft, found: Measure, g: Expr) -> Expr:
         draft.heading("Bias")
+        found = replace(found, called=called)
         moments = Moments(draft, found, "the bias does not exist")
         chain = moments.combined(
             name(found, g), plus(moments.named(g), neg(target)), DEFINITION, plus(moments.mean(g), neg(target))
         )
         return draft.conclude(chain.tidy(sub(moments.mean(g), target)))
 
-    subject = Subject.of(q, [g], _parameters(q))
+    subject, called = Subject.of(q, [g], _parameters(q)), _called(q, g, target)
+    q.pose("Find the bias of {} as an estimator of {}.", _estimator(called, g), target)
     q.require_real(target)
     value = subject.derive(None if shape(g) else lambda *args: Answer(name(*args)), use, degree=1)
     return Answer(with_shape(value, rows(g), columns(g)))
@@ -97,24 +111,38 @@ def _expected_loss(q: Question, estimator: Expr, loss: Expr, d: Expr, label: str
     """A quadratic loss needs only the estimator's mean and variance."""
     powers = degrees(loss, d)
     quadratic = powers is not None and max(powers, default=0) == 2
+    target = sub(d, loss.args[0]) if label == "MSE" else ONE
+    called = _called(q, estimator, target) if quadratic else None
 
     def name(measure: Measure, g: Expr) -> Term:
         meaning = measure.average(at(loss, {d: g}) if quadratic else g)
-        return term(label, [g] if label == "MSE" else list(parameters), (), meaning)
+        return term(
+            label, [called if called and g == estimator else g] if label == "MSE" else list(parameters), (), meaning
+        )
 
     def use(draft: Draft, found: Measure, g: Expr) -> Expr:
         draft.heading(noun.capitalize())
+        found = replace(found, called=called)
         moments, head = Moments(draft, found, f"the {noun} is not finite"), name(found, g)
+        if label != "MSE" and loss != d:
+            draft.aside(
+                "The estimator is {}, and the loss of an action {} is {}.", _estimator(called, estimator), d, loss
+            )
         if not (quadratic and powers):
             value = moments.mean(g)
             return moments.combined(head, moments.named(g), DEFINITION, value).tidy(value)
         mean, variance = moments.mean(g), moments.variance(g)
-        shown = plus(
-            times(powers[2], moment_term(found, Summary.VARIANCE, g).denoting(variance)),
-            subs(loss, {d: moments.named(g)}),
+        at_mean, second = tidy(subs(loss, {d: mean}), draft.facts), subs(loss, {d: moments.named(g)})
+        if label == "MSE":
+            gap, off = (moments.named(g).denoting(plus(moments.named(g), neg(target)), head="Bias"), _gap(mean, target))
+            draft.chain(gap).equals(gap.value, DEFINITION).equals(off, SIMPLIFY)
+            at_mean, second = power(off, TWO), node(sp.Pow, gap, TWO)
+        shown = plus(times(powers[2], moment_term(found, Summary.VARIANCE, g).denoting(variance)), second)
+        parts = mul(powers[2], variance), at_mean
+        chain = moments.combined(head, shown, Rule("variance plus squared bias"), plus(*parts))
+        return (
+            chain.tidy(add(*parts)) if size(tidy(add(*parts), draft.facts)) < 0.7 * size(add(*parts)) else add(*parts)
         )
-        parts = mul(powers[2], variance), tidy(subs(loss, {d: mean}), draft.facts)
-        return moments.combined(head, shown, Rule("variance plus squared bias"), plus(*parts)).tidy(add(*parts))
 
     used = frozenset().union(*[v.needs for v in q.joint.variables])
     parameters = sorted((s for s in free(loss) & used if s.is_Symbol), key=order)
@@ -122,8 +150,20 @@ def _expected_loss(q: Question, estimator: Expr, loss: Expr, d: Expr, label: str
     return subject.derive(lambda *args: Answer(name(*args)), use, degree=1 + quadratic)
 
 
+def _gap(mean: Expr, target: Expr) -> Expr:
+    """Over one denominator, unless that makes it much longer."""
+    if (joined := factor(sub(mean, target))) is ZERO:
+        return ZERO
+    above = mul(*[f for f in factors(joined) if not looks_negative(base_exponent(f)[1])])
+    joined = mul(
+        min((above, assemble(collect(above, *free(target)))), key=lambda e: size(e) - e.is_Add), div(joined, above)
+    )
+    return min((joined, sub(mean, target)), key=lambda e: size(e) + 3 * e.is_Add)
+
+
 def mean_squared_error(q: Question, estimator: Estimator, of: Formula) -> Answer:
     d, target, g = sp.Dummy("d"), read_target(q, of, vectors=True), read_estimator(q, estimator, vectors=True)
+    q.pose("Find the mean squared error of {} as an estimator of {}.", _estimator(_called(q, g, target), g), target)
     if shape(g) or shape(target):  # the mean squared length of the error
         error = summed(g, neg(target))
         return Answer(
@@ -133,12 +173,15 @@ def mean_squared_error(q: Question, estimator: Estimator, of: Formula) -> Answer
 
 
 def risk(q: Question, estimator: Estimator, loss: Formula, action: Formula) -> Answer:
-    return Answer(q.conclude(_expected_loss(q, read_estimator(q, estimator), *read_loss(q, loss, action), "R", "risk")))
+    g, (cost, d) = read_estimator(q, estimator), read_loss(q, loss, action)
+    q.pose("Find the risk of the estimator {}, where the loss of an action {} is {}.", g, d, cost)
+    return Answer(q.conclude(_expected_loss(q, g, cost, d, "R", "risk")))
 
 
 def bayes_risk(q: Question, estimator: Estimator, given: Formula, action: Formula) -> Answer:
     """The risk, and then its average over the prior; or both at once, where the risk has no formula that always holds."""
     parameters, g, (loss, d) = q.need_unknowns(), read_estimator(q, estimator), read_loss(q, given, action)
+    q.pose("Find the Bayes risk of the estimator {}, where the loss of an action {} is {}.", g, d, loss)
     first, stated = Question(q.setting), False
     try:
         value = _expected_loss(first, g, loss, d, "R", "risk")

@@ -21,7 +21,7 @@ from symbayes.questions.asking import Question, answered, setting_of
 from symbayes.render.terminal import words
 from symbayes.steps.display import over, plus, term, times
 from symbayes.steps.rules import BAYES, INSERT, SIMPLIFY, TOTAL_PROBABILITY
-from symbayes.steps.step import Definition, say
+from symbayes.steps.step import Definition, Pair, say
 
 Chances = Mapping[Any, Formula]  # of each hypothesis, as the user gives them
 Belief = dict[str, Expr]
@@ -78,6 +78,11 @@ class Beliefs:
         self.q.heading("Evidence" if not self.history else f"Update by {evidence}")
         given = {h: term("P", [evidence], (h,), p) for h, p in chances.items()}
         self.q.items += [Definition(given[h], p) for h, p in chances.items()]
+        self.q.pose(
+            "Update their probabilities by {}, where {}.",
+            evidence,
+            [Pair(given[h], "=", p) for h, p in chances.items()],
+        )
         products = {h: times(given[h], self.named(h, p)) for h, p in self.belief.items()}
         total = self.short(add(*[mul(chances[h], p) for h, p in self.belief.items()]))
         if total is ZERO:
@@ -108,6 +113,13 @@ class Beliefs:
             self.total_one(row, f"the probabilities of the moves from `{h}`".replace("{", "").replace("}", ""))
         self.q.heading(f"Predict after {action}")
         after = {}
+        table = [
+            Pair(term("P", [new], (old, action), p), "=", p)
+            for old, row in rows.items()
+            for new, p in row.items()
+            if p is not ZERO
+        ]
+        self.q.pose("Predict the state after {}, where {}.", action, table)
         for new in self.belief:
             chances = {old: term("P", [new], (old, action), rows[old][new]) for old in self.belief}
             moves = plus(*[times(chances[old], self.named(old, p)) for old, p in self.belief.items()])

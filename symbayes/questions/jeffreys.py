@@ -30,7 +30,7 @@ from symbayes.questions.information import Matrix, information
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, Term, at, term, times
 from symbayes.steps.rules import DROP_CONSTANTS, INSERT
-from symbayes.steps.step import Rule, say
+from symbayes.steps.step import Pair, Rule, say
 
 
 def jeffreys(q: Question, variables: list[Expr]) -> Answer:
@@ -64,6 +64,7 @@ def invariance(q: Question, variables: list[Expr], given: Formula, name: str) ->
     (t,), g = variables, q.read(given)
     u = q.setting.fresh(name)
     state_model(q)
+    q.pose("Find Jeffreys' prior for {}, and show that it is that of {} too.", t, Pair(u, "=", g))
     known, rows = q.run(information, variables)
     answer = _root(q, variables, known, rows)
     before, facts = answer.measure(q.facts), q.facts

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from symbayes.algebra.constants import ONE
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import tidy
 from symbayes.algebra.trees import base_exponent, depends
@@ -19,13 +20,13 @@ from symbayes.probability.draft import Draft, operation
 from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.parts import density_term, own_density, parts
-from symbayes.probability.recognise import recognise
+from symbayes.probability.recognise import law_of, recognise
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Label, Role, at, term, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT
-from symbayes.steps.step import Definition, Pair
+from symbayes.steps.step import Definition, Distributed, Law, Pair
 
 
 @operation
@@ -63,7 +64,15 @@ def _marginal(q: Question) -> tuple[Factor, Answer]:
 
 
 def marginal_density(q: Question) -> Answer:
-    return _marginal(q)[1]
+    found, answer = _marginal(q)
+    is_plain = found.proper and len(answer.variables) == len(found.spans) == 1 and not shape(answer.variables[0])
+    if is_plain and (law := law_of(found, q.facts)):
+        q.say(f"This is {law.family.spoken} distribution:")
+        q.items.append(
+            Distributed(found.name.denoting(found.formula), law.density(t := answer.variables[0]), law=Law(t, (), law))
+        )
+        return replace(answer, law=law)
+    return answer
 
 
 def before_the_data(joint: Joint, chosen: Variable) -> Joint:

@@ -26,7 +26,7 @@ from symbayes.probability.recognise import recognise
 from symbayes.questions.asking import Question, answered, setting_of
 from symbayes.steps.display import Role, over, plus, slope, term, times, total
 from symbayes.steps.outcome import Diverges
-from symbayes.steps.step import ALGEBRA, Definition, Pair, Rule, Span, say
+from symbayes.steps.step import ALGEBRA, Aside, Definition, Pair, Rule, Span, say
 
 
 def max_entropy(
@@ -88,7 +88,8 @@ def _lagrange(q: Question, span: Span, wanted: dict[Expr, Expr]) -> Answer:
     q.assume([less(lo, hi, not discrete)] if INFINITE.isdisjoint((lo, hi)) else [], "Take {}.")
     q.know(span.constraints)
     constraints = say(", subject to {}", [Pair(term("E", [s], (), ZERO), "=", m) for s, m in wanted.items()])
-    q.aside("Maximise the entropy of a distribution on {}{}.", span, constraints if wanted else "")
+    q.pose("Maximise the entropy of a distribution on {}{}.", span, constraints if wanted else "")
+    q.items.append(Aside(q.setting.posed[-1]))
     f = term(Role.LIKELIHOOD, [t], (), kernel)
     q.say(
         "The entropy is concave. At its maximum the derivative of the Lagrangian in each {} vanishes, so that {} is a "

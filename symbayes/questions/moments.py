@@ -25,6 +25,7 @@ from symbayes.probability.moments import Moments, covariance_term, deviation, mo
 from symbayes.probability.push import distribution_of
 from symbayes.questions.asking import Question, scalars_only
 from symbayes.questions.given import Given
+from symbayes.questions.shrinkage import of_a_ratio
 from symbayes.questions.subject import Subject
 from symbayes.render.terminal import words
 from symbayes.steps.display import Role, Term, over, plus, times
@@ -46,7 +47,10 @@ def mean_or_variance(q: Question, g: Expr, summary: Summary, given: Given = None
                 if (own := distribution_of(draft.setting, found, g)).value.factors[0].law:
                     found, g = draft.keep(own), own.value.variables[0]
         heading(draft, found, summary)
-        return draft.conclude(draft.run(moment, found, summary, g))
+        value = draft.conclude(draft.run(moment, found, summary, g))
+        if summary is Summary.MEAN and found.role is Role.POSTERIOR and found.variables == [g] and not shape(g):
+            of_a_ratio(draft, moment_term(found, summary, g), g, value)
+        return value
 
     def define(joint: Measure, g: Expr) -> Answer | None:
         if shape(g):

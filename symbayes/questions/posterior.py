@@ -7,28 +7,29 @@ from functools import partial
 
 import sympy as sp
 
-from symbayes.algebra.build import div, mul, neg, sub
-from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
+from symbayes.algebra.build import neg, sub
+from symbayes.algebra.constants import HALF, MINUS_ONE, ONE
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape, symbol_like
-from symbayes.algebra.nodes import Cases, Expr, Kind, Name
+from symbayes.algebra.nodes import Cases, Expr
 from symbayes.algebra.relations import NONZERO, NULL, Relation, holds, less
-from symbayes.algebra.substitute import swap, unfold
-from symbayes.algebra.tidy import shortest, spread
+from symbayes.algebra.substitute import swap
+from symbayes.algebra.tidy import spread
 from symbayes.algebra.trees import depends, node, walk
 from symbayes.calculus.cases import switches
 from symbayes.derivation.answer import Answer
-from symbayes.distributions.scalar import Normal
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.probability.condition import posterior, under_posterior
-from symbayes.probability.measure import Factor, Measure
+from symbayes.probability.draft import Stuck
+from symbayes.probability.measure import Measure
 from symbayes.probability.push import distribution_of
 from symbayes.questions.asking import Question
+from symbayes.questions.shrinkage import of_normal_mean
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import plus, slope, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT
-from symbayes.steps.step import Rule
+from symbayes.steps.step import Pair, Proportion, Rule, say
 
 
 def posterior_density(q: Question, given: Sequence[Formula], name: str = "u") -> Answer:
@@ -44,6 +45,7 @@ def posterior_density(q: Question, given: Sequence[Formula], name: str = "u") ->
     u = next((s for s, root in q.joint.roots.items() if root == g), None) or q.setting.fresh(name)
     u = symbol_like(u, u.name, shape(g)) if shape(g) else u
     q.define_by(q.setting.unknowns_in(g), partial(density_by_definition, g, u, q.facts.is_integer(g)))
+    q.pose("Find the posterior distribution of {}.", Pair(u, "=", g) if u not in q.joint.roots else u)
     return Answer.of(posterior_of(q, g, u))
 
 
@@ -58,9 +60,12 @@ def posterior_of(q: Question, g: Expr, u: Expr) -> Measure:
 def _of_variables(q: Question, asked: list[Expr]) -> Answer:
     wanted, support = q.setting.unknowns_in(*asked), q.support_of(asked)
     written = q.define_by(wanted, lambda joint: Answer(joint.density(asked), tuple(asked), support))
-    found = q.run(posterior, wanted)
+    try:
+        found = q.run(posterior, wanted)
+    except Stuck as stuck:
+        raise _at_its_kernel(q, stuck, asked) from None
     if len(written.spans) == 1:
-        _weighted_average(q, found.factors[0])
+        of_normal_mean(q, found.factors[0])
     if len(found.factors) > 1:
         q.heading("Joint posterior")
         head = written.density(asked)
@@ -72,23 +77,13 @@ def _of_variables(q: Question, asked: list[Expr]) -> Answer:
     return Answer.of(found, asked)
 
 
-def _weighted_average(q: Question, found: Factor) -> None:
-    """A normal posterior's mean lies between the normal prior's and what the data say."""
-    prior = q.joint.variable(found.span.variable)
-    if not (
-        prior
-        and found.law
-        and prior.distribution.family is found.law.family is Normal
-        and isinstance(found.law["mean"], Name)
-    ):
-        return
-    before, after = prior.distribution, found.law.map(lambda e: unfold(e, Kind.PARAMETER))
-    share = shortest(sub(ONE, div(after["var"], before["var"])), q.facts)
-    if q.facts.positive(share):
-        w, data = Name("w", share), div(sub(after["mean"], mul(sub(ONE, share), before["mean"])), share)
-        from_prior = ZERO if before["mean"] is ZERO else times(sub(ONE, w), before["mean"])
-        q.say("The mean is a weighted average of what the data and the prior say:")
-        q.chain(found.law["mean"]).equals(plus(times(w, shortest(data, q.facts)), from_prior))
+def _at_its_kernel(q: Question, stuck: Stuck, asked: list[Expr]) -> Stuck:
+    """If the steps have reached the kernel of what was asked, that is the result, and only its constant is lacking."""
+    what, last = q.salvage(stuck), q.items[-1]
+    if not (isinstance(last, Proportion) and set(last.variables) <= set(asked)):
+        return Stuck(what)
+    q.mark_result()
+    return Stuck(say("the normalising constant"))
 
 
 def density_by_definition(g: Expr, u: Expr, discrete: bool, joint: Measure) -> Answer | None:

@@ -11,7 +11,7 @@ from symbayes.algebra.matrices import Array, domain, rows, shape
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.trees import depends, free_in, unindexed
+from symbayes.algebra.trees import depends, free_in, size, unindexed
 from symbayes.calculus.eliminate import span_of
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -28,7 +28,8 @@ from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, term, times
-from symbayes.steps.step import Law, Rule
+from symbayes.steps.rules import SIMPLIFY
+from symbayes.steps.step import Law, Rule, Step
 from symbayes.syntax.letters import spelled
 
 
@@ -137,6 +138,7 @@ def predictive_density(q: Question, given: Sequence[Formula], changes: Mapping[s
     q.need_unknowns()
     state_model(q)
     new = new_observation(q, given, changes)
+    q.pose("Find the predictive distribution of one more observation, {}.", new.laws)
     one = nested(times(new.likelihood.name, *[f.formula for f in new.hidden.factors]), new.hidden.spans)
     wanted = [t for t in q.setting.unknowns_in(one) if not t.is_Indexed]
     written = q.define_by(wanted, lambda joint: Answer(joint.average(one), new.variables, new.support))
@@ -144,13 +146,21 @@ def predictive_density(q: Question, given: Sequence[Formula], changes: Mapping[s
 
     def use(draft: Draft, found: Measure) -> Factor:
         draft.heading("Predictive")
-        draft.aside("Let {} be one more observation, independent of the data given the unknowns.", new.laws)
+        draft.aside("Let {} be one more observation, independent of the data given the parameters.", new.laws)
         both, rule = Measure.of((*new.hidden.factors, *found.factors)), Rule("average over the posterior")
         return draft.run(expect, both, new.likelihood, head, "the predictive density is infinite", rule)
 
     found = q.run(under_posterior, wanted, use)
     support = (*new.support, *found.constraints)
     spans = tuple(span_of(x, support, q.facts)._replace(atoms=new.atoms.get(x, ())) for x in new.variables)
-    found = q.run(recognise, replace(found, constraints=support, spans=spans))
+    named, last = recognise(q.setting, replace(found, constraints=support, spans=spans)), q.items[-1]
+    if (
+        named.value.law
+        and isinstance(last, Step)
+        and last.rule == SIMPLIFY
+        and size(last.right) >= 0.8 * size(last.left)
+    ):
+        q.items.pop()  # the family says it better
+    found = q.keep(named)
     formula = found.formula if found.law else q.conclude(found.formula)
     return Answer(formula, new.variables, support, found.law, atoms=sum(new.atoms.values(), ()))

@@ -264,9 +264,7 @@ def _new_observation(q: Question, expressions: list[Expr]) -> list[Factor]:
     q.change(asked=frozenset(s for s in q.setting.asked if not s.name.endswith("_new")))
     twins = list(new_draws(q, [v.symbol for v in data], {})[0].values())
     q.know(r for f in twins for r in f.constraints)
-    q.aside(
-        "Let {} be one more observation, independent of the data given the unknowns.", [f.span.variable for f in twins]
-    )
+    q.aside("Let {} be one more observation, drawn like the others.", [f.span.variable for f in twins])
     return twins[::-1]
 
 

@@ -45,6 +45,7 @@ def updated_posterior(q: Question) -> Answer:
         raise ModelError("`update` is for unknowns that all the observations share")
     state_model(q)
     new = new_observation(q, (), {})
+    q.pose("Find the posterior distribution of {}, and update it by one more observation, {}.", wanted, new.laws)
     before = q.run(posterior, wanted)
     q.heading("One more observation")
     q.aside("The posterior is the prior for {}.", new.laws)

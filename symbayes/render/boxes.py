@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 
@@ -13,6 +14,7 @@ class Glyph:
     text: str
     em: float = 0.57
     role: str = ""
+    mark: str = ""  # of a note, above it
 
 
 @dataclass(frozen=True)
@@ -123,3 +125,25 @@ def height(box: Box) -> float:
         case Scripts(base):
             return height(base)
     return max(map(height, children(box)), default=1)
+
+
+def points(box: Box) -> float:
+    """The height and depth that TeX gives it in a display, in points of 10 pt type."""
+    match box:
+        case Glyph(role=role):
+            return {"big": 16.0, "integral": 22.5}.get(role, 9.0)
+        case Fraction(top, bottom):
+            return (
+                sum(
+                    max(min(points(part), 12.0 * height(part) - 6 * (height(part) > 1)), 10.0) for part in (top, bottom)
+                )
+                + 3
+            )
+        case Table(rows) | Branches(rows):
+            return sum(max(14.0, *map(points, cells)) + 4 for cells in rows) - 4
+        case Scripts(base, below, above):
+            stacked = isinstance(base, Glyph) and base.role == "big"
+            return points(base) + (7.0 if stacked else 2.0) * (bool(below) + bool(above))
+        case Root(body) | Fence(body) if height(body) > 1:
+            return 6 * math.ceil((points(body) + 3 * isinstance(box, Root) - 1.5) / 6) + 0.5
+    return max(map(points, children(box)), default=9.0) + 2 * isinstance(box, Root)

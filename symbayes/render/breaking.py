@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from symbayes.render.boxes import Box, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height, text_width, width
@@ -10,6 +11,10 @@ from symbayes.render.page import Display, Inline, Line
 
 INDENT, GAP, NUMBER = 2.4, 2.0, 3.0
 _DELIMITERS = {"{": r"\{", "}": r"\}", "⌊": r"\lfloor ", "⌋": r"\rfloor ", "⌈": r"\lceil ", "⌉": r"\rceil "}
+_MARKS = [
+    Glyph(rf"\{command} ", text, 0.5)
+    for command, text in zip("ast dagger ddagger star circ bullet diamond sharp flat natural".split(), "∗†‡⋆∘∙⋄♯♭♮")
+]
 _COST = {"relation": 0.0, "sign": 0.5, "comma": 1.0, "times": 1.0, "gap": 2.5}
 
 
@@ -21,6 +26,19 @@ class Printed(NamedTuple):
     reason: Inline = ()
     boxed: Box | None = None  # goes after `right`, in a frame
     result: bool = False
+    is_broken: bool = False  # off the line before
+
+
+class Fitted(NamedTuple):
+    """Whether the reasons stand in a `column`; the `notes` are those that go under the display, each after its mark."""
+
+    lines: list[Printed]
+    column: bool
+    notes: list[Inline]
+
+    @property
+    def footnote(self) -> Inline:
+        return tuple(part for note in self.notes for part in ("; ", *note))[1:]
 
 
 def delimiter(character: str) -> str:
@@ -95,33 +113,36 @@ def broken(box: Box, room: float) -> list[Box]:
     return lines
 
 
-def fit(display: Display, room: float, numbered: bool) -> tuple[list[Printed], bool]:
-    """The printed lines, and whether their reasons stand in a column."""
+def fit(display: Display, room: float, numbered: bool) -> Fitted:
     room -= 0.5 + NUMBER * (numbered and any(line.boxed for line in display.lines))
     lines = display.lines
     head = max(width(line.left) if line.left else 0 for line in lines)
     body = max(width(line.right) + 0.8 * line.boxed for line in lines) + 1.4
     stacked = head + body > room and head > room / 4  # the left side gets a line of its own
     head = 1.0 if stacked else head
-    column = head + body + GAP + max(reason_width(line.reason) for line in lines) <= room
-    return [printed for line in lines for printed in _lines(line, room - head, stacked, column)], column
+    found = Fitted([], head + body + GAP + max(reason_width(line.reason) for line in lines) <= room, [])
+    for line in lines:
+        _add(found, line, room - head, stacked)
+    return found
 
 
-def _lines(line: Line, room: float, stacked: bool, column: bool) -> list[Printed]:
-    quad = Glyph(r"\quad ", "  ", 1.0)
-    found, left, lead = list[Printed](), line.left, row(quad if stacked else None, line.sign) if line.sign else None
-    if stacked and left:
-        found, left = [Printed(None, row(quad if k else None, part)) for k, part in enumerate(broken(left, room))], None
+def _add(fitted: Fitted, line: Line, room: float, stacked: bool) -> None:
+    """A reason that has no room beside its step becomes a note, with a mark above the step's sign."""
     parts = broken(line.right, room - 1.4 - 0.8 * line.boxed)
+    used = width(parts[-1]) + 1.4 + 0.8 * line.boxed + INDENT * (len(parts) > 1)
+    sign, reason = line.sign, line.reason
+    if sign and reason and not fitted.column and used + GAP + reason_width(reason) > room:
+        mark = _MARKS[len(fitted.notes) % len(_MARKS)]
+        fitted.notes.append((mark, " ", *reason))
+        sign, reason = replace(sign, latex=rf" \overset{{{mark.latex}}}{{{sign.latex.strip()}}} ", mark=mark.text), ()
+    quad, found = Glyph(r"\quad ", "  ", 1.0), fitted.lines
+    left, lead = line.left, row(quad if stacked else None, sign) if sign else None
+    if stacked and left:
+        found += [Printed(None, row(quad if k else None, part)) for k, part in enumerate(broken(left, room))]
+        left = None
     if line.boxed and len(parts) == 1:
         found.append(Printed(left, lead, boxed=parts[0]))
     else:
         found.append(Printed(left, row(lead, parts[0])))
-        found += [Printed(None, row(Glyph(r"\qquad {}", "    ", 2.0), part)) for part in parts[1:]]
-    found[-1] = found[-1]._replace(result=line.boxed)
-    used = width(parts[-1]) + 1.4 + 0.8 * line.boxed + INDENT * (len(parts) > 1)
-    if column or not line.reason or used + GAP + reason_width(line.reason) <= room:
-        found[-1] = found[-1]._replace(reason=line.reason)
-    elif GAP + reason_width(line.reason) <= room:
-        found.append(Printed(None, None, line.reason))
-    return found
+        found += [Printed(None, row(Glyph(r"\qquad {}", "    ", 2.0), part), is_broken=True) for part in parts[1:]]
+    found[-1] = found[-1]._replace(result=line.boxed, reason=reason)

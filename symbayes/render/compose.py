@@ -1,8 +1,9 @@
-"""From a derivation's items to a page: the level of detail, and each name defined just before its first use."""
+"""From a derivation's items to a page: the level of detail, what is new to the reader, and where names are defined."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import sympy as sp
@@ -10,15 +11,17 @@ import sympy as sp
 from symbayes.algebra.build import add, sub
 from symbayes.algebra.nodes import STATISTICS, Expr, Kind, Name
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import names, terms, walk
-from symbayes.distributions.family import Distribution
+from symbayes.algebra.trees import indices_of, names, terms, unindexed, walk
 from symbayes.render import functions
 from symbayes.render.boxes import Box, Fence, Glyph, height, width
 from symbayes.render.breaking import fit
 from symbayes.render.glyphs import APART, SIGNS, joined, row
 from symbayes.render.layout import Layout
 from symbayes.render.page import Block, Display, Framed, Inline, Line, Paragraph, Title
-from symbayes.steps.display import Term
+from symbayes.render.sentences import formulas, sentence
+from symbayes.render.style import DETAILS
+from symbayes.steps.chains import Grouped, chains, finer, key_lines, opened, sections
+from symbayes.steps.display import Letter, Term
 from symbayes.steps.step import (
     Aside,
     Bracket,
@@ -31,82 +34,13 @@ from symbayes.steps.step import (
     Pair,
     Procedure,
     Recalled,
+    Stated,
     Step,
     Text,
     say,
 )
 
-Grouped = Item | list[Step]  # with the steps of each chain together
-WIDEST_INLINE = 0.55  # of the line; anything wider is displayed
-
-
-def formulas(x: object) -> Iterator[Expr]:
-    """Every formula that is shown in an item or a value, those in labels included."""
-    if isinstance(x, sp.Expr):
-        yield x
-        for part in walk(x):
-            if isinstance(part, Term):
-                yield from formulas((part.label.args, part.label.given))
-    elif isinstance(x, Distribution):
-        yield from formulas(x.parameters)
-    elif isinstance(x, Distributed) and x.law:
-        yield from formulas(x.law)
-    elif isinstance(x, Maximum):
-        yield from formulas([name.value for _, name in x.estimates])
-    elif isinstance(x, Step):
-        yield from formulas((None if x.continues else x.left, x.right, x.reason))
-    elif isinstance(x, (tuple, list)):
-        for part in x:
-            yield from formulas(part)
-
-
-def sentence(layout: Layout, text: Text) -> Inline:
-    pieces, found = text.words.split("{}"), list[str | Box]()
-    for words, x in zip(pieces, (*text.values, None)):
-        found += [words, *_inline(layout, x)]
-    return tuple(part for part in found if part != "")
-
-
-def _inline(layout: Layout, x: object) -> Inline:
-    if x is None or isinstance(x, Text):
-        return sentence(layout, x) if x else ()
-    if isinstance(x, str):
-        return (x,)
-    if isinstance(x, Listing):
-        bounds = functions.relations(layout, [part for part in x if isinstance(part, Relation)])
-        parts = [*[(box,) for box in bounds], *[_inline(layout, part) for part in x if not isinstance(part, Relation)]]
-        glue = ["", *[", "] * (len(parts) - 2), " and "]
-        return tuple(piece for before, part in zip(glue, parts) for piece in (before, *part))
-    return (functions.value(layout, x),)
-
-
-def chains(items: Iterable[Item]) -> list[Grouped]:
-    """Group each chain's steps."""
-    found: list[Grouped] = []
-    last: list[Step] = []
-    for item in items:
-        if isinstance(item, Step) and item.continues and last:
-            last.append(item)
-        elif isinstance(item, Step):
-            found.append(last := [item])
-        else:
-            found.append(item)
-    return found
-
-
-def results(items: Sequence[Item]) -> list[tuple[Expr, Expr]]:
-    """The name and the formula of each result of the last section that has any."""
-    found: list[tuple[Expr, Expr]] = []
-    for item in reversed(chains(items)):
-        if found and isinstance(item, Heading):
-            break
-        if isinstance(item, Bracket):
-            return [(item.lo, item.lo), (item.hi, item.hi)]
-        if isinstance(item, list) and isinstance(item[0], Maximum):
-            return [(name, name.value) for _, name in item[0].estimates]
-        if isinstance(item, list) and item[-1].final:
-            found.insert(0, (item[0].left, item[-1].right))
-    return found
+WIDEST_INLINE = 0.7  # of the line; anything wider is displayed
 
 
 def _sign(steps: Sequence[Step]) -> str:
@@ -120,56 +54,75 @@ class Composer:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.style = layout, layout.notation.style
         self.defined: set[object] = set()
-        self.said: set[object] = set()
+        self.said: dict[object, int] = {}  # and in how much detail
         self.blocks: list[Block] = []
 
+    def survey(self, items: Sequence[Item], first: Sequence[Expr]) -> None:
+        """Give looks to the symbols, those that come `first` before the others, and then to the generated names."""
+        notation, shown = (
+            self.layout.notation,
+            list(
+                formulas(
+                    (items, list(finer(i for i in items if isinstance(i, Step))) * (self.style.detail == "student"))
+                )
+            ),
+        )
+        inside = [part for e in shown for whole in (e, *[name.value for name in names(e)]) for part in walk(whole)]
+        symbols = dict.fromkeys(s for part in inside for s in (unindexed(part), *indices_of(part)) if _is_symbol(s))
+        notation.reserve([*[s for s in first if s in symbols], *symbols])
+        for name in (name for e in shown for name in self.layout.names_in(e)):
+            notation.name(name)
+        laws = [i.law.distribution for i in items if isinstance(i, Distributed) and i.law]
+        notation.offered["symbols"].update([d.name for d in laws], [name for name, _ in self.layout.conventions])
+        notation.offered["parts"].update(part for i in items if isinstance(i, Heading) for part in _called(i))
+        notation.offered["label"].update(["numbered"] * self.style.numbered)
+
     def compose(self, items: Sequence[Item], conditions: Sequence[Relation]) -> list[Block]:
-        self.blocks = []
-        sections: list[list[Item]] = []
-        for item in items:
-            if isinstance(item, Heading) or not sections:
-                sections.append([])
-            sections[-1].append(item)
-        for section in sections:
-            last, fresh = section is sections[-1], self._unsaid(chains(section))
-            if last and not fresh:
-                self._section(chains(section), "result", True)
-            elif fresh and (last or section is sections[0] or self.style.detail != "result"):
-                self._section(fresh, self.style.detail, last)
-        if self.style.detail == "result" and conditions:
+        self.blocks, detail = [], self.style.detail
+        found = sections(opened(items) if detail == "student" else items)
+        for section in filter(self._is_wanted, found):
+            last = section is found[-1] or bool(self.style.parts)
+            if detail == "result" and not (last or section is found[0]):
+                continue
+            if fresh := self._unsaid(chains(section)):
+                self._section(fresh, detail, last)
+            elif last:
+                self._section(chains(section), "result", section is not found[0])
+        if detail == "result" and conditions and self.blocks:
             self._paragraph(say("This holds for {}.", list(conditions)))
         return self.blocks
 
+    def _is_wanted(self, section: list[Item]) -> bool:
+        called = _called(section[0]) if isinstance(section[0], Heading) else []
+        return not self.style.parts or any(part in called for part in self.style.chosen_parts)
+
     def _unsaid(self, items: list[Grouped]) -> list[Grouped]:
         """A section without the chains that the page has, and the sentences that led up to them."""
-        kept, leading, before = list[Grouped](), list[Grouped](), set(self.said)
-        self.said.update(map(_key, items))
+        level, before = DETAILS.index(self.style.detail), dict(self.said)
+        kept, leading = list[Grouped](), list[Grouped]()
         for item in items:
-            is_new = _key(item) not in before
+            is_new = before.get(key := _key(item), -1) < (0 if isinstance(item, Aside) else level)
+            self.said[key] = max(level, self.said.get(key, 0))
             if isinstance(item, Heading):
                 kept.append(item)
             elif not isinstance(item, list):
-                leading += [item] if is_new or not isinstance(item, (Aside, Recalled)) else []
+                leading += [item] if is_new or isinstance(item, Text) and not _is_whole(item) else []
             else:
                 asides = [w for w in leading if isinstance(w, Aside) and not isinstance(item[0], Definition)]
                 kept, leading = kept + ([*leading, item] if is_new else asides), []
-        news = [i for i in kept if not isinstance(i, Heading)] + [i for i in leading if isinstance(i, (Aside, Bracket))]
-        return [*kept, *leading] if news or not any(isinstance(item, list) for item in items) else []
+        news = [i for i in kept if not isinstance(i, Heading)] + [
+            i for i in leading if isinstance(i, (Aside, Bracket, Procedure))
+        ]
+        return [*kept, *leading] if news else []
 
     def _section(self, items: list[Grouped], detail: str, last: bool) -> None:
         if detail == "result":
-            kernels = [i for i in items if isinstance(i, list) and isinstance(i[0], Definition) and i[0].proportional]
-            items = _only_results(items) if last else items[1:2] + kernels
+            items = _only_results(items) if last else _on_a_slide(items)[1:]
+        elif detail == "slide":
+            items = _on_a_slide(items)
         for item, after in zip(items, [*items[1:], None]):
-            text = item.text if isinstance(item, (Aside, Recalled)) else item if isinstance(item, Text) else None
-            text = text if detail == "full" or isinstance(item, Aside) else None
             if isinstance(item, Heading):
-                self.blocks += [] if isinstance(after, Procedure) else [Title(item.title)]
-            elif text is not None:
-                if isinstance(after, list) and not text.words.endswith("."):  # the sentence runs on into the display
-                    self._introduce_statistics([after[0].left, *[step.right for step in after]])
-                    self._introduce(() if isinstance(after[0], Maximum) else after[0])
-                self._paragraph(text)
+                self.blocks += [] if after is None else [Title(item.title)]
             elif isinstance(item, Procedure):
                 self._introduce(item)
                 self.blocks.append(
@@ -179,60 +132,81 @@ class Composer:
                 self._bracket(item)
             elif isinstance(item, list):
                 self._chain(item, detail)
+            elif not isinstance(item, Step):
+                text = item if isinstance(item, Text) else item.text
+                if isinstance(after, list) and not _is_whole(text):
+                    self._prepare(after)
+                self._paragraph(text)
 
     def _new(self, x: object) -> tuple[list[Name], list[tuple[Expr, str]]]:
         """The names, and the less common functions, that `x` is about to use for the first time."""
         shown = list(formulas(x))
-        used = dict.fromkeys(name for e in shown for name in names(e))
+        used = dict.fromkeys(name for e in shown for name in self.layout.names_in(e))
         new = [name for name in used if name not in self.defined and name.kind is not Kind.DESCRIBED]
         entries = (functions.GLOSSARY.get(type(part)) for e in (*shown, *[n.value for n in new]) for part in walk(e))
         return new, [entry for entry in dict.fromkeys(entries) if entry and entry not in self.defined]
 
-    def _introduce(self, x: object) -> None:
+    def _prepare(self, steps: list[Step]) -> None:
+        """Statistics are defined before a chain, and so is whatever it starts from."""
+        first = steps[0]
+        if isinstance(first, Maximum):
+            self.defined.update(name for _, name in first.estimates)
+        elif isinstance(first.left, Name) and first.left not in self.defined and first.sign == "=":
+            self.defined.add(first.left)  # the chain is its definition
+        elif not isinstance(first, (Distributed, Stated)):
+            self._introduce(first.left)
+        self._introduce([name for name in self._new(steps)[0] if name.kind in STATISTICS])
+
+    def _introduce(self, x: object, after: bool = False) -> None:
+        """Define what is new in `x`: before it, or in a clause `after` it."""
         new, entries = self._new(x)
         self.defined.update(new, entries)
-        if entries:
-            self._append(
-                sentence(self.layout, say("Write {}.", [say("{} for " + meaning, e) for e, meaning in entries]))
-            )
-        boxes = [functions.value(self.layout, Pair(name, "=", name.value)) for name in new]
+        meanings = [say(("{} is " if after else "{} for ") + meaning, e) for e, meaning in entries]
+        boxes = list(map(self._in_a_line, new))
+        is_short = len(new) < 4 and all(boxes)
+        inline = [*boxes * is_short, *meanings]
         last = self.blocks[-1] if self.blocks else None
-        if len(new) == 1 and isinstance(last, Display) and last.lines[-1].right == self.layout(new[0].value):
-            self._append(sentence(self.layout, say("Denote this by {}.", new[0])))
-        elif (
-            any(
-                width(box) > 13 or (height(box) > 1 and name.kind is Kind.PARAMETER) or height(box) > 2.5
-                for name, box in zip(new, boxes)
-            )
-            or len(new) > 3
-        ):
-            self._append(("Write",))
+        has_notes = isinstance(last, Display) and fit(last, self.style.ems, self.style.numbered).notes
+        opening = "Write" if not after else "Here" if has_notes else "where"
+        if not is_short:
+            self._append((opening,), after)
             self._side_by_side(new, False)
-        elif new:
-            self._append(sentence(self.layout, say("Write {}.", [Pair(name, "=", name.value) for name in new])))
+        if inline:
+            self._append(
+                sentence(self.layout, say((opening if is_short or not after else "and") + " {}.", inline)), after
+            )
 
-    def _introduce_statistics(self, shown: list[Expr]) -> None:
-        self._introduce([n for e in formulas(shown) for n in names(e) if n.kind in STATISTICS])
+    def _in_a_line(self, name: Name) -> Box | None:
+        """Its definition, if that suits a sentence. A parameter's fraction gets a slash there."""
+        box = self.layout(name.value)
+        if name.kind not in STATISTICS and height(box) > 1:
+            box, fits = (flat := self.layout.small(name.value)), height(box) == 2 and width(flat) < 8
+        else:
+            fits = height(box) <= 2.5 and width(box) < 12
+        return row(self.layout(name), SIGNS["="], box) if fits else None
 
     def _side_by_side(self, defined: Sequence[Name], boxed: bool) -> None:
-        lines = [Line(self.layout(name), SIGNS["="], self.layout(name.value), boxed=boxed) for name in defined]
+        layout = self.layout
+        lines = [Line(layout(name), SIGNS["="], layout(name.value), boxed=boxed) for name in defined]
         together = joined([row(line.left, line.sign, line.right) for line in lines], APART)
         fits = width(together) < self.style.ems - 7
         self.blocks.append(Display((Line(None, None, together, boxed=boxed),) if fits else tuple(lines)))
 
-    def _append(self, words: Inline) -> None:
+    def _append(self, words: Inline, continues: bool = False) -> None:
         """Sentences run on in one paragraph."""
-        if self.blocks and isinstance(self.blocks[-1], Paragraph):
-            words = (*self.blocks.pop().words, " ", *words)  # type: ignore[union-attr]
-        self.blocks.append(Paragraph(words))
+        last = self.blocks[-1] if self.blocks else None
+        if isinstance(last, Paragraph) and not last.continues:
+            self.blocks[-1] = Paragraph((*last.words, " ", *words))
+        else:
+            self.blocks.append(Paragraph(words, continues))
 
     def _paragraph(self, text: Text) -> None:
-        for pair in text.values:
+        for pair in (p for x in text.values for p in (x if isinstance(x, Listing) else [x])):
             if isinstance(pair, Pair) and isinstance(pair.left, Name) and pair.right == pair.left.value:
                 self._introduce(pair.right)
                 self.defined.add(pair.left)
         self._introduce(text)
-        words: list[str | Box] = []
+        words, continues = list[str | Box](), False
         pending = list(sentence(self.layout, text))
         while pending:
             part = pending.pop(0)
@@ -240,23 +214,18 @@ class Composer:
                 words.append(part)
                 continue
             if words:
-                self._append(tuple(words))
-            words, mark = (
-                [],
-                pending[0][0] if pending and isinstance(pending[0], str) and pending[0][0] in ".,;:" else "",
-            )
+                self._append(tuple(words), continues)
+            rest = pending.pop(0) if pending and isinstance(pending[0], str) else ""
+            mark, rest = re.findall(r"([.,;:]?) ?(.*)", str(rest))[0]
             self.blocks.append(Display((Line(None, None, row(part, Glyph(mark, mark, 0.3) if mark else None)),)))
-            if pending and isinstance(pending[0], str):
-                rest = pending.pop(0)[len(mark) :].lstrip()  # type: ignore[index]
-                words = [rest] if rest else []
+            words, continues = [rest] * bool(rest), mark != "."
         if words:
-            self._append(tuple(words))
+            self._append(tuple(words), continues)
 
     def _bracket(self, item: Bracket) -> None:
         layout = self.layout
-        self._introduce((item.lo, item.hi))
         level = say("at least {}", item.level) if item.at_least else item.level
-        self._paragraph(say("With posterior probability {}, the quantity {} lies in", level, item.quantity))
+        self._paragraph(say("With posterior probability {}, {} lies in the interval", level, item.quantity))
         centre = add(*[t for t in terms(item.lo) if t in terms(item.hi)])
         reach = sub(item.hi, centre)
         if sub(centre, item.lo) == reach and centre != 0 and not reach.is_Add:
@@ -264,75 +233,87 @@ class Composer:
         else:
             box = Fence(joined([layout(item.lo), layout(item.hi)]), "[", "]")
         self.blocks.append(Display((Line(None, None, box, boxed=True),)))
+        self._introduce((item.lo, item.hi), after=True)
 
     def _chain(self, steps: list[Step], detail: str) -> None:
-        layout, first = self.layout, steps[0]
+        """Parameters are read off the lines that bring them in, and so are defined after those."""
+        first, last = steps[0], len(steps) - 1
+        kept = [last] if detail == "result" else key_lines(steps) if detail == "slide" else list(range(last + 1))
+        shown = [first if 0 in kept else Step(first.left, first.left), *[steps[k] for k in kept if k]]
+        self._prepare(shown)
         if isinstance(first, Maximum):
-            self.defined.update(name for _, name in first.estimates)
-            self._introduce(first)
             self._side_by_side([name for _, name in first.estimates], True)
-        elif isinstance(first, Distributed) and first.law:
-            self._introduce(first)
-            left, right = functions.law_sides(layout, first.law)
-            self.blocks.append(
-                Display((Line(None, None, row(left, SIGNS["≈∼" if first.approximate else "∼"], right), boxed=True),))
-            )
+        elif isinstance(first, Stated) and not first.final:
+            left, right = functions.law_sides(self.layout, first.law)
+            self._display([Line(left, SIGNS["∼"], right, sentence(self.layout, first.reason))])
+        elif isinstance(first, (Distributed, Stated)) and first.law:
+            left, right = functions.law_sides(self.layout, first.law)
+            box = row(left, SIGNS["≈∼" if getattr(first, "approximate", False) else "∼"], right)
+            self.blocks.append(Display((Line(None, None, box, boxed=first.final),)))
         else:
-            last = len(steps) - 1
-            on_a_slide = sorted({0, min(1, last), last - (last > 4), last})
-            self._lines(
-                steps, range(last + 1) if detail == "full" else [last] if detail == "result" else on_a_slide, detail
-            )
+            self._display(self._lines(steps, kept, self.style.reasons and detail != "result"))
+        self._introduce(shown, after=True)
 
-    def _lines(self, steps: list[Step], kept: Sequence[int], detail: str) -> None:
-        """Statistics are defined before the chain. A parameter is defined where the chain reaches it, which then starts afresh."""
-        layout, head = self.layout, steps[0].left
-        shown = [head, *[steps[k].right for k in kept]]
-        self._introduce(head)
-        (self._introduce if detail == "slide" else self._introduce_statistics)(shown)
-        calls = [part for e in formulas(shown) for part in walk(e) if type(part) in functions.GLOSSARY]
-        self._introduce([part for part in calls if not self._new(part)[0]])
-        lines, done, previous = list[Line](), 0, layout(head)
+    def _lines(self, steps: list[Step], kept: Sequence[int], reasons: bool) -> list[Line]:
+        layout, head = self.layout, self.layout(steps[0].left)
+        lines, done, previous = list[Line](), 0, head
         for k in kept:
-            step = steps[k]
-            reason = (
-                step.reason if k == done and ((self.style.reasons and detail != "result") or step.over) else say("")
-            )
-            if any(self._new((step.right, reason))):
-                self._display(lines)
-                self._introduce((step.right, reason))
-                if lines:
-                    self._append(("Then",))
-                lines = []
-            box = layout(step.right)
+            step, box = steps[k], layout(steps[k].right)
+            is_told = step.over or reasons and (k == done or not step.rule.routine)
             if box == previous and lines:
                 lines[-1] = replace(lines[-1], boxed=lines[-1].boxed or step.final)
             elif box != previous or step.final:
-                sign = "≈" if isinstance(step, Distributed) else _sign(steps[done if lines else 0 : k + 1])
-                lines.append(
-                    Line(None if lines else layout(head), SIGNS[sign], box, sentence(layout, reason), step.final)
-                )
+                sign = SIGNS["≈" if isinstance(step, Distributed) else _sign(steps[done if lines else 0 : k + 1])]
+                reason = sentence(layout, step.reason) if is_told else ()
+                lines.append(Line(None if lines else head, sign, box, reason, step.final))
             done, previous = k + 1, box
-        self._display(lines)
+        return lines
 
     def _display(self, lines: list[Line]) -> None:
-        """Chains that follow one another share a display, unless that would break their lines."""
+        """Chains that follow one another share a display, unless that would break their lines or lose a reason."""
         last, display = self.blocks[-1] if self.blocks else None, Display(tuple(lines))
         if lines and isinstance(last, Display) and last.lines[0].left:
             both = Display(last.lines + display.lines)
-            apart, together = (
-                [len(fit(d, self.style.ems, False)[0]) for d in group] for group in ((last, display), (both,))
-            )
-            if together[0] <= sum(apart):
+            apart, together = ([fit(d, self.style.ems, False) for d in group] for group in ((last, display), (both,)))
+            if sum(len(f.lines) + len(f.notes) for f in together) <= sum(len(f.lines) + len(f.notes) for f in apart):
                 self.blocks[-1] = both
                 return
         self.blocks += [display] if lines else []
 
 
+def _called(heading: Heading) -> list[str]:
+    """A part is chosen by its heading, which may lack the "of x" at its end."""
+    title = heading.title.lower().removeprefix("the ")
+    return [title, re.sub(" (of|for) .*", "", title)]
+
+
+def _is_symbol(e: Expr) -> bool:
+    return bool(e.is_Symbol or isinstance(e, sp.IndexedBase)) and not isinstance(e, Letter)
+
+
+def _is_whole(text: Text) -> bool:
+    """Whether the sentence ends, and does not run on into a display."""
+    return text.words.endswith(".")
+
+
+def _on_a_slide(items: list[Grouped]) -> list[Grouped]:
+    """Without routine chains and standing facts. Of the plain sentences, those that lead into a display stay."""
+    found = list[Grouped]()
+    for item, after in zip(items, [*items[1:], None]):
+        if isinstance(item, list):
+            found += [item] if key_lines(item) else []
+        elif isinstance(item, Text):
+            found += [item] if not _is_whole(item) and isinstance(after, list) and key_lines(after) else []
+        elif not isinstance(item, Recalled):
+            found.append(item)
+    return found
+
+
 def _only_results(items: list[Grouped]) -> list[Grouped]:
     brackets = [item for item in items if isinstance(item, (Bracket, Procedure))]
     finals = [item for item in items if isinstance(item, list) and item[-1].final]
-    return [*brackets] or [*finals] or [item for item in items if isinstance(item, Aside)]
+    lines = [item for item in items if isinstance(item, list)]
+    return [*brackets] or [*finals] or [item for item in items if isinstance(item, Aside)] or [*lines[-1:]]
 
 
 def _key(x: object) -> object:
@@ -340,7 +321,7 @@ def _key(x: object) -> object:
     if isinstance(x, Term):
         return _key(tuple(x.label))
     if isinstance(x, Definition) and isinstance(x.left, Term):
-        return _key(x.left.label.args), _key(x.right), x.left.label.head == "P" and _key(x.left)
+        return x.sign, _key(x.left.label.args), _key(x.right), x.left.label.head == "P" and _key(x.left)
     if isinstance(x, Step):
         return x.sign, _key(x.left), _key(x.right), _key(getattr(x, "estimates", ()))
     if isinstance(x, sp.Expr):

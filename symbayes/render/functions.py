@@ -10,12 +10,13 @@ from symbayes.algebra import nodes
 from symbayes.algebra.build import add, div, mul, neg, sub
 from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.conversion import sides
-from symbayes.algebra.matrices import Linear, is_entry, shape
+from symbayes.algebra.matrices import Det, Linear, Monomial, is_entry, shape
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.pieces import masked, solved_for
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
 from symbayes.algebra.trees import base_exponent, factors, free, node, size, walk
 from symbayes.distributions.family import Distribution
+from symbayes.render import matrices
 from symbayes.render.boxes import Box, Branches, Fence, Fraction, Glyph, Row, Scripts, Table, text_width
 from symbayes.render.glyphs import (
     BIG,
@@ -39,7 +40,7 @@ from symbayes.render.latex import escaped
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen, is_sum
 from symbayes.render.products import raised
-from symbayes.steps.display import At, Filled, Grid, Limit, Scientific, Slope, Term
+from symbayes.steps.display import At, Filled, Grid, Letter, Limit, Scientific, Seen, Slope, Term
 from symbayes.steps.step import Law, Pair, Span
 
 _INVERSE = row(NEGATIVE, literal("1"))
@@ -61,10 +62,10 @@ _FENCES = {sp.Abs: "||", sp.floor: "⌊⌋", sp.ceiling: "⌈⌉"}
 _OPERATORS = {sp.Sum: "sum", sp.Product: "product", sp.Integral: "integral"}
 _RELATIONS = {POSITIVE: "><", NONNEGATIVE: "≥≤", NULL: "==", NONZERO: "≠≠"}
 # What a reader may not know, said once before it is first used.
-_A, _B, _Z = sp.symbols("a b z")
+_A, _B, _Z = map(Letter, "abz")
 _PHI = node(nodes.Phi, _Z), "the standard normal distribution function"
 _BETA = node(nodes.BetaI, _Z, _A, _B), "the regularised incomplete Beta function"
-_STUDENT = node(nodes.StudentCdf, _Z, sp.Symbol("nu")), "Student's distribution function"
+_STUDENT = node(nodes.StudentCdf, _Z, Letter("nu")), "Student's distribution function"
 GLOSSARY: dict[Any, tuple[Expr, str]] = {
     **dict.fromkeys((nodes.Phi, nodes.PhiInverse), _PHI),
     **dict.fromkeys((nodes.BetaI, nodes.BetaQuantile), _BETA),
@@ -89,9 +90,11 @@ def function_box(pen: Pen, e: Expr) -> Box:
     kind, args = type(e), e.args
     if isinstance(e, Term):
         return _term(pen, e)
+    if kind is Seen:
+        return pen(e.label)
     if kind is Filled:
-        pen.figures = dict(e.label)
-        box, pen.figures = pen(e.value), {}
+        was, pen.figures = pen.figures, dict(e.label)
+        box, pen.figures = pen(e.value), was
         return box
     if kind is sp.exp:
         exponent = pen.small(args[0])
@@ -99,12 +102,15 @@ def function_box(pen: Pen, e: Expr) -> Box:
             p.is_Function or isinstance(p, (*nodes.BINDERS, Linear)) or (p.is_Pow and p.args[0].is_Add)
             for p in walk(args[0])
         )
-        if args[0] is ONE or (simple and sum(p.is_Pow for p in walk(args[0])) < 2):
-            return letter("e") if args[0] is ONE else Scripts(pen.notation.head("e"), None, exponent)
+        base = pen.notation.head("e")
+        if simple and sum(p.is_Pow for p in walk(args[0])) < 2 and base not in pen.notation.taken:
+            return base if args[0] is ONE else Scripts(base, None, exponent)
         return row(word("exp"), Fence(pen(args[0])))
+    if kind is sp.log and type(args[0]) is Monomial:
+        return matrices.log_of_powers(pen, args[0])
     if kind in (sp.log, sp.sin, sp.cos, sp.tan) and (
         ((args[0].is_Atom or is_entry(args[0])) and not (args[0].is_Rational and args[0].q > 1))
-        or type(args[0]) in (sp.gamma, sp.beta, sp.binomial)
+        or type(args[0]) in (sp.gamma, sp.beta, sp.binomial, sp.Abs, Det)
         or isinstance(args[0], Term)
     ):
         return row(word(kind.__name__), Glyph(" ", " ", 0.17), pen(args[0]))
@@ -149,6 +155,7 @@ def function_box(pen: Pen, e: Expr) -> Box:
         return row(Scripts(letter("psi"), None, above) if above else letter("psi"), Fence(pen(args[1])))
     if kind in _LETTERS:
         name, below, above = _LETTERS[kind]
+        name = pen.notation.function(name)
         under = None if below is None else pen.small(args[below])
         head, inner = (
             Scripts(name, under, above) if under or above else name,
@@ -202,7 +209,8 @@ def _operator(pen: Pen, e: Expr) -> Box:
     lo, hi = map(pen.small, limits)
     if kind is sp.Integral:
         sign, integrand = BIG["integral"], None if body is ONE else _operand(pen, body)
-        return row(sign if shape(t) else Scripts(sign, lo, hi), SPACE, integrand, Glyph(r"\, d", " d", 0.7), pen(t))
+        d = Glyph(r"\, \mathrm{d}" if letter("d") in pen.notation.taken else r"\, d", " d", 0.7)
+        return row(sign if shape(t) else Scripts(sign, lo, hi), SPACE, integrand, d, pen(t))
     mask, body = _mask_of(kind, body, t)
     if not mask:
         return row(Scripts(BIG[_OPERATORS[kind]], row(pen(t), literal("="), lo), hi), SPACE, _operand(pen, body))
@@ -267,7 +275,7 @@ def relation(pen: Pen, r: Relation, index: Expr | None = None) -> Box:
 
 
 def relations(pen: Pen, given: list[Relation]) -> list[Box]:
-    """Two bounds on one quantity are written as one chain."""
+    """Two bounds on one quantity are written as one chain, and one bound on several letters is written once."""
     found, rest = [], [_sides(pen, r) for r in dict.fromkeys(given)]
     while rest:
         left, sign, right = first = rest.pop(0)
@@ -275,7 +283,10 @@ def relations(pen: Pen, given: list[Relation]) -> list[Box]:
             (r for r in rest if r[0] == left and (r[1] in "<≤") != (sign in "<≤") and {r[1], sign} <= set("<≤>≥")), None
         )
         if other is None:
-            found.append(row(pen(left), SIGNS[sign], pen(right)))
+            lone = [r for r in rest if sum(s[0] == r[0] for s in rest) == 1 and r[0].is_Symbol and r[0] != left]
+            alike = [r for r in lone if r[1:] == (sign, right) and left.is_Symbol and right.is_Number]
+            rest = [r for r in rest if r not in alike]
+            found.append(row(joined(pen(r[0]) for r in (first, *alike)), SIGNS[sign], pen(right)))
             continue
         rest.remove(other)
         low, high = (first, other) if sign in ">≥" else (other, first)
@@ -301,19 +312,25 @@ def span(pen: Pen, s: Span) -> Box:
 
 def distribution(pen: Pen, d: Distribution) -> Box:
     """N(mean, variance), as nearly every book has it; elsewhere a parameter on which books differ is named."""
+    chosen = pen.notation.chosen(d.name)
+    chosen = word(pen.notation.renamed[d.name]) if d.name in pen.notation.renamed else chosen
     if d.family.notation:
         head, *letters = d.family.notation.split()
         head, _, below = head.partition("_")
         box = Glyph(rf"\mathcal{{{head}}}", head, 0.97 * len(head)) if head.isupper() else letter(head)
-        return row(Scripts(box, pen(d[below])) if below else box, Fence(joined(pen(d[key]) for key in letters)))
+        name = chosen or (word(head) if len(head) > 2 else box)
+        return row(Scripts(name, pen(d[below])) if below else name, Fence(joined(pen(d[key]) for key in letters)))
     cells = [distribution(pen, part) for part in d.parts]
     if d.parts and not d.family.slots:
         return joined((row(_operand(pen, w), THIN, cell) for (_, w), cell in zip(d.parameters, cells)), PLUS)
     for (key, e), (_, named, _) in zip(d.parameters, d.family.slots):
         if d.parts and e in INFINITE:
             continue
+        named = named and not (chosen and (d.name, key) in pen.conventions)  # the author's name goes with a convention
         cells.append(row(Glyph(rf"\text{{{key} }}", key + " ", text_width(key + " ")) if named else None, pen(e)))
-    return row(word(d.name), cells[0] if len(cells) == 1 and isinstance(cells[0], Fence) else Fence(joined(cells)))
+    return row(
+        chosen or word(d.name), cells[0] if len(cells) == 1 and isinstance(cells[0], Fence) else Fence(joined(cells))
+    )
 
 
 def law_sides(pen: Pen, law: Law) -> tuple[Box, Box]:

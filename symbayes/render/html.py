@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from xml.etree import ElementTree
 
 from symbayes.render.boxes import Accent, Box, Branches, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height
@@ -46,6 +47,8 @@ def from_latex(latex: str) -> str:
 
 def _glyph(glyph: Glyph) -> str:
     text = html.escape(glyph.text.strip())
+    if glyph.mark:
+        return f"<mover>{_glyph(replace(glyph, mark=''))}<mo>{glyph.mark}</mo></mover>"
     if glyph.role == "raw":
         return f"<mrow>{from_latex(glyph.latex)}</mrow>"
     if glyph.role in ("big", "integral"):
@@ -56,8 +59,8 @@ def _glyph(glyph: Glyph) -> str:
         return f'<mspace width="{glyph.em:g}em"/>' if glyph.em else ""
     if glyph.latex.startswith(r"\text"):
         return f"<mtext>{html.escape(glyph.text).replace(' ', '&#160;')}</mtext>"
-    if glyph.latex == r"\, d":
-        return '<mspace width="0.17em"/><mi>d</mi>'
+    if glyph.text == " d":
+        return f"""<mspace width="0.17em"/><mi{' mathvariant="normal"' * ("mathrm" in glyph.latex)}>d</mi>"""
     if glyph is APART:
         return '<mo>,</mo><mspace width="2em"/>'
     if glyph.role == "word":
@@ -135,13 +138,13 @@ def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
             case Title(text):
                 title = f"<strong>{html.escape(text)}.</strong> "
                 continue
-            case Paragraph(words):
+            case Paragraph(words=words):
                 parts.append(f"<p>{title}{prose(words)}</p>")
             case Framed(text, steps):
                 each = "".join(f'<p style="margin-left:{1.5 * depth:g}em">{prose(words)}</p>' for depth, words in steps)
                 parts += [f"<p>{title}</p>", f"<fieldset><legend>{html.escape(text)}</legend>{each}</fieldset>"]
             case Display():
-                lines, column = fit(block, room, marks is not None)
+                lines, column, _ = fitted = fit(block, room, marks is not None)
                 cells = []
                 for line in lines:
                     framed = f'<span class="result">{math(line.boxed, True)}</span>' if line.boxed else ""
@@ -151,5 +154,6 @@ def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
                     cells.append(f"<tr><td>{math(line.left, True)}</td><td>{right}{tag}</td></tr>")
                 table = '<div class="display"><table>\n' + "\n".join(cells) + "\n</table></div>"
                 parts.append(f"<p>{title}</p>" * bool(title) + table)
+                parts += [f'<p class="why">{prose(fitted.footnote)}</p>'] * bool(fitted.notes)
         title = ""
     return "\n".join(parts) + "\n"

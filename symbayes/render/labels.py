@@ -29,6 +29,11 @@ def safe(label: str) -> str:
     return re.sub(r"[^A-Za-z0-9:.-]+", "-", coded)
 
 
+def quarto_label(label: str) -> str:
+    """`eq-coin-1` for `coin:1`, to which `@eq-coin-1` refers."""
+    return "eq-" + re.sub(r"[:.]", "-", label)
+
+
 class Numbering:
     """One for each file, so that no number and no label comes twice in it."""
 

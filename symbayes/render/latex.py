@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 
 from symbayes.render.boxes import Accent, Box, Branches, Fence, Fraction, Glyph, Root, Row, Scripts, Table, height
 from symbayes.render.breaking import Printed, delimiter, fit
@@ -97,19 +97,6 @@ def right_side(line: Printed) -> str:
     return " ".join(filter(None, (math(line.right) if line.right else "", framed)))
 
 
-def aligned_rows(display: Display, room: float, numbered: bool, why: Callable[[Inline], str]) -> list[tuple[str, bool]]:
-    """The rows of an alignment, each with whether it ends a result."""
-    lines, column = fit(display, room, numbered)
-    found = []
-    for line in lines:
-        text = f"{math(line.left)} " if line.left else ""
-        text += "&" + right_side(line)
-        if line.reason:
-            text += (" && " if column else r" \qquad ") + why(line.reason)
-        found.append((text, line.result))
-    return found
-
-
 def _small(words: Inline) -> str:
     return rf"\text{{\small {prose(words)}}}"
 
@@ -124,31 +111,50 @@ def _framed(block: Framed) -> str:
     return "\n".join([opening, title, *lines, r"\end{minipage}}\par\smallskip", ""])
 
 
-def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
+def _display(display: Display, room: float, marks: Marks, overlays: bool) -> str:
+    """Reasons stand in a column or, where a long line leaves no room for one, at the right margin."""
+    fitted = fit(display, room, marks is not None)
+    numbered = marks is not None and any(line.result for line in fitted.lines)
+    flush, rows = not fitted.column and any(line.reason for line in fitted.lines), []
+    for line, after in zip(fitted.lines, [*fitted.lines[1:], None]):
+        why = _small(line.reason) if line.reason else ""
+        cells = [math(line.left) if line.left else "", right_side(line), rf"\llap{{{why}}}" if flush and why else why]
+        if overlays:
+            cells = [rf"\uncover<.->{{{'{}' * (k == 1)}{cell}}}" if cell else "" for k, cell in enumerate(cells)]
+            cells[0] = r"\uncover<+->{}" * (not line.is_broken) + cells[0]
+        text = f"{cells[0]} &{cells[1]}".lstrip() + f" && {cells[2]}" * bool(why or flush)
+        text += rf" \label{{{next(marks).label}}}" if line.result and marks else r" \notag" * numbered
+        rows.append(f"  {text}" + ("" if after is None else r" \\*" if after.is_broken else r" \\") + "\n")
+    environment = "flalign" * flush + "align" * (not flush) + "*" * (not numbered)
+    note = _when(overlays, rf"{{\small {prose(fitted.footnote)}.\par}}") + "\n" if fitted.notes else ""
+    return f"\\begin{{{environment}}}\n{''.join(rows)}\\end{{{environment}}}\n{note}"
+
+
+def _when(overlays: bool, text: str, step: str = ".") -> str:
+    """Shown from the last line that was revealed; with the step ".(1)", from the next."""
+    return rf"\uncover<{step}->{{{text}}}" if overlays else text
+
+
+def fragment(blocks: Sequence[Block], room: float, marks: Marks, overlays: bool = False, size: str = "") -> str:
+    """`size` is a command for smaller type."""
     text = ""
-    for block in blocks:
+    for k, block in enumerate(blocks):
+        step = ".(1)" if any(isinstance(later, Display) for later in blocks[k:]) else "."
         match block:
             case Title(title):
-                text += rf"\par\smallskip\noindent\textbf{{{escaped(title)}.}}" + "\n"
-            case Paragraph(words):
-                text += prose(words) + "\n"
+                text += r"\par\smallskip\noindent" + _when(overlays, rf"\textbf{{{escaped(title)}.}}", step) + "\n"
+            case Paragraph(words, continues):
+                text += _when(overlays, prose(words), "." if continues else step) + "\n"
             case Framed():
-                text += _framed(block)
+                text += _when(overlays, _framed(block), "+")
             case Display():
-                found = aligned_rows(block, room, marks is not None, _small)
-                numbered = marks is not None and any(result for _, result in found)
-                lines = [
-                    line + (rf" \label{{{next(marks).label}}}" if result and marks else r" \notag" * numbered)
-                    for line, result in found
-                ]
-                environment = "align" if numbered else "align*"
-                # The starred break keeps a step's later rows, and its reason, on the same page.
-                ends = [r" \\*" if re.match(r"&\s*(&&|\\qquad)", line) else r" \\" for line in lines[1:]]
-                body = "".join(f"  {line}{end}\n" for line, end in zip(lines, [*ends, ""]))
-                text += f"\\begin{{{environment}}}\n{body}\\end{{{environment}}}\n"
-    return "\\begingroup\\allowdisplaybreaks\\sloppy\\emergencystretch=12em\\relax\n" + text + "\\par\\endgroup\n"
+                text += _display(block, room, marks, overlays)
+    skips = "".join(
+        rf"\{side}display{kind}skip=5pt plus 2pt minus 2pt" for side in ("above", "below") for kind in ("", "short")
+    )
+    return f"\\begingroup{size}\\allowdisplaybreaks\\sloppy\\emergencystretch=12em\n{skips}\\relax\n{text}\\par\\endgroup\n"
 
 
 def standalone(blocks: list[Block], style: Style) -> str:
     """One derivation on its own."""
-    return fragment(blocks, style.ems, Numbering().marks(blocks, style))
+    return fragment(blocks, style.ems, Numbering().marks(blocks, style), style.overlays)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from symbayes.render import latex
+from symbayes.render.breaking import fit
 from symbayes.render.characters import IN_MATH, decoded
-from symbayes.render.labels import Marks, Numbering
+from symbayes.render.labels import Marks, Numbering, quarto_label
 from symbayes.render.page import Block, Display, Framed, Inline, Paragraph, Title
 from symbayes.render.style import Style
 
@@ -57,27 +58,41 @@ def prose(words: Inline) -> str:
     return _MARKER.sub(lambda marker: f"{marker[0][:-1]}\\{marker[0][-1]}", text)
 
 
-def _display(display: Display, room: float, marks: Marks) -> str:
-    """A number is plain text, for Sphinx puts a display of several rows where no `\\tag` is allowed."""
-    anchors, lines = "", []
-    for line, result in latex.aligned_rows(display, room, marks is not None, latex.reason):
-        if result and marks:
-            mark = next(marks)
-            anchors += f'<a id="{mark.label}"></a>' * mark.chosen
-            line += rf" \qquad \text{{({mark.number})}}"
-        lines.append(portable(line))
+def _aligned(lines: list[str]) -> str:
     body = re.sub(r"\\\\ ", r"\\\\\n", " \\\\ ".join(lines))  # GitHub keeps a `\\` only at the end of a line
-    return f"{anchors}\n\n$$\n\\begin{{aligned}}\n{body}\n\\end{{aligned}}\n$$".lstrip()
+    return f"$$\n\\begin{{aligned}}\n{body}\n\\end{{aligned}}\n$$"
 
 
-def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
+def _display(display: Display, room: float, marks: Marks, quarto: bool) -> Iterator[str]:
+    """Quarto numbers whole displays, so there a result ends one.
+
+    Elsewhere a number is plain text, for Sphinx puts a display of several rows where no `\\tag` is allowed.
+    """
+    fitted, anchors, lines = fit(display, room, marks is not None), "", []
+    for line in fitted.lines:
+        text = (f"{latex.math(line.left)} &" if line.left else "&") + latex.right_side(line)
+        text += (" && " if fitted.column else r" \qquad ") + latex.reason(line.reason) if line.reason else ""
+        mark = next(marks) if line.result and marks else None
+        if mark and not quarto:
+            anchors += f'<a id="{mark.label}"></a>' * mark.chosen
+            text += rf" \qquad \text{{({mark.number})}}"
+        lines.append(portable(text))
+        if mark and quarto:
+            yield f"{_aligned(lines)} {{#{quarto_label(mark.label)}}}"
+            lines = []
+    yield from filter(
+        None, (anchors, lines and _aligned(lines), prose((*fitted.footnote, ".")) if fitted.notes else "")
+    )
+
+
+def fragment(blocks: Iterable[Block], room: float, marks: Marks, quarto: bool = False) -> str:
     parts, title = [], ""
     for block in blocks:
         match block:
             case Title(text):
                 parts += [title.strip()] * bool(title)
                 title = f"**{escaped(text)}.** "
-            case Paragraph(words):
+            case Paragraph(words=words):
                 parts.append(title + prose(words))
                 title = ""
             case Framed(text, lines):
@@ -88,7 +103,7 @@ def fragment(blocks: Iterable[Block], room: float, marks: Marks) -> str:
                 parts += [*[title.strip()] * bool(title), "\n".join([f"> **{escaped(text)}**\n>", *items])]
                 title = ""
             case Display():
-                parts += [*[title.strip()] * bool(title), _display(block, room, marks)]
+                parts += [*[title.strip()] * bool(title), *_display(block, room, marks, quarto)]
                 title = ""
     return "\n\n".join(parts) + "\n"
 

@@ -11,7 +11,20 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.substitute import put, subs, swap
 from symbayes.algebra.trees import node, walk
 from symbayes.render.boxes import Box, Fence, Glyph, Row, Scripts, Table
-from symbayes.render.glyphs import BESIDE, BIG, BOLD_ONE, DOTS, NEGATIVE, SPACE, joined, literal, row, scripted, word
+from symbayes.render.glyphs import (
+    BESIDE,
+    BIG,
+    BOLD_ONE,
+    DOTS,
+    NEGATIVE,
+    SPACE,
+    THIN,
+    joined,
+    literal,
+    row,
+    scripted,
+    word,
+)
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen
 
@@ -68,6 +81,16 @@ def _entries(pen: Pen, e: Expr) -> Box:
         pen.entry = was
 
 
+def _over_entries(pen: Pen, operator: str, v: Expr) -> Box:
+    return Scripts(BIG[operator], row(_index(pen), literal("="), literal("1")), pen.small(m.rows(v)))
+
+
+def log_of_powers(pen: Pen, e: Expr) -> Box:
+    """The logarithm of a `Monomial`, as a sum."""
+    base, power = (Fence(_entries(pen, a)) if a.is_Add else _entries(pen, a) for a in e.args)
+    return row(_over_entries(pen, "sum", e.args[0]), SPACE, power, THIN, word("log"), Glyph(" ", " ", 0.17), base)
+
+
 def matrix_box(pen: Pen, e: Expr) -> Box:
     kind, args = type(e), e.args
     if kind is m.Dot:
@@ -102,7 +125,7 @@ def matrix_box(pen: Pen, e: Expr) -> Box:
         table = Table(cells) if len(args[0]) > 1 else Fence(joined(line[0] for line in cells))
         return Scripts(table, pen.entry) if pen.entry else table
     if kind in (m.Gradient, m.Hessian):
-        return row(Scripts(_NABLA, pen(args[1]), literal("2") if kind is m.Hessian else None), pen(args[0]))
+        return row(Scripts(_NABLA, pen(args[1]), literal("2") if kind is m.Hessian else None), THIN, pen(args[0]))
     if kind is m.Quad:
         middle = [] if type(args[1]) is m.Eye else [_factor(pen, args[1])]
         return joined([_raised(pen, args[0], _TRANSPOSED), *middle, _factor(pen, args[0])], BESIDE)
@@ -117,8 +140,7 @@ def matrix_box(pen: Pen, e: Expr) -> Box:
     if kind is m.Least:
         return row(Scripts(word("min"), _index(pen)), Fence(_entries(pen, args[0])))
     each = _entries(pen, args[0])
-    start = row(_index(pen), literal("="), literal("1"))
-    over = Scripts(BIG["sum" if kind is m.Total else "product"], start, pen.small(m.rows(args[0])))
+    over = _over_entries(pen, "sum" if kind is m.Total else "product", args[0])
     if kind is m.Total:
         return row(over, SPACE, Fence(each) if args[0].is_Add else each)
     if kind is m.Arrangements:

@@ -5,21 +5,30 @@ from __future__ import annotations
 import itertools
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from symbayes.algebra.nodes import Expr, Kind, Name
+from symbayes.algebra.nodes import Expr, Name, Table
 from symbayes.render.boxes import Accent, Box, Glyph, Scripts, text_width
 from symbayes.render.characters import in_name
-from symbayes.render.glyphs import PRIME, literal, row
+from symbayes.render.glyphs import PRIME, literal, row, word
 from symbayes.render.style import Style
+from symbayes.steps.display import Letter
 from symbayes.syntax.letters import GREEK, key_of, spelled
 
 _WIDE = {"m": 0.88, "w": 0.74, "M": 1.08, "W": 1.08, "i": 0.35, "j": 0.47, "l": 0.32, "t": 0.37, "n": 0.6, "s": 0.47}
 _HEADS = {
     "prior": "pi p q", "posterior": "pi p q", "likelihood": "f p g", "marginal": "m f p g", "predictive": "f p g",
-    "g": "g h q", "I": "I J", "ell": "ell L",
+    "g": "g h q", "I": "I J", "ell": "ell L", "P": "P Pr",
 }  # fmt: skip
+# What stands in for a generated name, or for a letter of a general formula, that the page uses otherwise.
+_STAND_INS = {
+    "S": "Q R", "T": "U V", "L": "M G", "Z": "C D", "C": "D Z", "K": "G H", "V": "W U", "m": "c eta", "v": "w nu",
+    "w": "omega lambda", "t": "u z x xi", "z": "u x xi", "c": "d gamma", "l": "c r", "h": "d s", "nu": "k r",
+    "A": "B M G",
+}  # fmt: skip
+_PAIRS = ("a b", "alpha beta", "r s", "g h")
 _PARTS = re.compile(r"[^_^]+(_[^_^]+)*(\^[^_^]+)?")  # a stem, its subscripts and its power
 
 
@@ -78,28 +87,44 @@ def from_name(name: str, generated: bool = False) -> Box:
 
 
 class Notation:
-    """One for each page, so that a name keeps its look from one derivation to the next."""
+    """One for each page, so that a name keeps its look from one derivation to the next.
 
-    def __init__(self, style: Style, symbols: Iterable[Expr] = ()) -> None:
-        self.style = style
-        self.latex = {key_of(key): value for key, value in style.symbols.items()}
-        self.renamed = {key_of(key): value for key, value in style.names.items()}
+    `offered` collects what an author's options could refer to.
+    """
+
+    def __init__(self, style: Style) -> None:
+        self.style, self.offered = style, defaultdict[str, set[str]](set)
         self.looks: dict[Any, Box] = {}
         self.taken: set[Box] = set()
-        self.reserve(symbols)
+        self.letters: dict[str, Box] = {}  # of general formulas
+        self.latex: dict[str, str] = {}
+        self.renamed: dict[str, str] = {}
+        self.restyle(style)
+
+    def restyle(self, style: Style) -> bool:
+        """Take on further choices, unless they would change the look of what the page has."""
+        new = [{key_of(key): value for key, value in chosen.items()} for chosen in (style.symbols, style.names)]
+        changed = {key for old, own in zip((self.latex, self.renamed), new) for key in own if old.get(key) != own[key]}
+        if changed & self.offered["symbols"] or (style.letters, style.sums) != (self.style.letters, self.style.sums):
+            return False
+        self.style, self.latex, self.renamed = style, self.latex | new[0], self.renamed | new[1]
+        return True
 
     def reserve(self, symbols: Iterable[Expr]) -> None:
         """The user's symbols have the first claim on their looks."""
         for s in symbols:
+            self.offered["symbols"].update([key_of(s), key_of(s).removesuffix("^2")])
             if s.name not in self.looks:
                 primed = (from_name(s.name + "'" * k) for k in itertools.count(1))
-                boxes = itertools.chain([self._chosen(s.name) or from_name(s.name), letter(s.name)], primed)
+                boxes = itertools.chain([self.chosen(s.name) or from_name(s.name), letter(s.name)], primed)
                 self.looks[s.name] = next(box for box in boxes if box not in self.taken)
                 self.taken.add(self.looks[s.name])
 
-    def _chosen(self, name: str) -> Box | None:
+    def chosen(self, name: str) -> Box | None:
+        """The look that the author gave it."""
         key = key_of(name)
         stem = key.removesuffix("^2")
+        self.offered["symbols"].update([key, stem])
         if key in self.latex or stem in self.latex:
             latex = self.latex.get(key) or self.latex[stem]
             text = re.sub(r"\\([A-Za-z]+)|[{}]", lambda m: GREEK.get(m[1] or "", ""), latex)
@@ -111,20 +136,45 @@ class Notation:
         return None
 
     def symbol(self, s: Expr) -> Box:
-        return self.looks.get(s.name) or from_name(s.name)
+        return self._letter(s.name) if isinstance(s, Letter) else self.looks.get(s.name) or from_name(s.name)
+
+    def _letter(self, name: str) -> Box:
+        """The letters a and b give way together."""
+        if name not in self.letters or self.letters[name] in self.taken:
+            own = ["a", "b"] if name in ("a", "b") else [name]
+            choices = [pair.split() for pair in _PAIRS] if len(own) > 1 else [[c] for c in _stand_ins(name)]
+            primed = ([c + "'" * k for c in own] for k in itertools.count(1))
+            used = self.taken | {box for key, box in self.letters.items() if key not in own}
+            looks = (list(map(from_name, choice)) for choice in itertools.chain(choices, primed))
+            self.letters |= zip(own, next(boxes for boxes in looks if used.isdisjoint(boxes)))
+        return self.letters[name]
 
     def name(self, name: Name) -> Box:
-        if name not in self.looks:
+        """Of a table, this is its letter, which all of its members share."""
+        key = (name.label, Table) if isinstance(name, Table) else name
+        if isinstance(name, Table) and key not in self.looks:
+            self.looks[key] = self.chosen(name.label) or from_name(name.label)
+        elif key not in self.looks:
             stem, hat, power = name.label.partition("^")
-            numbered = name.kind is not Kind.PARAMETER and "_" not in stem
-            labels = (stem + (f"_{k + 1}" if numbered and k else "'" * k) + hat + power for k in itertools.count())
-            boxes = (self._chosen(label) or from_name(label, generated=True) for label in labels)
-            self.looks[name] = next(box for box in boxes if box not in self.taken)
-            self.taken.add(self.looks[name])
-        return self.looks[name]
+            primed = (stem + "'" * k + hat + power for k in itertools.count(1))
+            boxes = (
+                self.chosen(c) or from_name(c, generated=True) for c in itertools.chain(_stand_ins(name.label), primed)
+            )
+            self.looks[key] = next(box for box in boxes if box not in self.taken)
+        self.taken.add(self.looks[key])
+        self.offered["symbols"].update([key_of(name.label), key_of(name.label).removesuffix("^2")])
+        return self.looks[key]
 
     def head(self, role: str) -> Box:
         if role in self.style.letters:
             return from_name(self.style.letters[role])
-        choices = [from_name(name) for name in _HEADS.get(role, role).split()]
-        return self._chosen(role) or next((box for box in choices if box not in self.taken), choices[0])
+        choices = [word(name) if name == "Pr" else from_name(name) for name in _HEADS.get(role, role).split()]
+        return self.chosen(role) or next((box for box in choices if box not in self.taken), choices[0])
+
+    def function(self, box: Box) -> Box:
+        """The letter of a function such as B stands upright where the page has a symbol B."""
+        return word(box.text) if box in self.taken and isinstance(box, Glyph) and box.text.isascii() else box
+
+
+def _stand_ins(name: str) -> list[str]:
+    return [name, *_STAND_INS.get(name, "").split()]

@@ -17,6 +17,7 @@ class Title:
 @dataclass(frozen=True)
 class Paragraph:
     words: Inline
+    continues: bool = False  # the sentence that the display before it is part of
 
 
 @dataclass(frozen=True)

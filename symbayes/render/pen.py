@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import contextlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -23,15 +24,23 @@ class Pen:
         self.unknowns, self.data, self.counts = map(frozenset, (unknowns, data, counts))
         self.figures: dict[Expr, Expr] = {}
         self.moments: Mapping[Expr, Any] = {}  # a term, for the general member of each name that stands for one
+        self.conventions: Collection[
+            tuple[str, str]
+        ] = ()  # each family of the model, with each parameter that it names
         self.entry: Box | None = None  # the index with which each vector is shown, if any
         self.flat = False  # in an exponent or a sentence, fractions are written with a slash
 
-    def small(self, e: Expr) -> Box:
-        was, self.flat = self.flat, True
+    @contextlib.contextmanager
+    def slashed(self, flat: bool = True) -> Iterator[None]:
+        was, self.flat = self.flat, self.flat or flat
         try:
-            return self(e)
+            yield
         finally:
             self.flat = was
+
+    def small(self, e: Expr) -> Box:
+        with self.slashed():
+            return self(e)
 
     def __call__(self, e: Expr) -> Box:
         raise NotImplementedError

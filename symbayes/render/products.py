@@ -12,7 +12,7 @@ from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO
 from symbayes.algebra.matrices import Monomial, Quad, Total, is_entry, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name, Squared
 from symbayes.algebra.trees import base_exponent, coefficient, factors, free, looks_negative, node, order, size, walk
-from symbayes.render.boxes import Box, Fence, Fraction, Glyph, Root, Row, Scripts, height
+from symbayes.render.boxes import Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, height
 from symbayes.render.glyphs import BESIDE, DOT, NEGATIVE, THIN, literal, row
 from symbayes.render.pen import Pen, decimal, is_sum
 from symbayes.steps.display import At, Limit, Slope, Term
@@ -33,7 +33,11 @@ def product(pen: Pen, e: Expr) -> Box:
         return row(sign, _side(pen, abs(c.p), [*above, *after], bool(sign)))
     if above and type(above[0][0]) is sp.binomial and not pen.flat:
         return row(sign, _side(pen, 1, above[:1]), THIN, product(pen, div(neg(e) if sign else e, power(*above[0]))))
-    if pen.flat or (not above and abs(c.p) == 1 and _fit_above(pen, after)):
+    if (
+        pen.flat
+        or all(k is HALF for _, k in (*above, *after, *below))
+        or (not above and abs(c.p) == 1 and _fit_above(pen, after))
+    ):
         above, after = [*above, *after], []
     else:
         tall = [p for p in above if height(_side(pen, 1, [p])) > 1 or (type(p[0]) is sp.log and not below)]
@@ -50,7 +54,13 @@ def _fit_above(pen: Pen, powers: list[Power]) -> bool:
 def _quotient(pen: Pen, c: Expr, above: list[Power], below: list[Power]) -> Box:
     if c == 1 and above and not pen.flat and all(k is HALF for _, k in (*above, *below)):
         return Root(Fraction(*[_side(pen, 1, [(b, ONE) for b, _ in side]) for side in (above, below)]))
-    return pen.fraction(_side(pen, c.p, above), _side(pen, c.q, below))
+    with pen.slashed(any(base.is_Add and any(map(_divides, base.args)) for base, _ in (*above, *below))):
+        sides = _side(pen, c.p, above), _side(pen, c.q, below)
+    return pen.fraction(*sides)
+
+
+def _divides(e: Expr) -> bool:
+    return coefficient(e)[0].q > 1 or any(looks_negative(base_exponent(f)[1]) for f in factors(e))
 
 
 def _is_square(pen: Pen, e: Expr) -> bool:
@@ -73,7 +83,17 @@ def in_order(pen: Pen, parts: tuple[Expr, ...]) -> Box:
         box = Fence(box) if is_sum(box) or reaches or (found and _first(box) is NEGATIVE) else box
         quiet = isinstance(part, (Term, Indicator, Slope, At, *BINDERS)) or (k and isinstance(parts[k - 1], Term))
         bracketed = len(factors(part)) == 1 and (part.is_Function or part.is_Add)
-        quiet = quiet or (bracketed and not isinstance(_first(box), Fraction))
+        short = (
+            k
+            and size(part) < 3
+            and (size(parts[k - 1]) < 3 or parts[k - 1].is_Add)
+            and not (pen.figures or part.is_Number)
+        )
+        quiet = (
+            quiet
+            or (bracketed or short and isinstance(_first(box), (Glyph, Accent)))
+            and not isinstance(_first(box), Fraction)
+        )
         found += [THIN if quiet and not _starts_with_digit(box) else DOT, box] if found else [box]
     return row(NEGATIVE if sign else None, *found)
 
@@ -130,7 +150,7 @@ def _place(pen: Pen, p: Power) -> tuple[Any, ...]:
     kind = (
         9 if isinstance(base, (*BINDERS, Indicator, Monomial)) or shape(base) else 8 if type(base) is sp.exp else 7 if type(base) in _OPEN_ENDED
         else 0 if type(base) is sp.binomial else 6 if base.is_Function and pen.rank(base) == 4
-        else 5 if _is_loose(pen, p) else 4 if base.is_Function else 3 if not k.is_Number else 2 if base.is_Add else 1
+        else 5 if _is_loose(pen, p) else 4 if base.is_Function else 3 if not k.is_Number else 2 if base.is_Add and (k is not ONE or pen.rank(base) > 1) else 1
     )  # fmt: skip
     return kind, pen.rank(base), base.is_Add, base not in pen.counts, size(base), first_name(base), order(base)
 
@@ -158,9 +178,8 @@ def _side(pen: Pen, number: int, powers: list[Power], fenced: bool = False) -> B
     early = sum(_place(pen, p)[0] < 4 for p in rest)
     for position, (base, k) in enumerate([*rest[:early], *([(None, HALF)] if rooted else []), *rest[early:]], 1):
         if base is None:
-            was, pen.flat = (pen.flat, pen.flat or any(map(has_bar, rooted)) and not any(b.is_Add for b in rooted))
-            boxes.append(Root(_side(pen, 1, [(b, ONE) for b in rooted])))
-            pen.flat = was
+            with pen.slashed(any(map(has_bar, rooted)) and not any(b.is_Add for b in rooted)):
+                boxes.append(Root(_side(pen, 1, [(b, ONE) for b in rooted])))
             continue
         box = raised(pen, base, k)
         reaches = k is ONE and _reaches(base) and position < len(rest) + bool(rooted)
@@ -186,6 +205,8 @@ def raised(pen: Pen, base: Expr, k: Expr) -> Box:
         and not (base.is_Rational and (base.q > 1 or base.p < 0))
         and not isinstance(box, Row)
     )
+    if type(base) in (sp.sin, sp.cos, sp.tan) and isinstance(box, Row) and not looks_negative(k):
+        return row(Scripts(box.items[0], None, pen.small(k)), *box.items[1:])
     if isinstance(box, Scripts) and box.above is None and simple:
         return Scripts(box.base, box.below, pen.small(k))
     closed = isinstance(box, Fence) or (

@@ -7,12 +7,12 @@ import unicodedata
 from collections.abc import Iterable
 
 from symbayes.render.boxes import Accent, Box, Branches, Fence, Fraction, Glyph, Root, Row, Scripts, Table
-from symbayes.render.compose import sentence
 from symbayes.render.glyphs import BESIDE
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.page import Block, Display, Framed, Inline, Paragraph, Title
 from symbayes.render.pen import is_sum
+from symbayes.render.sentences import sentence
 from symbayes.render.style import Style
 from symbayes.steps.step import Text
 
@@ -86,7 +86,7 @@ def words(message: Text) -> str:
     return prose(sentence(Layout(Notation(Style())), message))
 
 
-def _display(display: Display, mark: str) -> list[str]:
+def _display(display: Display) -> list[str]:
     lefts = [text(line.left) if line.left else "" for line in display.lines]
     rights = [(line.sign.text if line.sign else "") + text(line.right) for line in display.lines]
     indent = max(map(length, lefts))
@@ -109,7 +109,7 @@ def page(blocks: Iterable[Block]) -> str:
         match block:
             case Title(title):
                 lines += ["", title]
-            case Paragraph(parts):
+            case Paragraph(words=parts):
                 joined = "".join(p if isinstance(p, str) else text(p).replace(" ", "\u00a0") for p in parts)
                 wrapped = textwrap.wrap(
                     joined,
@@ -123,5 +123,5 @@ def page(blocks: Iterable[Block]) -> str:
             case Framed(title, steps):
                 lines += [f"  ┌ {title}", *[f"  │ {'  ' * depth}{prose(parts)}" for depth, parts in steps], "  └"]
             case Display():
-                lines += _display(block, "")
+                lines += _display(block)
     return "\n".join(lines).strip("\n")

@@ -55,6 +55,21 @@ class Filled(Labelled):
     label: tuple[tuple[Expr, Expr], ...]
 
 
+class Seen(Labelled):
+    """A formula that is shown as its label, and means its value: a side of an equation, at the equation's root."""
+
+    label: Expr
+
+
+class Letter(sp.Symbol):
+    """A letter of a general formula, such as a quoted integral. A page shows it as one that the model does not use."""
+
+
+def general(e: Expr) -> Expr:
+    """The same formula in `Letter`s."""
+    return Letter(e.name) if e.is_Symbol else node(type(e), *map(general, e.args)) if e.args else e
+
+
 class Shown(Opaque):
     """A formula that keeps the order of its parts."""
 

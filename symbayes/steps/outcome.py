@@ -34,6 +34,7 @@ class Solved:
     mass: Expr = ONE  # the integral of that kernel
     law: Distribution | None = None
     of: Expr | None = None  # the function of the variable that has the law, if not the variable itself
+    unnamed: Expr | None = None  # the kernel with its parameters written out, from which they are read off
     parts: tuple[Solved, ...] = ()  # the terms of a sum of integrals
 
     def statements(self) -> list[Recalled]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -66,6 +67,12 @@ class Span(NamedTuple):
 
 class Heading(NamedTuple):
     title: str
+
+
+def in_a_sentence(title: str) -> str:
+    """Without its capital, unless it begins with a name or with an initial."""
+    named = re.match(r"Bayes|Cramér|Fisher|Jeffreys|Kullback|Laplace|Gibbs|[A-Z]+\b(?<!^A)", title)
+    return title if named else title[:1].lower() + title[1:]
 
 
 class Aside(NamedTuple):
@@ -137,6 +144,14 @@ class Definition(Step):
     """What the model gives, written out; there is nothing in it to check."""
 
     proportional: bool = False
+
+
+@dataclass(frozen=True)
+class Stated(Definition):
+    """A line of the model: the law of the variable whose density is on the left."""
+
+    law: Law = field(kw_only=True)
+    sign = "∼"
 
 
 @dataclass(frozen=True)
