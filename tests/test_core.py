@@ -65,8 +65,8 @@ def test_every_step_names_its_rule():
 
 def test_a_rule_holds_its_identity_and_conditions():
     rule = next(step.rule for step in sb.Model.parse(BETA).marginal().steps if step.rule.identity)
-    assert (rule.name, rule.identity.right) == ("Beta integral", sp.beta(a, b))
-    assert {condition.expr for condition in rule.conditions} == {a, b}
+    assert (rule.name, str(rule.identity.right)) == ("Beta integral", "beta(a, b)")
+    assert {str(condition.expr) for condition in rule.conditions} == {"a", "b"}
 
 
 def test_a_quoted_average_holds_finer_steps_that_are_true():

@@ -124,7 +124,7 @@ def test_blocks_of_an_earlier_version_are_refreshed(run, tmp_path, name):
 
 
 def test_numbers_and_labels_run_on_through_a_file(run, tmp_path):
-    (path := tmp_path / "a.qmd").write_text(
+    (path := tmp_path / "a.md").write_text(
         2 * IN_MARKDOWN.replace("mean", "mean --numbered --label c --detail result")
     )
     run("fill", path)
@@ -141,7 +141,7 @@ def test_a_file_saved_meanwhile_is_not_overwritten(tmp_path):
     filler = Filler(path)
     path.write_text("Newer.")
     with pytest.raises(sb.ModelError, match="changed"):
-        filler.write(filler.filled())
+        filler.file.write(filler.filled())
     assert path.read_text() == "Newer."
 
 

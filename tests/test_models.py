@@ -58,6 +58,7 @@ FAMILIES = {
     "Laplace(1, 2)": stats.laplace(1, 2), "Logistic(1, 2)": stats.logistic(1, 2),
     "Pareto(shape=3, minimum=1/2)": stats.pareto(3, scale=0.5),
     "Weibull(shape=2, scale=3)": stats.weibull_min(2, scale=3), "Rayleigh(2)": stats.rayleigh(scale=2),
+    "GeneralisedInverseGaussian(2, 1, 4)": stats.geninvgauss(2, 2, scale=2),
     "InverseGaussian(2, 3)": stats.invgauss(2 / 3, scale=3), "VonMises(0, 2)": stats.vonmises(2),
     "Bernoulli(0.3)": stats.bernoulli(0.3), "Binomial(4, 0.3)": stats.binom(4, 0.3), "Poisson(2)": stats.poisson(2),
     "Geometric(0.3, start=1)": stats.geom(0.3), "NegativeBinomial(3, 0.3)": stats.nbinom(3, 0.3),

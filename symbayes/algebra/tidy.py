@@ -12,7 +12,7 @@ from symbayes.algebra.nodes import Expr, Indicator
 from symbayes.algebra.polynomial import expand, factor, together
 from symbayes.algebra.relations import NEGATIVE, NONZERO, NULL, POSITIVE, Relation, opposite
 from symbayes.algebra.substitute import rebuild, swap
-from symbayes.algebra.trees import base_exponent, coefficient, factors, free, node, size, terms, walk
+from symbayes.algebra.trees import base_exponent, coefficient, factors, free, looks_negative, node, size, terms, walk
 
 
 def positive_parts(e: Expr, facts: Facts) -> list[tuple[Expr, Expr]]:
@@ -154,7 +154,28 @@ def tidy(e: Expr, facts: Facts) -> Expr:
             rest = mul(*[f for f in factors(e) if f is not sums[0]])
             termwise = tidy(add(*[mul(rest, term) for term in sums[0].args]), facts)
             return min((termwise, e), key=size)
-    return shortest(e, facts)
+    return _distributed(shortest(e, facts))
+
+
+def _distributed(e: Expr) -> Expr:
+    """With outer factors taken into a sum, where they then cancel: (eᵗ - 1)ⁿe⁻ⁿᵗ is (1 - e⁻ᵗ)ⁿ."""
+    sums = [(base, k) for base, k in map(base_exponent, factors(e)) if base.is_Add and size(e) < 60]
+    found = [e]
+    for base, k in sums:
+        rest = div(e, power(base, k))
+        for inner in (f for term in base.args for f in factors(term) if type(f) is sp.exp and rest.has(sp.exp)):
+            within = add(*[_with_short_exponent(div(term, inner)) for term in base.args])
+            found.append(mul(_with_short_exponent(mul(rest, power(inner, k))), power(within, k)))
+        if k is ONE and any(f.is_Pow and f.args[0].is_Function and base.has(f.args[0]) for f in factors(rest)):
+            found.append(add(*[mul(rest, term) for term in base.args]))
+    return min(
+        found,
+        key=lambda form: (size(form), sum(type(f) is sp.exp and not looks_negative(f.args[0]) for f in walk(form))),
+    )
+
+
+def _with_short_exponent(e: Expr) -> Expr:
+    return mul(*[exp(gathered(expand(f.args[0]))) if type(f) is sp.exp else f for f in factors(e)])
 
 
 def flattened(e: Expr) -> Expr:
@@ -170,7 +191,7 @@ def gathered(e: Expr) -> Expr:
     if (
         e.is_Add
         and size(e) < 12
-        and frozenset.intersection(*[frozenset(f for f in factors(t) if f.is_Symbol) for t in e.args])
+        and frozenset.intersection(*[frozenset(f for f in factors(t) if base_exponent(f)[0].is_Symbol) for t in e.args])
     ):
         return mul(*factors(together(e)))
     return e

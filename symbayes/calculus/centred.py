@@ -14,6 +14,7 @@ from symbayes.algebra.polynomial import degrees, expand, linear
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import shortest, spread
+from symbayes.algebra.trees import factors, looks_negative
 from symbayes.calculus.kernels import by_kernel, integral_rule
 from symbayes.calculus.log_linear import complete_square
 from symbayes.calculus.problem import Problem
@@ -41,10 +42,16 @@ def _whole_line(p: Problem) -> bool:
     return p.lo in INFINITE and p.hi in INFINITE
 
 
+def _mirrored(z: Expr) -> Expr:
+    """Minus (c - m)/s is (m - c)/s."""
+    gap = next((f for f in factors(z) if f.is_Add and any(map(looks_negative, f.args))), None)
+    return mul(div(z, gap), neg(gap)) if gap and not looks_negative(z) else neg(z)
+
+
 def mass_between(cdf: type, lo: Expr, hi: Expr, *shape: Expr) -> Expr:
     """For a symmetric distribution; an upper tail is written as a lower one, which does not cancel."""
     if hi in INFINITE:
-        return ONE if lo in INFINITE else call(cdf, neg(lo), *shape)
+        return ONE if lo in INFINITE else call(cdf, _mirrored(lo), *shape)
     return sub(call(cdf, hi, *shape), ZERO if lo in INFINITE else call(cdf, lo, *shape))
 
 
@@ -103,8 +110,8 @@ def normal(p: Problem) -> Outcome:
         add(*[mul(c, power(mul(sd, z), sp.Integer(k))) for k, c in about.items()]), formula("exp(-z^2/2)", z=z)
     )
     standardised = Rule("standardise", say("substitute {}", Pair(z, "=", div(sub(t, mean), sd))))
-    middle = Link(times(mul(scale, sd), total(inside, z, lo, hi, False)), standardised)
-    return replace(solved, links=(solved.links[0], middle, solved.links[1]))
+    middle = Link(times(mul(scale, sd), total(inside, z, lo, hi, False)), standardised, True)
+    return replace(solved, links=(solved.links[0], middle, solved.links[1]._replace(cancels=True)))
 
 
 def student(p: Problem) -> Outcome:

@@ -15,9 +15,9 @@ from symbayes.algebra.conversion import indicator
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.invert import bound_on, whole_limit
 from symbayes.algebra.nodes import Expr, Indicator, Kind
-from symbayes.algebra.relations import NONZERO, NULL, POSITIVE, Relation, less
+from symbayes.algebra.relations import NONZERO, NULL, POSITIVE, Relation, between, less
 from symbayes.algebra.substitute import unfold
-from symbayes.algebra.tidy import shortest, tidy
+from symbayes.algebra.tidy import shortest, spread, tidy
 from symbayes.algebra.trees import base_exponent, free, walk
 from symbayes.calculus.cases import at_point, off_points
 from symbayes.calculus.integrate import integrate
@@ -118,6 +118,8 @@ def stage_for(
     )
     if unsolved:  # the indicators have to stay, though the facts may say that they are 1
         facts = facts.without(lambda r: t in free(r.expr))
+    elif inside.has(Indicator) and not discrete:
+        inside = spread(inside, facts.given(between(lo, t, hi)))
     problem = Problem(inside, t, lo, hi, facts, discrete, name, under=under)
     if unsolved and not (discrete and is_short(lo, hi)):
         return Stage(problem, outside, None, rest)

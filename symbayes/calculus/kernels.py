@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -91,10 +92,15 @@ class Kernel:
                 return None
         return found
 
+    @property
+    def is_quoted(self) -> bool:
+        """An integral whose value needs no special function is not stated."""
+        return bool(re.search(r"gamma|beta|bessel|hyp", self.value))
+
     @cached_property
     def rule(self) -> Rule:
         rule = integral_rule(self.name, self.integrand, self.value, self.limits, self.needs)
-        return rule if self.letters else Rule(self.name)
+        return rule if self.is_quoted else Rule(self.name)
 
     def apply(self, p: Problem, found: Natural, scale: Expr) -> Outcome:
         if not self.accepts >= found.keys() >= set(self.must) or (limits := self._limits(p)) is None:
@@ -116,7 +122,7 @@ class Kernel:
         kernel, value = (formula(text, t=p.t, **letters, **limits) for text in (self.integrand, self.value))
         value = min((value, spread(value, p.facts.given(needs))), key=size) if "besselk" in self.value else value
         given = [Pair(Letter(letter), "=", v) for letter, v in letters.items()]
-        spelled_out = given and sum(map(size, letters.values())) < 7
+        spelled_out = self.is_quoted and sum(map(size, letters.values())) < 7
         rule = self.rule.saying(self.name + ", {}", given) if spelled_out else self.rule
         law = self.law(**letters, **limits) if self.law else None
         solved = by_kernel(p, scale, Link(kernel, collecting(p.t)), Link(value, rule), needs, law)

@@ -166,7 +166,7 @@ def by_ratio(p: Problem) -> Outcome:
     law = laws[0] if ratio.polynomial is ONE else None
     rule = Rule(name, say(name + ", from {}", p.lo) if p.lo is not ZERO else None)
     solved = in_one_step(mul(constant, first), add(*parts), rule, needs)
-    if all(laws) and (len(parts) > 1 or p.lo is not ZERO):
+    if all(laws) and (1 < len(parts) < 4 or len(parts) == 1 and p.lo is not ZERO):
         totals = [tidy(mul(constant, first, part), facts.given(needs)) for part in parts]
         solved = replace(solved, links=_shifted(p, totals, laws, Rule(name), facts.given(needs)))
     if law and law.family is families.Geometric and p.lo is ONE:

@@ -264,9 +264,10 @@ class Derivation:
         """The page, for a composer that may already have said some of it."""
         layout, setting = composer.layout, self.setting
         layout.unknowns, layout.data, layout.counts = setting.unknowns, frozenset(setting.data), setting.facts.integers
+        layout.asked = frozenset({*setting.asked, *setting.extra}).difference(setting.joint.constants, setting.data)
         laws = [d for v in setting.joint.variables for d in v.distribution.with_parts()]
         layout.moments, layout.conventions = setting.moments, {(d.name, key) for d in laws for key, _ in d.parameters}
-        composer.survey(self.items, self._space.letters)
+        composer.survey(self.items, self._space.letters, setting.extra)
         if not solution:
             composer.style = replace(
                 composer.style, parts=(), detail="slide" if composer.style.detail == "slide" else "full"

@@ -51,7 +51,7 @@ InverseGamma = Family(
 ChiSquared = Family(
     "ChiSquared", "df", "x^(df/2 - 1)*exp(-x/2)/(2^(df/2)*gamma(df/2))", HALF_LINE, "df > 0",
     among=lambda d: {"df": 2 * d["shape"]} if d.family is Gamma and 2 * d["rate"] == 1 else None,
-    aliases="Chi2", in_sympy="ChiSquared df",
+    called="chi-squared", aliases="Chi2", notation="chi^2_df", in_sympy="ChiSquared df",
 )
 StudentT = Family(
     "StudentT", "df, loc=0, *, scale=1",

@@ -19,7 +19,7 @@ from symbayes.algebra.differentiate import NotDifferentiable
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import as_gammas, cancel_gammas
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import Expr, Kind
+from symbayes.algebra.nodes import BINDERS, Expr, Kind
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import tidy
@@ -30,7 +30,7 @@ from symbayes.numeric.integrands import nesting
 from symbayes.probability.measure import Factor
 from symbayes.probability.setting import Setting
 from symbayes.render.terminal import words
-from symbayes.steps.display import Times, general, in_front, times
+from symbayes.steps.display import Shown, Times, general, in_front, times
 from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import SIMPLIFY, inserting
 from symbayes.steps.step import (
@@ -46,6 +46,7 @@ from symbayes.steps.step import (
     Span,
     Step,
     Text,
+    runs_on,
     say,
 )
 from symbayes.syntax.expressions import formula
@@ -129,7 +130,9 @@ class Draft:
 
     def keep(self, derived: Derived[T]) -> T:
         for item in derived.items:
-            if not (isinstance(item, Recalled) and item in self.items):
+            if isinstance(item, Recalled):
+                self.recall(item)
+            else:
                 self.items.append(item)
         self.setting = derived.setting
         return derived.value
@@ -214,7 +217,9 @@ class Draft:
         return derived.value
 
     def recall(self, *facts: Recalled) -> None:
-        self.items += [fact for fact in facts if fact not in self.items]
+        """They go before a sentence that is leading into a display."""
+        place = len(self.items) - bool(self.items and runs_on(self.items[-1]))
+        self.items[place:place] = [fact for fact in facts if fact not in self.items]
 
     def chain(self, head: Expr, continues: bool = False) -> Chain:
         return Chain(self, head, head, continues)
@@ -276,7 +281,11 @@ class Chain:
     def follow(self, solved: Solved, outside: Expr = ONE) -> Chain:
         """The lines of an integral that is multiplied by `outside`."""
         for link in solved.links:
-            self.equals(in_front(outside, link.formula), link.rule)
+            line = in_front(outside, link.formula)
+            if link.cancels and type(line) is Times:
+                done = [part for part in line.args if not isinstance(part, (Shown, *BINDERS))]
+                line = times(tidy(mul(*done), self.draft.facts), *[part for part in line.args if part not in done])
+            self.equals(line, link.rule)
         return self
 
     def tidy(self, value: Expr, facts: Facts | None = None) -> Expr:

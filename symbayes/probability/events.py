@@ -166,6 +166,9 @@ def chance_below(draft: Draft, found: Measure, c: Expr, shown: Expr | None = Non
     draft.know(span._replace(variable=c).constraints, [c] * span.discrete, new=[c])
     event = less(span.variable, c, False)
     head = found.averaged("P", [Pair(span.variable if shown is None else shown, "≤", c)], holds([event]))
+    if (known := found.factors[0].below) and known[0] == found.formula:
+        draft.chain(head).equals(value := subs(known[1], {span.variable: c}), Rule("as above"))
+        return Factor(head, value)
     if len(stretches := _stretches(found.factors[0], draft.facts)) == 1:
         return draft.run(_over_event, found, [event], head)
     parts = []

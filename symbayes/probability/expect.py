@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,9 +12,10 @@ from symbayes.algebra.build import add, div, mul, neg, power, separate, sqrt
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.conversion import condition_of
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.nodes import Expr, Indicator
+from symbayes.algebra.nodes import Expr, Indicator, Kind
 from symbayes.algebra.polynomial import degrees, linear
 from symbayes.algebra.relations import Relation
+from symbayes.algebra.substitute import swap
 from symbayes.algebra.trees import base_exponent, depends, factors, free, free_in
 from symbayes.calculus.cases import with_indicators
 from symbayes.calculus.eliminate import region, stage_for
@@ -24,7 +25,7 @@ from symbayes.probability.draft import Chain, Draft, Stuck, operation, refuse
 from symbayes.probability.marginalise import integrate_out, require_finite
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
-from symbayes.steps.display import Term, plus, term, times
+from symbayes.steps.display import Seen, Term, plus, term, times
 from symbayes.steps.rules import DEFINITION, KNOWN, LINEARITY
 from symbayes.steps.step import Pair, Rule, say
 
@@ -123,6 +124,11 @@ def linear_terms(e: Expr, variables: Sequence[Expr]) -> list[tuple[Expr, Expr]]:
     return [separate(piece, variables) for piece in pieces(e, *variables)]
 
 
-def by_linearity(chain: Chain, parts: Iterable[tuple[Expr, Expr]], means: Mapping[Expr, Expr]) -> Expr:
-    values = [mul(c, means[statistic]) for c, statistic in parts]
-    return chain.equals(plus(*values), LINEARITY).tidy(add(*values))
+def by_linearity(chain: Chain, parts: Sequence[tuple[Expr, Expr]], means: Mapping[Expr, Expr], e: Expr = ZERO) -> Expr:
+    """The average of `e`, which has these parts. The mean of a lone statistic is shown where that stood."""
+    values, shown = [mul(c, means[statistic]) for c, statistic in parts], None
+    if len(statistics := {s for _, s in parts} - {ONE}) == 1:
+        s, place = statistics.pop(), sp.Dummy()
+        if linear(marked := swap(e, {s: place}), place) and marked != e:
+            shown = swap(marked, {place: Seen(means[s], means[s], Kind.TERM)})
+    return chain.equals(plus(*values) if shown is None else shown, LINEARITY).tidy(add(*values))

@@ -10,7 +10,7 @@ import sympy as sp
 
 from symbayes.algebra.build import add, call, div, mul, neg, power, sub
 from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
-from symbayes.algebra.nodes import BetaI, Expr
+from symbayes.algebra.nodes import BetaI, Expr, Indicator
 from symbayes.algebra.relations import less
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import shortest, tidy
@@ -83,7 +83,10 @@ def _one(draft: Draft, d: Draws, member: Factor, below: Expr, c: Expr, largest: 
         formula = mul(n, power(each, sub(n, ONE)), with_indicators(member.formula))
     head, formula = member.name.denoting(meaning), tidy(formula, draft.facts.given(member.constraints))
     draft.chain(head).equals(formula, Rule("take the difference") if member.span.discrete else DIFFERENTIATE)
-    return replace(member, name=head, formula=formula, law=None)
+    below = power(each, n) if largest else sub(ONE, power(each, n))
+    return replace(
+        member, name=head, formula=formula, law=None, below=None if below.has(Indicator) else (formula, below)
+    )
 
 
 def _inner(draft: Draft, d: Draws, member: Factor, below: Expr, k: Expr) -> Factor:

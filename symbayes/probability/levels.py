@@ -52,7 +52,7 @@ class Branch(NamedTuple):
         own = [r for r in (*whole.constraints, *span.constraints) if t in free(r.expr)]
         moved = [reduce_relation(r.map(values), facts) for r in (*own, *self.constraints)]
         moved = [r for r in dict.fromkeys(moved) if free(r.expr) or not facts.decide(r)]
-        shown = [_relabelled(f.name, values) for f in whole.factors]
+        shown = [relabelled(f.name, values) for f in whole.factors]
         name = times(*shown, self.jacobian)
         factor = Factor(
             name,
@@ -62,7 +62,7 @@ class Branch(NamedTuple):
         return Measure((factor,), tuple(s for s in whole.spans if s is not span), whole.given, limits=tuple(moved))
 
 
-def _relabelled(name: Expr, values: dict[Expr, Expr]) -> Expr:
+def relabelled(name: Expr, values: dict[Expr, Expr]) -> Expr:
     """f(x) at x = u - y is written f with the subscript x, of u - y."""
     if not isinstance(name, Term):
         return subs(name, values)

@@ -88,7 +88,7 @@ def integrate_out(draft: Draft, head: Expr, first: Expr, stage: Stage, rule: Rul
     chain, inserted = draft.chain(head).starts(first, rule), times(stage.outside, stage.problem.shown())
     if solved.links and solved.links[0].rule.routine and set(names(solved.links[0].formula)) <= set(names(inserted)):
         inserted = in_front(stage.outside, solved.links[0].formula)  # that is not worth a line of its own
-    if not stage.problem.discrete or not stage.problem.f.has(Indicator):
+    if not (stage.problem.f.has(Indicator) and (stage.problem.discrete or solved.links)):
         chain.equals(inserted, INSERT_DENSITIES)
     draft.change(tried_where=draft.setting.tried_where + stage.constraints)
     if solved is not stage.outcome:

@@ -35,6 +35,7 @@ class Factor:
     law: Distribution | None = None
     proportional: bool = False  # its constant was dropped
     proper: bool = True  # it is known to have a total of 1
+    below: tuple[Expr, Expr] | None = None  # a density, and the distribution function that it was derived from
 
     @property
     def span(self) -> Span:

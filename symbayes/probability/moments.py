@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -16,11 +17,12 @@ from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.plates import Plate, Plates
 from symbayes.algebra.polynomial import assemble, collect, expand, is_expandable
 from symbayes.algebra.products import NotPolynomial
-from symbayes.algebra.substitute import subs, swap, unfold
+from symbayes.algebra.substitute import subs, swap
 from symbayes.algebra.tidy import shortest, tidy
-from symbayes.algebra.trees import bind, depends, factors, free, free_in, node, outermost, size, terms, unindexed
+from symbayes.algebra.trees import bind, depends, factors, free, free_in, names, node, outermost, size, terms, unindexed
 from symbayes.distributions.family import Distribution, Summary
 from symbayes.distributions.scalar import Normal
+from symbayes.numeric.integrands import nesting
 from symbayes.probability.arrays import Averages
 from symbayes.probability.densities import sample_of
 from symbayes.probability.draft import Chain, Draft, Stuck, operation
@@ -29,7 +31,7 @@ from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.members import Draws, by_equal_indices, polynomial_in_sums
 from symbayes.steps.display import Role, Term, plus, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT, KNOWN, LINEARITY, SHORTCUT
-from symbayes.steps.step import Definition, Rule, say
+from symbayes.steps.step import Definition, Rule, Step, say
 
 
 @operation
@@ -93,6 +95,8 @@ class Moments:
             return self._by_tower(g)
         if (value := self._from_family(Summary.MEAN, g)) is not None:
             return value
+        if (value := self._by_its_parents(Summary.MEAN, g)) is not None:
+            return value
         head, (c, inner) = moment_term(self.measure, Summary.MEAN, g), separate(g, self.measure.variables)
         if (split := self._reduced(g)) != g and split == self._reduced(split):
             value = self.mean(split)
@@ -124,6 +128,8 @@ class Moments:
         if self._has_arrays(g) and not self._has_sums(g):
             return self._by_total_covariance(g, g)
         if (value := self._from_family(Summary.VARIANCE, g)) is not None:
+            return value
+        if (value := self._by_its_parents(Summary.VARIANCE, g)) is not None:
             return value
         head = moment_term(self.measure, Summary.VARIANCE, g)
         if self._has_sums(g) and (value := self._variance_of_sum(g, head)) is not None:
@@ -160,6 +166,8 @@ class Moments:
             return ZERO
         if self._has_arrays(sp.Tuple(g, h)):
             return self._by_total_covariance(g, h)
+        if g == h:
+            return self.variance(g)
         means, both = [self.mean(g), self.mean(h)], self.mean(mul(g, h))
         shortcut = plus(self.named(mul(g, h)), times(MINUS_ONE, self.named(g), self.named(h)))
         chain = self.combined(covariance_term(self.measure, g, h), shortcut, SHORTCUT, plus(both, neg(mul(*means))))
@@ -204,7 +212,8 @@ class Moments:
 
     def _by_theorem(self, head: Term, shown: Expr, name: str, value: Expr) -> None:
         """The averages over each array were checked; those over several at once are too deep for quadrature."""
-        self.draft.items.append(Definition(head, shown, Rule(name)))
+        kind = Definition if any(map(shape, self.measure.variables)) or nesting(head) > 2 else Step
+        self.draft.items.append(kind(head, shown, Rule(name)))
         self.draft.chain(shown, True).equals(value, INSERT)
 
     def _over_one(self, head: Term, summary: Summary, *expressions: Expr) -> Expr:
@@ -352,6 +361,31 @@ class Moments:
         rule = Rule(f"the {summary} of {law.family.spoken} distribution")
         return self.draft.quote(derived(self.draft.setting), moment_term(self.measure, summary, g), rule)
 
+    def _by_its_parents(self, summary: Summary, g: Expr) -> Expr | None:
+        """The tower property or the law of total variance, for a named distribution whose parameters are random."""
+        if g not in self.measure.variables or self.samples:
+            return None
+        first, *parents = self.measure.behind(g).factors
+        if not (first.law and parents):
+            return None
+        others = Measure.of(parents).variables
+        keeps_sign = (
+            self.draft.facts.nonnegative(g) or first.law.family is Normal and not depends(first.law["var"], others)
+        )
+        if summary is Summary.MEAN and not keeps_sign:  # an average of means may be finite though there is no mean
+            return None
+
+        @operation
+        def derived(draft: Draft) -> Expr:
+            own = Moments(draft, self.measure, self.infinite)
+            return own._by_tower(g) if summary is Summary.MEAN else own._by_total_covariance(g, g)
+
+        with contextlib.suppress(Stuck):
+            found = derived(self.draft.setting)
+            if not any(depends(r.expr, others) for r in found.setting.needed):
+                return self.draft.keep(found)
+        return None
+
     def _reduced(self, g: Expr) -> Expr:
         """With the variables taken out of the sums over the data."""
         sums = [e for e in outermost(g, lambda e: type(e) is sp.Sum) if self._touched(e)]
@@ -367,11 +401,16 @@ def quoted_means(draft: Draft, measure: Measure, statistics: Iterable[Expr], inf
         own = measure.behind(statistic)
         if any(map(shape, own.variables)) or own.variables == [statistic] and own.factors[0].law:
             value = Moments(draft, own, infinite).mean(statistic)
-            values[statistic] = value if shape(value) else draft.shortened(value)
+            values[statistic] = value
             continue
         found = expect(draft.setting, own, Factor(statistic, statistic), head, infinite)
         draft.assume(found.setting.needed)
-        values[statistic] = tidy(unfold(found.value.formula, Kind.PARAMETER), draft.facts)
-        key = next(step.rule for step in reversed(found.steps) if not step.rule.routine)
-        draft.chain(head).equals(values[statistic], Rule(key.name).through(found.steps))
+        new = {name: name.value for name in names(found.value.formula) if name not in names(own.formula)}
+        values[statistic] = tidy(
+            swap(found.value.formula, {n: e for n, e in new.items() if n.kind is Kind.PARAMETER}), draft.facts
+        )
+        key = next(step.rule.name for step in reversed(found.steps) if not step.rule.routine)
+        if (law := own.factors[0].law) and law.family is Normal and values[statistic] == law["var"]:
+            key = "the variance of a normal distribution"
+        draft.chain(head).equals(values[statistic], Rule(key).through(found.steps))
     return values

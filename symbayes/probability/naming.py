@@ -13,7 +13,7 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.polynomial import together
 from symbayes.algebra.tidy import shortest
-from symbayes.algebra.trees import depends, free, names, size, terms, unused
+from symbayes.algebra.trees import base_exponent, depends, factors, free, looks_negative, names, size, terms, unused
 from symbayes.joint.joint import Joint
 from symbayes.joint.variable import Variable
 from symbayes.probability.setting import Setting
@@ -98,6 +98,11 @@ def _prior_letter(value: Expr, prior: Variable | None) -> str:
 
 
 def _is_long(e: Expr) -> bool:
-    if type(e) in (sp.Max, sp.Min) or (shape(e) and size(e) > 2):
+    nested = (
+        e.is_Pow
+        and e.args[0].is_Add
+        and any(looks_negative(base_exponent(f)[1]) for t in e.args[0].args for f in factors(t))
+    )
+    if type(e) in (sp.Max, sp.Min) or (shape(e) and size(e) > 2) or nested:
         return True
     return size(e) > 3 + (len(free(e)) == 1) or (e.is_Add and any(size(t) > 1 and any(names(t)) for t in e.args))

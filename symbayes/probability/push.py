@@ -24,12 +24,12 @@ from symbayes.calculus.problem import Problem
 from symbayes.probability.draft import Draft, Stuck, operation, refuse
 from symbayes.probability.events import chance
 from symbayes.probability.forms import in_forms
-from symbayes.probability.levels import Branch, branches_of
+from symbayes.probability.levels import Branch, branches_of, relabelled
 from symbayes.probability.marginalise import marginalise
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import centre_names
 from symbayes.probability.recognise import recognise
-from symbayes.steps.display import Label, at, plus, slope, term, times
+from symbayes.steps.display import Label, Term, at, plus, slope, term, times
 from symbayes.steps.step import Pair, Rule, Span, Step, say
 
 
@@ -58,7 +58,9 @@ def push_forward(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Measure:
             found, rule = _monotone(draft, measure, g, branches[0], branches[0].image)
         else:
             found, rule = _by_branches(draft, measure, g, u, branches, signs), None
-    return Measure((draft.run(recognise, found, rule),), found.spans, measure.given, role=measure.role)
+    last = draft.items[-1]
+    start = last.right if rule and isinstance(last, Step) and last.left == found.name else None
+    return Measure((draft.run(recognise, found, rule, start),), found.spans, measure.given, role=measure.role)
 
 
 def _sums_first(draft: Draft, measure: Measure, g: Expr) -> tuple[Measure, Expr]:
@@ -110,6 +112,10 @@ def _monotone(draft: Draft, measure: Measure, g: Expr, branch: Branch, image: Pr
         draft.chain(stretch).equals(jacobian)
     head = term(measure.role, [u], measure.given, times(at(measure.formula, {t: branch.inverse}), stretch))
     formula = tidy(mul(ONE if density.proportional else image.form.constant, image.form.kernel), image.inside)
+    if g != t and not density.proportional and isinstance(density.name, Term):
+        source = relabelled(density.name.denoting(density.formula), {t: branch.inverse})
+        draft.say("Hence")
+        draft.chain(head).equals(times(source, jacobian), Rule("change of variable"))
     found = replace(
         density, name=head, formula=formula, constraints=image.span.constraints, spans=(image.span,), law=None
     )

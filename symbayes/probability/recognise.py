@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from symbayes.algebra.constants import INFINITE
 from symbayes.algebra.facts import Facts
-from symbayes.algebra.nodes import Cases
+from symbayes.algebra.nodes import Cases, Expr
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.integrate import family_of
 from symbayes.calculus.problem import Problem
 from symbayes.distributions.family import Distribution
 from symbayes.probability.draft import Draft, operation
 from symbayes.probability.measure import Factor
+from symbayes.steps.rules import INSERT_DENSITIES
 from symbayes.steps.step import Distributed, Law, Rule
 
 
@@ -24,8 +26,9 @@ def law_of(density: Factor, facts: Facts) -> Distribution | None:
 
 
 @operation
-def recognise(draft: Draft, density: Factor, rule: Rule | None = None) -> Factor:
-    """With its family, and in that family's own form, if it has one. With a `rule`, the density is stated first."""
+def recognise(draft: Draft, density: Factor, rule: Rule | None = None, start: Expr | None = None) -> Factor:
+    """With its family, and in that family's own form, if it has one. With a `rule`, the density is stated first,
+    perhaps as the next line after `start`."""
     law, t = (
         law_of(density, draft.facts) if density.proper and not density.proportional else None,
         density.span.variable,
@@ -33,7 +36,13 @@ def recognise(draft: Draft, density: Factor, rule: Rule | None = None) -> Factor
     if rule and density.proportional:
         draft.chain(density.name).proportional([t], density.formula, rule, density.span)
     elif rule:
-        draft.chain(density.name).equals(law.density(t) if law else density.formula, rule, density.span)
+        whole_line = INFINITE.issuperset(density.span[1:3]) and not density.span.discrete
+        chain = draft.chain(density.name) if start is None else draft.chain(start, continues=True)
+        chain.equals(
+            law.density(t) if law else density.formula,
+            rule if start is None else INSERT_DENSITIES,
+            None if whole_line else density.span,
+        )
     if rule and not law:
         draft.mark_result()
     return name_family(draft, density, law, "This is") if law else density

@@ -62,7 +62,11 @@ def solving(score: Expr, span: Span, root: Expr, facts: Facts) -> list[Step]:
         own, rest = mul(*next((shortest(c, facts), s) for s, c in found.items() if s is not ONE)), neg(found[ONE])
         collected = (neg(own), neg(rest)) if looks_negative(own) else (own, rest)
     lines, seen = list[Step](), list[set[Expr]]()
-    for pair, name in ((sides, "set it to 0"), (cleared, "clear the fractions"), (collected, "collect the terms")):
+    for pair, name in (
+        (sides, "set it to 0"),
+        (cleared, "clear the fractions" if below else "divide"),
+        (collected, "collect the terms"),
+    ):
         if {*pair} not in seen and ZERO not in pair and t not in pair and sum(map(size, pair)) < 60:
             rule = Rule(name, routine=bool(lines))
             lines.append(_equation(pair, t, root, rule if lines else ALGEBRA, between(span.lo, root, span.hi)))

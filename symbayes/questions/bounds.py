@@ -28,8 +28,8 @@ from symbayes.questions.information import Matrix, information, information_as_w
 from symbayes.questions.objective import Objective, log_likelihood
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, at, over, plus, term, times
-from symbayes.steps.rules import DEFINITION
-from symbayes.steps.step import Definition, Law, Rule, Stated, Step, say
+from symbayes.steps.rules import DEFINITION, DIFFERENTIATE
+from symbayes.steps.step import Definition, Law, Pair, Rule, Stated, Step, say
 
 
 def cramer_rao(q: Question, variables: list[Expr], of: Formula) -> Answer:
@@ -74,17 +74,25 @@ def _bound(q: Question, variables: list[Expr], g: Expr, title: str, opening: str
     if (below := tidy(determinant(rows), q.facts)) is ZERO:
         refuse("there is no bound, for the data cannot tell {} apart", variables)
     q.heading(title)
-    bound = (
-        "the square of its derivative, over the information"
-        if len(variables) == 1
-        else "the quadratic form of its gradient in the inverse information"
-    )
-    q.aside(f"{opening} {bound}.", g)
+    head = term("B", variables, (), _quadratic_form(slopes, information_as_written(q.setting, variables)))
+    own = term("g", variables, (), g)
+    if g in variables and len(variables) == 1:
+        q.aside(f"{opening} {{}}, one over the information.", g, head)
+    else:
+        how = (
+            "is the square of the derivative over the information"
+            if len(variables) == 1
+            else "is the quadratic form of the gradient in the inverse information"
+        )
+        q.aside(f"{opening} {{}}, which {how}.", Pair(own, "=", g), head)
+        for t, value in zip(variables, slopes):
+            q.chain(Objective(own, g, variables).derivative(t)).equals(value, DIFFERENTIATE)
     q.assume(Relation(base, NONZERO) for base, k in map(base_exponent, factors(below)) if k.is_Number and k > 0)
     value = _quadratic_form(slopes, rows)
-    chain = q.chain(term("B", variables, (), _quadratic_form(slopes, information_as_written(q.setting, variables))))
+    chain = q.chain(head)
     if len(variables) == 1:
-        chain.starts(over(node(sp.Pow, slopes[0], TWO) if slopes[0] is not ONE else ONE, known), DEFINITION)
+        derivative = Objective(own, g, variables).derivative(*variables)
+        chain.starts(over(ONE if g in variables else node(sp.Pow, derivative, TWO), known), DEFINITION)
     return chain.tidy(value)
 
 

@@ -65,7 +65,7 @@ def bayes_estimator(q: Question, given: Formula, action: Formula) -> Answer:
         actions = _actions(draft, d)
         draft.change(needed=tuple(r for r in draft.setting.needed if r not in actions))
         best, gain = Name(f"{d}_hat", value, Kind.ESTIMATE), times(MINUS_ONE, head)
-        draft.say("Hence")
+        draft.items += [say("Hence")] * (not corner)
         draft.items.append(Maximum(gain, gain, final=True, estimates=((d, best),), constraints=actions))
         return best
 

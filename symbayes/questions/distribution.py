@@ -9,7 +9,7 @@ from typing import TypeVar
 from symbayes.algebra.build import log, neg, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, ZERO
 from symbayes.algebra.matrices import entry_sum, shape
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.relations import NULL, Relation, between, holds, less
 from symbayes.algebra.tidy import log_of, tidy
 from symbayes.derivation.answer import Answer
@@ -19,6 +19,7 @@ from symbayes.probability.draft import Draft
 from symbayes.probability.events import chance_below
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.push import distribution_of
+from symbayes.probability.recognise import stated_law
 from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.entropy import average_by_terms
 from symbayes.questions.estimate import maximum
@@ -28,9 +29,9 @@ from symbayes.questions.moments import heading
 from symbayes.questions.objective import Objective
 from symbayes.questions.posterior import density_by_definition
 from symbayes.questions.subject import Define, Subject
-from symbayes.steps.display import Label, at, term, times
+from symbayes.steps.display import Label, Seen, at, term, times
 from symbayes.steps.rules import DEFINITION, TAKE_LOGARITHMS
-from symbayes.steps.step import Definition, Law, Pair, Text, say
+from symbayes.steps.step import Definition, Distributed, Text, say
 
 T = TypeVar("T")
 
@@ -59,7 +60,21 @@ def distribution(q: Question, g: Expr, name: Formula, given: Given) -> Answer:
     def use(draft: Draft, found: Measure) -> Answer:
         law = found.factors[0].law
         if law and (narrow := law.narrowed()) != law:
-            draft.aside("That is, {}.", Law(found.variables[0], found.given, narrow))
+            draft.say("That is,")
+            draft.items.append(
+                stated_law(
+                    replace(
+                        found.factors[0],
+                        name=found.factors[0].name.denoting(found.formula),
+                        formula=narrow.density(found.variables[0]),
+                        law=narrow,
+                    )
+                )
+            )
+            draft.items[:] = [
+                replace(i, final=False) if isinstance(i, Distributed) and i.law and i.law.distribution == law else i
+                for i in draft.items
+            ]
         draft.mark_result()
         totals = (
             [Relation(sub(entry_sum(found.variables[0]), law["n"]), NULL)] if law and law.family is Multinomial else []
@@ -97,10 +112,9 @@ def solved_quantile(draft: Draft, found: Measure, c: Expr, level: Expr) -> Expr:
     below, (span,) = draft.run(chance_below, found, c), found.spans
     value = tidy(quantile_function(draft, below.formula, span._replace(variable=c))(level), draft.facts)
     if not span.discrete:
-        draft.say("Set this equal to {}, and solve:", level)
-        draft.chain(below.name.denoting(at(below.name, {c: value}), args=(Pair(span.variable, "≤", value),))).equals(
-            level
-        )
+        draft.say("Set this equal to {}:", level)
+        draft.chain(Seen(below.formula, at(below.name, {c: value}), Kind.TERM)).equals(level)
+    draft.say("The least such value is" if span.discrete else "Solving for {} gives", *[c] * (not span.discrete))
     return value
 
 

@@ -15,7 +15,7 @@ from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.polynomial import assemble, collect, degrees, factor
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import base_exponent, depends, factors, free, looks_negative, node, order, size
+from symbayes.algebra.trees import base_exponent, depends, factors, free, looks_negative, node, order, size, terms
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
 from symbayes.distributions.family import Summary
@@ -71,15 +71,11 @@ def _parameters(q: Question) -> list[Expr]:
     return [v.name for v in q.joint.unknowns]
 
 
-def _called(q: Question, g: Expr, target: Expr = ONE) -> Name | None:
+def _called(g: Expr, target: Expr = ONE) -> Name | None:
     """A long estimator gets a short name."""
     if size(g) < 2 or isinstance(g, Name):
         return None
     return Name(f"{target}_hat" if type(target) in (sp.Symbol, Array) else "T", g, Kind.STATISTIC)
-
-
-def _estimator(called: Name | None, g: Expr) -> Pair | Expr:
-    return Pair(called, "=", g) if called else g
 
 
 def bias(q: Question, estimator: Estimator, of: Formula) -> Answer:
@@ -93,15 +89,15 @@ def bias(q: Question, estimator: Estimator, of: Formula) -> Answer:
 
     def use(draft: Draft, found: Measure, g: Expr) -> Expr:
         draft.heading("Bias")
-        found = replace(found, called=called)
+        found = replace(found, called=_called(g, target))
         moments = Moments(draft, found, "the bias does not exist")
         chain = moments.combined(
             name(found, g), plus(moments.named(g), neg(target)), DEFINITION, plus(moments.mean(g), neg(target))
         )
         return draft.conclude(chain.tidy(sub(moments.mean(g), target)))
 
-    subject, called = Subject.of(q, [g], _parameters(q)), _called(q, g, target)
-    q.pose("Find the bias of {} as an estimator of {}.", _estimator(called, g), target)
+    subject = Subject.of(q, [g], _parameters(q))
+    q.pose("Find the bias of {} as an estimator of {}.", g, target)
     q.require_real(target)
     value = subject.derive(None if shape(g) else lambda *args: Answer(name(*args)), use, degree=1)
     return Answer(with_shape(value, rows(g), columns(g)))
@@ -112,21 +108,21 @@ def _expected_loss(q: Question, estimator: Expr, loss: Expr, d: Expr, label: str
     powers = degrees(loss, d)
     quadratic = powers is not None and max(powers, default=0) == 2
     target = sub(d, loss.args[0]) if label == "MSE" else ONE
-    called = _called(q, estimator, target) if quadratic else None
 
     def name(measure: Measure, g: Expr) -> Term:
         meaning = measure.average(at(loss, {d: g}) if quadratic else g)
-        return term(
-            label, [called if called and g == estimator else g] if label == "MSE" else list(parameters), (), meaning
-        )
+        return term(label, [_called(g, target) or g] if label == "MSE" else list(parameters), (), meaning)
 
     def use(draft: Draft, found: Measure, g: Expr) -> Expr:
         draft.heading(noun.capitalize())
-        found = replace(found, called=called)
+        found = replace(found, called=(called := _called(g, target) if quadratic else None))
         moments, head = Moments(draft, found, f"the {noun} is not finite"), name(found, g)
         if label != "MSE" and loss != d:
             draft.aside(
-                "The estimator is {}, and the loss of an action {} is {}.", _estimator(called, estimator), d, loss
+                "The estimator is {}, and the loss of an action {} is {}.",
+                Pair(called, "=", g) if called else g if quadratic else estimator,
+                d,
+                loss,
             )
         if not (quadratic and powers):
             value = moments.mean(g)
@@ -140,9 +136,8 @@ def _expected_loss(q: Question, estimator: Expr, loss: Expr, d: Expr, label: str
         shown = plus(times(powers[2], moment_term(found, Summary.VARIANCE, g).denoting(variance)), second)
         parts = mul(powers[2], variance), at_mean
         chain = moments.combined(head, shown, Rule("variance plus squared bias"), plus(*parts))
-        return (
-            chain.tidy(add(*parts)) if size(tidy(add(*parts), draft.facts)) < 0.7 * size(add(*parts)) else add(*parts)
-        )
+        is_shorter = size(tidy(add(*parts), draft.facts)) < 0.75 * size(plus(*parts))
+        return chain.tidy(add(*parts)) if is_shorter or len(terms(add(*parts))) < 2 else add(*parts)
 
     used = frozenset().union(*[v.needs for v in q.joint.variables])
     parameters = sorted((s for s in free(loss) & used if s.is_Symbol), key=order)
@@ -163,7 +158,7 @@ def _gap(mean: Expr, target: Expr) -> Expr:
 
 def mean_squared_error(q: Question, estimator: Estimator, of: Formula) -> Answer:
     d, target, g = sp.Dummy("d"), read_target(q, of, vectors=True), read_estimator(q, estimator, vectors=True)
-    q.pose("Find the mean squared error of {} as an estimator of {}.", _estimator(_called(q, g, target), g), target)
+    q.pose("Find the mean squared error of {} as an estimator of {}.", g, target)
     if shape(g) or shape(target):  # the mean squared length of the error
         error = summed(g, neg(target))
         return Answer(

@@ -32,7 +32,7 @@ from symbayes.questions.objective import Objective
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Term, grid, plus, slope, term, times
 from symbayes.steps.rules import DIFFERENTIATE, DIFFERENTIATE_AGAIN
-from symbayes.steps.step import Definition, Rule, say
+from symbayes.steps.step import Aside, Definition, Rule, say
 
 Pairs = dict[tuple[Expr, Expr], Expr]  # the upper half of a symmetric matrix
 Matrix = list[list[Expr]]
@@ -65,7 +65,7 @@ def information_as_written(setting: Setting, variables: list[Expr]) -> Matrix:
     )
 
 
-def _require_regular(draft: Draft, variables: list[Expr]) -> None:
+def _require_regular(draft: Draft, variables: list[Expr]) -> list[Aside]:
     """The parameters are inside their range, and the support does not move with them."""
     for v in draft.joint.variables:
         if moving := [t for t in variables if t in free_in((v.span.lo, v.span.hi))]:
@@ -76,21 +76,22 @@ def _require_regular(draft: Draft, variables: list[Expr]) -> None:
         if draft.facts.is_integer(t):
             refuse("the Fisher information does not exist: {} is an integer, so there is no derivative in it", t)
     closed = [r for r in draft.setting.range_of(variables) if r.sign == NONNEGATIVE]
-    draft.require([Relation(r.expr) for r in closed], "Take {}, inside the range.")
+    strict = [Relation(r.expr) for r in dict.fromkeys(closed) if not draft.facts.positive(r.expr)]
+    draft.require(strict)
+    return [Aside(say("Take {}.", strict))] * bool(strict)
 
 
 @operation
 def information(draft: Draft, variables: list[Expr]) -> tuple[Term, Matrix]:
     """The information in all the data, and its name."""
-    draft.heading("Fisher information")
-    _require_regular(draft, variables)
+    inside = _require_regular(draft, variables)
     each, every = _covariances(draft.setting, variables), observations(draft.joint)
     data, several = draft.run(sampling), len(each) > 1
+    draft.heading("Fisher information")
+    draft.items += inside
     plates = every[next(iter(each))].plates
     whole = as_grid(information_as_written(draft.setting, variables))
     head = term("I", variables, (), whole, below=plates.size if plates and not several else None)
-    if any(every[k].latent for k in each):
-        draft.heading("Information in one observation")
     totals: Pairs = {}
     for k, covariances in each.items():
         unit, density = every[k], data.factors[-1 - k]
@@ -105,7 +106,7 @@ def information(draft: Draft, variables: list[Expr]) -> tuple[Term, Matrix]:
             )
     rows = symmetric(variables, {pair: unfold(value, Kind.SUM) for pair, value in totals.items()})
     if several or plates or len(variables) > 1:
-        draft.say("Information adds up over independent observations." if several or plates else "As a matrix,")
+        draft.say("Information adds up over independent observations:" if several or plates else "As a matrix,")
         draft.chain(head).equals(as_grid(rows))
     return head, rows
 
@@ -130,7 +131,7 @@ def _of_one(draft: Draft, data: Measure, ell: Objective, covariances: Pairs, rep
     if statistics := [s for parts in split.values() for _, s in parts if s is not ONE]:
         draft.say("Averaging over the data gives")
     means, found = draft.run(quoted_means, data, statistics, INFINITE_INFORMATION), {}
-    draft.say("Hence")
+    draft.say("Hence" if statistics else "These hold no data, so" if len(covariances) > 1 else "This holds no data, so")
     for pair, parts in split.items():
         place = "".join(str(variables.index(t) + 1) for t in pair)
         name = ell.head.denoting(covariances[pair], head="I")
@@ -138,7 +139,7 @@ def _of_one(draft: Draft, data: Measure, ell: Objective, covariances: Pairs, rep
         inner = ell.derivative(*pair) if smooth else times(*map(ell.derivative, pair))
         rule = Rule("expected curvature" if smooth else "variance of the score")
         chain = draft.chain(name).equals(times(MINUS_ONE if smooth else ONE, data.averaged("E", [inner], inner)), rule)
-        found[pair] = by_linearity(chain, parts, means)
+        found[pair] = by_linearity(chain, parts, means, integrands[pair])
     return found
 
 
@@ -158,7 +159,7 @@ def _about_a_vector(q: Question, variables: list[Expr]) -> Expr:
     if len(vectors) > 1 or columns(vectors[0]) is not ONE or domain(vectors[0]) is not Domain.REAL:
         raise ModelError("the information is about numbers, and at most one vector of any numbers")
     q.heading("Fisher information")
-    _require_regular(q, [t for t in variables if t not in vectors])
+    q.items += _require_regular(q, [t for t in variables if t not in vectors])
     data, totals = q.run(sampling), dict.fromkeys(combinations_with_replacement(variables, 2), ZERO)
     moments = Moments(q, data, INFINITE_INFORMATION)
     for unit, density in zip(observations(q.joint), data.factors[::-1]):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from symbayes.algebra.nodes import STATISTICS, Expr, Kind, Name
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.trees import indices_of, names, terms, unindexed, walk
 from symbayes.render import functions
-from symbayes.render.boxes import Box, Fence, Glyph, height, width
+from symbayes.render.boxes import Box, Fence, Glyph, children, height, width
 from symbayes.render.breaking import fit
 from symbayes.render.glyphs import APART, SIGNS, joined, row
 from symbayes.render.layout import Layout
@@ -37,6 +38,7 @@ from symbayes.steps.step import (
     Stated,
     Step,
     Text,
+    runs_on,
     say,
 )
 
@@ -57,7 +59,7 @@ class Composer:
         self.said: dict[object, int] = {}  # and in how much detail
         self.blocks: list[Block] = []
 
-    def survey(self, items: Sequence[Item], first: Sequence[Expr]) -> None:
+    def survey(self, items: Sequence[Item], first: Sequence[Expr], made: Sequence[Expr]) -> None:
         """Give looks to the symbols, those that come `first` before the others, and then to the generated names."""
         notation, shown = (
             self.layout.notation,
@@ -71,6 +73,8 @@ class Composer:
         symbols = dict.fromkeys(s for part in inside for s in (unindexed(part), *indices_of(part)) if _is_symbol(s))
         notation.reserve([*[s for s in first if s in symbols], *symbols])
         for name in (name for e in shown for name in self.layout.names_in(e)):
+            if name.kind is Kind.STATISTIC and (same := next((s for s in made if s.name == name.label), None)):
+                notation.looks[name] = notation.symbol(same)  # a statistic that was made a variable of its own
             notation.name(name)
         laws = [i.law.distribution for i in items if isinstance(i, Distributed) and i.law]
         notation.offered["symbols"].update([d.name for d in laws], [name for name, _ in self.layout.conventions])
@@ -106,7 +110,7 @@ class Composer:
             if isinstance(item, Heading):
                 kept.append(item)
             elif not isinstance(item, list):
-                leading += [item] if is_new or isinstance(item, Text) and not _is_whole(item) else []
+                leading += [item] if is_new or runs_on(item) else []
             else:
                 asides = [w for w in leading if isinstance(w, Aside) and not isinstance(item[0], Definition)]
                 kept, leading = kept + ([*leading, item] if is_new else asides), []
@@ -134,7 +138,7 @@ class Composer:
                 self._chain(item, detail)
             elif not isinstance(item, Step):
                 text = item if isinstance(item, Text) else item.text
-                if isinstance(after, list) and not _is_whole(text):
+                if isinstance(after, list) and runs_on(item):
                     self._prepare(after)
                 self._paragraph(text)
 
@@ -260,8 +264,8 @@ class Composer:
         for k in kept:
             step, box = steps[k], layout(steps[k].right)
             is_told = step.over or reasons and (k == done or not step.rule.routine)
-            if box == previous and lines:
-                lines[-1] = replace(lines[-1], boxed=lines[-1].boxed or step.final)
+            if lines and (box == previous or step.rule.routine and _glyphs(box) == _glyphs(previous)):
+                lines[-1] = replace(lines[-1], right=box, boxed=lines[-1].boxed or step.final)
             elif box != previous or step.final:
                 sign = SIGNS["≈" if isinstance(step, Distributed) else _sign(steps[done if lines else 0 : k + 1])]
                 reason = sentence(layout, step.reason) if is_told else ()
@@ -291,9 +295,11 @@ def _is_symbol(e: Expr) -> bool:
     return bool(e.is_Symbol or isinstance(e, sp.IndexedBase)) and not isinstance(e, Letter)
 
 
-def _is_whole(text: Text) -> bool:
-    """Whether the sentence ends, and does not run on into a display."""
-    return text.words.endswith(".")
+def _glyphs(box: Box) -> Counter[str]:
+    """A line that only puts these in another order is not worth showing."""
+    if isinstance(box, Glyph):
+        return Counter([box.text] * (box.role not in ("gap", "times")))
+    return sum(map(_glyphs, children(box)), Counter[str]())
 
 
 def _on_a_slide(items: list[Grouped]) -> list[Grouped]:
@@ -303,7 +309,7 @@ def _on_a_slide(items: list[Grouped]) -> list[Grouped]:
         if isinstance(item, list):
             found += [item] if key_lines(item) else []
         elif isinstance(item, Text):
-            found += [item] if not _is_whole(item) and isinstance(after, list) and key_lines(after) else []
+            found += [item] if runs_on(item) and isinstance(after, list) and key_lines(after) else []
         elif not isinstance(item, Recalled):
             found.append(item)
     return found

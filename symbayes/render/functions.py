@@ -14,11 +14,12 @@ from symbayes.algebra.matrices import Det, Linear, Monomial, is_entry, shape
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.pieces import masked, solved_for
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
-from symbayes.algebra.trees import base_exponent, factors, free, node, size, walk
+from symbayes.algebra.trees import base_exponent, depends, factors, free, node, size, walk
 from symbayes.distributions.family import Distribution
 from symbayes.render import matrices
 from symbayes.render.boxes import Box, Branches, Fence, Fraction, Glyph, Row, Scripts, Table, text_width
 from symbayes.render.glyphs import (
+    BESIDE,
     BIG,
     BOLD_ONE,
     CROSS,
@@ -37,7 +38,7 @@ from symbayes.render.glyphs import (
     word,
 )
 from symbayes.render.latex import escaped
-from symbayes.render.notation import letter
+from symbayes.render.notation import from_name, letter
 from symbayes.render.pen import Pen, is_sum
 from symbayes.render.products import raised
 from symbayes.steps.display import At, Filled, Grid, Letter, Limit, Scientific, Seen, Slope, Term
@@ -183,8 +184,10 @@ def _operator(pen: Pen, e: Expr) -> Box:
             Scripts(Fence(pen(t)), None, pen(k)) if k > 1 and isinstance(t, Squared) else raised(pen, t, k)
             for t, k in by
         ]
-        below = [row(_PARTIAL, box) for box in boxes]
-        top = _PARTIAL if count == 1 else Scripts(_PARTIAL, None, pen(count))
+        is_ordinary = isinstance(body, Term) and not body.label.args
+        d = pen.notation.function(letter("d")) if is_ordinary else _PARTIAL
+        below = [row(d, BESIDE if is_ordinary else None, box) for box in boxes]
+        top = d if count == 1 else Scripts(d, None, pen(count))
         if isinstance(body, Term):
             return Fraction(
                 row(top, pen.notation.head(body.label.head) if not body.label.below else _head(pen, body)),
@@ -255,8 +258,13 @@ def _sides(pen: Pen, r: Relation, index: Expr | None = None) -> tuple[Expr, str,
     """The side that the reader is asking about comes first, or the one that holds a sum's own index."""
     left, right = sides(r)
 
-    def weight(e: Expr) -> tuple[bool, int, bool, bool]:
-        return index in free(e), pen.rank(e), bool(free(e)), r.sign == NULL and e.is_Indexed
+    def weight(e: Expr) -> tuple[bool, float, bool, bool]:
+        return (
+            index in free(e),
+            max(pen.rank(e), 3.5 * depends(e, pen.asked)),
+            bool(free(e)),
+            r.sign == NULL and e.is_Indexed,
+        )
 
     return (
         (right, _RELATIONS[r.sign][1], left) if weight(right) > weight(left) else (left, _RELATIONS[r.sign][0], right)
@@ -317,9 +325,12 @@ def distribution(pen: Pen, d: Distribution) -> Box:
     if d.family.notation:
         head, *letters = d.family.notation.split()
         head, _, below = head.partition("_")
-        box = Glyph(rf"\mathcal{{{head}}}", head, 0.97 * len(head)) if head.isupper() else letter(head)
-        name = chosen or (word(head) if len(head) > 2 else box)
-        return row(Scripts(name, pen(d[below])) if below else name, Fence(joined(pen(d[key]) for key in letters)))
+        box = Glyph(rf"\mathcal{{{head}}}", head, 0.97 * len(head)) if head.isupper() else from_name(head)
+        name = chosen or (word(head) if len(head) > 2 and head.isupper() else box)
+        if chosen and below:
+            return row(chosen, Fence(joined(pen(d[key]) for key in (below, *letters))))
+        name = scripted(name, pen.small(d[below])) if below else name
+        return row(name, Fence(joined(pen(d[key]) for key in letters)) if letters else None)
     cells = [distribution(pen, part) for part in d.parts]
     if d.parts and not d.family.slots:
         return joined((row(_operand(pen, w), THIN, cell) for (_, w), cell in zip(d.parameters, cells)), PLUS)

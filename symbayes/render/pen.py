@@ -22,6 +22,7 @@ class Pen:
     ) -> None:
         self.notation = notation
         self.unknowns, self.data, self.counts = map(frozenset, (unknowns, data, counts))
+        self.asked: frozenset[Expr] = frozenset()  # the question's own symbols, which come first in a relation
         self.figures: dict[Expr, Expr] = {}
         self.moments: Mapping[Expr, Any] = {}  # a term, for the general member of each name that stands for one
         self.conventions: Collection[

@@ -40,9 +40,15 @@ def product(pen: Pen, e: Expr) -> Box:
     ):
         above, after = [*above, *after], []
     else:
-        tall = [p for p in above if height(_side(pen, 1, [p])) > 1 or (type(p[0]) is sp.log and not below)]
+        tall = [p for p in above if _is_tall(pen, p, bool(below)) or (type(p[0]) is sp.log and not below)]
         above, after = [p for p in above if p not in tall], [*tall, *after]
     return row(sign, _quotient(pen, abs(c), above, below), *([THIN, _side(pen, 1, after, True)] if after else []))
+
+
+def _is_tall(pen: Pen, p: Power, slashed: bool) -> bool:
+    """A short sum may stay above a bar, with slashes for its own fractions."""
+    with pen.slashed(slashed and p[0].is_Add and size(p[0]) < 6):
+        return height(_side(pen, 1, [p])) > 1
 
 
 def _fit_above(pen: Pen, powers: list[Power]) -> bool:
@@ -152,12 +158,24 @@ def _place(pen: Pen, p: Power) -> tuple[Any, ...]:
         else 0 if type(base) is sp.binomial else 6 if base.is_Function and pen.rank(base) == 4
         else 5 if _is_loose(pen, p) else 4 if base.is_Function else 3 if not k.is_Number else 2 if base.is_Add and (k is not ONE or pen.rank(base) > 1) else 1
     )  # fmt: skip
-    return kind, pen.rank(base), base.is_Add, base not in pen.counts, size(base), first_name(base), order(base)
+    return (
+        kind,
+        pen.rank(base),
+        base.is_Add,
+        base not in pen.counts,
+        size(base),
+        first_name(base),
+        abs(base.args[0]) if base.is_Add and base.args[0].is_Rational else 0,
+        order(base),
+    )
 
 
 def _is_loose(pen: Pen, p: Power) -> bool:
     """The part of a density that is written after its constant."""
     base, k = p
+    base = (
+        neg(base.args[1]) if base.is_Add and len(base.args) == 2 and base.args[0] is ONE and size(base) == 2 else base
+    )
     if type(base) is sp.exp or shape(base) or (isinstance(base, (*BINDERS, Indicator, Monomial, Quad)) and k is ONE):
         return True
     return not k.is_Number and (

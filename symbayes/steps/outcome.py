@@ -44,7 +44,7 @@ class Solved:
     def scaled(self, c: Expr) -> Solved:
         if c is ONE:
             return self
-        links = tuple(Link(in_front(c, link.formula), link.rule) for link in self.links)
+        links = tuple(link._replace(formula=in_front(c, link.formula)) for link in self.links)
         return replace(self, value=mul(c, self.value), links=links, parts=tuple(p.scaled(c) for p in self.parts))
 
 

@@ -221,11 +221,18 @@ class Link(NamedTuple):
 
     formula: Expr
     rule: Rule
+    cancels: bool = False  # it is shown after cancelling with the constant in front of it
 
 
 def linked(head: Expr, links: Sequence[Link]) -> list[Step]:
     lefts = [head, *[link.formula for link in links]]
-    return [Step(left, *link, continues=k > 0) for k, (left, link) in enumerate(zip(lefts, links))]
+    return [Step(left, link.formula, link.rule, continues=k > 0) for k, (left, link) in enumerate(zip(lefts, links))]
+
+
+def runs_on(item: object) -> bool:
+    """Whether it is a sentence that ends in the display after it."""
+    text = item.text if isinstance(item, Aside) else item
+    return isinstance(text, Text) and not text.words.endswith(".")
 
 
 def last_result(items: Sequence[Item]) -> Item | None:
