@@ -124,9 +124,7 @@ def test_blocks_of_an_earlier_version_are_refreshed(run, tmp_path, name):
 
 
 def test_numbers_and_labels_run_on_through_a_file(run, tmp_path):
-    (path := tmp_path / "a.md").write_text(
-        2 * IN_MARKDOWN.replace("mean", "mean --numbered --label c --detail result")
-    )
+    (path := tmp_path / "a.md").write_text(2 * IN_MARKDOWN.replace("mean", "mean --numbered --label c --detail result"))
     run("fill", path)
     assert re.findall(r'id="(.*?)"|\\text\{\((\d)\)', path.read_text()) == [
         ("c:1", ""),

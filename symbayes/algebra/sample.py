@@ -212,7 +212,7 @@ class Sample:
         monomial = [base_exponent(f) for f in factors(e)]
         if all(b.is_Indexed and k in (ONE, TWO) for b, k in monomial):
             return _named("T_" + "".join(b.args[0].name * int(k) for b, k in monomial), total, Kind.SUM)
-        return _named("L" if type(e) is sp.log else "T", total, Kind.SUM)
+        return _named("T", total, Kind.SUM)
 
     def shortened(self, e: Expr) -> Expr:
         """A rational function of sums may be shorter once they are all put in terms of means and centred sums."""

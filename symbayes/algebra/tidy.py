@@ -9,7 +9,7 @@ from symbayes.algebra.constants import MINUS_ONE, ONE, TWO, ZERO
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import cancel_gammas
 from symbayes.algebra.nodes import Expr, Indicator
-from symbayes.algebra.polynomial import expand, factor, together
+from symbayes.algebra.polynomial import expand, expand_if_shorter, factor, together
 from symbayes.algebra.relations import NEGATIVE, NONZERO, NULL, POSITIVE, Relation, opposite
 from symbayes.algebra.substitute import rebuild, swap
 from symbayes.algebra.trees import base_exponent, coefficient, factors, free, looks_negative, node, size, terms, walk
@@ -164,8 +164,8 @@ def _distributed(e: Expr) -> Expr:
     for base, k in sums:
         rest = div(e, power(base, k))
         for inner in (f for term in base.args for f in factors(term) if type(f) is sp.exp and rest.has(sp.exp)):
-            within = add(*[_with_short_exponent(div(term, inner)) for term in base.args])
-            found.append(mul(_with_short_exponent(mul(rest, power(inner, k))), power(within, k)))
+            within = add(*[with_short_exponent(div(term, inner)) for term in base.args])
+            found.append(mul(with_short_exponent(mul(rest, power(inner, k))), power(within, k)))
         if k is ONE and any(f.is_Pow and f.args[0].is_Function and base.has(f.args[0]) for f in factors(rest)):
             found.append(add(*[mul(rest, term) for term in base.args]))
     return min(
@@ -174,8 +174,8 @@ def _distributed(e: Expr) -> Expr:
     )
 
 
-def _with_short_exponent(e: Expr) -> Expr:
-    return mul(*[exp(gathered(expand(f.args[0]))) if type(f) is sp.exp else f for f in factors(e)])
+def with_short_exponent(e: Expr) -> Expr:
+    return mul(*[exp(gathered(expand_if_shorter(f.args[0]))) if type(f) is sp.exp else f for f in factors(e)])
 
 
 def flattened(e: Expr) -> Expr:

@@ -97,7 +97,10 @@ class EM(Ascent):
             self._e_step(q, v, opening)
         q.heading("The expected log density")
         if latent:
-            q.say("Average the logarithm of the joint density over {}, as the E step has it:", list(self.field.latent))
+            q.say(
+                "Average the logarithm of the joint density over the distribution of {} from the E step:",
+                list(self.field.latent),
+            )
         whole = term("Q", self._parameters, (), grouped_sum(pieces, q.facts))
         q.items.append(Definition(whole, whole.value))
         opening, self._estimates = list(q.items), dict[Expr, Expr | None]()

@@ -14,9 +14,9 @@ from symbayes.algebra.polynomial import degrees, expand, linear
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import shortest, spread
-from symbayes.algebra.trees import factors, looks_negative
+from symbayes.algebra.trees import factors, free, looks_negative
 from symbayes.calculus.kernels import by_kernel, integral_rule
-from symbayes.calculus.log_linear import complete_square
+from symbayes.calculus.log_linear import complete_square, pieces
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.steps.display import times, total
@@ -99,9 +99,10 @@ def normal(p: Problem) -> Outcome:
     rule = integral_rule("normal integral", "exp(-(t - a)^2/(2*b))", "sqrt(2*pi*b)")
     scale, root = mul(form.constant, exp(square.rest)), formula("sqrt(2*pi*v)", v=var)
     if polynomial is ONE and (probit or _whole_line(p)):
-        return by_kernel(p, scale, Link(kernel, COMPLETING), Link(mul(root, average), rule), needs, law)
+        solved = by_kernel(p, scale, Link(kernel, COMPLETING), Link(mul(root, average), rule), needs, law)
+        return replace(solved, links=(solved.links[0], solved.links[1]._replace(cancels=True)))
     how = "the normal distribution function" if polynomial is ONE else "integrate by parts"
-    how = "odd powers integrate to 0" if max(about) == 1 and _whole_line(p) else how
+    how = ("odd powers integrate to 0" if _whole_line(p) else "integrate") if max(about) == 1 else how
     solved = by_kernel(p, scale, Link(kernel, COMPLETING), Link(mul(root, average), Rule(how)), needs, law)
     z = p.fresh("z u w")
     if (mean, var) == (ZERO, ONE):
@@ -141,9 +142,10 @@ def student(p: Problem) -> Outcome:
     ]
     kernel = mul(polynomial, formula("(1 + (t - m)^2/(d*v))^(-(d + 1)/2)", t=t, m=loc, d=df, v=var))
     rule = integral_rule("Student integral", "(1 + t^2/c)^(-a)", "sqrt(c)*beta(1/2, a - 1/2)")
+    squares = sum(t in free(piece) for piece in pieces(base, t))
     law = families.Cauchy(loc, scale) if df is ONE else families.StudentT(df, loc, scale=scale)
     return by_kernel(
-        p, mul(p.form.constant, power(square.rest, k)), Link(kernel, COMPLETING),
+        p, mul(p.form.constant, power(square.rest, k)), Link(kernel, COMPLETING if squares > 1 else Rule("take out the constant")),
         Link(mul(add(*moments), mass_between(StudentCdf, lo, hi, df)), rule), needs,
         law if polynomial is ONE and _whole_line(p) else None,
     )  # fmt: skip

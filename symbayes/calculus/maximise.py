@@ -197,7 +197,7 @@ def _crossing(product: Expr, t: Expr, facts: Facts) -> tuple[int, Expr | None]:
 
 
 def _at_end(peak: Peak, rising: bool, facts: Facts) -> Peak:
-    t, end, way = peak.t, peak.hi if rising else peak.lo, "increases" if rising else "decreases"
+    t, end, way = peak.t, peak.hi if rising else peak.lo, "rises" if rising else "falls"
     top = limit(peak.objective, t, end, -1 if rising else 1, facts)
     if top is None and end not in INFINITE:
         return peak
@@ -205,7 +205,9 @@ def _at_end(peak: Peak, rising: bool, facts: Facts) -> Peak:
         return replace(peak, missing=say("it grows without bound as {}", Pair(t, "→", end)))
     if end in INFINITE:
         return replace(peak, missing=say("it keeps growing as {}", Pair(t, "→", end)))
-    reason = say(f"It {way} in {{}}, so it is largest at the {'upper' if rising else 'lower'} end of its range.", t)
+    reason = say(
+        f"So the function {way} with {{}}, and is largest at the {'upper' if rising else 'lower'} end of the range.", t
+    )
     outside = facts.without(lambda r: t in free(r.expr))
     finite = [Relation(e.args[0]) for e in walk(top or ONE) if type(e) is sp.log and depends(e, free(end))]
     conditions = undecided(finite if free(end) else [], outside)

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
+from symbayes.algebra.build import sub
 from symbayes.algebra.conversion import Symbols
 from symbayes.algebra.facts import Facts, essential
+from symbayes.algebra.matrices import Total, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Kind
 from symbayes.algebra.substitute import subs, unfold
-from symbayes.algebra.trees import free, free_in, frozen, walk
+from symbayes.algebra.trees import free, free_in, frozen, terms, unindexed, walk
 from symbayes.calculus.eliminate import region, span_of
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.audit import audit, require_all
@@ -40,9 +42,10 @@ from symbayes.render.compose import Composer
 from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.page import Block
+from symbayes.render.sentences import formulas
 from symbayes.render.style import WIDE_PAGE, Style, require_effect
 from symbayes.steps.chains import finer, results
-from symbayes.steps.display import Term
+from symbayes.steps.display import Role, Term
 from symbayes.steps.step import Definition, Item, Pair, Proportion, Step, last_result, say
 from symbayes.syntax.letters import key_of
 
@@ -267,6 +270,15 @@ class Derivation:
         layout.asked = frozenset({*setting.asked, *setting.extra}).difference(setting.joint.constants, setting.data)
         laws = [d for v in setting.joint.variables for d in v.distribution.with_parts()]
         layout.moments, layout.conventions = setting.moments, {(d.name, key) for d in laws for key, _ in d.parameters}
+        totals = [r.expr for v in setting.joint.variables for r in v.totals]
+        layout.shown_as |= {**setting.shown_as, **{t: sub(t, e) for e in totals for t in terms(e) if type(t) is Total}}
+        is_bayesian = any(isinstance(e, Term) and e.label.head is Role.POSTERIOR for e in formulas(self.items))
+        random = [
+            unindexed(s)
+            for s in (*setting.unknowns, *setting.extra)
+            if not (shape(s) or is_bayesian or s in setting.joint.constants)
+        ]
+        layout.capitals = frozenset(random)
         composer.survey(self.items, self._space.letters, setting.extra)
         if not solution:
             composer.style = replace(

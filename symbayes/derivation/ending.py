@@ -52,9 +52,14 @@ def last_lines(d: Result, forms: Sequence[Formula], defined: Mapping[str, Formul
         raise ModelError(f"this result has {len(found)} part{'s' * (len(found) > 1)}; give a formula for each")
     known = {key_of(name): name for e in formulas(d.items) for name in names(e)}
     for name, value in defined.items():
-        if key_of(name) in {*known, *map(key_of, d.setting.space.letters)}:
-            raise ModelError(f"`{name}` is in use on the page; choose another name")
-        known[key_of(name)] = Name(name, _read(d, value, known))
+        own, key = _read(d, value, known), key_of(name)
+        if (
+            key in map(key_of, d.setting.space.letters)
+            or key in known
+            and not decide(Step(known[key], own), d.setting.space)
+        ):
+            raise ModelError(f"`{name}` has another meaning on the page; choose another name")
+        known.setdefault(key, Name(name, own))
     steps = [_checked(d, head, ours, form, known) for (head, ours), form in zip(found, forms)]
     last = items[-1]
     if len(steps) == 1 and type(last) is type(steps[0]) is Step and last.right == found[0][1]:

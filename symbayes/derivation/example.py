@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import call, neg
+from symbayes.algebra.build import call, div, mul, neg
 from symbayes.algebra.matrices import Entries, shape
 from symbayes.algebra.nodes import BINDERS, STATISTICS, Cases, Expr, Kind, Name, Stretch
 from symbayes.algebra.substitute import rebuild
-from symbayes.algebra.trees import names, node, size, walk
+from symbayes.algebra.trees import factors, names, node, size, walk
 from symbayes.derivation.evaluate import Evaluator
 from symbayes.derivation.numbers import Numerical, Tiny, accurately
 from symbayes.derivation.values import needs
@@ -31,6 +31,7 @@ from symbayes.steps.step import (
     Pair,
     Rounded,
     Stated,
+    Taken,
     last_result,
     say,
 )
@@ -111,8 +112,12 @@ class Example:
         if any(map(shape, (*self.point, *self.answer.expressions()))):
             return [*opening, *self._of_matrices()]
         derived = [s for s in self._derived() if s not in scalars]
-        opening += [Aside(say("Then {}.", self._pairs(derived)))] * bool(derived)
+        opening += [Aside(say("For these numbers, {}.", self._pairs(derived)))] * bool(derived)
         figures = {s: self._rounded(s) for s in (*scalars, *derived)}
+        for name in (s for s in figures if isinstance(s, Name) and s.kind is Kind.STATISTIC and not shape(s)):
+            for total in (f for f in factors(name.value) if type(f) is sp.Sum):  # as a style may show it
+                if (value := self._number(mul(name, div(total, name.value)))) is not None:
+                    figures = figures | {total: rounded(value, self.digits + 1)}
         return [*opening, *(self._density() if self.is_function else self._numbers(figures, inside))]
 
     def _given(self) -> list[Item]:
@@ -120,7 +125,7 @@ class Example:
         long = {s: x.values for s, x in self.point.items() if isinstance(x, Tensor) and x.values.size > MOST_SHOWN}
         counted = [say("the {} values of {}", sp.Integer(x.size), s) for s, x in long.items()]
         listed = [*_listed({s: x for s, x in self.point.items() if s not in long}), *counted]
-        return [Aside(say("Take {}.", listed))] * bool(listed)
+        return [Taken(say("Take {}.", listed))] * bool(listed)
 
     def _parts(self) -> list[Any]:
         """One value for each of the answer's expressions."""

@@ -19,6 +19,7 @@ from symbayes.steps.step import (
     Maximum,
     Pair,
     Step,
+    Taken,
     Text,
     in_a_sentence,
     last_result,
@@ -57,8 +58,8 @@ def exercise(title: str, items: Sequence[Item], answer: Answer, setting: Setting
     models = [part for part in found if isinstance(part[0], Heading) and re.match("Model|Hypotheses", part[0].title)]
     opening = [replace(item, final=False) if isinstance(item, Step) else item for part in models for item in part]
     task = setting.posed or [_task(title, [item for part in found for item in part], answer, setting)]
-    numbers = [say("Take {}.", given)] * bool(given)
-    return [*opening, Heading("Exercise"), *map(Aside, (*numbers, *task, *setting.sequels))]
+    numbers = [Taken(say("Take {}.", given))] * bool(given)
+    return [*opening, Heading("Exercise"), *numbers, *map(Aside, (*task, *setting.sequels))]
 
 
 def _task(title: str, solution: list[Item], answer: Answer, setting: Setting) -> Text:

@@ -82,6 +82,7 @@ class Family:
     symmetric: bool = False  # about its one peak
     within: Callable[..., Distribution | None] | None = None  # a member, as one of a wider family
     among: Callable[..., Mapping[str, Expr] | None] | None = None  # its parameters, if a member of that one is its own
+    like: Callable[..., Mapping[str, Expr]] | None = None  # its parameters for any member of that one
     called: str = ""  # in a sentence, if that is not its name in small letters
     aliases: str = ""  # what books call it besides
     notation: str = ""  # how a member is printed, if not by the family's name: a letter, then its parameters

@@ -109,6 +109,8 @@ Lomax = Family(
 ScaledInverseChiSquared = Family(
     "ScaledInverseChiSquared", "df, *, var", "(df*var/2)^(df/2)/gamma(df/2)*x^(-df/2 - 1)*exp(-df*var/(2*x))", HALF_LINE,
     "df > 0, var > 0", within=lambda df, var: InverseGamma(formula("df/2", df=df), formula("df*v/2", df=df, v=var)),
+    like=lambda shape, scale: {"df": formula("2*a", a=shape), "var": formula("b/a", a=shape, b=scale)},
+    called="scaled inverse chi-squared",
 )
 VonMises = Family(
     "VonMises", "mu, kappa", "exp(kappa*cos(x - mu))/(2*pi*besseli(0, kappa))", ("-pi", "pi"), "kappa > 0",

@@ -83,5 +83,7 @@ def _as_measured(x: Any) -> Any:
         return x
     spread = np.subtract(*np.percentile(a, [84, 16])) / 2 or np.abs(a).max() / 10 or 1
     ends = [0.0, 1.0] if a.min() > 0 and a.max() < 1 else [0.0] if a.min() > 0 else []
-    rounded = (np.round(a, digits) for digits in range(1 - math.floor(math.log10(spread)), 305))
-    return next((b for b in rounded if not np.isin(b, ends).any()), a).tolist()
+    rounded = np.round(a, first := 1 - math.floor(math.log10(spread)))
+    for digits in range(first + 1, first + 20):
+        rounded = np.where(np.isin(rounded, ends), np.round(a, digits), rounded)
+    return np.where(np.isin(rounded, ends), a, rounded).tolist()

@@ -22,7 +22,7 @@ from symbayes.render.layout import Layout
 from symbayes.render.notation import Notation
 from symbayes.render.style import Style
 from symbayes.steps import chains
-from symbayes.steps.step import Bracket, last_result
+from symbayes.steps.step import Bracket, in_a_sentence, last_result
 from symbayes.syntax.letters import key_of
 
 LOOKS = [
@@ -228,10 +228,14 @@ def plot_joint(model: Model, first: Any = None, second: Any = None, /, **values:
     levels = {ranked[np.searchsorted(np.cumsum(ranked), share * z.sum())]: f"{share:.0%}" for share in SHARES}
     figure, (axes,) = _panels()
     lines = axes.contour(x, y, z, sorted(levels), colors=LOOKS[0]["color"], linewidths=1.2)
-    rows, columns = np.nonzero(z >= min(levels) / 3)
-    axes.set(xlabel=_label(variables[0]), xlim=x[[columns.min(), columns.max()]])
-    axes.set(ylabel=_label(variables[1]), ylim=y[[rows.min(), rows.max()]])
-    axes.clabel(lines, fmt=levels, fontsize="small")
+    tops = [path.vertices[path.vertices[:, 1].argmax()] for path in lines.get_paths() if len(path.vertices)]
+    rows, columns = np.nonzero(z >= min(levels))
+    ends = [
+        np.clip(v[[k.min(), k.max()]] + np.array([-0.08, 0.08]) * np.ptp(v[k]), v[0], v[-1])
+        for v, k in ((x, columns), (y, rows))
+    ]
+    axes.set(xlabel=_label(variables[0]), xlim=ends[0], ylabel=_label(variables[1]), ylim=ends[1])
+    axes.clabel(lines, fmt=levels, fontsize="small", manual=tops)
     return figure
 
 
@@ -282,7 +286,11 @@ def plot(
     )
     for k, (curve, label) in enumerate(zip(curves, labels)):
         _draw(axes, curve.x, curve.y, k, discrete, label + f" ({k + 1})" * (labels.count(label) > 1))
-    common = "density" if all(d.answer.variables for d in listed) else first.title.lower() * (len(listed) == 1)
+    common = (
+        "density"
+        if all(d.answer.variables for d in listed)
+        else in_a_sentence(first.title) * (len({d.title for d in listed}) == 1)
+    )
     axes.set(xlabel=_label(s), ylabel=curves[0].name if len(names) == 1 and not any(titles) else common)
     if len(curves) > 1:
         axes.legend(frameon=False, **({"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(curves) > 4 else {}))

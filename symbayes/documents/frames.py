@@ -63,10 +63,11 @@ class Piece(NamedTuple):
 
 def pieces(blocks: Sequence[Block], room: float, source: int) -> Iterator[Piece]:
     heading = ""
-    for block, before in zip(blocks, [None, *blocks]):
+    for block, before, after in zip(blocks, [None, *blocks], [*blocks[1:], None]):
+        concludes = isinstance(block, Paragraph) and isinstance(after, Display) and after.lines[0].boxed and before
         heading = block.text if isinstance(block, Title) else heading
         for k, piece in enumerate(_split(block, room)):
-            yield Piece(piece, room, 12 if k else _cost(before, block), heading, source)
+            yield Piece(piece, room, 12 if k else _cost(before, block) + 7 * bool(concludes), heading, source)
 
 
 def _cost(before: Block | None, block: Block) -> float:
@@ -128,7 +129,7 @@ def framed(found: Sequence[Piece]) -> list[Sequence[Piece]]:
                 break
             is_cut = found[start].cost > 0 or end < len(found) and found[end].cost > 0
             mixed = 6 * is_cut * (len(headings(frame)) > 1) + 3 * (len(headings(frame)) > 2)
-            cost = found[start].cost + 1 + 8 * (1 - min(filled, 1)) ** 4 + mixed
+            cost = found[start].cost + 1 + 16 * (1 - min(filled, 1)) ** 5 + mixed
             options.append((best[start][0] + cost, [*best[start][1], end]))
         best.append(min(options))
     return [found[start:end] for start, end in itertools.pairwise(best[-1][1])]

@@ -13,10 +13,14 @@ from symbayes import files
 from symbayes.algorithms.algorithm import whole_number
 from symbayes.derivation.derivation import Derivation
 from symbayes.documents import tex
-from symbayes.documents.document import Document
+from symbayes.documents.attachments import Attachments
 from symbayes.documents.fill import Filler
+from symbayes.documents.formats import Article, Blocks, Markdown, Part
+from symbayes.documents.narrator import Narrator
 from symbayes.errors import ModelError
-from symbayes.render import latex, markdown
+from symbayes.render import latex, markdown, terminal
+from symbayes.render.glyphs import row
+from symbayes.render.page import Display, Inline, Paragraph, Title
 from symbayes.render.style import Style
 from symbayes.steps.step import Heading
 
@@ -50,26 +54,29 @@ def variants(filler: Filler, students: Sequence[str], seed: int) -> dict[str, st
             f"{source.path} has no request, such as `{source.opening} symbayes: posterior --draw n=5..9{source.closing}`"
         )
     source.require_unedited(filler.blocks)
-    key = Document(f"Key to {stem}, seed {seed}")
+    style, key = filler.notation().but(detail="result", numbered=False, overlays=False), list[Part]()
     for student, name in zip(students, _stems(students)):
         examples = filler.examples([seed, int.from_bytes(hashlib.sha256(name.encode()).digest())])
         shown = (markdown if source.closing else latex).escaped(student)
         for folder, shows in (("sheets", [False]), ("solutions", [False, True])):
             text = source.with_texts(zip(filler.blocks, filler.texts(examples, shows)), marks=False)
             found[f"{folder}/{stem}-{name}{suffix}"] = text.replace(PLACEHOLDER, shown)
-        key.heading(student.replace("$", r"\$"))
+        key.append(Blocks([Title(f"Variant {student}" if student.isdecimal() else student)], style))
         for number, d in enumerate((d for block in examples for d in block), 1):
-            last = [item.title for item in d.items if isinstance(item, Heading)][-1:]
-            style = filler.notation().but(detail="result", parts=last, numbered=False, overlays=False)
-            key.text(f"{number}. {d.title}.").add(d, style=vars(style) | {"width": 440})
-            rows.append([student, str(number), d.title, _plain(d, style)])
-    found[f"key{suffix}"] = key.render("article" if filler.kind == "fragment" else "markdown")[0]
+            key.append(Blocks([Paragraph((f"({number}) {d.title}: ", *(answer := _answer(d, style))))], style))
+            rows.append([student, str(number), d.title, terminal.prose(answer)])
+    writer = (Article if filler.kind == "fragment" else Markdown)(Attachments(""), style)
+    found[f"key{suffix}"] = writer.document((f"Key to {stem}, seed {seed}",), (), key)
     return found | {"key.csv": _table(rows)}
 
 
-def _plain(d: Derivation, style: Style) -> str:
-    lines = d.text(style=vars(style)).splitlines()
-    return "; ".join(line.strip(" ▶") for line in lines if "▶" in line)
+def _answer(d: Derivation, style: Style) -> Inline:
+    """The results of its last part, or else what that says."""
+    last = [item.title for item in d.items if isinstance(item, Heading)][-1:]
+    blocks = Narrator().tell(d, style.but(parts=last)).blocks
+    results = [row(x.left, x.sign, x.right) for b in blocks if isinstance(b, Display) for x in b.lines if x.boxed]
+    words = tuple(word for block in blocks if isinstance(block, Paragraph) for word in (*block.words, " "))
+    return tuple(part for box in results for part in ("; ", box))[1:] or words
 
 
 def _table(rows: list[list[str]]) -> str:

@@ -31,7 +31,7 @@ from symbayes.probability.gain import by_gain, reads_entries
 from symbayes.probability.marginalise import announce, marginalise, require_finite, stuck_at
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.naming import Naming, updated_names
-from symbayes.probability.parts import Part, own_density, parts
+from symbayes.probability.parts import Part, indicators, own_density, parts
 from symbayes.probability.recognise import name_family
 from symbayes.probability.squares import read_off
 from symbayes.steps.display import Label, Role, Term, over, plus, term, times
@@ -118,7 +118,16 @@ def condition(
     variables = joint.variables
     kernels = [kernel_of(f.formula, variables, draft.facts) for f in joint.factors]
     chain = draft.chain(joint.density(variables, normalise=False)).proportional(variables, joint.name, BAYES)
-    chain.proportional(variables, times(*kernels), INSERT_DENSITIES)
+    bounded = [
+        t for t in variables if any(depends(r.expr, [t]) and depends(r.expr, joint.given) for r in joint.constraints)
+    ]
+    limits = [
+        indicators(r for r in f.constraints if depends(r.expr, bounded) and len(free(r.expr)) > 1)
+        for f in joint.factors
+    ]
+    chain.proportional(
+        variables, times(*[e for kernel, own in zip(kernels, limits) for e in (kernel, *own)]), INSERT_DENSITIES
+    )
     groups = [joint.order(set(variables).difference(wanted)), joint.order(wanted)]
     groups = [[t] for t in wanted if t in variables] if in_order else groups
     return normalise(chain, joint, kernel_of(mul(*kernels), variables, draft.facts), groups, wanted, naming)
@@ -197,14 +206,12 @@ def _divided(chain: Chain, stage: Stage, factor: Factor) -> Factor:
     whole = law or (_before_truncation(stage.problem) if solved.kernel and solved.of is None else None)
     if whole and whole.family in (Normal, MultivariateNormal):
         chain = read_off(chain, stage.problem, whole)
+    within = factor.span if chain.last.has(Indicator) and not shape(t) else None
     if solved.kernel and solved.of is None and not (law and law.family is LogNormal):
-        chain.proportional(
-            [t],
-            solved.unnamed if law and solved.unnamed else solved.kernel.formula,
-            replace(solved.kernel.rule, routine=False),
-        )
+        kernel = solved.unnamed if law and solved.unnamed else solved.kernel.formula
+        chain.proportional([t], kernel, replace(solved.kernel.rule, routine=False), within)
     else:
-        chain.proportional([t], kernel_of(factor.formula, [t], draft.facts), collecting(t))
+        chain.proportional([t], kernel_of(factor.formula, [t], draft.facts), collecting(t), within)
     if law is None:
         if whole:
             draft.aside("This is the kernel of {}, truncated to {}.", whole, factor.span)
@@ -213,7 +220,10 @@ def _divided(chain: Chain, stage: Stage, factor: Factor) -> Factor:
     factor = name_family(draft, factor, law, "This is the kernel of")
     draft.say("Its mass function is" if factor.span.discrete else "Its density is")
     whole_line = shape(t) or not factor.span.discrete and INFINITE.issuperset(factor.span[1:3])
-    draft.chain(factor.name).equals(factor.formula, ROUTINE, over=None if whole_line else factor.span)
+    shown = min(
+        (factor.formula, spread(factor.formula, draft.facts)), key=lambda e: size(e) + 2 * (e != factor.formula)
+    )
+    draft.chain(factor.name).equals(shown, ROUTINE, over=None if whole_line else factor.span)
     return factor
 
 
@@ -243,7 +253,7 @@ def _by_its_total(draft: Draft, stage: Stage, head: Term) -> Expr:
         return density
     if size(value) > 10 and any(part.is_Add for part in factors(value)) and not depends(value, draft.unknowns):
         value = Name("Z", value)
-    draft.say("Divide by it. For {},", problem.span)
+    draft.say("Dividing by it gives, for {},", problem.span)
     density = tidy(div(kernel.formula, solved.mass) if kernel and solved.of is not None else div(f, value), draft.facts)
     draft.chain(head).equals(density)
     draft.mark_result()

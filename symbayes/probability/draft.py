@@ -207,6 +207,9 @@ class Draft:
     def aside(self, text: str, *values: object) -> None:
         self.items.append(Aside(say(text, *values)))
 
+    def show(self, symbol: Expr, as_this: Expr) -> None:
+        self.change(shown_as={**self.setting.shown_as, symbol: as_this})
+
     def pose(self, text: str, *values: object) -> None:
         self.change(posed=(*self.setting.posed, say(text, *values)))
 

@@ -153,7 +153,10 @@ def given_that(
     name = term(measure.role, variables[::-1], joint.given, over(joint.integral(()), found.name))
     draft.know(constraints)
     formula = tidy(div(joint.formula, found.formula), draft.facts)
-    draft.say("Divide by it. For {},", list(essential(constraints, draft.facts.integers)) or variables)
+    own = [
+        r for r in essential(constraints, draft.facts.integers) if r not in measure.constraints or len(variables) > 1
+    ]
+    draft.say("Dividing by this gives{}", say(", for {},", own) if own else "")
     draft.chain(name).equals(formula)
     density = Factor(name, formula, constraints, spans)
     return Measure.of([density], joint.given, role=measure.role), expressions

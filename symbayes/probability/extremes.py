@@ -36,7 +36,8 @@ def order_statistics(draft: Draft, d: Draws, wanted: Collection[Expr]) -> tuple[
     ranks = _in_order(draft, wanted, n)
     member = draft.introduce(d.density.renamed({d.member: y}))
     draft.heading("Extremes" if {ONE, n}.issuperset(ranks) else "Order statistics")
-    draft.say("For any one member {},", y)
+    draft.show(y, d.member)
+    draft.say("For one observation,")
     c = draft.setting.fresh("c", "z")
     below = draft.run(chance_below, Measure.of([member], d.given), c).formula
     symbols = {k: draft.setting.fresh(f"{d.member.base}_({str(k).replace(' ', '')})") for k in ranks}
@@ -46,7 +47,7 @@ def order_statistics(draft: Draft, d: Draws, wanted: Collection[Expr]) -> tuple[
     elif ranks[0] in (ONE, n):
         found = _one(draft, d, *own[ranks[0]], c, ranks[0] == n)
     else:
-        found = _inner(draft, d, *own[ranks[0]], ranks[0])
+        found = _inner(draft, d, *own[ranks[0]], c, ranks[0])
     return draft.introduce(found), symbols
 
 
@@ -70,9 +71,12 @@ def _one(draft: Draft, d: Draws, member: Factor, below: Expr, c: Expr, largest: 
     n, t = d.plate.count, member.span.variable
     each = below if largest else tidy(sub(ONE, below), draft.facts)
     event = term("P", [Pair(t, "≤" if largest else ">", c)], d.given, ONE)
-    opening = "The largest member {} is at most {}" if largest else "The least member {} is above {}"
+    opening = "The maximum {} is at most {}" if largest else "The minimum {} exceeds {}"
     draft.aside(
-        opening + " just when all {} are, so {}. Hence", t, c, n, Pair(event, "=", power(subs(each, {t: c}), n))
+        opening + " exactly when every observation " + ("is" if largest else "does") + ", so {}. Hence",
+        t,
+        c,
+        Pair(event, "=", power(subs(each, {t: c}), n)),
     )
     side = ONE if largest else MINUS_ONE
     if member.span.discrete:
@@ -89,10 +93,14 @@ def _one(draft: Draft, d: Draws, member: Factor, below: Expr, c: Expr, largest: 
     )
 
 
-def _inner(draft: Draft, d: Draws, member: Factor, below: Expr, k: Expr) -> Factor:
+def _inner(draft: Draft, d: Draws, member: Factor, below: Expr, c: Expr, k: Expr) -> Factor:
     n, t, j = d.plate.count, member.span.variable, draft.setting.fresh("j", "m", "l")
     draft.aside(
-        "The member of rank {} is at most {} just when {} or more of the {} are, which is a binomial tail.", k, t, k, n
+        "The order statistic {} is at most {} exactly when at least {} of the {} observations are, and their number is binomial.",
+        t,
+        c,
+        k,
+        n,
     )
 
     def tail(p: Expr) -> Expr:

@@ -9,7 +9,7 @@ from functools import partial
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Indicator, Kind
-from symbayes.algebra.tidy import tidy
+from symbayes.algebra.tidy import tidy, with_short_exponent
 from symbayes.algebra.trees import depends, names
 from symbayes.calculus.eliminate import Stage, eliminate, span_of, stage_for
 from symbayes.calculus.problem import Problem, unnamed
@@ -85,7 +85,10 @@ def integrate_out(draft: Draft, head: Expr, first: Expr, stage: Stage, rule: Rul
     """The lines from `head`, which is `first`, to the value of a stage."""
     solved = stage.outcome if isinstance(stage.outcome, Solved) else Solved(ONE, ())
     draft.recall(*solved.statements())
-    chain, inserted = draft.chain(head).starts(first, rule), times(stage.outside, stage.problem.shown())
+    chain, inserted = (
+        draft.chain(head).starts(first, rule),
+        times(stage.outside, stage.problem.shown(with_short_exponent(stage.problem.f))),
+    )
     if solved.links and solved.links[0].rule.routine and set(names(solved.links[0].formula)) <= set(names(inserted)):
         inserted = in_front(stage.outside, solved.links[0].formula)  # that is not worth a line of its own
     if not (stage.problem.f.has(Indicator) and (stage.problem.discrete or solved.links)):

@@ -14,7 +14,7 @@ from symbayes.algebra.pieces import Piece
 from symbayes.algebra.plates import Plates
 from symbayes.algebra.relations import NONNEGATIVE, Relation
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import depends, free, names, node
+from symbayes.algebra.trees import depends, free, names, node, size
 from symbayes.calculus.eliminate import span_of
 from symbayes.calculus.maximise import Place, maximise
 from symbayes.probability.draft import Draft, Stuck, operation, refuse
@@ -72,7 +72,7 @@ def _of_number(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr | No
         if peak.conditions:
             draft.aside("Suppose that {}.", list(peak.conditions))
     _is_zero_at(draft, score, t, value)
-    draft.say("This is 0, and changes from positive to negative, at")
+    draft.say("This changes sign once, from positive to negative, so the maximum is at its root:")
     return value
 
 
@@ -87,15 +87,18 @@ def _of_vector(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr:
 def _of_simplex(draft: Draft, m: Member, kernel: Kernel, head: Term) -> Expr:
     ((plate, count),), t = kernel.natural.items(), m.t
     own, whole = entry(t, plate.i), m.tables.grand_total(count, plate, m.facts)
-    whole = m.tables.define(whole, m.plates, "lambda kappa nu", Kind.PARAMETER)
-    rate = sub(div(count, own), multiplier := Table.made(whole.label, whole.value, Kind.DESCRIBED, whole.plates))
-    draft.aside(
-        "Its entries add up to 1. With a Lagrange multiplier {}, the derivative in {} is {}.", multiplier, own, rate
+    named = m.tables.define(whole, m.plates, "lambda kappa nu", Kind.PARAMETER)
+    multiplier, whole = (
+        Table.made(named.label, named.value, Kind.DESCRIBED, named.plates),
+        whole if size(whole) == 1 else named,
     )
     draft.aside(
-        "That is 0 where each entry is in proportion to its coefficient, and their sum fixes {}.",
-        Pair(whole, "=", whole.value),
+        "The entries of {} add up to 1. With a Lagrange multiplier {}, the maximum has {}.",
+        t,
+        multiplier,
+        Pair(div(count, own), "=", multiplier),
     )
+    draft.aside("Summing over {} gives {}.", plate.i, Pair(named, "=", named.value))
     if not m.facts.given(Plates([plate]).constraints, [plate.i]).nonnegative(count):
         draft.aside("This needs {}; otherwise the function has no maximum.", Relation(count, NONNEGATIVE))
     return node(Listed, div(count, whole), node(sp.Tuple, *plate))

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
@@ -29,9 +30,9 @@ from symbayes.probability.draft import Chain, Draft, Stuck, operation
 from symbayes.probability.expect import expect
 from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.members import Draws, by_equal_indices, polynomial_in_sums
-from symbayes.steps.display import Role, Term, plus, times
+from symbayes.steps.display import Role, Term, plus, term, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT, KNOWN, LINEARITY, SHORTCUT
-from symbayes.steps.step import Definition, Rule, Step, say
+from symbayes.steps.step import Definition, Pair, Rule, Step, say
 
 
 @operation
@@ -96,6 +97,10 @@ class Moments:
         if (value := self._from_family(Summary.MEAN, g)) is not None:
             return value
         if (value := self._by_its_parents(Summary.MEAN, g)) is not None:
+            return value
+        if self.quoting and (t := self.deviating(g)) is not None:
+            value = self._from_family(Summary.VARIANCE, t, moment_term(self.measure, Summary.MEAN, g))
+            assert value is not None
             return value
         head, (c, inner) = moment_term(self.measure, Summary.MEAN, g), separate(g, self.measure.variables)
         if (split := self._reduced(g)) != g and split == self._reduced(split):
@@ -348,7 +353,19 @@ class Moments:
         density, *others = self.measure.behind(g).factors if g in self.measure.variables else [None, None]
         return None if others or not density else density.law
 
-    def _from_family(self, summary: Summary, g: Expr) -> Expr | None:
+    def deviating(self, g: Expr) -> Expr | None:
+        """The normal variable whose squared deviation from its mean this is."""
+        laws = {t: self._law(t) for t in self.measure.variables if t in free(g)} if g.is_Pow else {}
+        return next(
+            (
+                t
+                for t, law in laws.items()
+                if law and law.family is Normal and expand(g) == expand(power(sub(t, law["mean"]), TWO))
+            ),
+            None,
+        )
+
+    def _from_family(self, summary: Summary, g: Expr, head: Term | None = None) -> Expr | None:
         """One line, which holds those that derive it."""
         if not (self.quoting and (law := self._law(g))):
             return None
@@ -359,7 +376,7 @@ class Moments:
             return own.mean(g) if summary is Summary.MEAN else own.variance(g)
 
         rule = Rule(f"the {summary} of {law.family.spoken} distribution")
-        return self.draft.quote(derived(self.draft.setting), moment_term(self.measure, summary, g), rule)
+        return self.draft.quote(derived(self.draft.setting), head or moment_term(self.measure, summary, g), rule)
 
     def _by_its_parents(self, summary: Summary, g: Expr) -> Expr | None:
         """The tower property or the law of total variance, for a named distribution whose parameters are random."""
@@ -378,6 +395,13 @@ class Moments:
         @operation
         def derived(draft: Draft) -> Expr:
             own = Moments(draft, self.measure, self.infinite)
+            mean, variance = (moment_term(own._innermost(g).measure, s, g) for s in (Summary.MEAN, Summary.VARIANCE))
+            outer = partial(term, given=self.measure.given, meaning=ONE)
+            theorem = (
+                outer("E", [mean]) if summary is Summary.MEAN else plus(outer("E", [variance]), outer("Var", [mean]))
+            )
+            name = "the tower property" if summary is Summary.MEAN else "the law of total variance"
+            draft.aside(f"By {name}, {{}}. The parts are", Pair(moment_term(self.measure, summary, g), "=", theorem))
             return own._by_tower(g) if summary is Summary.MEAN else own._by_total_covariance(g, g)
 
         with contextlib.suppress(Stuck):
@@ -399,7 +423,12 @@ def quoted_means(draft: Draft, measure: Measure, statistics: Iterable[Expr], inf
     for statistic in (s for s in statistics if s not in values):
         head = measure.averaged("E", [statistic], statistic)
         own = measure.behind(statistic)
-        if any(map(shape, own.variables)) or own.variables == [statistic] and own.factors[0].law:
+        if (
+            any(map(shape, own.variables))
+            or own.variables == [statistic]
+            and own.factors[0].law
+            or Moments(draft, own, infinite).deviating(statistic)
+        ):
             value = Moments(draft, own, infinite).mean(statistic)
             values[statistic] = value
             continue
@@ -410,7 +439,5 @@ def quoted_means(draft: Draft, measure: Measure, statistics: Iterable[Expr], inf
             swap(found.value.formula, {n: e for n, e in new.items() if n.kind is Kind.PARAMETER}), draft.facts
         )
         key = next(step.rule.name for step in reversed(found.steps) if not step.rule.routine)
-        if (law := own.factors[0].law) and law.family is Normal and values[statistic] == law["var"]:
-            key = "the variance of a normal distribution"
         draft.chain(head).equals(values[statistic], Rule(key).through(found.steps))
     return values

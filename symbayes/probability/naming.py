@@ -9,7 +9,7 @@ import sympy as sp
 
 from symbayes.algebra.build import div, separate
 from symbayes.algebra.constants import ONE
-from symbayes.algebra.matrices import shape
+from symbayes.algebra.matrices import rows, shape
 from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.polynomial import together
 from symbayes.algebra.tidy import shortest
@@ -29,19 +29,12 @@ def updated_names(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[s
 
 
 def centre_names(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
-    """Within an average, only a completed square gets names."""
-    short = {"mean": "m", "var": "v"} if "mean" in letters else {}
-    long = [role for role in short if role in letters and _is_long(letters[role])]
-    moving = [
-        role
-        for role in long
-        if depends(letters[role], setting.unknowns) or any(s.is_Indexed for s in free(letters[role]))
-    ]
+    """Within an average, only the centre of a completed square gets a name, and only if it is long."""
+    if "mean" not in letters or size(centre := shortest(letters["mean"], setting.facts)) < 6:
+        return letters
     mark = "_" + "".join(map(str, t.indices)) if t.is_Indexed else ""
-    return letters | {
-        role: Name(short[role] + mark, shortest(letters[role], setting.facts), Kind.LOCAL if role in moving else Kind.PARAMETER)
-        for role in long if role == "mean" or role not in moving
-    }  # fmt: skip
+    is_fixed = not (depends(centre, setting.unknowns) or any(s.is_Indexed for s in free(centre)))
+    return letters | {"mean": Name("m" + mark, centre, Kind.PARAMETER if is_fixed else Kind.LOCAL)}
 
 
 def as_they_are(setting: Setting, t: Expr, letters: dict[str, Expr]) -> dict[str, Expr]:
@@ -54,6 +47,13 @@ Naming = Callable[[Setting, Expr, dict[str, Expr]], dict[str, Expr]]
 def _mark(joint: Joint) -> str:
     """The size of the sample, as a subscript; a prime where there is no sample."""
     sizes = {plate.hi for v in joint.data for plate in v.plates}
+    sizes = sizes or {
+        rows(v.symbol)
+        for v in joint.data
+        if shape(v.symbol)
+        and not v.span.discrete
+        and rows(v.symbol) != rows(joint.unknowns[0].symbol if joint.unknowns else ONE)
+    }
     if not sizes and not joint.sizes:
         return "'"
     return f"_{size}" if len(sizes) == 1 and (size := sizes.pop()).is_Symbol else "_n"
@@ -75,10 +75,29 @@ def _updated(setting: Setting, t: Expr, role: str, value: Expr) -> Expr:
         and (size(value) < 6 or role not in ("mean", "var"))
     ):
         return value
-    if (t.is_Indexed or mark == "'") and role in ("mean", "var"):
-        return Name(role[0] + "_" + ("".join(map(str, t.indices)) if t.is_Indexed else "1"), value)
+    mark = (
+        "_" + "".join(map(str, t.indices))
+        if t.is_Indexed
+        else "_1"
+        if mark == "'" and role in ("mean", "var")
+        else mark
+    )
     if role == "mean":
-        letter = t.name if prior and t.is_Symbol else "m"
+        centre = dict(prior.distribution.parameters).get("mean", ONE) if prior else ONE
+        letter = (
+            re.sub(r"_?0$", "", centre.name)
+            if re.search(r".0$", getattr(centre, "name", ""))
+            else t.name
+            if prior and t.is_Symbol and mark != "_1"
+            else "m"
+        )
+    elif role == "var" and mark != "_n" and (t.is_Indexed or mark == "_1"):
+        own = (
+            [s.name for s in free(dict(prior.distribution.parameters).get("sd", ONE)) if s.name.endswith("0")]
+            if prior
+            else []
+        )
+        return Name(re.sub(r"_?0$", "", own[0]) + mark + "^2" if own else "v" + mark, value)
     elif role == "var":
         others = {s.name for s in setting.space.letters} - {s.name for s in (prior.needs - {t} if prior else ())}
         letter = unused("tau sigma s omega", others).name
@@ -86,9 +105,7 @@ def _updated(setting: Setting, t: Expr, role: str, value: Expr) -> Expr:
         letter = kept
     else:
         letter = ("l" if type(value) is sp.Max else "h") if role == "limit" else _LETTERS.get(role, role)
-    return Name(
-        letter + (mark if not t.is_Indexed else "_" + "".join(map(str, t.indices))) + "^2" * (role == "var"), value
-    )
+    return Name(letter + mark + "^2" * (role == "var"), value)
 
 
 def _prior_letter(value: Expr, prior: Variable | None) -> str:

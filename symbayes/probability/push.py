@@ -43,6 +43,8 @@ def push_forward(draft: Draft, measure: Measure, g: Expr, u: Expr) -> Measure:
         signs = [Relation(mul(side, u)) for side in (ONE, MINUS_ONE) if draft.facts.nonnegative(mul(side, g))][:1]
     draft.know(signs, [u] * discrete, new=[u])
     draft.change(unknowns=draft.unknowns | {u})
+    if g in measure.variables:
+        draft.show(u, g)
     if measure.variables == [g] and measure.atoms:
         found, rule = measure.factors[0].renamed({g: u}), Rule("substitute")
         draft.know(found.constraints)
@@ -94,7 +96,7 @@ def _squares_first(draft: Draft, measure: Measure, g: Expr) -> tuple[Measure, Ex
     return measure, g
 
 
-def _monotone(draft: Draft, measure: Measure, g: Expr, branch: Branch, image: Problem) -> tuple[Factor, Rule]:
+def _monotone(draft: Draft, measure: Measure, g: Expr, branch: Branch, image: Problem) -> tuple[Factor, Rule | None]:
     """With one variable the Jacobian keeps the total, and nothing has to be integrated."""
     t, u, (density,) = branch.t, image.t, measure.factors
     draft.assume(
@@ -102,10 +104,12 @@ def _monotone(draft: Draft, measure: Measure, g: Expr, branch: Branch, image: Pr
         "Take {}.",
     )
     draft.know(image.span.constraints)
-    draft.heading("Change of variable" if g != t else "Density")
-    draft.aside(
-        "Put {}, so that {}." if g != t else "Put {}.", *[Pair(u, "=", g), Pair(t, "=", branch.inverse)][: 1 + (g != t)]
-    )
+    last = draft.items[-1] if draft.items else None
+    is_stated = g == t and isinstance(last, Step) and last.right == density.formula and last.sign == "="
+    if not is_stated:
+        draft.heading("Change of variable" if g != t else "Density")
+    if g != t:
+        draft.aside("Put {}, so that {}.", Pair(u, "=", g), Pair(t, "=", branch.inverse))
     stretch = node(sp.Abs, slope(term(t.name, (), (), branch.inverse), u))
     if (jacobian := tidy(branch.jacobian, draft.facts)) is not ONE:
         draft.say("The Jacobian is")
@@ -119,7 +123,7 @@ def _monotone(draft: Draft, measure: Measure, g: Expr, branch: Branch, image: Pr
     found = replace(
         density, name=head, formula=formula, constraints=image.span.constraints, spans=(image.span,), law=None
     )
-    return found, Rule("substitute" if jacobian is ONE else "substitute, times the Jacobian")
+    return found, None if is_stated else Rule("substitute" if jacobian is ONE else "substitute, times the Jacobian")
 
 
 def _rounded_down(draft: Draft, measure: Measure, g: Expr, floor: Expr, u: Expr) -> Factor:
@@ -146,7 +150,8 @@ def _by_branches(
     """Each branch gives the joint density of u and the other variables, which are then integrated out."""
     discrete, several = draft.facts.is_integer(u), len(branches) > 1
     draft.heading("Mass function" if discrete else "Density")
-    draft.aside("Put {}." + " Each branch of this function adds its share." * several, Pair(u, "=", g))
+    if g not in measure.variables:
+        draft.aside("Put {}." + " Each branch of this function adds its share." * several, Pair(u, "=", g))
     shares = [_share(draft, measure, g, u, branch, k if several else None) for k, branch in enumerate(branches, 1)]
     head = term(measure.role, [u], measure.given, plus(*[share.name for share in shares]))
     whole = add(*[mul(share.formula, *map(indicator, share.constraints)) for share in shares])

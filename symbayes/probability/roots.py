@@ -27,8 +27,8 @@ from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.polynomial import collect, together
 from symbayes.algebra.relations import Relation, between
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.tidy import shortest, tidy
-from symbayes.algebra.trees import base_exponent, factors, free, looks_negative, node, size, terms
+from symbayes.algebra.tidy import orient_base, shortest, tidy
+from symbayes.algebra.trees import base_exponent, depends, factors, free, looks_negative, node, size, terms
 from symbayes.calculus.vectors import as_trace
 from symbayes.probability.draft import Draft
 from symbayes.steps.display import Seen, Term, at, slope
@@ -45,6 +45,19 @@ def _equation(sides: Sequence[Expr], t: Expr, root: Expr, rule: Rule, where: Seq
 def _balanced(parts: Sequence[Expr]) -> tuple[Expr, Expr]:
     """The sides of "their sum is 0", with no minus sign in front of a term."""
     return add(*[e for e in parts if not looks_negative(e)]), neg(add(*filter(looks_negative, parts)))
+
+
+def _negated(e: Expr) -> Expr:
+    """The sign goes into a sum, if there is one."""
+    inner = next((f for f in factors(e) if f.is_Add and not looks_negative(e)), None)
+    return mul(div(e, inner), neg(inner)) if inner else neg(e)
+
+
+def _forwards(sides: Sequence[Expr], t: Expr, facts: Facts) -> Sequence[Expr]:
+    """Both sides with the other sign, if they read better so."""
+    known = [e for e in sides if not depends(e, [t])]
+    is_backwards = any(looks_negative(e) or e.is_Add and orient_base(e, facts) != e for e in known)
+    return list(map(_negated, sides)) if is_backwards else sides
 
 
 def solving(score: Expr, span: Span, root: Expr, facts: Facts) -> list[Step]:
@@ -64,8 +77,8 @@ def solving(score: Expr, span: Span, root: Expr, facts: Facts) -> list[Step]:
     lines, seen = list[Step](), list[set[Expr]]()
     for pair, name in (
         (sides, "set it to 0"),
-        (cleared, "clear the fractions" if below else "divide"),
-        (collected, "collect the terms"),
+        (_forwards(cleared, t, facts), "clear the fractions" if below else "divide"),
+        (_forwards(collected, t, facts), "collect the terms"),
     ):
         if {*pair} not in seen and ZERO not in pair and t not in pair and sum(map(size, pair)) < 60:
             rule = Rule(name, routine=bool(lines))

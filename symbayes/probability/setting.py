@@ -13,7 +13,7 @@ from symbayes.algebra.build import sqrt
 from symbayes.algebra.conversion import Symbols
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import Expr, Squared
+from symbayes.algebra.nodes import Expr, Name, Squared
 from symbayes.algebra.plates import Plates, Ranges
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import subs
@@ -46,6 +46,9 @@ class Setting:
     aliases: Mapping[str, Expr] = field(default_factory=dict)  # the user's letters for indices
     member: Plates = Plates()  # the ranges of the indices of the member that the result is about
     extra: tuple[Expr, ...] = ()  # new symbols, drawn after the model's
+    shown_as: Mapping[Expr, Expr] = field(default_factory=dict)  # a new symbol that is only another name for something
+    estimator: Name | None = None  # the result of another derivation, which the question is about
+    preface: tuple[Text, ...] = ()  # what is said after the model
     posed: tuple[Text, ...] = ()  # the question as an exercise, where its title and its result's name do not say all
     sequels: tuple[Text, ...] = ()  # what that exercise goes on to ask
     asked: frozenset[Expr] = frozenset()  # the symbols in the question

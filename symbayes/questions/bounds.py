@@ -28,8 +28,8 @@ from symbayes.questions.information import Matrix, information, information_as_w
 from symbayes.questions.objective import Objective, log_likelihood
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, at, over, plus, term, times
-from symbayes.steps.rules import DEFINITION, DIFFERENTIATE
-from symbayes.steps.step import Definition, Law, Pair, Rule, Stated, Step, say
+from symbayes.steps.rules import DEFINITION, DIFFERENTIATE, INSERT
+from symbayes.steps.step import Definition, Law, Pair, Stated, Step, say
 
 
 def cramer_rao(q: Question, variables: list[Expr], of: Formula) -> Answer:
@@ -52,13 +52,14 @@ def delta_method(q: Question, variables: list[Expr], of: Formula, name: Formula)
             variables,
             g,
             "Delta method",
-            "For a large sample, the estimate of {} is nearly linear in that of the parameters. So its variance is about",
+            "In a large sample, the maximum likelihood estimate of {} is nearly normal and unbiased. Its variance is about",
         )
     finally:
         q.define(None)
     q.assume(Relation(base, NONZERO) for base, k in map(base_exponent, factors(variance)) if k.is_Number and k > 0)
     law = Normal(g, var=variance)
-    q.aside("Call the estimate {}. Then, approximately,", u)
+    q.show(u, sp.Symbol(f"{g}_hat" if type(g) is sp.Symbol else "g_hat"))
+    q.aside("So the estimate {} has, approximately, the distribution", u)
     density = term(Role.LIKELIHOOD, [u], variables, law.density(u))
     q.items.append(Stated(density, density.value, final=True, law=Law(u, tuple(variables), law)))
     return Answer(law.density(u), (u,), (), law)
@@ -114,7 +115,7 @@ def likelihood_ratio(q: Question, variables: list[Expr], hypothesis: Formula) ->
     whole = q.run(log_likelihood, variables)
     best = q.run(maximum, whole, False, "")
     values, limits = _fixed_by(q, stated, variables)
-    q.heading("Under the hypothesis")
+    q.heading("Null hypothesis")
     if limits and any(depends(r.expr, q.setting.data) for r in whole.constraints):
         raise Stuck(say("the maximum where {}, since the data bound the parameters too", limits))
     constraints = [r.map(values) for r in (*whole.constraints, *limits)]
@@ -126,7 +127,7 @@ def likelihood_ratio(q: Question, variables: list[Expr], hypothesis: Formula) ->
         if depends(r.expr, q.setting.data) and not depends(r.expr, rest)
     ]
     head = whole.head.denoting(at(whole.head, values), args=tuple(rest), below="0")
-    q.say("Where {},", stated)
+    q.aside("Under the hypothesis {}, the log-likelihood is", stated)
     formula = subs(whole.formula, values)
     q.items.append(Step(head, formula, where=tuple(possible)))
     null = (
@@ -136,11 +137,16 @@ def likelihood_ratio(q: Question, variables: list[Expr], hypothesis: Formula) ->
     )
     q.heading("Likelihood ratio")
     top, bottom = (at_the_top(e, estimates, q.facts) for e, estimates in ((formula, null), (whole.formula, best)))
-    ratio = term(
-        "Lambda", (), (), node(sp.exp, plus(at(head, dict(null)), times(MINUS_ONE, at(whole.head, dict(best)))))
+    peaks = (
+        head.denoting(at(head, dict(null)), args=tuple(null.values())),
+        whole.head.denoting(at(whole.head, dict(best)), args=tuple(best.values())),
     )
-    value = tidy(exp(expand(sub(top, bottom))), q.facts)
-    q.items.append(Step(ratio, value, Rule("insert the two maxima"), where=tuple(possible)))
+    gap = node(sp.exp, plus(peaks[0], times(MINUS_ONE, peaks[1])))
+    ratio, value = term("Lambda", (), (), gap), tidy(exp(expand(sub(top, bottom))), q.facts)
+    q.say("At the estimates," if null else "At the estimate,")
+    q.items += [Step(peak, e, where=tuple(possible)) for peak, e in zip(peaks, (top, bottom)) if peak.label.args]
+    q.aside("The ratio of the largest likelihood under the hypothesis to the largest of all is")
+    q.items += [Definition(ratio, gap), Step(gap, value, INSERT, continues=True, where=tuple(possible))]
     if unsure := [r for r in possible if not q.facts.decide(r)]:
         q.aside("This holds where {}; elsewhere the data are impossible under the hypothesis.", unsure)
         q.items.append(Definition(ratio, value := cases([(value, unsure)], ZERO, q.facts)))

@@ -81,7 +81,7 @@ def _evidence(q: Question, k: int, setting: Setting) -> Factor:
     own, stuck = Draft(setting), None
     state_model(own)
     try:
-        found = own.run(evidence)
+        found = own.run(evidence, k)
     except Stuck as error:
         stuck = Stuck(own.salvage(error))
     q.items += [Heading(f"{item.title} {k}") if isinstance(item, Heading) else item for item in own.items]

@@ -90,7 +90,7 @@ def maximum(draft: Draft, objective: Objective, interior: bool, below: str) -> d
     variables, left = objective.variables, objective.constraints
     for t in (t for t in variables if not shape(t)):
         left = region(t, left, draft.facts, draft.facts.is_integer(t)).rest
-    draft.observe(Relation(r.expr, r.sign | NULL) for r in left if not depends(r.expr, variables))
+    draft.observe((Relation(r.expr, r.sign | NULL) for r in left if not depends(r.expr, variables)), aloud=False)
     ordered, short = sorted(variables, key=partial(_lateness, draft.setting, objective)), partial(_short, below=below)
     peaks = maximise(
         objective.formula, ordered, objective.constraints, draft.facts, short, interior, objective.head.label.head
@@ -192,9 +192,7 @@ def _at_root(draft: Draft, objective: Objective, peak: Peak, score: Expr) -> Non
         reason = say(f"The second derivative is {sign}, so the root of the first is the global maximum.")
     draft.items.append(Aside(reason))
     if lines := solving(score, Span(t, peak.lo, peak.hi, False), peak.estimate, inside):
-        draft.say(
-            "Setting {} gives", Pair(objective.derivative(t), "=", ZERO) if len(objective.variables) == 1 else "it to 0"
-        )
+        draft.say("Setting {} gives", Pair(objective.derivative(t), "=", ZERO))
         draft.items += lines
 
 

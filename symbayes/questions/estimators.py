@@ -71,11 +71,13 @@ def _parameters(q: Question) -> list[Expr]:
     return [v.name for v in q.joint.unknowns]
 
 
-def _called(g: Expr, target: Expr = ONE) -> Name | None:
+def _called(q: Question, g: Expr, target: Expr) -> Name | None:
     """A long estimator gets a short name."""
+    if (named := q.setting.estimator) and named.value == g:
+        return named
     if size(g) < 2 or isinstance(g, Name):
         return None
-    return Name(f"{target}_hat" if type(target) in (sp.Symbol, Array) else "T", g, Kind.STATISTIC)
+    return Name(f"{target}_hat" if type(target) in (sp.Symbol, Array) and not named else "T", g, Kind.STATISTIC)
 
 
 def bias(q: Question, estimator: Estimator, of: Formula) -> Answer:
@@ -89,7 +91,7 @@ def bias(q: Question, estimator: Estimator, of: Formula) -> Answer:
 
     def use(draft: Draft, found: Measure, g: Expr) -> Expr:
         draft.heading("Bias")
-        found = replace(found, called=_called(g, target))
+        found = replace(found, called=_called(q, g, target))
         moments = Moments(draft, found, "the bias does not exist")
         chain = moments.combined(
             name(found, g), plus(moments.named(g), neg(target)), DEFINITION, plus(moments.mean(g), neg(target))
@@ -111,11 +113,11 @@ def _expected_loss(q: Question, estimator: Expr, loss: Expr, d: Expr, label: str
 
     def name(measure: Measure, g: Expr) -> Term:
         meaning = measure.average(at(loss, {d: g}) if quadratic else g)
-        return term(label, [_called(g, target) or g] if label == "MSE" else list(parameters), (), meaning)
+        return term(label, [_called(q, g, target) or g] if label == "MSE" else list(parameters), (), meaning)
 
     def use(draft: Draft, found: Measure, g: Expr) -> Expr:
         draft.heading(noun.capitalize())
-        found = replace(found, called=(called := _called(g, target) if quadratic else None))
+        found = replace(found, called=(called := _called(q, g, target) if quadratic else None))
         moments, head = Moments(draft, found, f"the {noun} is not finite"), name(found, g)
         if label != "MSE" and loss != d:
             draft.aside(

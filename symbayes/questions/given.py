@@ -11,10 +11,10 @@ from sympy.core.relational import Relational
 from symbayes.algebra.build import power, sub
 from symbayes.algebra.constants import TWO
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import Expr, Kind, Stretch
+from symbayes.algebra.nodes import Expr, Kind, Name, Stretch
 from symbayes.algebra.relations import NONZERO, NULL, Relation
 from symbayes.algebra.substitute import subs, unfold
-from symbayes.algebra.trees import depends, free, free_in
+from symbayes.algebra.trees import depends, free, free_in, size
 from symbayes.calculus.cases import with_indicators
 from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError
@@ -23,7 +23,8 @@ from symbayes.joint.source import Formula, several
 from symbayes.joint.variable import Variable
 from symbayes.probability.draft import Stuck
 from symbayes.questions.asking import Question
-from symbayes.steps.step import say
+from symbayes.steps.chains import results
+from symbayes.steps.step import Pair, in_a_sentence, say
 
 Given = Sequence[Formula] | Formula | None  # variables, conditions and equations; by default, the data
 
@@ -93,7 +94,18 @@ def estimator_of(q: Question, given: Derivation) -> Expr:
     if unmet := [r for r in relations if depends(r.expr, q.setting.data) and not _almost_surely(q, r)]:
         raise Stuck(say("the estimator on the samples that break {}", unmet))
     q.assume([r for r in relations if not depends(r.expr, q.setting.data)], "")
-    return with_indicators(e)
+    e, heads = with_indicators(e), [head for head, _ in results(given.items)]
+    if size(e) > 1 or isinstance(e, Name):
+        name = Name(heads[0].label if heads and isinstance(heads[0], Name) else "T", e, Kind.STATISTIC)
+        known = [
+            s
+            for s in theirs.joint.constants
+            if s in free(e) and s.is_Symbol and s not in theirs.facts.integers and given.title == "Maximum likelihood"
+        ]
+        what = in_a_sentence(given.title) + " estimator" * given.title.startswith("Maximum")
+        text = say(f"The {what}{{}} is {{}}.", say(", with {} known,", known) if known else "", Pair(name, "=", e))
+        q.change(estimator=name, preface=(*q.setting.preface, text))
+    return e
 
 
 def _almost_surely(q: Question, relation: Relation) -> bool:

@@ -131,7 +131,7 @@ def _of_one(draft: Draft, data: Measure, ell: Objective, covariances: Pairs, rep
     if statistics := [s for parts in split.values() for _, s in parts if s is not ONE]:
         draft.say("Averaging over the data gives")
     means, found = draft.run(quoted_means, data, statistics, INFINITE_INFORMATION), {}
-    draft.say("Hence" if statistics else "These hold no data, so" if len(covariances) > 1 else "This holds no data, so")
+    draft.say("Hence" if statistics else "The curvature does not depend on the data, so")
     for pair, parts in split.items():
         place = "".join(str(variables.index(t) + 1) for t in pair)
         name = ell.head.denoting(covariances[pair], head="I")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import sympy as sp
@@ -33,7 +33,7 @@ from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.posterior import posterior_of
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Term, at, plus, times
-from symbayes.steps.step import Bracket, Pair, Span, say
+from symbayes.steps.step import Bracket, Pair, Rule, Span, say
 
 LONGEST_SEARCHED = 60  # distribution function in which one root is looked for inside the search for another
 
@@ -74,7 +74,11 @@ def _distribution_function(
     q.define_by(q.setting.unknowns_in(g), partial(answer, c))
     found = posterior_of(q, g, q.setting.fresh("u", "w"))
     q.heading("Credible interval")
-    return DistributionFunction(found.factors[0], q.run(chance_below, found, c, g), c)
+    below = chance_below(q.setting, found, c, g)
+    if law := found.factors[0].law:
+        rule = Rule(f"the {law.family.noun} distribution function")
+        q.quote(replace(below, value=below.value.formula), below.value.name, rule)
+    return DistributionFunction(found.factors[0], below.value if law else q.keep(below), c)
 
 
 def quantile_function(q: Draft, cdf: Expr, span: Span) -> Callable[[Expr], Expr]:

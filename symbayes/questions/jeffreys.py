@@ -12,7 +12,7 @@ from symbayes.algebra.polynomial import factor, is_zero
 from symbayes.algebra.substitute import subs, unfold
 from symbayes.algebra.tidy import orient, tidy
 from symbayes.algebra.trees import depends, size
-from symbayes.calculus.eliminate import region
+from symbayes.calculus.eliminate import region, span_of
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.transform import transformed
@@ -24,13 +24,15 @@ from symbayes.joint.source import Formula, Source, stem
 from symbayes.probability.condition import kernel_of
 from symbayes.probability.draft import refuse
 from symbayes.probability.levels import branches_of
+from symbayes.probability.measure import Factor
+from symbayes.probability.recognise import law_of
 from symbayes.probability.setting import Setting
 from symbayes.questions.asking import Question, answered
 from symbayes.questions.information import Matrix, information
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, Term, at, term, times
 from symbayes.steps.rules import DROP_CONSTANTS, INSERT
-from symbayes.steps.step import Pair, Rule, say
+from symbayes.steps.step import Law, Pair, Proportion, Rule, say
 
 
 def jeffreys(q: Question, variables: list[Expr]) -> Answer:
@@ -56,6 +58,11 @@ def _root(q: Question, variables: list[Expr], head: Term, rows: Matrix) -> Answe
     answer = Answer(kernel, tuple(variables), q.setting.support(variables), proportional=True)
     if (proper := answer.is_proper(q.facts)) is not None:
         q.aside("This prior is proper." if proper else "This prior is improper: its integral diverges.")
+    if proper and len(variables) == 1:
+        density = Factor(ONE, kernel, answer.support, (span_of(t := variables[0], answer.support, q.facts),))
+        if law := law_of(density, q.facts):
+            q.aside("It is {}.", Law(t, (), law))
+            q.change(claims=(*q.setting.claims, Proportion(kernel, law.density(t), variables=(t,))))
     return answer
 
 

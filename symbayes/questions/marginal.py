@@ -30,15 +30,17 @@ from symbayes.steps.step import Definition, Distributed, Law, Pair
 
 
 @operation
-def evidence(draft: Draft) -> Factor:
+def evidence(draft: Draft, number: int | None = None) -> Factor:
     """The marginal density of the data; for a model with no unknown, their density."""
     found = []
     for part in parts(draft.joint):
         joint = draft.run(joint_density, part, exact=True)
         draft.heading("Marginal")
-        found.append(draft.run(marginalise, joint, Label(Role.MARGINAL, joint.given), "the marginal is infinite"))
+        found.append(
+            draft.run(marginalise, joint, Label(Role.MARGINAL, joint.given, below=number), "the marginal is infinite")
+        )
     whole = Measure(tuple(found), ())
-    head = term(Role.MARGINAL, draft.setting.data, (), whole.name) if len(found) > 1 else whole.name
+    head = term(Role.MARGINAL, draft.setting.data, (), whole.name, number) if len(found) > 1 else whole.name
     if len(found) > 1:
         draft.heading("Marginal")
         draft.chain(head).equals(whole.name, INDEPENDENCE).equals(times(*[f.formula for f in found]), INSERT)

@@ -13,7 +13,7 @@ from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.polynomial import assemble
-from symbayes.algebra.relations import Relation
+from symbayes.algebra.relations import NULL, Relation
 from symbayes.algebra.tidy import gather_logs, log_of
 from symbayes.algebra.trees import depends, size
 from symbayes.numeric.optimise import ArgMax
@@ -76,7 +76,7 @@ def log_likelihood(draft: Draft, variables: list[Expr]) -> Objective:
     for sample in samples:
         state_identities(draft, sample)
     if bounds:
-        draft.aside("The likelihood is 0 unless {}. There,", bounds)
+        draft.aside("The likelihood is 0 unless {}. There,", [Relation(r.expr, r.sign | NULL) for r in bounds])
     chain = draft.chain(written.head).equals(
         plus(*shown), INDEPENDENCE if len(shown) > 1 or samples[0].plates else TAKE_LOGARITHMS
     )

@@ -11,10 +11,11 @@ from symbayes.algebra.build import neg, sub
 from symbayes.algebra.constants import HALF, MINUS_ONE, ONE
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape, symbol_like
-from symbayes.algebra.nodes import Cases, Expr
+from symbayes.algebra.nodes import Cases, Expr, Kind
+from symbayes.algebra.polynomial import together
 from symbayes.algebra.relations import NONZERO, NULL, Relation, holds, less
-from symbayes.algebra.substitute import swap
-from symbayes.algebra.tidy import spread
+from symbayes.algebra.substitute import swap, unfold
+from symbayes.algebra.tidy import shortest, spread
 from symbayes.algebra.trees import depends, node, walk
 from symbayes.calculus.cases import switches
 from symbayes.derivation.answer import Answer
@@ -22,14 +23,14 @@ from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.probability.condition import posterior, under_posterior
 from symbayes.probability.draft import Stuck
-from symbayes.probability.measure import Measure
+from symbayes.probability.measure import Factor, Measure
 from symbayes.probability.push import distribution_of
 from symbayes.questions.asking import Question
 from symbayes.questions.shrinkage import of_normal_mean
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import plus, slope, times
 from symbayes.steps.rules import INDEPENDENCE, INSERT
-from symbayes.steps.step import Pair, Proportion, Rule, say
+from symbayes.steps.step import Distributed, Law, Pair, Proportion, Rule, say
 
 
 def posterior_density(q: Question, given: Sequence[Formula], name: str = "u") -> Answer:
@@ -66,6 +67,8 @@ def _of_variables(q: Question, asked: list[Expr]) -> Answer:
         raise _at_its_kernel(q, stuck, asked) from None
     if len(written.spans) == 1:
         of_normal_mean(q, found.factors[0])
+    for density in found.factors:
+        _in_the_priors_terms(q, density)
     if len(found.factors) > 1:
         q.heading("Joint posterior")
         head = written.density(asked)
@@ -75,6 +78,28 @@ def _of_variables(q: Question, asked: list[Expr]) -> Answer:
         chain.equals(times(*[f.formula for f in found.factors]), INSERT)
         q.mark_result()
     return Answer.of(found, asked)
+
+
+def _in_the_priors_terms(q: Question, density: Factor) -> None:
+    """Where the prior's family is the posterior's under other parameters."""
+    prior = q.joint.variable(t := density.span.variable)
+    family = prior and prior.law and prior.law.family
+    if (
+        prior
+        and prior.law
+        and family
+        and family.like
+        and density.law
+        and prior.law.widened().family is density.law.family
+    ):
+        letters = family.like(**density.law.map(lambda e: unfold(e, Kind.PARAMETER)).letters())
+        law = family(**{key: shortest(together(e), q.facts) for key, e in letters.items()})
+        q.say("In the prior's own terms,")
+        q.items.append(
+            Distributed(
+                density.name.denoting(density.formula), law.density(t), law=Law(t, density.name.label.given, law)
+            )
+        )
 
 
 def _at_its_kernel(q: Question, stuck: Stuck, asked: list[Expr]) -> Stuck:

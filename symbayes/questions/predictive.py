@@ -154,12 +154,7 @@ def predictive_density(q: Question, given: Sequence[Formula], changes: Mapping[s
     support = (*new.support, *found.constraints)
     spans = tuple(span_of(x, support, q.facts)._replace(atoms=new.atoms.get(x, ())) for x in new.variables)
     named, last = recognise(q.setting, replace(found, constraints=support, spans=spans)), q.items[-1]
-    if (
-        named.value.law
-        and isinstance(last, Step)
-        and last.rule == SIMPLIFY
-        and size(last.right) >= 0.8 * size(last.left)
-    ):
+    if named.value.law and isinstance(last, Step) and last.rule == SIMPLIFY and size(last.right) > size(last.left):
         q.items.pop()  # the family says it better
     found = q.keep(named)
     formula = found.formula if found.law else q.conclude(found.formula)

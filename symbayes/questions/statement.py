@@ -19,6 +19,7 @@ from symbayes.steps.outcome import Solved
 from symbayes.steps.rules import ROUTINE
 from symbayes.steps.step import (
     ALGEBRA,
+    Aside,
     Definition,
     Law,
     Pair,
@@ -42,22 +43,40 @@ def state_model(draft: Draft) -> None:
     joint, variables = draft.joint, draft.joint.variables
     draft.heading("Model")
     named = [v for v in variables if v.law or v.distribution.parts]
+    roots = [v.name for v in variables if not v.parents and not v.improper and not v.symbol.is_Indexed]
     if len(variables) <= 2 and named == variables and not any(v.plates for v in variables[:-1]):
         laws = [Law(v.symbol, givens(draft.setting, v), v.distribution) for v in variables]
-        draft.aside(
-            "Let {}{}.", laws, say(", {}", _ranges(variables[-1])) if variables and variables[-1].plates else ""
+        ending = (
+            say(", {}", _ranges(variables[-1]))
+            if variables and variables[-1].plates
+            else " be independent" * (len(roots) > 1)
         )
+        draft.aside("Let {}{}.", laws, ending)
     else:
         draft.aside("Suppose that")
         draft.items += [_statement(draft.setting, v, v in named) for v in variables]
-    if facts := [*_shapes(draft.setting), *_facts(draft.setting)]:
-        draft.say("Here {}.", facts)
+        if len(roots) > 1 and not any(
+            givens(draft.setting, v) for v in variables if v.name in roots and v in joint.unknowns
+        ):
+            is_prior = any(v.parents.intersection(roots) for v in joint.data)
+            draft.aside(
+                "{}" + (" are independent a priori." if is_prior else " are independent."),
+                say("The variables {}", roots),
+            )
+    for opening, facts in zip(("Here", "Also"), filter(None, (_shapes(draft.setting), _facts(draft.setting)))):
+        draft.say(opening + " {}.", facts)
     for v in (v for v in variables if v not in named):
         _describe(draft, v)
     if improper := [v.symbol for v in variables if v.improper]:
         draft.aside("The priors of {} are improper." if len(improper) > 1 else "The prior of {} is improper.", improper)
     if joint.source.observed and len(variables) > 2:
         draft.aside("The data are {}.", list(draft.setting.data))
+    known = [
+        s for s in joint.constants if s.is_Symbol and not shape(s) and s not in (*draft.unknowns, *draft.facts.integers)
+    ]
+    if known and draft.unknowns.intersection(joint.constants):
+        draft.aside("Take {} as known.", known)
+    draft.items += map(Aside, draft.setting.preface)
     if named:
         _densities(draft, named)
     squares = [(root.base, s) for s, root in joint.roots.items() if joint.variable(root.base)]

@@ -140,7 +140,7 @@ def points(box: Box) -> float:
                 + 3
             )
         case Table(rows) | Branches(rows):
-            return sum(max(14.0, *map(points, cells)) + 4 for cells in rows) - 4
+            return sum(max(14.0, *map(points, cells)) + 7 for cells in rows) - 7
         case Scripts(base, below, above):
             stacked = isinstance(base, Glyph) and base.role == "big"
             return points(base) + (7.0 if stacked else 2.0) * (bool(below) + bool(above))

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import sympy as sp
 
 from symbayes.algebra.build import add, sub
+from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import STATISTICS, Expr, Kind, Name
 from symbayes.algebra.relations import Relation
-from symbayes.algebra.trees import indices_of, names, terms, unindexed, walk
+from symbayes.algebra.trees import indices_of, names, size, terms, unindexed, walk
 from symbayes.render import functions
 from symbayes.render.boxes import Box, Fence, Glyph, children, height, width
 from symbayes.render.breaking import fit
@@ -37,6 +40,7 @@ from symbayes.steps.step import (
     Recalled,
     Stated,
     Step,
+    Taken,
     Text,
     runs_on,
     say,
@@ -57,6 +61,7 @@ class Composer:
         self.layout, self.style = layout, layout.notation.style
         self.defined: set[object] = set()
         self.said: dict[object, int] = {}  # and in how much detail
+        self.numbers: Taken | None = None
         self.blocks: list[Block] = []
 
     def survey(self, items: Sequence[Item], first: Sequence[Expr], made: Sequence[Expr]) -> None:
@@ -72,6 +77,11 @@ class Composer:
         inside = [part for e in shown for whole in (e, *[name.value for name in names(e)]) for part in walk(whole)]
         symbols = dict.fromkeys(s for part in inside for s in (unindexed(part), *indices_of(part)) if _is_symbol(s))
         notation.reserve([*[s for s in first if s in symbols], *symbols])
+        sums = {name for e in shown for name in names(e) if name.kind is Kind.SUM and not shape(name)}
+        if len(sums) < 3:  # so few are clearer without names
+            self.layout.shown_as |= {
+                s: s.value for s in sums if s not in self.defined and not notation.chosen(s.label) and size(s.value) < 8
+            }
         for name in (name for e in shown for name in self.layout.names_in(e)):
             if name.kind is Kind.STATISTIC and (same := next((s for s in made if s.name == name.label), None)):
                 notation.looks[name] = notation.symbol(same)  # a statistic that was made a variable of its own
@@ -106,6 +116,8 @@ class Composer:
         kept, leading = list[Grouped](), list[Grouped]()
         for item in items:
             is_new = before.get(key := _key(item), -1) < (0 if isinstance(item, Aside) else level)
+            if isinstance(item, Taken):
+                is_new, self.numbers = item != self.numbers, item
             self.said[key] = max(level, self.said.get(key, 0))
             if isinstance(item, Heading):
                 kept.append(item)
@@ -124,9 +136,9 @@ class Composer:
             items = _only_results(items) if last else _on_a_slide(items)[1:]
         elif detail == "slide":
             items = _on_a_slide(items)
-        for item, after in zip(items, [*items[1:], None]):
+        for k, item in enumerate(items):
             if isinstance(item, Heading):
-                self.blocks += [] if after is None else [Title(item.title)]
+                self.blocks += [Title(item.title)] * (k + 1 < len(items))
             elif isinstance(item, Procedure):
                 self._introduce(item)
                 self.blocks.append(
@@ -138,8 +150,8 @@ class Composer:
                 self._chain(item, detail)
             elif not isinstance(item, Step):
                 text = item if isinstance(item, Text) else item.text
-                if isinstance(after, list) and runs_on(item):
-                    self._prepare(after)
+                following = itertools.takewhile(lambda later: isinstance(later, list), items[k + 1 :])
+                self._prepare([step for chain in following if runs_on(item) for step in self._shown(chain, detail)])
                 self._paragraph(text)
 
     def _new(self, x: object) -> tuple[list[Name], list[tuple[Expr, str]]]:
@@ -150,16 +162,23 @@ class Composer:
         entries = (functions.GLOSSARY.get(type(part)) for e in (*shown, *[n.value for n in new]) for part in walk(e))
         return new, [entry for entry in dict.fromkeys(entries) if entry and entry not in self.defined]
 
+    def _shown(self, steps: Any, detail: str) -> list[Step]:
+        """The lines of a chain at this level of detail; the first has the chain's left side."""
+        kept = _kept(steps, detail)
+        return [steps[0] if 0 in kept else Step(steps[0].left, steps[0].left), *[steps[k] for k in kept if k]]
+
     def _prepare(self, steps: list[Step]) -> None:
-        """Statistics are defined before a chain, and so is whatever it starts from."""
-        first = steps[0]
-        if isinstance(first, Maximum):
-            self.defined.update(name for _, name in first.estimates)
-        elif isinstance(first.left, Name) and first.left not in self.defined and first.sign == "=":
-            self.defined.add(first.left)  # the chain is its definition
-        elif not isinstance(first, (Distributed, Stated)):
-            self._introduce(first.left)
-        self._introduce([name for name in self._new(steps)[0] if name.kind in STATISTICS])
+        """Statistics and functions are defined before the chains that use them, and so is what a chain starts from."""
+        for first in (step for step in steps if not step.continues):
+            if isinstance(first, Maximum):
+                self.defined.update(name for _, name in first.estimates)
+            elif isinstance(first.left, Name) and first.left.kind not in STATISTICS and first.sign == "=":
+                self._introduce([name for name in self._new(first.left.value)[0] if name.kind in STATISTICS])
+                self.defined.add(first.left)  # the chain is its definition
+            elif first is steps[0] and not isinstance(first, (Distributed, Stated)):
+                self._introduce(first.left)
+        new, entries = self._new(steps)
+        self._introduce([*[name for name in new if name.kind in STATISTICS], *[e for e, _ in entries]])
 
     def _introduce(self, x: object, after: bool = False) -> None:
         """Define what is new in `x`: before it, or in a clause `after` it."""
@@ -229,7 +248,7 @@ class Composer:
     def _bracket(self, item: Bracket) -> None:
         layout = self.layout
         level = say("at least {}", item.level) if item.at_least else item.level
-        self._paragraph(say("With posterior probability {}, {} lies in the interval", level, item.quantity))
+        self._paragraph(say("So {} lies, with posterior probability {}, in", item.quantity, level))
         centre = add(*[t for t in terms(item.lo) if t in terms(item.hi)])
         reach = sub(item.hi, centre)
         if sub(centre, item.lo) == reach and centre != 0 and not reach.is_Add:
@@ -241,9 +260,7 @@ class Composer:
 
     def _chain(self, steps: list[Step], detail: str) -> None:
         """Parameters are read off the lines that bring them in, and so are defined after those."""
-        first, last = steps[0], len(steps) - 1
-        kept = [last] if detail == "result" else key_lines(steps) if detail == "slide" else list(range(last + 1))
-        shown = [first if 0 in kept else Step(first.left, first.left), *[steps[k] for k in kept if k]]
+        first, kept, shown = steps[0], _kept(steps, detail), self._shown(steps, detail)
         self._prepare(shown)
         if isinstance(first, Maximum):
             self._side_by_side([name for _, name in first.estimates], True)
@@ -255,7 +272,8 @@ class Composer:
             box = row(left, SIGNS["≈∼" if getattr(first, "approximate", False) else "∼"], right)
             self.blocks.append(Display((Line(None, None, box, boxed=first.final),)))
         else:
-            self._display(self._lines(steps, kept, self.style.reasons and detail != "result"))
+            with self.layout.as_values(first.left.label.args if functions.is_density(first.left) else ()):
+                self._display(self._lines(steps, kept, self.style.reasons and detail != "result"))
         self._introduce(shown, after=True)
 
     def _lines(self, steps: list[Step], kept: Sequence[int], reasons: bool) -> list[Line]:
@@ -268,7 +286,10 @@ class Composer:
                 lines[-1] = replace(lines[-1], right=box, boxed=lines[-1].boxed or step.final)
             elif box != previous or step.final:
                 sign = SIGNS["≈" if isinstance(step, Distributed) else _sign(steps[done if lines else 0 : k + 1])]
-                reason = sentence(layout, step.reason) if is_told else ()
+                is_brief = (
+                    self.style.detail == "slide" and step.rule.identity and not step.over
+                )  # its letters are not there
+                reason = sentence(layout, say(step.rule.name) if is_brief else step.reason) if is_told else ()
                 lines.append(Line(None if lines else head, sign, box, reason, step.final))
             done, previous = k + 1, box
         return lines
@@ -293,6 +314,10 @@ def _called(heading: Heading) -> list[str]:
 
 def _is_symbol(e: Expr) -> bool:
     return bool(e.is_Symbol or isinstance(e, sp.IndexedBase)) and not isinstance(e, Letter)
+
+
+def _kept(steps: list[Step], detail: str) -> Sequence[int]:
+    return [len(steps) - 1] if detail == "result" else key_lines(steps) if detail == "slide" else range(len(steps))
 
 
 def _glyphs(box: Box) -> Counter[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import sympy as sp
 
@@ -10,7 +10,7 @@ from symbayes.algebra import nodes
 from symbayes.algebra.build import add, div, mul, neg, sub
 from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.conversion import sides
-from symbayes.algebra.matrices import Det, Linear, Monomial, is_entry, shape
+from symbayes.algebra.matrices import Det, Linear, Monomial, MultiBeta, MultiGamma, is_entry, shape
 from symbayes.algebra.nodes import Expr, Squared
 from symbayes.algebra.pieces import masked, solved_for
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, POSITIVE, Relation, branches, relations_of
@@ -41,7 +41,7 @@ from symbayes.render.latex import escaped
 from symbayes.render.notation import from_name, letter
 from symbayes.render.pen import Pen, is_sum
 from symbayes.render.products import raised
-from symbayes.steps.display import At, Filled, Grid, Letter, Limit, Scientific, Seen, Slope, Term
+from symbayes.steps.display import At, Filled, Grid, Letter, Limit, Role, Scientific, Seen, Slope, Term
 from symbayes.steps.step import Law, Pair, Span
 
 _INVERSE = row(NEGATIVE, literal("1"))
@@ -74,12 +74,17 @@ GLOSSARY: dict[Any, tuple[Expr, str]] = {
     **{
         e.func: (e, meaning)
         for e, meaning in (
-            (node(nodes.GammaQuantile, _Z, _A), "the quantile function of the gamma distribution with rate 1"),
+            (
+                node(nodes.GammaQuantile, _Z, _A),
+                "the quantile function of the gamma distribution with that shape and rate 1",
+            ),
             (node(sp.lowergamma, _A, _Z), "the lower incomplete gamma function"),
             (node(sp.uppergamma, _A, _Z), "the upper incomplete gamma function"),
             (node(sp.besseli, _A, _Z), "the modified Bessel function of the first kind"),
             (node(sp.besselk, _A, _Z), "the modified Bessel function of the second kind"),
             (node(sp.polygamma, sp.S.Zero, _Z), "the digamma function"),
+            (node(MultiBeta, _A), "the multivariate Beta function"),
+            (node(MultiGamma, _A, Letter("d")), "the multivariate gamma function"),
             (node(sp.zeta, _Z, _A), "the Hurwitz zeta function"),
             (node(nodes.HyperU, _A, _B, _Z), "Tricomi's confluent hypergeometric function"),
         )
@@ -164,7 +169,8 @@ def function_box(pen: Pen, e: Expr) -> Box:
         )
         return row(head, Fence(joined(inner(a) for k, a in enumerate(args) if k != below)))
     if isinstance(e, (*nodes.BINDERS, Slope)):
-        return _operator(pen, e)
+        with pen.as_values([e.args[1][0]] if kind in (sp.Sum, sp.Integral) else []):
+            return _operator(pen, e)
     return row(word(_WORDS.get(kind.__name__, kind.__name__)), Fence(joined(map(pen, args))))
 
 
@@ -239,9 +245,23 @@ def _head(pen: Pen, e: Term) -> Box:
     label = e.label
     head = word(label.head) if label.head in _UPRIGHT else pen.notation.head(label.head)
     mark = label.below
-    below = None if mark is None else pen.small(mark) if isinstance(mark, sp.Basic) else letter(str(mark), upright=True)
+    if mark is None and is_density(e) and len(label.args) == 1 and isinstance(t := label.args[0], sp.Expr):
+        mark = t if pen.as_variable(t) != pen.small(t) and not t.is_Indexed else None
+    below = (
+        None
+        if mark is None
+        else pen.as_variable(mark)
+        if isinstance(mark, sp.Basic)
+        else letter(str(mark), upright=True)
+    )
+    if is_density(e) and len(label.args) == 1 and below == value(pen, label.args[0]):
+        below = None  # the argument says it
     primes = row(*[PRIME] * label.primes) if label.primes else None
     return Scripts(head, below, primes) if below or primes else head
+
+
+def is_density(e: object) -> TypeGuard[Term]:
+    return isinstance(e, Term) and isinstance(e.label.head, Role)
 
 
 def _term(pen: Pen, e: Term) -> Box:
@@ -250,7 +270,8 @@ def _term(pen: Pen, e: Term) -> Box:
         return _head(pen, e)
     inside = joined(value(pen, a) for a in label.args)
     if label.given:
-        inside = row(inside, GIVEN, joined(value(pen, g) for g in label.given))
+        with pen.as_variables(not all(isinstance(g, sp.Expr) for g in label.given)):
+            inside = row(inside, GIVEN, joined(value(pen, g) for g in label.given))
     return row(_head(pen, e), Fence(inside, *("[]" if label.head == "E" else "()")))
 
 

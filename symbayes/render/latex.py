@@ -72,12 +72,13 @@ def _write(box: Box) -> str:
             lines = [
                 r"\displaystyle " * (height(value) > 1) + f"{_write(value)} & {_write(when)}" for value, when in rows
             ]
-            return r"\begin{cases} " + r" \\[4pt] ".join(lines) + r" \end{cases}"
+            return r"\begin{cases} " + r" \\[9pt] ".join(lines) + r" \end{cases}"
         case Table(rows, True):
             return rf"\binom{{{_write(rows[0][0])}}}{{{_write(rows[1][0])}}}"
         case Table(rows):
             lines = [" & ".join(r"\displaystyle " * (height(c) > 1) + _write(c) for c in cells) for cells in rows]
-            return r"\begin{pmatrix} " + r" \\[4pt] ".join(lines) + r" \end{pmatrix}"
+            gap = r" \\[9pt] " if any(height(c) > 1 for cells in rows for c in cells) else r" \\ "
+            return r"\begin{pmatrix} " + gap.join(lines) + r" \end{pmatrix}"
     raise TypeError(box)
 
 
@@ -111,7 +112,7 @@ def _framed(block: Framed) -> str:
     return "\n".join([opening, title, *lines, r"\end{minipage}}\par\smallskip", ""])
 
 
-def _display(display: Display, room: float, marks: Marks, overlays: bool) -> str:
+def _display(display: Display, room: float, marks: Marks, overlays: bool, waits: bool) -> str:
     """Reasons stand in a column or, where a long line leaves no room for one, at the right margin."""
     fitted = fit(display, room, marks is not None)
     numbered = marks is not None and any(line.result for line in fitted.lines)
@@ -121,12 +122,12 @@ def _display(display: Display, room: float, marks: Marks, overlays: bool) -> str
         cells = [math(line.left) if line.left else "", right_side(line), rf"\llap{{{why}}}" if flush and why else why]
         if overlays:
             cells = [rf"\uncover<.->{{{'{}' * (k == 1)}{cell}}}" if cell else "" for k, cell in enumerate(cells)]
-            cells[0] = r"\uncover<+->{}" * (not line.is_broken) + cells[0]
+            cells[0] = r"\uncover<+->{}" * (waits and not line.is_broken) + cells[0]
         text = f"{cells[0]} &{cells[1]}".lstrip() + f" && {cells[2]}" * bool(why or flush)
         text += rf" \label{{{next(marks).label}}}" if line.result and marks else r" \notag" * numbered
         rows.append(f"  {text}" + ("" if after is None else r" \\*" if after.is_broken else r" \\") + "\n")
     environment = "flalign" * flush + "align" * (not flush) + "*" * (not numbered)
-    note = _when(overlays, rf"{{\small {prose(fitted.footnote)}.\par}}") + "\n" if fitted.notes else ""
+    note = _when(overlays, rf"{{\small {prose(fitted.footnote)}.\par}}\smallskip") + "\n" if fitted.notes else ""
     return f"\\begin{{{environment}}}\n{''.join(rows)}\\end{{{environment}}}\n{note}"
 
 
@@ -148,7 +149,8 @@ def fragment(blocks: Sequence[Block], room: float, marks: Marks, overlays: bool 
             case Framed():
                 text += _when(overlays, _framed(block), "+")
             case Display():
-                text += _display(block, room, marks, overlays)
+                ends_a_sentence = k and isinstance(before := blocks[k - 1], Paragraph) and before.continues
+                text += _display(block, room, marks, overlays, not ends_a_sentence)
     skips = "".join(
         rf"\{side}display{kind}skip=5pt plus 2pt minus 2pt" for side in ("above", "below") for kind in ("", "short")
     )

@@ -8,13 +8,10 @@ from typing import Any
 
 import sympy as sp
 
-from symbayes.algebra.build import add, call, div, mul, neg
+from symbayes.algebra.build import add, mul
 from symbayes.algebra.constants import MINUS_ONE, ONE
 from symbayes.algebra.matrices import Linear, shape
-from symbayes.algebra.nodes import Expr, Holds, Indicator, Kind, Name, Table
-from symbayes.algebra.pieces import negated
-from symbayes.algebra.plates import Plate
-from symbayes.algebra.relations import NONNEGATIVE, NULL, Relation, holds, relations_of
+from symbayes.algebra.nodes import Expr, Kind, Name, Table
 from symbayes.algebra.substitute import put
 from symbayes.algebra.trees import coefficient, factors, looks_negative, order, size, unindexed
 from symbayes.render import functions, matrices, products
@@ -22,30 +19,13 @@ from symbayes.render.boxes import Box, Glyph, Row, Scripts
 from symbayes.render.glyphs import BESIDE, MINUS, NEGATIVE, PLUS, joined, literal, row, scripted
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen, decimal
+from symbayes.render.rewriting import as_shown
 from symbayes.steps.display import Over, Plus, Times
 
 _CONSTANTS: dict[Expr, Box] = {
     sp.pi: letter("pi"), sp.oo: Glyph(r"\infty ", "∞", 1.0), sp.EulerGamma: Scripts(letter("gamma"), letter("E")),
     sp.Catalan: letter("G"),
 }  # fmt: skip
-
-
-def _with_conditions(e: Expr) -> Expr:
-    """Two indicators that make an equation are one, and so is 1 minus an indicator."""
-    for g in (f.args[0] for f in (e.args if e.is_Mul else ()) if type(f) is Indicator):
-        if (other := call(Indicator, neg(g))) in e.args:
-            return mul(holds([Relation(g, NULL)]), *[f for f in e.args if f not in (other, call(Indicator, g))])
-    if e.is_Add and e.args[0] is ONE and len(e.args) == 2 and e.has(Indicator):
-        switch = _with_conditions(neg(e.args[1]))
-        found = (
-            [Relation(switch.args[0], NONNEGATIVE)]
-            if type(switch) is Indicator
-            else relations_of(switch)
-            if type(switch) is Holds
-            else []
-        )
-        return holds([negated(found[0])]) if len(found) == 1 else e
-    return e
 
 
 class Layout(Pen):
@@ -62,12 +42,11 @@ class Layout(Pen):
             return self(moment.changed(partial(put, values=dict(zip(moment.value.args[1:], e.args[1:])))))
         if isinstance(e, Table):
             return self._table(e)
-        if (other := _with_conditions(e)) != e:
-            return self(other)
-        if self.notation.style.sums and (other := self._with_totals(e)) != e:
+        if (other := as_shown(self, e)) != e:
             return self(other)
         if isinstance(e, (Name, sp.IndexedBase)) or e.is_Symbol or e.is_Indexed:
             box = self.notation.name(e) if isinstance(e, Name) else self.notation.symbol(unindexed(e))
+            box = self.notation.small_letter(box) if unindexed(e) in self.lowered else box
             if e.is_Indexed:
                 box = scripted(box, self._indices(e.indices))
             return scripted(box, self.entry) if self.entry and shape(e) else box
@@ -85,23 +64,11 @@ class Layout(Pen):
             return self.fraction(*map(self, e.args))
         return functions.function_box(self, e)
 
-    def _with_totals(self, e: Expr) -> Expr:
-        """A product in which a sample's total is written as the style has it."""
-        for name in (f for f in factors(e) if type(f) is Name and f.kind is Kind.STATISTIC):
-            total = next((f for f in factors(name.value) if type(f) is sp.Sum and f.args[0].is_Indexed), None)
-            if total is None:
-                continue
-            count = Plate(*total.args[1]).count
-            if self.notation.style.sums == "sum" and (name.value == total or count in factors(e)):
-                return mul(div(e, name), name.value)
-            if self.notation.style.sums == "mean" and name.value == total:
-                return mul(div(e, name), count, Name(f"{total.args[0].base}_bar", div(total, count), Kind.STATISTIC))
-        return e
-
     def names_in(self, e: Expr) -> Iterator[Name]:
         """Those that are shown, each after the ones that its definition shows."""
-        e = self._with_totals(e) if self.notation.style.sums else e
-        if isinstance(e, Name):
+        if (other := as_shown(self, e)) != e:
+            yield from self.names_in(other)
+        elif isinstance(e, Name):
             e = e.general if isinstance(e, Table) else e
             yield from self.names_in(e.value) if e.kind is not Kind.DESCRIBED else ()
             yield e

@@ -21,9 +21,9 @@ _MARKER = re.compile(r"^(?:[-+=:%]|\(?(?:\d+|[A-Za-z]|[ivxlcdm]+|[IVXLCDM]+)[.)]
 # GitHub reads Markdown inside a formula, and so drops a backslash before punctuation. Pandoc has no \thinspace or \Bigm.
 _COMMANDS = {
     r"\,": r"\ ", r"\:": r"\ ", r"\;": r"\ ", r"\>": r"\ ", "~": r"\ ", r"\!": "", r"\{": r"\lbrace ", r"\}": r"\rbrace ",
-    r"\|": r"\Vert ", r"\_": r"\underline{\ }", "*": r"\ast ", r"\Bigm|": r"\ \Big|\ ", r"\\[4pt]": "\\\\",
+    r"\|": r"\Vert ", r"\_": r"\underline{\ }", "*": r"\ast ", r"\Bigm|": r"\ \Big|\ ", r"\\[9pt]": "\\\\",
 }  # fmt: skip
-_TOKEN = re.compile(r"\\Bigm\||\\\\\[4pt\]|\\.|[~*]")
+_TOKEN = re.compile(r"\\Bigm\||\\\\\[9pt\]|\\.|[~*]")
 _MARKUP = re.compile(r"(?<![^\W_])(?=_)|(?<=\W_)|(?<=<)(?=[A-Za-z/!?])|(?<=\])(?=[(\[])")  # emphasis, tags and links
 _TEXT = re.compile(r"\\text\{((?:[^{}\\]|\\.|\{(?:[^{}\\]|\\.)*\})*)\}")
 _AS_MATH = {latex.escaped(c): command for c, command in IN_MATH.items()}
@@ -105,7 +105,7 @@ def fragment(blocks: Iterable[Block], room: float, marks: Marks, quarto: bool = 
             case Display():
                 parts += [*[title.strip()] * bool(title), *_display(block, room, marks, quarto)]
                 title = ""
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([*parts, *[title.strip()] * bool(title)]) + "\n"
 
 
 def standalone(blocks: list[Block], style: Style) -> str:

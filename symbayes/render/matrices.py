@@ -27,6 +27,7 @@ from symbayes.render.glyphs import (
 )
 from symbayes.render.notation import letter
 from symbayes.render.pen import Pen
+from symbayes.render.rewriting import as_shown
 
 _TRANSPOSED = Glyph(r"\top ", "T", 0.78)
 
@@ -144,7 +145,9 @@ def matrix_box(pen: Pen, e: Expr) -> Box:
     if kind is m.Total:
         return row(over, SPACE, Fence(each) if args[0].is_Add else each)
     if kind is m.Arrangements:
-        return pen.fraction(row(Fence(pen(m.entry_sum(args[0]))), literal("!")), row(over, SPACE, each, literal("!")))
+        return pen.fraction(
+            pen(node(sp.factorial, as_shown(pen, m.entry_sum(args[0])))), row(over, SPACE, each, literal("!"))
+        )
     power = _entries(pen, args[1])
     if isinstance(each, Scripts) and not each.above:
         return row(over, SPACE, Scripts(each.base, each.below, power))

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from symbayes.algebra.nodes import Expr, Name, Table
@@ -170,6 +171,14 @@ class Notation:
             return from_name(self.style.letters[role])
         choices = [word(name) if name == "Pr" else from_name(name) for name in _HEADS.get(role, role).split()]
         return self.chosen(role) or next((box for box in choices if box not in self.taken), choices[0])
+
+    def small_letter(self, box: Box) -> Box:
+        """The value x of a random variable X, unless the page has an x."""
+        base = box.base if isinstance(box, Scripts) else box
+        if not (isinstance(base, Glyph) and re.fullmatch("[A-Z]", base.latex)):
+            return box
+        small = replace(box, base=letter(base.text.lower())) if isinstance(box, Scripts) else letter(base.text.lower())
+        return box if small in self.taken else small
 
     def function(self, box: Box) -> Box:
         """The letter of a function such as B stands upright where the page has a symbol B."""

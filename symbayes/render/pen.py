@@ -7,8 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+import sympy as sp
+
 from symbayes.algebra.nodes import Expr, Name
-from symbayes.algebra.trees import coefficient, depends, free
+from symbayes.algebra.trees import coefficient, depends, free, unindexed
 from symbayes.render.boxes import Box, Fence, Fraction, Row, Scripts
 from symbayes.render.glyphs import CROSS, MINUS, NEGATIVE, PLUS, SLASH, literal, row
 from symbayes.render.notation import Notation
@@ -23,6 +25,9 @@ class Pen:
         self.notation = notation
         self.unknowns, self.data, self.counts = map(frozenset, (unknowns, data, counts))
         self.asked: frozenset[Expr] = frozenset()  # the question's own symbols, which come first in a relation
+        self.shown_as: dict[Expr, Expr] = {}
+        self.capitals: frozenset[Expr] = frozenset()  # the random variables, whose values get small letters
+        self.lowered: frozenset[Expr] = frozenset()  # those of them that stand for their values just now
         self.figures: dict[Expr, Expr] = {}
         self.moments: Mapping[Expr, Any] = {}  # a term, for the general member of each name that stands for one
         self.conventions: Collection[
@@ -38,6 +43,27 @@ class Pen:
             yield
         finally:
             self.flat = was
+
+    @contextlib.contextmanager
+    def as_values(self, variables: Iterable[object]) -> Iterator[None]:
+        own = {unindexed(self.shown_as.get(t, t)) for t in variables if isinstance(t, sp.Expr)}
+        was, self.lowered = self.lowered, self.lowered | (own & self.capitals)
+        try:
+            yield
+        finally:
+            self.lowered = was
+
+    @contextlib.contextmanager
+    def as_variables(self, wanted: bool = True) -> Iterator[None]:
+        was, self.lowered = self.lowered, frozenset() if wanted else self.lowered
+        try:
+            yield
+        finally:
+            self.lowered = was
+
+    def as_variable(self, e: Expr) -> Box:
+        with self.as_variables():
+            return self.small(e)
 
     def small(self, e: Expr) -> Box:
         with self.slashed():

@@ -12,7 +12,7 @@ from symbayes.algebra.constants import HALF, MINUS_ONE, ONE, TWO
 from symbayes.algebra.matrices import Monomial, Quad, Total, is_entry, shape
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Name, Squared
 from symbayes.algebra.trees import base_exponent, coefficient, factors, free, looks_negative, node, order, size, walk
-from symbayes.render.boxes import Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, height
+from symbayes.render.boxes import Accent, Box, Fence, Fraction, Glyph, Root, Row, Scripts, height, width
 from symbayes.render.glyphs import BESIDE, DOT, NEGATIVE, THIN, literal, row
 from symbayes.render.pen import Pen, decimal, is_sum
 from symbayes.steps.display import At, Limit, Slope, Term
@@ -31,6 +31,8 @@ def product(pen: Pen, e: Expr) -> Box:
     below = [(b, neg(k)) for b, k in found if (b, k) not in after and looks_negative(k)]
     if not below and c.q == 1:
         return row(sign, _side(pen, abs(c.p), [*above, *after], bool(sign)))
+    if any(type(b) is sp.Sum for b, _ in below) and all(type(b) is sp.Sum for b, _ in after):
+        return row(sign, _quotient(pen, abs(c), [*above, *after], below))
     if above and type(above[0][0]) is sp.binomial and not pen.flat:
         return row(sign, _side(pen, 1, above[:1]), THIN, product(pen, div(neg(e) if sign else e, power(*above[0]))))
     if (
@@ -47,8 +49,9 @@ def product(pen: Pen, e: Expr) -> Box:
 
 def _is_tall(pen: Pen, p: Power, slashed: bool) -> bool:
     """A short sum may stay above a bar, with slashes for its own fractions."""
-    with pen.slashed(slashed and p[0].is_Add and size(p[0]) < 6):
-        return height(_side(pen, 1, [p])) > 1
+    if slashed and p[0].is_Add and p[1] is ONE and size(p[0]) < 6 + 3 * p[0].has(sp.Sum):
+        return width(pen.small(p[0])) > 10
+    return height(_side(pen, 1, [p])) > 1
 
 
 def _fit_above(pen: Pen, powers: list[Power]) -> bool:

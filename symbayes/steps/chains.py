@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+
+import sympy as sp
 
 from symbayes.algebra.nodes import Expr
 from symbayes.steps.rules import INSERT_DENSITIES
@@ -54,8 +57,9 @@ def results(items: Sequence[Item]) -> list[tuple[Expr, Expr]]:
 def key_lines(steps: Sequence[Step]) -> list[int]:
     """Those that a slide keeps: the steps that are not routine, and the last. A chain that is all routine has none."""
     kept = [k for k, step in enumerate(steps) if not step.rule.routine or step.final]
-    if len(kept) > 3:
-        kept = [k for k in kept if steps[k].rule != INSERT_DENSITIES]
+    for k, later in list(itertools.pairwise(kept)) if len(kept) > 3 else ():
+        if steps[k].rule == INSERT_DENSITIES and steps[later].right.has(sp.Integral, sp.Sum):
+            kept.remove(k)  # the next line shows the integrand too
     return sorted({*kept, len(steps) - 1}) if kept else []
 
 

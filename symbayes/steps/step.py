@@ -81,6 +81,10 @@ class Aside(NamedTuple):
     text: Text
 
 
+class Taken(Aside):
+    """The numbers of an example. They hold until others are taken."""
+
+
 class Recalled(NamedTuple):
     """A standing fact, which a page states only once."""
 
