@@ -87,8 +87,14 @@ def broken(box: Box, room: float) -> list[Box]:
     """The cheapest way to cut a formula into lines: few lines, and cuts outside brackets and at signs."""
     if width(box) <= room:
         return [box]
-    room -= INDENT
-    pieces = _opened(box, room - 1.3, 0)
+    for share in (1, 0.7, 0.4):  # a bracket that fits by itself may not, with what is bound to it
+        lines = _cut(_opened(box, share * (room - INDENT - 1.3), 0), room - INDENT)
+        if width(lines[0]) <= room and max(map(width, lines[1:]), default=0) <= room - INDENT:
+            break
+    return lines
+
+
+def _cut(pieces: list[tuple[Box, int]], room: float) -> list[Box]:
     ends = [0.0]
     for piece, _ in pieces:
         ends.append(ends[-1] + width(piece))
