@@ -98,6 +98,8 @@ def test_each_key_matches_its_sheet(tmp_path):
     "law, theirs",
     [
         ("Gamma(2.5, rate=3)", stats.gamma(2.5, scale=1 / 3)),
+        ("InverseGamma(3, 2)", stats.invgamma(3, scale=2)),
+        ("InverseGaussian(2, 3)", stats.invgauss(2 / 3, scale=3)),
         ("Normal(1, var=4)", stats.norm(1, 2)),
         ("Pareto(shape=3, minimum=2)", stats.pareto(3, scale=2)),
         ("Density(3*x[i]^2, 0, 1)", stats.beta(3, 1)),
@@ -112,3 +114,27 @@ def test_simulated_data_have_their_distribution(law, theirs):
 def test_simulated_data_follow_their_parents():
     drawn = sb.Model.parse(POISSON).simulate(a=30, b=1, n=4000, seed=2)
     assert np.mean(drawn["x"]) == pytest.approx(drawn["lambda"], abs=0.3)
+
+
+def test_a_block_in_a_quotation(run):
+    request = f"> <!-- symbayes: mean\n> {BETA} -->\n> <!-- symbayes: end -->\n"
+    *_, text = filled(run, request, name="a.md")
+    assert "boxed" in text and all(line.startswith(">") for line in text.splitlines())
+    assert run("fill", "--check", "a.md")[0] == 0
+
+
+def test_what_a_block_passed_over_does_not_come_later(run):
+    *_, text = filled(run, block("posterior --part posterior", POISSON), block("mean"))
+    assert "Likelihood" not in text and "Model" not in text
+
+
+@pytest.mark.tex
+def test_a_block_fits_a_column(run):
+    preamble = "\\documentclass[12pt,twocolumn]{article}\\usepackage{amsmath,amssymb}\n\\begin{document}\n"
+    filled(run, preamble, block("posterior", POISSON), "\\end{document}")
+    assert max(overflows(Path("a.tex").absolute()), default=0) <= 5
+
+
+def test_an_example_has_the_digits_of_its_data():
+    model = sb.Model.parse("mu ~ Flat(); x[i] ~ Normal(mu, sd=1) for i in 1..n")
+    assert "N(1680.32, 0.25)" in model.posterior().worked(x=[1679.63, 1680.37, 1679.28, 1682.01]).text()

@@ -68,3 +68,24 @@ def test_wrong_answers_are_told_where(name, claim, reason):
 
 def test_one_digit_decides_nothing():
     assert RESULTS["chance"]().verify("0.7").status == "unchecked"
+
+
+@pytest.mark.parametrize(
+    "claim, status",
+    [
+        (r"\propto \theta^{-6}, \theta > 4.5", "holds"),
+        (r"5 \cdot 4.5^5/\theta^6 for \theta > 4.5", "holds"),
+        (r"\propto t^{-6}", "holds"),
+        (r"\propto \theta^{-6}, \theta > 3", "wrong"),
+        (r"\propto \theta^{-6}, \theta < 4.5", "wrong"),
+        ("pareto(5, 4.5)", "holds"),
+    ],
+)
+def test_the_range_is_marked_too(claim, status):
+    model = sb.Model.parse("theta ~ Pareto(shape=a, minimum=b); x[i] ~ Uniform(0, theta) for i in 1..n")
+    assert model.posterior().worked(a=2, b=3, x=[1.2, 4.5, 2.2]).verify(claim).status == status
+
+
+def test_an_interval_about_its_centre():
+    interval = sb.Model.parse("mu ~ Normal(0, sd=2); x ~ Normal(mu, sd=2)").interval().worked(x=3)
+    assert [interval.verify(f"1.5 ± 1.96*{sd}").status for sd in ("sqrt(2)", "2")] == ["holds", "wrong"]

@@ -112,9 +112,9 @@ UNCOMPUTED = r"(?:[=(] ?)\d+ [+−·] \d+(?:[)\n]|  | [+−])|\^\(\d+ [+−] \d+
 def test_contours_enclose_what_they_say():
     model = sb.Model.parse("a ~ Normal(0, sd=1); b ~ Normal(0, sd=2); x ~ Normal(a, sd=1); y ~ Normal(b, sd=2)")
     (axes,) = sb.plot_joint(model, "a", "b", x=0, y=0).axes
-    shares = sorted(float(label.get_text().strip("%")) / 100 for label in axes.texts)
-    reaches = sorted(path.vertices[:, 0].max() for path in axes.collections[0].get_paths())
-    assert [1 - math.exp(-(r**2)) for r in reaches] == pytest.approx(shares, abs=0.02)
+    shares = [float(label.get_text().strip("%")) / 100 for label in axes.get_legend().get_texts()]
+    reaches = [lines.get_paths()[0].vertices[:, 0].max() for lines in axes.collections]
+    assert [1 - math.exp(-(r**2)) for r in reaches] == pytest.approx(shares, abs=0.003)
 
 
 def test_several_results_share_a_plot():

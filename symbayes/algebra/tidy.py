@@ -211,3 +211,15 @@ def reduce_relation(relation: Relation, facts: Facts) -> Relation:
     if sign not in (NULL, NONZERO) and sign & NEGATIVE:
         e, sign = neg(e), opposite(sign)
     return Relation(e, sign)
+
+
+def sign_inside(e: Expr, facts: Facts) -> Expr:
+    """A product's minus sign goes into a difference that has no sign of its own: -(μ - x)/σ is (x - μ)/σ."""
+    gaps = [
+        f for f in factors(e) if f.is_Add and len(set(map(looks_negative, f.args))) > 1 and not facts.nonnegative(f)
+    ]
+    return mul(neg(div(e, gaps[0])), neg(gaps[0])) if gaps and e.is_Mul and looks_negative(e) else e
+
+
+def with_factored_exponent(e: Expr, facts: Facts) -> Expr:
+    return mul(*[exp(shortest(f.args[0], facts)) if type(f) is sp.exp else f for f in factors(e)])

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from symbayes.algebra.build import add
-from symbayes.algebra.nodes import Expr
+from symbayes.algebra.nodes import Expr, Kind
 from symbayes.algebra.pieces import Piece
 from symbayes.algebra.plates import Plates
-from symbayes.algebra.trees import indices_of, unindexed
+from symbayes.algebra.trees import indices_of, names, unindexed
 from symbayes.algorithms.algorithm import Algorithm, caution, chances_of, for_each, progress, whole_number
 from symbayes.algorithms.checks import check_average
 from symbayes.algorithms.inputs import Arrays
@@ -92,7 +92,9 @@ class Ascent(Algorithm):
         own = [
             Pair(m.at(u.t, *m.plates.indices[len(indices_of(u.t)) :]), "=", e) for m, e in self._moments[u.t].items()
         ]
-        return for_each(u, say("Set {}", own))
+        changed = [name for e in self._moments[u.t].values() for name in names(e) if name.kind is Kind.PARAMETER]
+        first = say("Recompute {}, and set", list(dict.fromkeys(changed))) if changed else say("Set")
+        return for_each(u, say("{} {}", first, own))
 
     def _climbed(self, values: Arrays, height: str, tolerance: float, iterations: int) -> Climb:
         """Until the relative gain in the `height` is below the tolerance."""

@@ -143,8 +143,10 @@ class _Drawer:
         key = density, lo, hi, *[np.asarray(getattr(x, "values", x)).tobytes() for x in inputs]
         if key not in self.tables:
             table = _of_counts if law.discrete else _of_reals
-            self.tables[key] = table(
-                lambda x: np.nan_to_num(floats.inner({_X: x}).size(density) + 0 * x, nan=-np.inf, neginf=-np.inf),
+            self.tables[key] = table(  # a power may overflow far out, where there is no mass
+                lambda x: np.nan_to_num(
+                    floats.inner({_X: x}).size(density) + 0 * x, nan=-np.inf, posinf=-np.inf, neginf=-np.inf
+                ),
                 lo,
                 hi,
             )

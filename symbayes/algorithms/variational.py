@@ -39,7 +39,7 @@ from symbayes.steps.display import plus, term, times
 from symbayes.steps.step import Definition, Item, Pair, Procedure, Rule, say
 from symbayes.syntax.letters import key_of
 
-LOGARITHM = Rule("average the terms that hold it")
+LOGARITHM = Rule("average over the other factors")
 
 
 class Variational(Ascent):
@@ -60,7 +60,9 @@ class Variational(Ascent):
         ]
         chances = [say("{} for {}", m.symbol, term("q", [event], (), m.symbol)) for m, event in zip(weights, events)]
         q.aside("Write {}.", [say("E for an average under {}", sp.Symbol("q")), *chances])
-        q.say("With the others fixed, the best factor is the exponential of the log joint density's average over them.")
+        q.aside(
+            "With the other factors fixed, the logarithm of the best factor is, up to a constant, the average of the log joint density under them."
+        )
         opening = list(q.items)
         for v, own in zip(latent, about):
             self._factor(q, member_of(q, net, v), own, whole, opening)
@@ -79,7 +81,7 @@ class Variational(Ascent):
         if u.log_total is None:
             raise Stuck(say("the factor for {}, which is no standard distribution", t))
         entropy = entropy_under(self.field, u)
-        q.say("Its averages are")
+        q.aside("Under this factor,")
         self._moments[t] = q.run(moments_under, u, self.field.of(unindexed(t)))
         self._entropies[t] = with_moments(q, u, entropy, self._moments[t])
         self._keep(q, u, opening, since, Answer.of(Measure.of([u.factor])))
@@ -95,7 +97,7 @@ class Variational(Ascent):
             grouped_sum(pieces, q.facts),
         )
         q.heading("The evidence lower bound")
-        q.say("No update lowers")
+        q.say("Each update raises the evidence lower bound, or leaves it as it is:")
         bound = plus(average, *[u.member.plates.bind(sp.Sum, names[u.t]) for u in updates])
         q.items.append(Definition(term("ELBO", (), (), bound), bound, final=True))
         q.say("where")

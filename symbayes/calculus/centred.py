@@ -64,6 +64,10 @@ def _normal_moments(lo: Expr, hi: Expr, most: int) -> list[Expr]:
     return moments
 
 
+def _squaring(quadratic: Expr, t: Expr) -> Rule:
+    return COMPLETING if sum(t in free(piece) for piece in pieces(quadratic, t)) != 1 else Rule("take out the constant")
+
+
 def normal(p: Problem) -> Outcome:
     """A polynomial, or one normal distribution function, times the exponential of a quadratic."""
     form, t, facts = p.form, p.t, p.inside
@@ -99,8 +103,11 @@ def normal(p: Problem) -> Outcome:
     rule = integral_rule("normal integral", "exp(-(t - a)^2/(2*b))", "sqrt(2*pi*b)")
     scale, root = mul(form.constant, exp(square.rest)), formula("sqrt(2*pi*v)", v=var)
     if polynomial is ONE and (probit or _whole_line(p)):
-        solved = by_kernel(p, scale, Link(kernel, COMPLETING), Link(mul(root, average), rule), needs, law)
-        return replace(solved, links=(solved.links[0], solved.links[1]._replace(cancels=True)))
+        first, last = (
+            solved := by_kernel(p, scale, Link(kernel, COMPLETING), Link(mul(root, average), rule), needs, law)
+        ).links
+        first = first._replace(rule=_squaring(add(*[f.args[0] for f in factors(p.f) if type(f) is sp.exp]), t))
+        return replace(solved, links=(first, last._replace(cancels=True)))
     how = "the normal distribution function" if polynomial is ONE else "integrate by parts"
     how = ("odd powers integrate to 0" if _whole_line(p) else "integrate") if max(about) == 1 else how
     solved = by_kernel(p, scale, Link(kernel, COMPLETING), Link(mul(root, average), Rule(how)), needs, law)
@@ -142,10 +149,9 @@ def student(p: Problem) -> Outcome:
     ]
     kernel = mul(polynomial, formula("(1 + (t - m)^2/(d*v))^(-(d + 1)/2)", t=t, m=loc, d=df, v=var))
     rule = integral_rule("Student integral", "(1 + t^2/c)^(-a)", "sqrt(c)*beta(1/2, a - 1/2)")
-    squares = sum(t in free(piece) for piece in pieces(base, t))
     law = families.Cauchy(loc, scale) if df is ONE else families.StudentT(df, loc, scale=scale)
     return by_kernel(
-        p, mul(p.form.constant, power(square.rest, k)), Link(kernel, COMPLETING if squares > 1 else Rule("take out the constant")),
+        p, mul(p.form.constant, power(square.rest, k)), Link(kernel, _squaring(base, t)),
         Link(mul(add(*moments), mass_between(StudentCdf, lo, hi, df)), rule), needs,
         law if polynomial is ONE and _whole_line(p) else None,
     )  # fmt: skip

@@ -178,10 +178,10 @@ ELEMENTARY = [
         "a > 0, b > 0", law=lambda a, b: families.InverseGamma(a, b),
     ),
     Kernel(
-        "power integral", _FALLING[0], "l oo", "1/(a*l^a)", _FALLING[1], "P", "a > 0, l > 0",
+        "integrate the power", _FALLING[0], "l oo", "1/(a*l^a)", _FALLING[1], "P", "a > 0, l > 0",
         law=lambda a, l: families.Pareto(shape=a, minimum=l),  # noqa: E741
     ),
-    Kernel("logarithmic integral", "1/t", "l h", "log(h/l)", "a = P + 1", "P", "l > 0", "t > 0, a == 0"),
+    Kernel("integrate to a logarithm", "1/t", "l h", "log(h/l)", "a = P + 1", "P", "l > 0", "t > 0, a == 0"),
     *_rows(
         "power integral", _POWER, "P",
         ("0 h", "h^a/a", "a > 0", "t > 0"),
@@ -190,7 +190,7 @@ ELEMENTARY = [
         ("l h", "(h^a - l^a)/a", "l > 0, a != 0", "t > 0"),
     ),
     *_rows(
-        "exponential integral", ("exp(-b*t)", "b = -B"), "B",
+        "integrate the exponential", ("exp(-b*t)", "b = -B"), "B",
         ("l oo", "exp(-b*l)/b", "b > 0", ""),
         ("l h", "(exp(-b*l) - exp(-b*h))/b", "", "b > 0"),
     ),

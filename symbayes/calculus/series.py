@@ -17,12 +17,12 @@ from symbayes.algebra.polynomial import degrees, expand, linear, same, together
 from symbayes.algebra.relations import NONZERO, Relation
 from symbayes.algebra.substitute import subs
 from symbayes.algebra.tidy import shortest, spread, tidy
-from symbayes.algebra.trees import base_exponent, bind, factors, free
+from symbayes.algebra.trees import base_exponent, bind, factors, free, node
 from symbayes.calculus.cases import at_point
 from symbayes.calculus.problem import Problem
 from symbayes.distributions import scalar as families
 from symbayes.distributions.family import Distribution
-from symbayes.steps.display import plus, times
+from symbayes.steps.display import over, plus, times
 from symbayes.steps.outcome import Diverges, Outcome, Solved, in_one_step, undecided
 from symbayes.steps.step import Link, Pair, Rule, say
 from symbayes.syntax.expressions import formula
@@ -166,6 +166,12 @@ def by_ratio(p: Problem) -> Outcome:
     law = laws[0] if ratio.polynomial is ONE else None
     rule = Rule(name, say(name + ", from {}", p.lo) if p.lo is not ZERO else None)
     solved = in_one_step(mul(constant, first), add(*parts), rule, needs)
+    if name == "binomial theorem":
+        solved = replace(solved, links=(solved.links[0]._replace(cancels=True),))
+    elif law and law.family in (families.Poisson, families.Geometric) and p.lo is ZERO and z.is_Mul:
+        own = over(node(sp.Pow, z, t), call(sp.factorial, t)) if not above else node(sp.Pow, z, t)
+        gathering = Link(times(mul(constant, first), p.shown(own)), Rule("gather the powers"))
+        solved = replace(solved, links=(gathering, *solved.links))
     if all(laws) and (1 < len(parts) < 4 or len(parts) == 1 and p.lo is not ZERO):
         totals = [tidy(mul(constant, first, part), facts.given(needs)) for part in parts]
         solved = replace(solved, links=_shifted(p, totals, laws, Rule(name), facts.given(needs)))

@@ -13,18 +13,21 @@ import numpy as np
 import sympy as sp
 
 from symbayes.algebra.build import neg, power
-from symbayes.algebra.constants import MINUS_ONE
+from symbayes.algebra.constants import INFINITE, MINUS_ONE
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Kind
+from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import subs, unfold
-from symbayes.algebra.trees import free, free_in, names
+from symbayes.algebra.trees import free, free_in, names, order
+from symbayes.calculus.eliminate import region
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.values import needs
 from symbayes.derivation.written import abbreviates, as_latex, formulas_in, is_coarse, listed, split, unrounded
 from symbayes.distributions.family import Distribution, family_named
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
+from symbayes.notes.ranges import facts_in
 from symbayes.notes.verify import Calculus, best, decide, meanings, same_names
 from symbayes.numeric.optimise import Search
 from symbayes.numeric.scope import Point
@@ -34,6 +37,8 @@ from symbayes.numeric.verdict import HOLDS, Verdict, unchecked
 from symbayes.probability.setting import Setting
 from symbayes.render.sentences import formulas
 from symbayes.steps.step import Item, Proportion, Step
+from symbayes.syntax.chains import relation_chains
+from symbayes.syntax.tex import tokens
 from symbayes.syntax.tree import Unreadable
 
 _FAMILY = re.compile(r"([\\\w{}\s-]+?)\s*(?:\\left)?\((.*?)(?:\\right)?\)\s*", re.DOTALL)
@@ -61,7 +66,25 @@ def verify_claim(d: Result, claim: Any) -> Verdict:
         claim = claim.replace(",", ".")
     several, sides = len(d.answer.expressions()) > 1, formulas_in(claim)
     verdicts = (_all_parts(d, listed(side.text) if several else side.text, side.proportional) for side in sides)
-    return _first_fault(verdicts, "formula {} of the chain differs" * (len(sides) > 1))
+    verdict = _first_fault(verdicts, "formula {} of the chain differs" * (len(sides) > 1))
+    return _range(d, sides[0].span) if verdict and sides[0].span and len(d.answer.variables) == 1 else verdict
+
+
+def _range(d: Result, text: str) -> Verdict:
+    """Each end that the text gives to a density's variable has to be that of the support."""
+    (t,), space = d.answer.variables, d.setting.space.covering(d.answer.expressions())
+    stated = facts_in(relation_chains(tokens(as_latex(text))))
+    if not stated.relations:
+        return unchecked("its range could not be read")
+    theirs = [Relation(_in_our_symbols(d, r.expr, space, False), r.sign) for r in stated.relations]
+    facts = Facts().given([], d.setting.facts.integers)
+    spans = [region(t, own, facts, facts.is_integer(t)) for own in (theirs, d.answer.support)]
+    plain = replace(d, answer=replace(d.answer, proportional=False, law=None))
+    for said, end in ((said, end) for said, end in zip(spans[0][:2], spans[1][:2]) if said not in INFINITE):
+        verdict = Verdict("wrong") if end in INFINITE else _one(plain, end, said)
+        if not verdict:
+            return replace(verdict, reason="the range differs" if verdict.status == "wrong" else verdict.reason)
+    return HOLDS
 
 
 def _first_fault(verdicts: Iterable[Verdict], where: str) -> Verdict:
@@ -122,13 +145,17 @@ def _steps(d: Result, ours: Expr, claim: Any, space: Space) -> list[Step]:
     ]
 
 
-def _in_our_symbols(d: Result, reading: Expr, space: Space) -> Expr:
+def _in_our_symbols(d: Result, reading: Expr, space: Space, is_density: bool = True) -> Expr:
+    """A density may have another letter for its variable."""
     statistics = [name for e in formulas(d.items) for name in names(e) if name.kind is not Kind.ESTIMATE]
     theirs = same_names(reading, [*statistics[::-1], *space.symbols])
     theirs = subs(
         theirs, {s: same for s in free(theirs) for same in space.symbols if shape(same) and same.name == s.name}
     )
-    if strangers := sorted(s.name for s in free(theirs) if s.is_Symbol and s not in space.letters):
+    strangers = sorted((s for s in free(theirs) if s.is_Symbol and s not in space.letters), key=order)
+    if is_density and len(strangers) == len(d.answer.variables) == 1 and d.answer.variables[0] not in free(theirs):
+        return subs(theirs, {strangers[0]: d.answer.variables[0]})
+    if strangers:
         symbols = ", ".join(s.name for s in space.symbols)
         raise ModelError(f"`{strangers[0]}` is not a symbol of this model; its symbols are {symbols}")
     return theirs
@@ -165,7 +192,7 @@ def _difference(d: Result, ours: Expr, claim: Any, steps: list[Step], space: Spa
         def differs(key: str, laws: Sequence[Distribution]) -> bool:
             if key not in laws[0].letters():
                 return False
-            own = [Step(_in_our_symbols(d, e.letters()[key], space), law.letters()[key]) for e in laws]
+            own = [Step(_in_our_symbols(d, e.letters()[key], space, False), law.letters()[key]) for e in laws]
             return not (agree(own[0]) or corners and _spans(own, trials))
 
         letters = [[key for key, _ in law.parameters if differs(key, own)] for own in zip(laws, *corners)]
@@ -216,6 +243,7 @@ def laws_in(d: Result, claim: Any) -> list[Distribution]:
         re.sub(r"\\(?:math\w+|operatorname|text\w*)|[\\{}\s-]", "", match[1].replace("Γ", "Gamma") if match else ""),
         d.answer.law,
     )
+    name = law.name if law and name == law.name.lower() else name
     family = law.family if law and abbreviates(name, law.name) else family_named(name)
     parts = [_KEYED.findall(part)[0] for part in split(match[2])] if match else []
     is_whole = match and min(itertools.accumulate((c == "(") - (c == ")") for c in match[2]), default=0) >= 0

@@ -239,11 +239,13 @@ class Derivation:
         about = [r for r in setting.facts.relations if all(s.is_Indexed or s in allowed for s in free(r.expr))]
         return law, Facts().given(about, setting.facts.integers & used)
 
-    def worked(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int = 4, **values: Any) -> Derivation:
+    def worked(
+        self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int | None = None, **values: Any
+    ) -> Derivation:
         """This derivation, followed by an example with these numbers; `.value` is then the unrounded result."""
         twin = copy.copy(self)
         twin.example = {**(mapping or {}), **values}
-        example = Example(self.items, self.evaluator, twin.example, int(digits))
+        example = Example(self.items, self.evaluator, twin.example, digits and int(digits))
         twin.items, twin.value = (*self.items, *example.lines()), example.value
         return twin
 

@@ -37,6 +37,7 @@ from symbayes.steps.step import (
 )
 from symbayes.syntax.letters import key_of
 
+DIGITS = 4  # significant ones, unless the data need more
 MOST_SHOWN = 40  # values of one name
 
 
@@ -79,9 +80,18 @@ def _listed(point: Point) -> list[Pair]:
     def written(value: Any) -> Any:
         if isinstance(value, Tensor) and value.values.ndim == 1:
             return node(Entries, *[node(sp.Tuple, shown_to(15, x)) for x in value.values])
+        if not isinstance(value, Tensor) and len(repr(value := float(value))) > 15 and np.isfinite(value):
+            if float(fraction := sp.Rational(value).limit_denominator(1000)) == value:
+                return fraction
         return shown_to(15, value.given if isinstance(value, Tensor) else value)
 
     return [Pair(s, "=", written(point[s])) for s in sorted(point, key=lambda s: isinstance(point[s], Tensor))]
+
+
+def _digits_for(value: Any) -> int:
+    """Data that lie close together, far from 0, need more digits to show their spread."""
+    x = value.values[np.isfinite(value.values)] if isinstance(value, Tensor) else np.zeros(1)
+    return min(12, 3 + int(np.log10(np.abs(x).max() / x.std()))) if x.size and x.std() > 0 else 0
 
 
 def _formula(e: Expr) -> Expr:
@@ -92,11 +102,14 @@ def _formula(e: Expr) -> Expr:
 class Example:
     """The lines that follow a derivation's `items` when it is given these numbers."""
 
-    def __init__(self, items: Sequence[Item], evaluator: Evaluator, values: Mapping[Any, Any], digits: int) -> None:
-        self.items, self.evaluator, self.answer, self.digits = items, evaluator, evaluator.answer, digits
+    def __init__(
+        self, items: Sequence[Item], evaluator: Evaluator, values: Mapping[Any, Any], digits: int | None
+    ) -> None:
+        self.items, self.evaluator, self.answer = items, evaluator, evaluator.answer
         self.point = evaluator.bind(values, open_symbols=evaluator.reader.moving)
         if any(isinstance(v, np.ndarray) for v in self.point.values()):
             raise ModelError("a worked example takes one number for each constant")
+        self.digits = digits or max([DIGITS, *map(_digits_for, self.point.values())])
         self.is_function = not evaluator.reader.moving <= self.point.keys()  # a density's variable was left open
         self.value = None if self.is_function and not self.answer.numerical else evaluator.confirmed(values)
         self.floats, self.last = Floats(self.point), last_result(items)
@@ -170,14 +183,17 @@ class Example:
             return []
         law = law.map(lambda e: shown_to(self.digits, numbers[e]))
         return [
-            say("So"),
+            say("Then"),
             Stated(self.last.left, self.last.right, final=True, law=self.last.law._replace(distribution=law)),
         ]
 
     def _of_matrices(self) -> list[Item]:
         heads = [head for head, _ in results(self.items)]
         if not self.is_function and len(heads) == len(self._parts()):
-            return [Rounded(head, shown_to(self.digits, x), final=True) for head, x in zip(heads, self._parts())]
+            kinds = [Definition if self._is_exact(x) else Rounded for x in self._parts()]
+            return [
+                kind(head, shown_to(self.digits, x), final=True) for kind, head, x in zip(kinds, heads, self._parts())
+            ]
         if not self.is_function:
             return [
                 Aside(say("For the given data this is about {}.", [shown_to(self.digits, x) for x in self._parts()]))
@@ -227,8 +243,14 @@ class Example:
         formulas, heads = self.answer.expressions(), [head for head, _ in results(self.items)]
         numbers = [shown_to(self.digits, x) for x in self._parts()]
         if isinstance(self.last, Bracket):
+            quantiles = [part for e in formulas for part in walk(e) if part.is_Function and part is not e and e.is_Add]
+            tabled = [
+                Rounded(self._put_in(e, figures, []), shown_to(self.digits, self._number(e)))
+                for e in dict.fromkeys(quantiles)
+                if self._number(e) is not None
+            ]
             ends = [Rounded(self._put_in(e, figures, []), end) for e, end in zip(formulas, numbers)]
-            return [*ends, self.last._replace(lo=numbers[0], hi=numbers[1])]
+            return [*tabled, *ends, self.last._replace(lo=numbers[0], hi=numbers[1])]
         if len(heads) < len(numbers):
             return [Rounded(heads[0], self.answer.shaped(numbers, grid), final=True)]
         lines: list[Item] = []
@@ -237,6 +259,11 @@ class Example:
             middle = self._put_in(e, figures, signs) if inside and size(e) > 1 and type(e) is not Cases else head
             if middle is not head:
                 lines.append((Rounded if "≈" in signs else Definition)(head, middle))
-            exact = all(rounded(x, self.digits)[1] == "=" for x in (value if isinstance(value, Between) else [value]))
-            lines.append((Definition if exact else Rounded)(middle, number, continues=middle is not head, final=True))
+            kind = Definition if self._is_exact(value) else Rounded
+            lines.append(kind(middle, number, continues=middle is not head, final=True))
         return lines
+
+    def _is_exact(self, value: Any) -> bool:
+        return all(
+            rounded(x, self.digits)[1] == "=" for x in ([value] if isinstance(value, float) else np.ravel(value))
+        )

@@ -17,6 +17,8 @@ _NAMES = (
 )
 _NAME = re.compile("|".join(_NAMES), re.DOTALL)
 _LESS = re.compile(r"[<≤]=?|\\leq?(?![a-zA-Z])")
+_ORDER = re.compile(r"[<>≤≥]|\\[lg]eq?\b")
+_CLAUSE = re.compile(r"(?:(?<!\\)[,;]\s*)?(?:\\text\{\s*(?:for|if)\s*\}|\b(?:for|if)\b)|(?<!\\)[,;]")
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _DECIMAL = re.compile(r"(?<![\w.])\d*\.\d+(?:[eE][-+]?\d+)?|^\d{3,}$")
 _PERCENT = re.compile(r"(\d+(?:\.\d+)?)\s*\\?%")
@@ -26,6 +28,7 @@ MOST_ROUNDED = 4  # numbers in one formula
 class Written(NamedTuple):
     text: str
     proportional: bool = False
+    span: str = ""  # the range that it is said to hold on
 
 
 def _outermost(text: str, pattern: re.Pattern[str]) -> list[re.Match[str]]:
@@ -44,20 +47,24 @@ def formulas_in(text: str) -> list[Written]:
     text = re.sub(r"^(?:about|approx\w*\.?|roughly)\s+", "", text.strip().rstrip("."))
     if wrapped := _WRAPPED.fullmatch(text):
         return formulas_in(next(group for group in wrapped.groups() if group is not None))
+    text = re.sub(r"\bmean\(([A-Za-z])\)", r"\1_bar", text)
     text = _PERCENT.sub(lambda match: f"{Decimal(match[1]).scaleb(-2):f}", text)
-    if len(parts := split(text)) > 1 and re.search(r"[<>≤≥]|\\[lg]eq?\b", parts[-1]):  # the range that it holds on
-        text = text[: -len(parts[-1]) - 1]
+    span = ""
+    if (cuts := _outermost(text, _CLAUSE)) and _ORDER.search(text[cuts[-1].end() :]):
+        text, span = text[: cuts[-1].start()], text[cuts[-1].end() :]
     signs = _outermost(text, _SIGN)
     ends = zip([0, *[sign.end() for sign in signs]], [*[sign.start() for sign in signs], len(text)])
     kernels = itertools.accumulate([False, *[sign[0] in ("∝", r"\propto") for sign in signs]], max)
-    sides = [Written(text[a:b].strip(" &\n"), proportional) for (a, b), proportional in zip(ends, kernels)]
+    sides = [Written(text[a:b].strip(" &\n"), proportional, span) for (a, b), proportional in zip(ends, kernels)]
     return sides[bool(signs) and (not sides[0].text or bool(_NAME.fullmatch(sides[0].text))) :]
 
 
 def listed(text: str) -> list[str]:
-    """The parts of `(a, b)` `a, b` or `a < θ < b`."""
+    """The parts of `(a, b)` `a, b`, `c ± r` or `a < θ < b`."""
     if len(sides := _LESS.split(text)) == 3:
         return [side.strip() for side in sides[::2]]
+    if len(sides := re.split(r"±|\+/?-|\\pm(?![a-zA-Z])", text)) == 2:
+        return [f"{sides[0]} {sign} ({sides[1].strip()})" for sign in "-+"]
     parts = split(text)
     inside = re.fullmatch(r"(?:\\left)?[(\[](.*?)(?:\\right)?[)\]]", text, re.DOTALL)
     return split(inside[1]) if len(parts) == 1 and inside else parts

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from symbayes.algebra.trees import unindexed
+from symbayes.algebra.substitute import unfold
+from symbayes.algebra.trees import free_in, unindexed
 from symbayes.derivation.derivation import Derivation
 from symbayes.documents import request, values
 from symbayes.errors import ModelError, SymbayesError
 from symbayes.model import Model
+from symbayes.syntax.letters import key_of
 
 MOST_TRIES = 50  # at data for which the questions have answers
 
@@ -40,6 +42,9 @@ class Dealer:
         fixed |= values.from_data_file(given.data, model, self.folder, fixed)
         for tries in itertools.count(1):
             numbers = fixed | {name: _from_range(text, name, rng) for name, text in given.draw}
+            for name, text in given.draw:
+                if (count := _members(derivations[0], name, numbers)) is not None:
+                    numbers[name] = [_from_range(text, name, rng) for _ in range(count)]
             try:
                 drawn = model.simulate(numbers, seed=rng) if model else {}
                 self.numbers = numbers | {name: _as_measured(x) for name, x in drawn.items()}
@@ -50,11 +55,19 @@ class Dealer:
         raise AssertionError
 
 
+def _members(d: Derivation, name: str, numbers: dict[str, Any]) -> int | None:
+    """How many values a covariate needs."""
+    plates = d.setting.space.ranges.get(d.evaluator.reader.symbol(name), ())
+    count = plates[0].count if len(plates) == 1 else None
+    return count and (int(count) if count.is_Integer else int(numbers.get(key_of(count), 0)) or None)
+
+
 def _examples(derivations: list[Derivation], numbers: dict[str, Any], digits: int | None) -> list[Derivation]:
-    """The true value of what a question treats as unknown stays hidden."""
+    """The true value of what a question treats as unknown stays hidden, unless the answer is a function of it."""
     found = []
     for d in derivations:
         hidden = set(map(unindexed, d.setting.unknowns))
+        hidden -= set() if d.answer.variables else free_in(map(unfold, d.answer.expressions()))
         known = {name: x for name, x in numbers.items() if d.evaluator.reader.symbol(name) not in hidden}
         found += request.worked([d], known, (), digits)
     return found

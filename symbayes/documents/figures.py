@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from matplotlib import ticker
 from symbayes import files
 from symbayes.algebra.matrices import shape
 from symbayes.derivation.derivation import Derivation
+from symbayes.derivation.numbers import Infinite
 from symbayes.documents.formats import picture_bytes
 from symbayes.errors import ModelError, NoClosedForm
 from symbayes.model import Model
@@ -222,21 +224,29 @@ def plot_joint(model: Model, first: Any = None, second: Any = None, /, **values:
     variables = density.answer.variables
     if len(variables) != 2 or any(density.setting.facts.is_integer(t) or shape(t) for t in variables):
         raise ModelError("name two continuous unknowns, each a number")
-    x, y = (_Posterior(model, t).grid(values, 0.6)[::2] for t in variables)
+    x, y = (_spanning(model, t, values) for t in variables)
     z = np.nan_to_num(density.lambdify(*variables)(*np.meshgrid(x, y), **density.usable(values)), posinf=0.0)
-    ranked = np.sort(z, axis=None)[::-1]
-    levels = {ranked[np.searchsorted(np.cumsum(ranked), share * z.sum())]: f"{share:.0%}" for share in SHARES}
+    ranks = np.argsort(z, axis=None)[::-1]
+    enclosed = np.cumsum((z * np.outer(np.gradient(y), np.gradient(x))).ravel()[ranks])
+    levels = [z.flat[ranks[np.searchsorted(enclosed, share * enclosed[-1])]] for share in SHARES]
     figure, (axes,) = _panels()
-    lines = axes.contour(x, y, z, sorted(levels), colors=LOOKS[0]["color"], linewidths=1.2)
-    tops = [path.vertices[path.vertices[:, 1].argmax()] for path in lines.get_paths() if len(path.vertices)]
-    rows, columns = np.nonzero(z >= min(levels))
-    ends = [
-        np.clip(v[[k.min(), k.max()]] + np.array([-0.08, 0.08]) * np.ptp(v[k]), v[0], v[-1])
-        for v, k in ((x, columns), (y, rows))
-    ]
+    for level, share, look in zip(levels[::-1], SHARES[::-1], LOOKS):
+        axes.contour(x, y, z, [level], colors=look["color"], linestyles=look["linestyle"], linewidths=1.4)
+        axes.plot([], [], color=look["color"], linestyle=look["linestyle"], label=f"{share:.0%}")
+    rows, columns = np.nonzero(z >= levels[0])
+    ends = [v[[k.min(), k.max()]] + np.array([-0.05, 0.05]) * np.ptp(v[k]) for v, k in ((x, columns), (y, rows))]
     axes.set(xlabel=_label(variables[0]), xlim=ends[0], ylabel=_label(variables[1]), ylim=ends[1])
-    axes.clabel(lines, fmt=levels, fontsize="small", manual=tops)
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
+
+
+def _spanning(model: Model, t: Any, values: dict[str, Any]) -> Any:
+    """Points over all but the far tails of an unknown's posterior, which lie closer where it has more mass."""
+    intervals = [_or_numerical(partial(model.interval, t, level, check=False)) for level in (0.3, 0.9998)]
+    (a, b), ends = (np.array(d.evaluate(d.usable(values)), float) for d in intervals)
+    centre, scale = (a + b) / 2, (b - a) / 2
+    lo, hi = np.arcsinh((ends - centre) / scale)
+    return centre + scale * np.sinh(np.linspace(lo, hi, POINTS))
 
 
 def plot(
@@ -330,7 +340,7 @@ def _along(function: Callable[..., Any], x: Any, values: dict[str, Any]) -> tupl
     for point in x:
         try:
             found = function(point, **values)
-        except ModelError:
+        except (ModelError, Infinite):
             if point in (x[0], x[-1]) and len(x) > 2:  # an open end of the range
                 continue
             raise

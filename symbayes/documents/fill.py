@@ -52,6 +52,7 @@ class Filler:
     def __init__(self, path: Path) -> None:
         self.file, self.folder, self.warnings = MarkedFile(path), path.parent, list[str]()
         self.blocks = list(self.file.blocks())
+        self.layouts = slides.Layouts(self.file, self.blocks)
         self.kind = "fragment" if not self.file.closing else "quarto" if path.suffix.lower() == ".qmd" else "markdown"
 
     @contextlib.contextmanager
@@ -121,7 +122,7 @@ class Filler:
 
     def texts(self, examples: list[list[Derivation]], shows: Sequence[bool] | None = None) -> list[str | None]:
         """One for each block. `shows` is whether to give solutions, in turn, whatever the blocks ask for."""
-        narrator, frames, pages = Narrator(), slides.frames_of(self.file, self.blocks), list[list[Blocks]]()
+        narrator, frames, pages = Narrator(), self.layouts.frames, list[list[Blocks]]()
         narrator.offered["overlays"].update([self.kind] * bool(frames))
         standing, number = list[Request](), 0
         for r, derivations in zip(self.requests, examples):
@@ -132,7 +133,9 @@ class Filler:
                 if r.given.fresh:
                     narrator.forget()
                 solutions = shows or [all(each.given.solutions for each in (*standing, r))]
-                pages.append([narrator.tell(d, style, solution) for solution in solutions for d in derivations])
+                pages.append(
+                    [narrator.tell(d, style, solution, bool(shows)) for d in derivations for solution in solutions]
+                )
                 require_effect(options.style_options(r.given) if derivations else {}, narrator.offered)
         for r in standing:
             with self.at(r.block):
@@ -145,7 +148,9 @@ class Filler:
 
     def _style(self, requests: list[Request], frame: slides.Frame | None, number: int) -> Style:
         style = Style(**formats.FORMATS[self.kind].defaults, label=f"{self.file.path.stem}:{number}")
-        style = style.but(detail="slide", width=frame.width) if frame else style
+        style = style.but(detail="slide") if frame else style
+        if number and requests[-1].block.start in self.layouts.widths:
+            style = style.but(width=round(self.layouts.widths[requests[-1].block.start], 1))
         for r in requests:
             style = style.but(**options.style_options(r.given, self.folder))
         return style if frame else style.but(overlays=False)

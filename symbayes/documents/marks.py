@@ -43,7 +43,8 @@ class MarkedFile:
         self.path, self.text = path, files.read_text(path)
         self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self.text)
         self.opening, self.closing = COMMENTS[path.suffix.lower()]
-        self.mark = re.compile(rf"\ufeff?\s*{self.opening}+\s*symbayes:\s*(.*?)\s*(-->.*)?\s*$")
+        self.margin = re.compile(r"[\s>]*" if self.closing else r"\s*")  # a block may stand in a quotation
+        self.mark = re.compile(rf"\ufeff?{self.margin.pattern}{self.opening}+\s*symbayes:\s*(.*?)\s*(-->.*)?\s*$")
         plain = re.sub(r"\r\n?", "\n", self.text.lstrip("\ufeff"))
         self.code = code.in_markdown(plain) if self.closing else code.in_tex(plain)
 
@@ -73,7 +74,7 @@ class MarkedFile:
             while "-->" not in self.lines[k - 1]:
                 if k == len(self.lines) or self._marked(k) is not None:
                     raise self.error(start, "this request is not closed with `-->`")
-                model.append(self.lines[k].partition("-->")[0])
+                model.append(re.sub(r"^[ \t>]*", lambda match: " " * len(match[0]), self.lines[k].partition("-->")[0]))
                 k += 1
         while (
             not self.closing
@@ -94,7 +95,7 @@ class MarkedFile:
         )
 
     def _is_ours(self, block: MarkedBlock) -> bool:
-        body = self.lines[block.body : block.end]
+        body = [self.margin.sub("", line, count=1) for line in self.lines[block.body : block.end]]
         return not "".join(body).strip() or body[0].strip() == self._seal(body[1:])
 
     def _seal(self, lines: list[str]) -> str:
@@ -117,10 +118,10 @@ class MarkedFile:
         result, done = list[str](), 0
         for block, text in texts:
             first = self.lines[block.start].lstrip("\ufeff")
-            indent, newline = first[: len(first) - len(first.lstrip())], first[len(first.rstrip("\r\n")) :]
+            indent, newline = self.margin.findall(first)[0], first[len(first.rstrip("\r\n")) :]
             lines = [] if text is None else ["", *text.splitlines(), ""] if self.closing else text.splitlines()
             lines = [self._seal(lines), *lines] if marks and text is not None else lines
             result += self.lines[done : block.body if marks else block.start]
-            result += [indent * bool(line) + line + newline for line in lines]
+            result += [(indent + line if line else indent.rstrip()) + newline for line in lines]
             done = max(block.end + (not marks), block.body)
         return "".join([*result, *self.lines[done:]])

@@ -23,7 +23,6 @@ from symbayes.syntax.questions import Call, read_questions
 STANDALONE = catalogue.without_model()
 OF_ESTIMATORS = ("bias", "mse", "risk", "bayes_risk")  # their first argument may be a question
 ALGORITHMS = ("gibbs", "em", "variational")
-DIGITS = 4
 SEQUELS = ("limit", "transform", "ending")
 
 
@@ -116,4 +115,4 @@ def worked(
     """It is an error if none of them has a use for a number that was `typed`."""
     shares = [derivation.usable(numbers) for derivation in derivations]
     unused = {name: numbers[name] for name in typed if not any(name in share for share in shares)}
-    return [d.worked(share | unused, digits=digits or DIGITS) for d, share in zip(derivations, shares)]
+    return [d.worked(share | unused, digits=digits) for d, share in zip(derivations, shares)]

@@ -40,7 +40,10 @@ def _stems(students: Sequence[str]) -> list[str]:
     if not 0 < len(students) <= MOST_STUDENTS:
         raise ModelError(f"give 1 to {MOST_STUDENTS} students")
     for stem, student in zip(stems, students):
-        if stems.count(stem) > 1 or not stem:
+        if stems.count(stem) > 1:
+            alike = " and ".join(f"`{name}`" for own, name in zip(stems, students) if own == stem)
+            raise ModelError(f"{alike} would share a file; add an initial or a number")
+        if not stem:
             raise ModelError(f"`{student}` would not give a file a name of its own; add an initial or a number")
     return stems
 

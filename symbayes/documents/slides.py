@@ -1,11 +1,11 @@
-"""The frames in an author's own Beamer file, and how much room they leave."""
+"""The frames and columns in an author's own LaTeX file, and how much room they leave."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from symbayes.documents import frames
 from symbayes.documents.formats import Blocks
@@ -20,8 +20,17 @@ _ROOM = {
 _SIZES = (("", 0), (r"\small", 1), (r"\footnotesize", 2))  # and by how many points each is smaller
 _THEME = 28  # points that its bars take
 _FRAME = re.compile(
-    r"\\begin\{frame\}(?:<[^>]*>)?(?P<options>(?:\[[^]]*\])*)[^\n]*(?P<body>.*?)\\end\{frame\}", re.DOTALL
+    r"(?:\\begin\{frame\}|\\frame\b)(?:<[^>]*>)?(?P<options>(?:\[[^]]*\])*)[^\n]*(?P<body>.*?)"
+    r"(?=\\(?:begin|end)\{frame\}|\\frame\b|\\(?:sub)?section\b|\\end\{document\}|\Z)",
+    re.DOTALL,
 )
+_COLUMN = re.compile(
+    r"(?:\\begin\{(?:column|minipage)\}|\\column)(?:\[\w*\])*\{(?P<share>\d*\.?\d+) *\\(?:text|line)width\}(?P<body>.*?)"
+    r"(?=\\end\{(?:columns?|minipage)\}|\\column\b)",
+    re.DOTALL,
+)
+_ARTICLE = {10: 345, 11: 360, 12: 390}  # the width of the text, for each size of type
+_TWO_COLUMNS = 229
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,22 +51,38 @@ class Frame:
         return command, scale, excess * self.type_size / 10
 
 
-def frames_of(file: MarkedFile, blocks: Sequence[MarkedBlock]) -> dict[int, Frame]:
-    """The frame of each block that is in one, by the block's first line."""
-    hidden = file.code.union(*[range(block.start, block.end + 1) for block in blocks])
-    text = "\n".join(
-        "" if k in hidden else re.sub(r"(?<!\\)%.*", "", line.rstrip("\r\n")) for k, line in enumerate(file.lines)
-    )
-    chosen = "".join(re.findall(r"\\documentclass\s*\[([^]]*)\]", text))
-    size = float(next(iter(re.findall(r"\b(\d+)pt", chosen)), 11))
-    width, height = _ROOM.get("".join(re.findall(r"aspectratio\s*=\s*(\d+)", chosen)), _ROOM["43"])
-    height -= _THEME * (r"\usetheme" in text)
-    found = dict[int, Frame]()
-    for match in () if file.closing else _FRAME.finditer(text):
-        first, room = text.count("\n", 0, match.start()), 10 * height / size - _own_height(match["body"], width / size)
-        frame = Frame(10 * width / size, math.inf if "allowframebreaks" in match["options"] else room, size)
-        found |= {b.start: frame for b in blocks if first <= b.start <= first + match[0].count("\n")}
-    return found
+class Layouts:
+    """The frame of each block that is in one, and the width of each block, by the block's first line."""
+
+    def __init__(self, file: MarkedFile, blocks: Sequence[MarkedBlock]) -> None:
+        hidden = file.code.union(*[range(block.start, block.end + 1) for block in blocks])
+        lines = ["" if k in hidden or file.closing else line.rstrip("\r\n") for k, line in enumerate(file.lines)]
+        self.text, self.blocks = re.sub(r"(?<!\\)%.*", "", "\n".join(lines)), blocks
+        chosen = "".join(re.findall(r"\\documentclass\s*\[([^]]*)\]", self.text))
+        sizes = list(map(int, re.findall(r"\b(\d+)pt", chosen)))
+        self.frames = self._frames(chosen, [*sizes, 11][0])
+        size = [*sizes, 10][0]
+        page = 10 * (_TWO_COLUMNS if "twocolumn" in chosen else _ARTICLE.get(size, 390)) / size
+        self.widths = {b.start: page for b in blocks if not file.closing} | {k: f.width for k, f in self.frames.items()}
+        for match in _COLUMN.finditer(self.text):
+            inside = self._within(match)
+            self.widths |= {k: max(150, float(match["share"]) * self.widths[k]) for k in inside}
+            if inside and (frame := self.frames.get(inside[0])):
+                self.frames |= dict.fromkeys(inside, replace(frame, width=self.widths[inside[0]]))
+
+    def _within(self, match: re.Match[str]) -> list[int]:
+        first = self.text.count("\n", 0, match.start())
+        return [b.start for b in self.blocks if first <= b.start <= first + match[0].count("\n")]
+
+    def _frames(self, chosen: str, size: int) -> dict[int, Frame]:
+        width, height = _ROOM.get("".join(re.findall(r"aspectratio\s*=\s*(\d+)", chosen)), _ROOM["43"])
+        height -= _THEME * (r"\usetheme" in self.text)
+        found = dict[int, Frame]()
+        for match in _FRAME.finditer(self.text):
+            room = 10 * height / size - _own_height(_COLUMN.sub("", match["body"]), width / size)
+            frame = Frame(10 * width / size, math.inf if "allowframebreaks" in match["options"] else room, size)
+            found |= dict.fromkeys(self._within(match), frame)
+        return found
 
 
 def _own_height(body: str, ems: float) -> float:

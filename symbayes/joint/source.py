@@ -36,6 +36,7 @@ class Declared:
     distribution: Distribution
     error: Callable[[str], ModelError] = ModelError
     later: tuple[Expr, ...] = ()  # the variables after it in a joint kernel
+    by_jeffreys: bool = False  # the prior was derived from the likelihood
 
 
 @dataclass

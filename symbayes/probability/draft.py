@@ -23,16 +23,16 @@ from symbayes.algebra.nodes import BINDERS, Expr, Kind
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import base_exponent, depends, factors, names, order, size
+from symbayes.algebra.trees import base_exponent, depends, factors, names, order, size, walk
 from symbayes.errors import DoesNotExist
 from symbayes.joint.joint import Joint
 from symbayes.numeric.integrands import nesting
 from symbayes.probability.measure import Factor
 from symbayes.probability.setting import Setting
 from symbayes.render.terminal import words
-from symbayes.steps.display import Shown, Times, general, in_front, times
+from symbayes.steps.display import Shown, Term, Times, general, in_front, times
 from symbayes.steps.outcome import Solved
-from symbayes.steps.rules import SIMPLIFY, inserting
+from symbayes.steps.rules import INSERT_DENSITIES, SIMPLIFY, inserting
 from symbayes.steps.step import (
     ALGEBRA,
     Aside,
@@ -268,6 +268,8 @@ class Chain:
         return self
 
     def equals(self, formula: Expr, rule: Rule = ALGEBRA, over: Span | None = None) -> Chain:
+        if rule == INSERT_DENSITIES and sum(type(part) is Term for part in walk(self.last)) == 1:
+            rule = rule.saying("insert the mass function" if type(self.last) is sp.Sum else "insert the density")
         return self._add(Step(self.last, formula, rule, self.started, over=over))
 
     def starts(self, formula: Expr, rule: Rule) -> Chain:
@@ -311,4 +313,7 @@ class Chain:
         if size(opened) < 30 and any(type(base_exponent(f)[0]) in (sp.beta, sp.binomial) for f in factors(value)):
             what = "factorials" if opened.has(sp.factorial) else "gamma functions"
             self.equals(opened, Rule(f"write as {what}", routine=True))
-        self.equals(short, RECURRENCE if opened.has(sp.gamma) else Rule("cancel", routine=True))
+        if short.has(sp.beta) and not value.has(sp.beta):
+            self.equals(short, Rule("write as a Beta function", routine=True))
+        else:
+            self.equals(short, RECURRENCE if opened.has(sp.gamma) else Rule("cancel", routine=True))

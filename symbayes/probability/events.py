@@ -138,7 +138,7 @@ def given_that(
         )
     if found.formula is ZERO or any(draft.facts.decide(r) is False for r in found.constraints):
         refuse("the condition {} is impossible", list(conditions))
-    draft.require(found.constraints, "It is possible if {}.")
+    draft.require(found.constraints, "Take {}, so that the condition can be met.")
     draft.require(
         Relation(base)
         for base, k in map(base_exponent, factors(found.formula))
@@ -156,7 +156,7 @@ def given_that(
     own = [
         r for r in essential(constraints, draft.facts.integers) if r not in measure.constraints or len(variables) > 1
     ]
-    draft.say("Dividing by this gives{}", say(", for {},", own) if own else "")
+    draft.say("{}the conditional distribution is", say("For {}, ", own) if own else "Hence ")
     draft.chain(name).equals(formula)
     density = Factor(name, formula, constraints, spans)
     return Measure.of([density], joint.given, role=measure.role), expressions

@@ -103,6 +103,16 @@ class Moments:
             assert value is not None
             return value
         head, (c, inner) = moment_term(self.measure, Summary.MEAN, g), separate(g, self.measure.variables)
+        if (
+            self.quoting
+            and g.is_Pow
+            and g.args[1] == TWO
+            and (law := self._law(t := g.args[0]))
+            and law.family is Normal
+        ):
+            value = add(law["var"], power(law["mean"], TWO))
+            self.draft.chain(head).equals(value, Rule("variance plus squared mean"))
+            return value
         if (split := self._reduced(g)) != g and split == self._reduced(split):
             value = self.mean(split)
             return self.combined(head, self.named(split), Rule("split the sum"), value).tidy(value)
@@ -425,7 +435,8 @@ def quoted_means(draft: Draft, measure: Measure, statistics: Iterable[Expr], inf
         own = measure.behind(statistic)
         if (
             any(map(shape, own.variables))
-            or own.variables == [statistic]
+            or len(own.variables) == 1
+            and statistic in (own.variables[0], power(own.variables[0], TWO))
             and own.factors[0].law
             or Moments(draft, own, infinite).deviating(statistic)
         ):

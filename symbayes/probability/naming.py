@@ -89,6 +89,10 @@ def _updated(setting: Setting, t: Expr, role: str, value: Expr) -> Expr:
             if re.search(r".0$", getattr(centre, "name", ""))
             else t.name
             if prior and t.is_Symbol and mark != "_1"
+            else centre.name
+            if mark == "_1" and centre.is_Symbol and centre.name.isalpha() and centre not in setting.unknowns
+            else unused("mu m", {s.name for s in setting.space.letters}).name
+            if mark == "_1"
             else "m"
         )
     elif role == "var" and mark != "_n" and (t.is_Indexed or mark == "_1"):
@@ -101,6 +105,8 @@ def _updated(setting: Setting, t: Expr, role: str, value: Expr) -> Expr:
     elif role == "var":
         others = {s.name for s in setting.space.letters} - {s.name for s in (prior.needs - {t} if prior else ())}
         letter = unused("tau sigma s omega", others).name
+    elif role == "Lambda" and not kept and any(s.name.startswith(role) for s in setting.space.letters):
+        letter = "P"  # the model's own Λ is no precision
     elif kept and role != "S":
         letter = kept
     else:

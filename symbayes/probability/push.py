@@ -16,7 +16,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import assemble, collect
 from symbayes.algebra.relations import NONZERO, Relation, holds, less
 from symbayes.algebra.substitute import swap
-from symbayes.algebra.tidy import tidy
+from symbayes.algebra.tidy import sign_inside, tidy
 from symbayes.algebra.trees import depends, free, free_in, names, node, terms, walk
 from symbayes.calculus.cases import as_cases, in_pieces
 from symbayes.calculus.eliminate import region, span_of
@@ -169,7 +169,15 @@ def _by_branches(
     draft.know(support)
     if formula != shares[0].formula:
         away = tuple(Relation(sub(u, piece.lo), NONZERO) for piece in (found or ())[1:])  # single points do not count
-        draft.items.append(Step(head, formula, Rule("add the branches" if several else "case by case"), where=away))
+        draft.items.append(
+            Step(
+                head,
+                formula,
+                Rule("add the branches" if several else "case by case"),
+                where=away,
+                over=None if INFINITE.issuperset(span[1:3]) else span,
+            )
+        )
     return Factor(head, formula, support, (span,))
 
 
@@ -182,11 +190,14 @@ def _share(draft: Draft, measure: Measure, g: Expr, u: Expr, branch: Branch, num
     label = Label(measure.role, (u,), measure.given, below=number)
     if g != branch.t:
         stretch = say(", with the Jacobian {}", branch.jacobian) if branch.jacobian is not ONE else say("")
-        draft.say(
+        draft.aside(
             ("On one branch" if number == 1 else "On the next" if number else "Then") + " {}{}.",
-            Pair(branch.t, "=", branch.inverse),
+            Pair(branch.t, "=", sign_inside(branch.inverse, draft.facts.given(known))),
             stretch,
         )
+    limits = [r for r in level.constraints if depends(r.expr, level.variables)]
+    if sum(u in free(r.expr) for r in limits) > 1:
+        draft.aside("The joint density is 0 unless {}.", limits)
     derived = marginalise(draft.setting.where(known), level, label, "the density is infinite", centre_names)
     where = tuple(r for r in dict.fromkeys((*known, *derived.value.constraints)) if not draft.facts.decide(r))
     draft.keep_where(derived, where)

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from symbayes.algebra.constants import INFINITE
+from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.nodes import Cases, Expr
+from symbayes.algebra.substitute import subs
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.integrate import family_of
 from symbayes.calculus.problem import Problem
 from symbayes.distributions.family import Distribution
+from symbayes.distributions.scalar import Bernoulli
 from symbayes.probability.draft import Draft, operation
 from symbayes.probability.measure import Factor
-from symbayes.steps.rules import INSERT_DENSITIES
-from symbayes.steps.step import Distributed, Law, Rule
+from symbayes.steps.display import at, term
+from symbayes.steps.rules import INSERT, INSERT_DENSITIES, SIMPLIFY
+from symbayes.steps.step import Distributed, Law, Pair, Rule
 
 
 def law_of(density: Factor, facts: Facts) -> Distribution | None:
@@ -43,6 +46,9 @@ def recognise(draft: Draft, density: Factor, rule: Rule | None = None, start: Ex
             rule if start is None else INSERT_DENSITIES,
             None if whole_line else density.span,
         )
+    elif law and law.family is Bernoulli:
+        chance = term("P", [Pair(t, "=", ONE)], density.name.label.given, at(density.name, {t: ONE}))
+        draft.chain(chance).equals(subs(density.formula, {t: ONE}), INSERT).equals(law["p"], SIMPLIFY)
     if rule and not law:
         draft.mark_result()
     return name_family(draft, density, law, "This is") if law else density

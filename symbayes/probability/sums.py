@@ -60,7 +60,9 @@ def sum_over(draft: Draft, d: Draws, body: Expr, members: Sequence[Expr]) -> tup
     draft.know(needs, new=[s])
     draft.chain(_name(one, s)).equals(each)
     product = bind(sp.Product, each, *d.plate) if d.plate.i in free(each) else node(sp.Pow, each, count)
-    draft.chain(_name(found, s)).equals(product, INDEPENDENCE).equals(_generating(summed, s)[0])
+    chain, theirs = draft.chain(_name(found, s)).equals(product, INDEPENDENCE), _generating(summed, s)[0]
+    if d.plate.i in free(each) or type(each) is sp.exp:
+        chain.equals(theirs)
     name_family(draft, found, summed, "This is the generating function of")
     return found, mul(sign, add(t, *apart, mul(d.plate.count, shift)))
 

@@ -171,7 +171,7 @@ def _expected_at(q: Question, best: dict[Expr, Name]) -> tuple[Matrix, Matrix]:
 
 def _observed_at(q: Question, objective: Objective, best: dict[Expr, Name]) -> tuple[Matrix, Matrix]:
     q.heading("Normal approximation")
-    q.say("The observed information is minus the curvature at the maximum.")
+    q.aside("The observed information is minus the curvature at the maximum.")
     rows = symmetric(list(best), {pair: neg(h) for pair, h in _curvature(q, objective, best).items()})
     return rows, [[times(MINUS_ONE, _at_best(objective, best, s, t)) for t in best] for s in best]
 

@@ -14,7 +14,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.polynomial import expand
 from symbayes.algebra.relations import NONNEGATIVE, NONZERO, NULL, Relation
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.tidy import shortest, tidy
+from symbayes.algebra.tidy import shortest, tidy, with_factored_exponent
 from symbayes.algebra.trees import base_exponent, depends, factors, free, node
 from symbayes.derivation.answer import Answer
 from symbayes.distributions.scalar import Normal
@@ -142,7 +142,10 @@ def likelihood_ratio(q: Question, variables: list[Expr], hypothesis: Formula) ->
         whole.head.denoting(at(whole.head, dict(best)), args=tuple(best.values())),
     )
     gap = node(sp.exp, plus(peaks[0], times(MINUS_ONE, peaks[1])))
-    ratio, value = term("Lambda", (), (), gap), tidy(exp(expand(sub(top, bottom))), q.facts)
+    ratio, value = (
+        term("Lambda", (), (), gap),
+        with_factored_exponent(tidy(exp(expand(sub(top, bottom))), q.facts), q.facts),
+    )
     q.say("At the estimates," if null else "At the estimate,")
     q.items += [Step(peak, e, where=tuple(possible)) for peak, e in zip(peaks, (top, bottom)) if peak.label.args]
     q.aside("The ratio of the largest likelihood under the hypothesis to the largest of all is")

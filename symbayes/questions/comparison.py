@@ -9,6 +9,7 @@ from symbayes.algebra.constants import ONE
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.plates import every_plate
 from symbayes.algebra.relations import Relation, holds
+from symbayes.algebra.tidy import with_factored_exponent
 from symbayes.algebra.trees import depends
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -46,7 +47,7 @@ def bayes_factor(q: Question, other: Joint, prior_odds: Formula | None) -> Answe
     heads = [term(Role.MARGINAL, q.setting.data, (), m.formula, below=k) for k, m in enumerate(marginals, 1)]
     factor, values = term("B", (), (), over(*heads), below=12), [m.formula for m in marginals]
     chain = q.chain(factor).equals(over(*heads), Rule("ratio of the marginals")).equals(over(*values), INSERT)
-    value = q.conclude(chain.tidy(div(*values)))
+    value = q.conclude(chain.tidy(with_factored_exponent(div(*values), q.facts)))
     if prior_odds is None:
         return Answer(value)
     q.heading("Posterior odds")

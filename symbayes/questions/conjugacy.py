@@ -9,13 +9,13 @@ import sympy as sp
 from symbayes.algebra.build import add, div, exp, mul, neg, sub
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.differentiate import diff
-from symbayes.algebra.matrices import Domain, shape, symbol_like
+from symbayes.algebra.matrices import Domain, Entries, shape, symbol_like
 from symbayes.algebra.nodes import BINDERS, Expr, Indicator, Kind, Name
 from symbayes.algebra.polynomial import collect, factor, is_zero
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import swap, unfold
 from symbayes.algebra.tidy import log_of, orient, tidy
-from symbayes.algebra.trees import depends, free, walk
+from symbayes.algebra.trees import depends, free, looks_negative, node, terms, walk
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.integrate import integrate
 from symbayes.calculus.log_linear import log_linear
@@ -33,7 +33,7 @@ from symbayes.questions.asking import Question
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Role, plus, term, times
 from symbayes.steps.outcome import Solved
-from symbayes.steps.rules import BAYES, DEFINITION, DROP_CONSTANTS
+from symbayes.steps.rules import BAYES, DEFINITION
 from symbayes.steps.step import ALGEBRA, Definition, Law, Pair, say
 
 
@@ -66,8 +66,14 @@ def natural_form(q: Question, unit: Unit, variables: list[Expr]) -> NaturalForm 
     for s, c in natural.items():
         constant = collect(c, *variables).get(ONE, ZERO)
         base.append(mul(constant, s))
-        natural[s] = tidy(sub(c, constant), q.facts)
+        natural[s] = _as_log_ratio(tidy(sub(c, constant), q.facts))
     return NaturalForm(add(*base), natural, neg(add(*[mul(c, s) for s, c in pieces.items() if s is not ONE])))
+
+
+def _as_log_ratio(e: Expr) -> Expr:
+    logs = sorted(terms(e), key=looks_negative)
+    is_difference = len(logs) == 2 and type(logs[0]) is type(neg(logs[1])) is sp.log
+    return node(sp.log, div(logs[0].args[0], neg(logs[1]).args[0])) if is_difference else e
 
 
 def exponential_family(q: Question, variables: list[Expr]) -> Answer:
@@ -88,11 +94,13 @@ def exponential_family(q: Question, variables: list[Expr]) -> Answer:
     parts["A"] = term("A", variables, (), partition)
     exponent = plus(*[times(parts[f"eta{k or ''}"], parts[f"T{k or ''}"]) for k in marks], times(-ONE, parts["A"]))
     q.heading("Exponential family")
-    q.aside("Take the logarithm of the density and sort its terms. With")
-    q.items += [Definition(part, part.value) for part in parts.values()]
-    q.aside("it has the form")
-    q.chain(unit.one(q.setting)).equals(times(parts["h"], sp.exp(exponent, evaluate=False)))
+    q.aside("Move all that depends on {} into an exponent:", variables)
+    written = plus(*[times(statistic, eta) for statistic, eta in natural.items()], neg(partition))
+    chain = q.chain(unit.one(q.setting)).equals(times(parts["h"].value, node(sp.exp, written)))
+    chain.equals(times(parts["h"], node(sp.exp, exponent)))
     q.mark_result()
+    q.aside("with")
+    q.items += [Definition(part, part.value) for part in parts.values()]
     return Answer({key: part.value for key, part in parts.items()})
 
 
@@ -115,11 +123,16 @@ def _kernel(q: Question, variables: list[Expr]) -> tuple[Unit, Factor, list[Expr
 def sufficient_statistics(q: Question, variables: list[Expr]) -> Answer:
     _, kernel, statistics = _kernel(q, variables)
     q.heading("Sufficient statistics")
-    rule = DROP_CONSTANTS.saying("for {}", list(kernel.constraints)) if kernel.constraints else DROP_CONSTANTS
+    q.aside("Up to a factor that is free of {}, the likelihood is", variables)
+    rule = ALGEBRA.saying("for {}", list(kernel.constraints)) if kernel.constraints else ALGEBRA
     q.chain(kernel.name).proportional(variables, kernel.formula, rule)
-    q.mark_result()
-    theorem = say("by the factorisation theorem, that is sufficient for {}", variables)
-    q.aside("This depends on the data only through {}: {}.", statistics, theorem)
+    which = "pair" if len(statistics) == 2 else "statistic"
+    q.aside(
+        f"This depends on the data only through the following {which}, which by the factorisation theorem is sufficient for {{}}:",
+        variables,
+    )
+    found = node(Entries, *[node(sp.Tuple, s) for s in statistics]) if len(statistics) != 1 else statistics[0]
+    q.items.append(Definition(term("T", q.setting.data, (), found), found, final=True))
     return Answer(tuple(statistics))
 
 

@@ -16,8 +16,9 @@ from symbayes.algebra.invert import invert
 from symbayes.algebra.nodes import Expr, Kind, Name
 from symbayes.algebra.polynomial import collect, expand, is_zero, linear
 from symbayes.algebra.relations import NONZERO, Relation, less
+from symbayes.algebra.substitute import unfold
 from symbayes.algebra.tidy import shortest, spread, tidy
-from symbayes.algebra.trees import base_exponent, depends, factors, free
+from symbayes.algebra.trees import base_exponent, depends, factors, free, size
 from symbayes.calculus.cases import switches
 from symbayes.calculus.maximise import Place, maximise
 from symbayes.derivation.answer import Answer
@@ -25,7 +26,7 @@ from symbayes.distributions.family import Summary
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.numeric.optimise import ArgMax
-from symbayes.probability.draft import Draft, Stuck, refuse
+from symbayes.probability.draft import SHORT_RESULT, Draft, Stuck, refuse
 from symbayes.probability.measure import Measure
 from symbayes.probability.moments import moment, quoted_means
 from symbayes.probability.push import distribution_of
@@ -92,10 +93,13 @@ def _at_a_root(draft: Draft, found: Measure, loss: Expr, d: Expr, head: Term) ->
     draft.assume(needs, "Suppose that {}.")
     draft.chain(head.denoting(slope(head, d), primes=1)).equals(diff(value, d), DIFFERENTIATE)
     draft.aside("This changes sign once, from negative to positive, so its root is the best action.")
-    if lines := solving(diff(value, d), Span(d, -sp.oo, sp.oo, False), best, draft.facts):
+    if averaged := [g for g, mean in means.items() if mean == best]:
+        draft.aside("That root is the posterior mean of {}.", averaged[0])
+    elif lines := solving(diff(value, d), Span(d, -sp.oo, sp.oo, False), best, draft.facts):
         draft.say("Setting it to 0 gives")
         draft.items += lines
-    return tidy(best, draft.facts)
+    opened = tidy(unfold(best, Kind.PARAMETER), draft.facts)
+    return opened if size(opened) <= SHORT_RESULT else tidy(best, draft.facts)
 
 
 def _lowest(value: Expr, d: Expr, actions: Sequence[Relation], facts: Facts) -> tuple[Expr, Sequence[Relation]]:

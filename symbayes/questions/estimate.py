@@ -16,8 +16,8 @@ from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Squared, Stretch
 from symbayes.algebra.polynomial import together
 from symbayes.algebra.relations import NULL, Relation, between
 from symbayes.algebra.substitute import subs, swap, unfold
-from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import depends, free, names, node, size, walk
+from symbayes.algebra.tidy import sign_inside, tidy
+from symbayes.algebra.trees import depends, factors, free, names, node, size, walk
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.log_linear import pieces
 from symbayes.calculus.maximise import Peak, Place, maximise
@@ -166,7 +166,7 @@ def _narrate(draft: Draft, objective: Objective, peak: Peak, later: list[Expr], 
         draft.say(
             "Differentiate" + " in {}" * (len(objective.variables) > 1) + ":", *[t] * (len(objective.variables) > 1)
         )
-        draft.chain(objective.derivative(t)).equals(peak.score)
+        draft.chain(objective.derivative(t)).equals(sign_inside(peak.score, draft.facts))
     if peak.estimate is None:
         equation = Pair(peak.score, "=", ZERO)
         raise Stuck(say("the maximum in {}", t) if peak.score is None else say("the solution of {}", equation))
@@ -218,7 +218,10 @@ def at_the_top(formula: Expr, estimates: Mapping[Expr, Name], facts: Facts) -> E
         swap(e := subs(part, values), {f: log(together(f.args[0])) for f in walk(e) if type(f) is sp.log})
         for part in logs
     ]
-    return add(*[tidy(e, facts) for e in logs], tidy(subs(add(*others), values), facts))
+    return add(
+        *[tidy(e, facts) if any(free(f) for f in factors(e) if f.has(sp.log)) else e for e in logs],
+        tidy(subs(add(*others), values), facts),
+    )
 
 
 def of_functions(q: Question, variables: list[Expr], given: Sequence[Formula]) -> Answer:

@@ -14,7 +14,7 @@ from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import Expr, Kind, Name, Stretch
 from symbayes.algebra.relations import NONZERO, NULL, Relation
 from symbayes.algebra.substitute import subs, unfold
-from symbayes.algebra.trees import depends, free, free_in, size
+from symbayes.algebra.trees import depends, free, free_in
 from symbayes.calculus.cases import with_indicators
 from symbayes.derivation.derivation import Derivation
 from symbayes.errors import ModelError
@@ -95,7 +95,7 @@ def estimator_of(q: Question, given: Derivation) -> Expr:
         raise Stuck(say("the estimator on the samples that break {}", unmet))
     q.assume([r for r in relations if not depends(r.expr, q.setting.data)], "")
     e, heads = with_indicators(e), [head for head, _ in results(given.items)]
-    if size(e) > 1 or isinstance(e, Name):
+    if not (e.is_Symbol or e.is_Number) or isinstance(e, Name):
         name = Name(heads[0].label if heads and isinstance(heads[0], Name) else "T", e, Kind.STATISTIC)
         known = [
             s

@@ -79,7 +79,7 @@ class Beliefs:
         given = {h: term("P", [evidence], (h,), p) for h, p in chances.items()}
         self.q.items += [Definition(given[h], p) for h, p in chances.items()]
         self.q.pose(
-            "Update their probabilities by {}, where {}.",
+            "Find the probability of each hypothesis given the evidence {}, where {}.",
             evidence,
             [Pair(given[h], "=", p) for h, p in chances.items()],
         )

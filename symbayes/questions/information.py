@@ -16,7 +16,7 @@ from symbayes.algebra.matrices import Blocks, Domain, Gradient, Hessian, columns
 from symbayes.algebra.nodes import Expr, Indicator, Kind
 from symbayes.algebra.relations import NONNEGATIVE, Relation
 from symbayes.algebra.substitute import unfold
-from symbayes.algebra.tidy import gather_logs, log_of
+from symbayes.algebra.tidy import gather_logs, log_of, sign_inside
 from symbayes.algebra.trees import depends, free, free_in, node, walk
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -123,7 +123,7 @@ def _of_one(draft: Draft, data: Measure, ell: Objective, covariances: Pairs, rep
     draft.chain(ell.head).equals(ell.formula)
     scores = {t: diff(ell.formula, t) for t in variables}
     for t in variables:
-        draft.chain(ell.derivative(t)).equals(scores[t], DIFFERENTIATE)
+        draft.chain(ell.derivative(t)).equals(sign_inside(scores[t], draft.facts), DIFFERENTIATE)
     integrands = {(s, t): neg(diff(scores[s], t)) if smooth else mul(scores[s], scores[t]) for s, t in covariances}
     for pair, e in integrands.items() if smooth else ():
         draft.chain(ell.derivative(*pair)).equals(neg(e), DIFFERENTIATE_AGAIN)

@@ -119,5 +119,6 @@ def resolved(source: Source) -> Source:
         own = separate(kernel, [t])[1]
         if unsolved or any(depends(e, setting.unknowns - {t}) for e in (own, lo, hi)):
             raise d.error(f"the prior of {d.symbol} does not stand alone; write it out with Proportional(..., lo, hi)")
-        priors[d] = replace(d, distribution=Proportional(*[subs(unfold(e), back) for e in (own, lo, hi)]))
+        prior = Proportional(*[subs(unfold(e), back) for e in (own, lo, hi)])
+        priors[d] = replace(d, distribution=prior, by_jeffreys=t in informed)
     return replace(source, declared=[priors.get(d, d) for d in source.declared])

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import sympy as sp
+
 from symbayes.algebra.constants import ONE
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.substitute import subs
-from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import base_exponent, depends
+from symbayes.algebra.tidy import shortest, tidy
+from symbayes.algebra.trees import base_exponent, depends, factors, node, size
 from symbayes.calculus.eliminate import span_of
 from symbayes.derivation.answer import Answer
 from symbayes.errors import ModelError
@@ -69,10 +71,15 @@ def marginal_density(q: Question) -> Answer:
     found, answer = _marginal(q)
     is_plain = found.proper and len(answer.variables) == len(found.spans) == 1 and not shape(answer.variables[0])
     if is_plain and (law := law_of(found, q.facts)):
+        own = law.density(answer.variables[0])
+        if size(own) > 12 and own != found.formula:
+            q.say("In the usual form,")
+            short = {base: shortest(base, q.facts) for base, _ in map(base_exponent, factors(own))}
+            q.chain(found.name.denoting(found.formula)).equals(
+                times(*[node(sp.Pow, short[b], k) if k is not ONE else b for b, k in map(base_exponent, factors(own))])
+            )
         q.say(f"This is {law.family.spoken} distribution:")
-        q.items.append(
-            Distributed(found.name.denoting(found.formula), law.density(t := answer.variables[0]), law=Law(t, (), law))
-        )
+        q.items.append(Distributed(found.name.denoting(found.formula), own, law=Law(answer.variables[0], (), law)))
         return replace(answer, law=law)
     return answer
 

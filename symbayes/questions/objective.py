@@ -27,7 +27,7 @@ from symbayes.probability.parts import observations, parts
 from symbayes.probability.setting import Setting
 from symbayes.steps.display import Term, plus, slope, term, times
 from symbayes.steps.rules import BAYES, INDEPENDENCE, TAKE_LOGARITHMS
-from symbayes.steps.step import Rule, say
+from symbayes.steps.step import Rule
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def log_likelihood(draft: Draft, variables: list[Expr]) -> Objective:
     for sample in samples:
         state_identities(draft, sample)
     if bounds:
-        draft.aside("The likelihood is 0 unless {}. There,", [Relation(r.expr, r.sign | NULL) for r in bounds])
+        draft.aside("The likelihood is 0 unless {}. In that range,", [Relation(r.expr, r.sign | NULL) for r in bounds])
     chain = draft.chain(written.head).equals(
         plus(*shown), INDEPENDENCE if len(shown) > 1 or samples[0].plates else TAKE_LOGARITHMS
     )
@@ -99,9 +99,8 @@ def log_posterior(draft: Draft, variables: list[Expr]) -> Objective:
         varying[statistic] = add(varying.get(statistic, ZERO), c)
     constant, formula = varying.pop(ONE, ZERO), assemble(varying)
     constant = Name("C", constant, Kind.ESTIMATE) if size(constant) > 1 else constant
-    note = say("; {} is free of {}", constant, variables) if isinstance(constant, Name) else ""
     draft.heading("Log-posterior")
-    draft.say("Maximise the logarithm of the posterior density, up to a constant{}.", note)
+    draft.say("Maximise the logarithm of the posterior density, up to a constant.")
     head = term("g", variables, (), log(density.name))
     draft.chain(head).equals(head.value, BAYES).equals(plus(formula, constant), TAKE_LOGARITHMS)
     return Objective(head, formula, variables, density.constraints, "posterior density")

@@ -18,6 +18,7 @@ from symbayes.algebra.polynomial import collect
 from symbayes.algebra.relations import NONZERO, Relation, between, holds
 from symbayes.algebra.trees import depends, free, free_in, terms, unindexed
 from symbayes.derivation.answer import Answer
+from symbayes.distributions.scalar import Lomax
 from symbayes.errors import ModelError
 from symbayes.joint.source import Formula
 from symbayes.probability.draft import Draft, Stuck
@@ -70,7 +71,8 @@ def _of_event(draft: Draft, found: Measure, event: list[Relation], head: Term) -
     event = as_inequalities(event, wanted, draft.facts) if wanted else event
     if len(wanted) > 1 and (change := _one_variable(draft.setting, event, wanted)):
         with contextlib.suppress(Stuck):
-            if (pushed := push_forward(draft.setting, found, change.g, change.u)).value.factors[0].law:
+            law = (pushed := push_forward(draft.setting, found, change.g, change.u)).value.factors[0].law
+            if law and law.family is not Lomax:  # whose tail is a power, found as quickly without it
                 found, event = draft.keep(pushed), change.event
     draft.heading("Probability")
     _assume_inside(draft, found, event)

@@ -67,6 +67,9 @@ def state_model(draft: Draft) -> None:
         draft.say(opening + " {}.", facts)
     for v in (v for v in variables if v not in named):
         _describe(draft, v)
+    if informed := [d.symbol for d in joint.source.declared if d.by_jeffreys]:
+        root = "determinant of the " * (len(informed) > 1)
+        draft.aside(f"For {{}} this is Jeffreys' prior, the square root of the {root}Fisher information.", informed)
     if improper := [v.symbol for v in variables if v.improper]:
         draft.aside("The priors of {} are improper." if len(improper) > 1 else "The prior of {} is improper.", improper)
     if joint.source.observed and len(variables) > 2:
@@ -119,15 +122,16 @@ def _densities(draft: Draft, variables: list[Variable]) -> None:
     kinds = {"mass function" if v.span.discrete else "density" for v in variables}
     several = "mass functions" if kinds == {"mass function"} else "densities"
     draft.say(f"The {several} are" if len(variables) > 1 else f"The {kinds.pop()} is")
+    rule = ROUTINE if len(draft.joint.variables) > 1 else ALGEBRA  # a slide needs the one that it is all about
     for v in variables:
         name, nested = (
             density_term(draft.setting, v, None),
             any(e.is_Pow and e.args[0].is_Pow for e in factors(v.density)),
         )
         if nested and not v.unnormalised and name.value == v.density:
-            draft.items.append(Step(name, spread(v.density, draft.facts), ROUTINE, over=_range(v)))
+            draft.items.append(Step(name, spread(v.density, draft.facts), rule, over=_range(v)))
         else:
-            draft.items.append(Definition(name, v.density, ROUTINE, proportional=v.unnormalised, over=_range(v)))
+            draft.items.append(Definition(name, v.density, rule, proportional=v.unnormalised, over=_range(v)))
     for v in (v for v in variables if v.span.atoms):
         points = [Pair(v.symbol, "=", a) for a in v.span.atoms]
         draft.recall(Recalled(say("At {} this is a probability, and elsewhere a density.", points)))

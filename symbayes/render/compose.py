@@ -13,7 +13,7 @@ import sympy as sp
 
 from symbayes.algebra.build import add, sub
 from symbayes.algebra.matrices import shape
-from symbayes.algebra.nodes import STATISTICS, Expr, Kind, Name
+from symbayes.algebra.nodes import BINDERS, STATISTICS, Expr, Kind, Name
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.trees import indices_of, names, size, terms, unindexed, walk
 from symbayes.render import functions
@@ -61,7 +61,11 @@ class Composer:
         self.layout, self.style = layout, layout.notation.style
         self.defined: set[object] = set()
         self.said: dict[object, int] = {}  # and in how much detail
+        self.passed: set[object] = set()  # the sections that the page has gone past, shown or not
         self.numbers: Taken | None = None
+        self.written: tuple[Block, list[Block], list[Any]] | None = (
+            None  # the last "Write", what it ran on from, and its list
+        )
         self.blocks: list[Block] = []
 
     def survey(self, items: Sequence[Item], first: Sequence[Expr], made: Sequence[Expr]) -> None:
@@ -94,9 +98,11 @@ class Composer:
     def compose(self, items: Sequence[Item], conditions: Sequence[Relation]) -> list[Block]:
         self.blocks, detail = [], self.style.detail
         found = sections(opened(items) if detail == "student" else items)
-        for section in filter(self._is_wanted, found):
+        wanted, passed = list(filter(self._is_wanted, found)), set(self.passed)
+        self.passed.update(map(_key, found[: found.index(wanted[-1]) + 1] if wanted else ()))
+        for section in wanted:
             last = section is found[-1] or bool(self.style.parts)
-            if detail == "result" and not (last or section is found[0]):
+            if not last and (_key(section) in passed or detail == "result" and section is not found[0]):
                 continue
             if fresh := self._unsaid(chains(section)):
                 self._section(fresh, detail, last)
@@ -165,7 +171,17 @@ class Composer:
     def _shown(self, steps: Any, detail: str) -> list[Step]:
         """The lines of a chain at this level of detail; the first has the chain's left side."""
         kept = _kept(steps, detail)
-        return [steps[0] if 0 in kept else Step(steps[0].left, steps[0].left), *[steps[k] for k in kept if k]]
+        head = steps[0].left
+        later = [
+            steps[k]
+            if k - 1 in kept
+            else Step(head, steps[k].right)
+            if detail == "result"
+            else replace(steps[k], left=head)
+            for k in kept
+            if k
+        ]
+        return [steps[0] if 0 in kept else Step(head, head), *later]
 
     def _prepare(self, steps: list[Step]) -> None:
         """Statistics and functions are defined before the chains that use them, and so is what a chain starts from."""
@@ -194,10 +210,15 @@ class Composer:
         if not is_short:
             self._append((opening,), after)
             self._side_by_side(new, False)
+        if inline and is_short and not after and self.written and self.written[0] is last:
+            self.blocks[-1:], inline = self.written[1], [*self.written[2], *inline]
         if inline:
+            before = self.blocks[-1:]
             self._append(
                 sentence(self.layout, say((opening if is_short or not after else "and") + " {}.", inline)), after
             )
+            was = [block for block in before if not any(block is b for b in self.blocks[-2:])]
+            self.written = None if after else (self.blocks[-1], was, inline)
 
     def _in_a_line(self, name: Name) -> Box | None:
         """Its definition, if that suits a sentence. A parameter's fraction gets a slash there."""
@@ -289,7 +310,8 @@ class Composer:
                 is_brief = (
                     self.style.detail == "slide" and step.rule.identity and not step.over
                 )  # its letters are not there
-                reason = sentence(layout, say(step.rule.name) if is_brief else step.reason) if is_told else ()
+                with layout.as_values(part.args[1][0] for part in walk(step.left) if isinstance(part, BINDERS)):
+                    reason = sentence(layout, say(step.rule.name) if is_brief else step.reason) if is_told else ()
                 lines.append(Line(None if lines else head, sign, box, reason, step.final))
             done, previous = k + 1, box
         return lines
@@ -297,6 +319,9 @@ class Composer:
     def _display(self, lines: list[Line]) -> None:
         """Chains that follow one another share a display, unless that would break their lines or lose a reason."""
         last, display = self.blocks[-1] if self.blocks else None, Display(tuple(lines))
+        shown = next((b.lines for b in reversed(self.blocks[-2:]) if isinstance(b, Display)), ())
+        if len(lines) == len(shown) == 1 and replace(lines[0], reason=()) == replace(shown[0], reason=()):
+            return
         if lines and isinstance(last, Display) and last.lines[0].left:
             both = Display(last.lines + display.lines)
             apart, together = ([fit(d, self.style.ems, False) for d in group] for group in ((last, display), (both,)))

@@ -105,7 +105,9 @@ def function_box(pen: Pen, e: Expr) -> Box:
     if kind is sp.exp:
         exponent = pen.small(args[0])
         simple = size(args[0]) < 7 and not any(
-            p.is_Function or isinstance(p, (*nodes.BINDERS, Linear)) or (p.is_Pow and p.args[0].is_Add)
+            p.is_Function
+            or isinstance(pen.shown_as.get(p, p), (*nodes.BINDERS, Linear))
+            or (p.is_Pow and p.args[0].is_Add)
             for p in walk(args[0])
         )
         base = pen.notation.head("e")

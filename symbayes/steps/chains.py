@@ -58,7 +58,7 @@ def key_lines(steps: Sequence[Step]) -> list[int]:
     """Those that a slide keeps: the steps that are not routine, and the last. A chain that is all routine has none."""
     kept = [k for k, step in enumerate(steps) if not step.rule.routine or step.final]
     for k, later in list(itertools.pairwise(kept)) if len(kept) > 3 else ():
-        if steps[k].rule == INSERT_DENSITIES and steps[later].right.has(sp.Integral, sp.Sum):
+        if steps[k].rule.name == INSERT_DENSITIES.name and steps[later].right.has(sp.Integral, sp.Sum):
             kept.remove(k)  # the next line shows the integrand too
     return sorted({*kept, len(steps) - 1}) if kept else []
 
