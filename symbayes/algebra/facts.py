@@ -315,7 +315,7 @@ class Facts:
         ):
             yield expand(add(*[mul(c, f.args[0]) for c, f in map(coefficient, e.args)])), False, 1
         sums = [f for term in e.args for f in factors(term) if type(f) is sp.Sum]
-        if sums and sums[0].args[1][0] not in free(e) and sub(*sums[0].args[1][1:]) is not ONE:
+        if sums and sums[0].args[1][0] not in free(e) and sub(*sums[0].args[1][1:]) not in (ONE, -sp.oo):
             yield _per_observation(e, sums[0].args[1]), False, 1
             return
         for term in e.args:

@@ -73,7 +73,7 @@ class Table(Name):
     omitted: int  # how many of the last indices are those of a member that it leaves out
 
     def _hashable_content(self) -> tuple[Any, ...]:
-        return self.label, self.value, self.kind, *self.indices
+        return self.label, self.value, self.kind, *self.indices, *[part for plate in self.plates for part in plate]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         general = None if self.general is self else self.general

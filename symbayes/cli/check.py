@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import dataclasses
+import itertools
 import json
 import multiprocessing
 import os
 import re
 import signal
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
 
 from symbayes.cli.status import complain, report
 from symbayes.errors import ModelError, SymbayesError
-from symbayes.files import files_under, read_text
+from symbayes.files import files_under
 from symbayes.notes.check import Finding, bug, check_file
+from symbayes.notes.judge import UNREAD
+from symbayes.notes.projects import Job, jobs_for, size_of
 from symbayes.notes.sources import SUFFIXES
 from symbayes.numeric.verdict import Verdict
 
-LONG_RUN = 60_000  # bytes of notes, above which other processes are worth starting
-Job = tuple[Path, list[Path]]
+MOST_SHARES = 6  # of one document, each of which reads all of it
+LONG_RUN = 30_000  # bytes of notes, above which other processes are worth starting
 Outcome = list[Finding] | SymbayesError | OSError | Verdict  # the last is a bug that stopped the whole file
 
 
@@ -36,35 +42,9 @@ def _files(paths: list[str]) -> Iterator[Path]:
             raise ModelError(f"{path}: `check` reads {', '.join(SUFFIXES)} files")
 
 
-def _jobs(files: list[Path]) -> list[Job]:
-    """A file that another one includes is read as part of that one; a fragment borrows the macros of its main file."""
-    mains: dict[Path, list[Path]] = {}
-    for folder in {file.parent for file in files if file.suffix == ".tex"}:
-        for main in sorted(folder.glob("*.tex")):
-            try:
-                text = read_text(main)
-            except (OSError, SymbayesError):
-                continue
-            for name in (
-                re.findall(r"(?m)^[^%\n]*?\\(?:input|include|subfile)\{([^}\0]{1,200})\}", text)
-                if r"\documentclass" in text
-                else ()
-            ):
-                mains.setdefault(
-                    (folder / name).with_name((folder / name).name.removesuffix(".tex") + ".tex").resolve(), []
-                ).append(main)
-    chosen = {file.resolve() for file in files}
-    found = [(file, mains.get(file.resolve(), [])) for file in files]
-    return [
-        (file, [m for m in parents[:1] if m.resolve() != file.resolve()])
-        for file, parents in found
-        if not any(m.resolve() in chosen - {file.resolve()} and m.resolve() not in mains for m in parents)
-    ]
-
-
-def _run(job: Job) -> Outcome:
+def _run(share: tuple[Job, int, int]) -> Outcome:
     try:
-        return check_file(*job)
+        return check_file(*share[0], *share[1:])
     except (SymbayesError, OSError) as error:
         return error
     except Exception as error:
@@ -72,26 +52,39 @@ def _run(job: Job) -> Outcome:
 
 
 def _outcomes(jobs: list[Job], processes: int) -> Iterator[Outcome]:
-    size = sum(path.stat().st_size for path, _ in jobs if path.exists())
-    processes = min(len(jobs), processes or ((os.cpu_count() or 1) if size > LONG_RUN else 1))
-    if processes <= 1:
-        yield from map(_run, jobs)
-        return
-    with multiprocessing.Pool(processes, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        yield from pool.imap(_run, jobs)
+    """One for each job. A long document is judged in several shares, for the cores and for the progress line."""
+    sizes = [size_of(path) for path, _ in jobs]
+    processes = processes or ((os.cpu_count() or 1) if sum(sizes) > LONG_RUN else 1)
+    counts = [min(MOST_SHARES, 1 + size // LONG_RUN * (size * 2 * processes > sum(sizes))) for size in sizes]
+    shares = [(job, k, count) for job, count in zip(jobs, counts) for k in range(count)]
+    with contextlib.ExitStack() as stack:
+        mapping: Any = map
+        if min(processes, len(shares)) > 1:
+            pool = multiprocessing.Pool(min(processes, len(shares)), signal.signal, (signal.SIGINT, signal.SIG_IGN))
+            mapping = stack.enter_context(pool).imap
+        done = iter(tqdm(mapping(_run, shares), total=len(shares), disable=None, leave=False, delay=0.5, unit="part"))
+        for count in counts:
+            parts = list(itertools.islice(done, count))
+            stopped = [part for part in parts if not isinstance(part, list)]
+            yield stopped[0] if stopped else [f for part in parts for f in part]
+
+
+def _unread(findings: list[Finding]) -> str:
+    """How many relations have a side that could not be read, and the command that stands in the way of most."""
+    reasons = [f.reason for f in findings if f.status == "unchecked" and f.reason.startswith(UNREAD)]
+    commands = Counter(name for reason in reasons for name in re.findall(r"`(\\[A-Za-z]+)` is not understood", reason))
+    hints = [
+        f"; {count} stopped at `{name}`, which a macro could define"
+        for name, count in commands.most_common(1)
+        if count > 1
+    ]
+    return f"{len(reasons)} could not be read{''.join(hints)}" * bool(reasons)
 
 
 def run(given: argparse.Namespace) -> int:
-    jobs = _jobs(list(dict.fromkeys(_files(given.paths))))
+    jobs = jobs_for(list(dict.fromkeys(_files(given.paths))))
     findings, status, seen = list[Finding](), 0, set[str]()
     for done, outcome in enumerate(_outcomes(jobs, given.jobs), 1):
-        if sys.stderr.isatty() and len(jobs) > 1:
-            print(
-                f"\r\x1b[K{done} of {len(jobs)} files" if done < len(jobs) else "\r\x1b[K",
-                end="",
-                file=sys.stderr,
-                flush=True,
-            )
         if isinstance(outcome, list):
             real = {file: os.path.realpath(file) for file in {f.file for f in outcome}}
             findings += [f for f in outcome if real[f.file] not in seen]
@@ -113,6 +106,8 @@ def run(given: argparse.Namespace) -> int:
         print(
             f"{counts['holds']} hold, {counts['wrong']} wrong, {counts['unchecked']} unchecked{hint}, in {len(jobs)} file{'s' * (len(jobs) != 1)}"
         )
+        if unread := _unread(findings):
+            print(unread)
     for f in findings:
         status = complain(f"{f.file}:{f.line}: {f.message}", 4) if f.status == "bug" else status
     return status or int(bool(counts["wrong"] or (given.strict and counts["unchecked"])))

@@ -73,14 +73,18 @@ def _finding(notes: sources.Notes, sign: TexToken, sides: list[Side], verdict: V
     return Finding(sign.file, sign.line, lhs, sign.text, rhs, *judged, source)
 
 
-def check_file(path: Path, preamble: list[Path] | None = None) -> list[Finding]:
+def check_file(path: Path, preamble: list[Path] | None = None, share: int = 0, shares: int = 1) -> list[Finding]:
+    """With several `shares`, just that stretch of its relations."""
     notes = sources.read_notes(Path(path), preamble)
     context = Context(notes)
+    count = len(context.statements)
     found = [
         _finding(notes, sign, statement.chain.sides[k : k + 2], _verdict(Claimed(context, statement, k)))
-        for statement in context.statements
+        for statement in context.statements[count * share // shares : count * (share + 1) // shares]
         for k, sign in enumerate(statement.chain.signs)
     ]
-    told = {(f.file, f.line) for f in found if f.reason == TOO_LONG} | notes.ignored
+    if share:
+        return found
+    told = {(f.file, f.line) for f in found if f.reason.endswith(TOO_LONG)} | notes.ignored
     lost = [macro for macro in notes.macros.runaways if (macro.file, macro.line) not in told]  # each may hide relations
     return [_finding(notes, macro, [(), ()], unchecked(TOO_LONG)) for macro in lost] + found

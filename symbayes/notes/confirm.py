@@ -11,6 +11,7 @@ from symbayes.algebra.constants import ZERO
 from symbayes.algebra.matrices import Array, Domain, domain, shape
 from symbayes.algebra.trees import free
 from symbayes.notes.context import is_number
+from symbayes.notes.letters import LETTERS
 from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import Reading
 from symbayes.notes.ranges import FAULTS
@@ -18,17 +19,28 @@ from symbayes.notes.scrutiny import scrutinised
 from symbayes.numeric.floats import Floats
 from symbayes.numeric.scope import Unevaluable
 from symbayes.steps.step import Proportion
-from symbayes.syntax.tree import number
+from symbayes.syntax.tree import bare, number
 
 EFFORT = 1
+REPEATS, EMPTY = "it repeats a definition, or its own left side", "the values that are put in make both sides 0"
 _SYMMETRIC = re.compile(r"symmetric|definite|variance|precision|hessian|information|normal|gaussian|wishart")
 _USUALLY_SYMMETRIC = re.compile(r"Sigma|Lambda|Omega|Psi")
 
 
 def doubt(link: Claimed, reading: Reading, unfold: bool, claim: Claim) -> str:
     """Why the claim cannot be said to hold; empty if it can."""
+    left, right = map(bare, link.trees(reading))
+    if (
+        left == right
+        or unfold
+        and any(
+            a.kind in (*LETTERS, "call") and b in map(bare, claim.meaning.trees[2:])
+            for a, b in ((left, right), (right, left))
+        )
+    ):
+        return REPEATS
     if unfold and _is_empty(link, claim):
-        return "the values that are put in make both sides 0"
+        return EMPTY
     if _needs_symmetry(link, reading, unfold, claim):
         return "it holds for symmetric matrices, which the text does not say that they are"
     for variable in claim.rivals:

@@ -15,6 +15,7 @@ from symbayes.algebra import nodes
 from symbayes.algebra.nodes import Expr
 from symbayes.errors import ModelError
 from symbayes.notes.arrays import vectors_in
+from symbayes.notes.laws import by_its_law, law_key
 from symbayes.notes.meaning import DENSITIES, Meaning, Reading
 from symbayes.notes.ranges import ORDERS, Stated, assumed_in, facts_in, phrases, worded
 from symbayes.notes.sources import Formula, Notes
@@ -25,6 +26,8 @@ from symbayes.syntax.tex import TexToken
 from symbayes.syntax.tree import Node, Unreadable, bare, number, renamed, subtrees, symbol
 
 NEAR = 60  # statements on either side in which definitions and ranges are looked for
+IN_SCOPE = "only the definitions that reach here"  # a key of a reading
+_BACKWARDS = re.compile(r"(?i)[\W]*(?:where|with|here|in which|for)\b")
 _SPECIAL_IF_SAID = {
     "bessel": {("I", True, 1): sp.besseli, ("K", True, 1): sp.besselk},
     "student": {("T", True, 1): nodes.StudentCdf},
@@ -123,9 +126,10 @@ class Context:
         self.functions = {t.text: False for t in heads if t.kind in ("symbol", "member") and t.text not in _GENERIC}
         self.functions |= {t.args[0].text: True for t in heads if t.kind == "call" and t.args[0].text not in _GENERIC}
         self._trees = {}
-        self._candidates: dict[tuple[Node, int], tuple[list[Any], bool]] = {}
+        self._candidates: dict[tuple[Node, int, bool], tuple[list[Any], bool]] = {}
         self.definitions: dict[str, list[Abbreviation]] = {}
         self.totals: dict[str, list[tuple[Statement, Node]]] = {}
+        self.laws: dict[str, list[Statement]] = {}
         self._of_each(self._learn, None)
         sides = self._of_each(lambda s: list(map(self.first_reading, s.chain.sides)), [])
         self.vectors = vectors_in([tree for trees in sides for tree in trees if tree])
@@ -189,6 +193,8 @@ class Context:
 
     def _learn(self, statement: Statement) -> None:
         chain = statement.chain
+        if chain.signs[0].text == r"\sim":
+            self.laws.setdefault(law_key(chain.sides[0]), []).append(statement)
         count = next((k for k, sign in enumerate(chain.signs) if sign.text not in ("=", ":=")), len(chain.signs)) + 1
         sides = chain.sides[:count]
         for own in {0, len(sides) - 1} if len(sides) > 1 else ():
@@ -227,6 +233,7 @@ class Context:
             for side in statement.chain.sides[1:2]
             for part in subtrees(self.first_reading(side) or Node("none"))
         )
+        known = known or by_its_law(name, partial(self.law, statement=statement)) is not None
         return known or inside or "_bar" in name.text or any(self._look_up(name, statement)[0])
 
     def is_generic(self, call: Node) -> bool:
@@ -251,11 +258,36 @@ class Context:
             (d for d in found[max(0, middle - 12) : middle + 6] if d.statement is not statement), key=distance
         )
 
+    def reaches(self, definition: Statement, statement: Statement) -> bool:
+        """A definition lives in its section, example or exercise, and reaches backwards only after "where"."""
+        if definition.formula.section != statement.formula.section:
+            return False
+        first, last = (self.position[id(s.formula)] for s in (statement, definition))
+        between = [f.before for f in self.notes.formulas[first + 1 : last + 1]]
+        return not between or len(between) < 6 and bool(_BACKWARDS.match(between[0]))
+
+    def law(self, name: str, statement: Statement) -> Node | None:
+        """The family, with its parameters, that the text last gave to a variable such as `X` or `X|t`."""
+        stated = self.laws.get(name, [])
+        before = stated[: bisect.bisect(stated, statement.place, key=lambda s: s.place)][-1:]
+        is_near = before and statement.place - before[0].place < NEAR // 2 and self.reaches(before[0], statement)
+        return self.first_reading(before[0].chain.sides[1]) if is_near else None
+
+    def text_near(self, statement: Statement) -> str:
+        """The words of its section, up to the sentence after it."""
+        k, own = self.position[id(statement.formula)], statement.formula
+        near = [f for f in self.notes.formulas[max(0, k - NEAR) : k + 1] if f.section == own.section]
+        inside = [t.text for f in near for t in f.tokens]
+        return (" ".join(f.before for f in near) + own.after[:200] + "".join(inside)).lower()
+
     def define(self, tree: Node, meaning: Meaning, statement: Statement, doubts: list[str]) -> Node | None:
         """What the name stands for in this reading. `doubts` gets the names whose definitions cannot be read."""
-        key = tree, statement.place
+        key = tree, statement.place, IN_SCOPE in meaning.reading.answers
+        if meaning.uses_laws and (written := by_its_law(tree, partial(self.law, statement=statement))):
+            meaning.lawful = True
+            return written
         if key not in self._candidates:
-            self._candidates[key] = self._look_up(tree, statement)
+            self._candidates[key] = self._look_up(tree, statement, key[2])
         found, doubtful = self._candidates[key]
         doubts += [tree.text] * doubtful
         usual = None if found else conventional(tree, meaning)
@@ -263,7 +295,9 @@ class Context:
         choice = choices[meaning.choose(("meaning of", tree.text), len(choices))] if choices else None
         return choice(meaning.reading) if callable(choice) else choice
 
-    def _look_up(self, tree: Node, statement: Statement) -> tuple[list[Callable[[Reading], Node | None] | None], bool]:
+    def _look_up(
+        self, tree: Node, statement: Statement, scoped: bool = False
+    ) -> tuple[list[Callable[[Reading], Node | None] | None], bool]:
         """Up to three meanings, then None for "just a name"; and whether a definition cannot be read."""
         choices: dict[Node | None, Any] = {}
         own, doubtful = {tuple(t.text for t in side) for side in statement.chain.sides}, False
@@ -281,6 +315,8 @@ class Context:
             return _applied(definition, tree, definition.wrap(written) if definition.wrap else written)
 
         for definition in (*self.nearest(tree.text, statement), *self.nearest(_pattern(tree), statement)):
+            if scoped and not self.reaches(definition.statement, statement):
+                continue
             whole = [tuple(t.text for t in side) for side in definition.statement.chain.sides]
             for side in definition.sides if len(choices) < 3 and sum(side in own for side in whole) < 2 else ():
                 try:

@@ -10,11 +10,11 @@ import sympy as sp
 from symbayes.algebra.constants import INFINITE, ONE
 from symbayes.algebra.trees import base_exponent, factors, free
 from symbayes.notes.confirm import failure_in_range
-from symbayes.notes.excuses import only_scales
-from symbayes.notes.judge import refuted
+from symbayes.notes.failures import only_scales
 from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import readings
 from symbayes.notes.ranges import FAULTS, plainly, stated_span
+from symbayes.notes.refutation import refuted
 from symbayes.numeric.verdict import HOLDS, Verdict, unchecked
 from symbayes.steps.display import total
 from symbayes.steps.step import Span, Step
@@ -60,6 +60,11 @@ def _piece_and_range(link: Claimed, name: str) -> tuple[Side, Span, bool] | None
         if span := _span(after.chain, name):
             return side, span, together
     return None
+
+
+def _sums_to_one(claim: Claim, span: Span) -> bool:
+    sums = (total(claim.sides[0].args[0], span.variable, lo, span.hi, True) for lo in (span.lo, span.lo + 1))
+    return any(Claim(Step(e, ONE), (e, ONE), claim.meaning, claim.facts, []).holds() for e in sums)
 
 
 def judge_density(link: Claimed) -> Verdict | None:
@@ -108,6 +113,8 @@ def judge_density(link: Claimed) -> Verdict | None:
                 if any(p.kind == "head" and p.text == "pi" for p in subtrees(tree)):
                     continue
                 raise
+            if density == 0:
+                return None
             counted = span.discrete or any(
                 type(part) in (sp.factorial, sp.binomial) and span.variable in free(part)
                 for part, _ in map(base_exponent, factors(density))
@@ -126,10 +133,14 @@ def judge_density(link: Claimed) -> Verdict | None:
     for s in free(claims[0].sides[0]):
         if s.name[0] in "cCkKZAN" and only_scales(s, parts) and s.name not in head.text:
             return unchecked(f"`{s}` may be the normalising constant")
+        if any(other.name.startswith(f"{s}_") for other in free(claims[0].sides[0])):
+            return unchecked(f"`{s}` may be the total of the letters like it")
     verdict = refuted(claims[0], claims)
     if verdict.values is None:
         return verdict
     area = float(verdict.values[0])
+    if not span.discrete and span.lo.is_Integer and _sums_to_one(claims[0], span):
+        return unchecked("it may be a mass function")
     if (
         area == float("inf")
         and not re.search("densit|pdf", words)

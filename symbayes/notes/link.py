@@ -23,6 +23,8 @@ from symbayes.notes.arrays import arrays, is_about_matrices
 from symbayes.notes.context import Context, Statement
 from symbayes.notes.existence import diverges, one_sided_at_edges, usual_ranges
 from symbayes.notes.identity import space_for
+from symbayes.notes.laws import density_at, is_family
+from symbayes.notes.letters import Letters, head_of
 from symbayes.notes.meaning import Meaning, Reading, indexed_names
 from symbayes.notes.ranges import End, Stated, ends_of
 from symbayes.notes.scrutiny import Surveyed
@@ -33,6 +35,7 @@ from symbayes.numeric.space import Space
 from symbayes.numeric.trial import Evidence, Trial, depth, weigh
 from symbayes.steps.display import Limit
 from symbayes.steps.step import Proportion, Step
+from symbayes.syntax.tex import text_of
 from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, subtrees, symbol
 
 _CONSTANTS = ("const", "C", "c", "K", "C_1", "C_2", "c_1", "c_2", "C'", "c'")
@@ -99,7 +102,10 @@ class Claim:
         assumed = [*defaults, *usual_ranges(parts if self.both_real else walk(self.sides[0]))]
         exempt = ranged if whole else set(bits.values())
         for relation in (*wanted, *[r for r in assumed if not _is_about(r, exempt)]):
-            if free(relation.expr) and free(relation.expr) <= allowed and type(relation.expr) is not sp.Integral:
+            is_scalar = (
+                not shape(relation.expr) and not relation.expr.has(sp.oo) and type(relation.expr) is not sp.Integral
+            )
+            if free(relation.expr) and free(relation.expr) <= allowed and is_scalar:
                 relation = reduce_relation(relation, facts)
                 facts = facts.given([relation]) if facts.decide(relation) is None else facts
         return space_for([self.step.left, self.step.right], facts)
@@ -148,7 +154,11 @@ class Glance(Careful):
         if step.left.has(Limit) or step.right.has(Limit):
             return super().compared(step)
         found = next(filter(None, (roughly(*sides, self.floats) for sides in self.equations(step))), None)
-        near = found and np.ndim(found.left) == 0 and abs(found.left - found.right) < 1e-3 * max(*map(abs, found), 1e-3)
+        near = (
+            found
+            and not any(map(np.ndim, found))
+            and abs(found.left - found.right) < 1e-3 * max(*map(abs, found), 1e-3)
+        )
         return super().compared(step) if near else found
 
 
@@ -169,7 +179,14 @@ class Claimed:
 
     @property
     def sign(self) -> str:
-        return self.statement.chain.signs[self.k].text
+        """In a chain of kernels, `= Beta(a, b)` names the last one."""
+        signs = [sign.text for sign in self.statement.chain.signs[: self.k + 1]]
+        return r"\propto" if signs[-1] in ("=", r"\sim") and r"\propto" in signs and self._names_a_family else signs[-1]
+
+    @property
+    def _names_a_family(self) -> bool:
+        right = self.context.first_reading(self.statement.chain.sides[self.k + 1])
+        return bool(self.k and right and is_family(right) and len(self.variables) == 1)
 
     @property
     def words(self) -> str:
@@ -190,6 +207,10 @@ class Claimed:
 
     def trees(self, reading: Reading) -> tuple[Node, Node]:
         left, right = (self.context.tree(side, reading) for side in self.statement.chain.sides[self.k : self.k + 2])
+        if self._names_a_family and is_family(bare(right)):
+            t = symbol(self.variables[0])
+            is_square = f"{t.text}^2" in text_of(self.statement.chain.sides[0]).replace("{", "")
+            return left, density_at(bare(right), Node("power", (t, number("2"))) if is_square else t)
         return left, right
 
     @cached_property
@@ -207,6 +228,16 @@ class Claimed:
             for part in [bare(a).args[0] if bare(a).kind == "power" else bare(a)]
             if part.kind in ("symbol", "member")
         ]
+
+    @property
+    def is_of_data(self) -> bool:
+        """The head is a likelihood, whose proportion may be in its parameters."""
+        return bool(self.variables) and all(name[0] in "xyXYD" for name in self.variables)
+
+    @property
+    def is_on_log_scale(self) -> bool:
+        head = self.context.first_reading(self.statement.chain.sides[0])
+        return head is not None and (head.text == "log" or head.kind == "call" and head_of(head) in ("ell", "l", "LL"))
 
     @cached_property
     def subjects(self) -> list[str]:
@@ -243,6 +274,10 @@ class Claimed:
         ]
         return tuple(dict.fromkeys([*used[:1], *own, *used, "n"]))[:3]
 
+    def _is_about_one_law(self, trees: tuple[Node, ...]) -> bool:
+        """Between two sides that both have operators, a step is true of every distribution."""
+        return sum(bool(Letters([tree]).operators) for tree in trees) == 1
+
     def meaning(self, reading: Reading, trees: tuple[Node, ...], unfold: bool, doubts: list[str]) -> Meaning:
         context = self.context
         meaning = Meaning(reading, sizes=self.sizes)
@@ -255,13 +290,14 @@ class Claimed:
         every = list(trees)
         if unfold:
             meaning.define = partial(context.define, statement=self.statement, doubts=doubts)
+            meaning.uses_laws = self._is_about_one_law(trees)
             seen: set[str] = set()
             for tree in every:  # it grows with the definitions that will be used
                 for part in subtrees(tree):
                     if part.kind in ("symbol", "member", "call") and part.text not in seen and len(every) < 40:
                         seen.add(part.text)
                         every += [found] if (found := meaning.define(part, meaning)) else []
-        meaning.series = indexed_names(every)
+        meaning.series, meaning.trees = indexed_names(every), every
         first = bare(trees[0])
         constrains = not self.k and first.kind == "sum" and bare(first.args[0]).kind == "member"  # Σ wᵢ = 1
         for base in sorted(meaning.series) if unfold and not constrains else ():
@@ -309,11 +345,9 @@ class Claimed:
             for s in terms(side)
             if s.is_Symbol and s.name in _CONSTANTS and (s.name == "const" or s not in free(other)) and side.is_Add
         }
-        head = self.context.first_reading(self.statement.chain.sides[0])
-        on_log_scale = head is not None and (
-            head.text == "log" or head.kind == "call" and head.args[0].args[0].text in ("ell", "l", "LL")
-        )
-        if (constants and (variables or sp.Symbol("const") in constants)) or (self.sign == r"\propto" and on_log_scale):
+        if (constants and (variables or sp.Symbol("const") in constants)) or (
+            self.sign == r"\propto" and self.is_on_log_scale
+        ):
             left, right = exp(subs(left, constants)), exp(subs(right, constants))
         elif self.sign != r"\propto":
             binary = (

@@ -89,5 +89,5 @@ def _fenced(info: str, content: str, depth: int) -> list[str]:
     if info in ("math", "{math}"):
         return ["$$", *re.sub(r"(?m)^:\w+:.*", "", content).removesuffix("\n").split("\n"), "$$"]
     if _TEXT_FENCE.match(info) and depth < _parser().options.maxNesting:
-        return ["", *_text_lines(content, depth + 1)]
+        return [info, *_text_lines(content, depth + 1)]
     return [""] * (content.count("\n") + 1)

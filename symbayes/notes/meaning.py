@@ -84,7 +84,11 @@ class Meaning:
         self.arrays: dict[str, Expr] | None = None  # in a formula about matrices
         self.scaled: dict[str, Node] = {}  # series whose total is given
         self.unfolding: list[str] = []
+        self.trees: list[Node] = []  # the formula's own, and those of the definitions that it uses
         self.opaque: set[Expr] = set()
+        self.uses_laws = self.lawful = (
+            False  # whether it may use a distribution that the text states, and whether it did
+        )
         self.guessed = False  # the range of an integral
         self.under = 0  # integrals, derivatives and limits, under which an unknown function has no meaning
 
@@ -155,6 +159,9 @@ class Meaning:
             raise Unreadable("a number is transposed")
         return m.transpose(inner)
 
+    def _pair(self, tree: Node) -> Expr:
+        raise Unreadable("a pair of values is not understood")
+
     def _matrix(self, tree: Node) -> Expr:
         if len({len(row.args) for row in tree.args}) != 1:
             raise Unreadable("a matrix is ragged")
@@ -165,7 +172,11 @@ class Meaning:
 
     def _indicator(self, tree: Node) -> Expr:
         sides = [self(side.args[0]) for side in tree.args]
-        signs = [{r"\le": "<=", r"\ge": ">="}.get(side.text, side.text) for side in tree.args[1:]]
+        if any(map(m.shape, sides)):
+            raise Unreadable("vectors are compared")
+        signs = [
+            {r"\le": "<=", r"\ge": ">=", r"\ne": "!=", "=": "=="}.get(side.text, side.text) for side in tree.args[1:]
+        ]
         return mul(*[indicator(relation_of(a, sign, b)) for a, sign, b in zip(sides, signs, sides[1:])])
 
     def _defined(self, tree: Node) -> Expr | None:
@@ -207,7 +218,8 @@ class Meaning:
             return self.arrays[tree.text] if self.arrays and tree.text in self.arrays else sp.Symbol(tree.text)
         if index.kind == "multiply" and index.args[0].kind != "number":
             raise Unreadable(f"`{tree.text}` has two indices")
-        place = self(index)
+        if (place := self(index)).has(sp.Indexed) or any(map(m.shape, free(place))):
+            raise Unreadable(f"the index of `{tree.text}` is not understood")
         if (
             self.arrays
             and base.text in self.arrays
@@ -240,7 +252,7 @@ class Meaning:
                 raise Unreadable(f"a {tree.kind} has no limits")
             hi = Node("symbol", (), self.sizes[self.choose("size of the sample", len(self.sizes))])
         lo, hi, index = ONE if lo.kind == "none" else self(lo), self(hi), sp.Symbol(tree.text)
-        if m.shape(lo) or m.shape(hi):
+        if any(map(m.shape, free(lo) | free(hi))):
             raise Unreadable("the limit of a sum is a matrix")
         if tree.kind in BINDING[:2] and sub(lo, hi) is ONE:
             return ZERO if tree.kind == "sum" else ONE
@@ -262,7 +274,12 @@ class Meaning:
             tree = tree.args[0]
         squared = tree.kind == "power" and tree.args[1].text == "2"
         name = tree.args[0] if squared else tree
-        if name.kind not in ("symbol", "member") or (self.arrays and name.text in self.arrays):
+        if (
+            name.kind not in ("symbol", "member")
+            or name.text in (self.arrays or ())
+            or name.args
+            and name.args[0].text in self.series
+        ):
             raise Unreadable("a variable of integration or differentiation is not understood")
         t = sp.Symbol(name.text + "^2" * squared)
         return t, {name.text: sqrt(t) if squared else t}, self(tree)
@@ -277,6 +294,11 @@ class Meaning:
         return bind(sp.Integral, inside, t, *_RANGES[self.choose(("range", t), len(_RANGES))])
 
     def _derivative(self, tree: Node) -> Expr:
+        if m.shape(array := (self.arrays or {}).get(tree.args[1].text, ONE)):
+            if m.shape(inside := self._within({tree.args[1].text: array}, tree.args[0])) or array not in free(inside):
+                raise Unreadable("only the gradient of a number is understood")
+            found = node(m.Gradient, inside, array)
+            return m.transpose(found) if self.choose("a gradient is a row", 2) else found
         t, names, outside = self._variable(tree.args[1])
         inside = self._within(names, tree.args[0])
         if t not in free(inside) and not (inside.is_Number and tree.args[0].kind == "derivative"):
@@ -331,12 +353,14 @@ class Meaning:
         name, below, primes = head.args[0].text, head.args[1], int(head.args[2].text)
         if (found := self._defined(tree)) is not None:
             return found
+        if name[0] == "d" and name[1:] in DENSITIES and len(args) > 1:  # as R writes it
+            return self._density(name[1:], list(map(self, args)))
         if (
             args
             and marks.text[:1] in (";", "|")
             and not marks.text[1:].strip(",")
             and name.lower() in DENSITIES
-            and name not in ("n", "beta", "gamma")
+            and name != "n"
             and below.kind == "none"
         ):
             return self._density(name.lower(), list(map(self, args)))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 from symbayes.algebra.nodes import Expr
 from symbayes.numeric.precise import Precise
-from symbayes.syntax.tree import Node, bare
+from symbayes.numeric.scope import Unevaluable
+from symbayes.syntax.tree import Node, bare, subtrees
 
 
 def last_place(tree: Node) -> Fraction:
@@ -42,3 +44,26 @@ def rounds_to(a: Expr, b: Expr, unit: Fraction) -> bool:
     """Whether two numbers are at most half a unit apart. Raises `Unevaluable`."""
     scope = Precise({}, 450)
     return bool(abs(scope.value(a) - scope.value(b)) <= scope.number(unit) * 0.500000001)
+
+
+def has_decimals(tree: Node) -> bool:
+    return any(part.kind == "percent" or (part.kind == "number" and "." in part.text) for part in subtrees(tree))
+
+
+def within_rounding(trees: Sequence[Node], sides: Sequence[Expr], per_cent: bool) -> bool:
+    """Whether two numbers differ by no more than the rounding of their decimals could explain."""
+    try:
+        left, right = map(Precise({}).value, sides)
+    except Unevaluable:
+        return False
+    decimals = [
+        p.text for tree in trees if not last_place(tree) for p in subtrees(tree) if p.kind == "number" and "." in p.text
+    ]
+    inherited = sum(0.5 / int(d.replace(".", "")) for d in decimals if len(d.replace(".", "").lstrip("0")) > 1)
+    to_a_whole = any(side.is_Integer and abs(side) > 20 for side in sides) and not all(
+        side.is_Integer for side in sides
+    )
+    unit = float(max(map(last_place, trees))) or 0.5 * to_a_whole
+    if abs(left - right) <= 1.5 * unit + 2 * inherited * abs(right):
+        return True
+    return per_cent and bool(left and abs(right / left - 100) < 2 or right and abs(left / right - 100) < 2)

@@ -2,70 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from enum import StrEnum, auto
+from typing import NamedTuple
 
-from symbayes.syntax.tree import Node, number, subtrees
+from symbayes.notes.letters import LETTERS, letters_in
+from symbayes.syntax.tree import Node, bare, number, spelled, subtrees
 
-_TWO = number("2")
+_ONE, _TWO = number("1"), number("2")
 
 
-def _changes(tree: Node, letters: list[Node]) -> Iterator[Node]:
+class Kind(StrEnum):
+    SIGN = auto()
+    FACTOR = auto()
+    POWER = auto()
+    ORDER = auto()
+    LETTER = auto()
+    TERM = auto()
+
+
+class Repair(NamedTuple):
+    """The two sides, with `new` in place of `old` in one of them."""
+
+    kind: Kind
+    old: Node
+    new: Node
+    sides: tuple[Node, Node]
+
+    def __str__(self) -> str:
+        old, new = (spelled(bare(part)) for part in (self.old, self.new))
+        if len(old) > 70:
+            return f"it would hold with another {self.kind} in `{old[:40]} ...`"
+        return f"it would hold with `{new}` in place of `{old}`"
+
+
+def _scaled(tree: Node) -> Iterator[tuple[Kind, Node]]:
+    yield Kind.SIGN, tree.args[0] if tree.kind == "minus" else Node("minus", (tree,))
+    yield from ((Kind.FACTOR, changed) for changed in (Node("multiply", (_TWO, tree)), Node("divide", (tree, _TWO))))
+
+
+def _changes(tree: Node, letters: list[Node]) -> Iterator[tuple[Kind, Node]]:
     kind, args = tree.kind, tree.args
-    if kind in ("symbol", "member"):
-        yield from (other for other in letters if other != tree)
+    if kind in LETTERS:
+        yield from ((Kind.LETTER, other) for other in letters if other.kind in LETTERS and other != tree)
+    if kind == "call" and args[2:]:
+        heads = (other for other in letters if other.kind == "head" and other != args[0])
+        yield from ((Kind.LETTER, tree._replace(args=(head, *args[1:]), text="")) for head in heads)
     if kind == "number" and tree.text.isdigit():
-        yield from (number(str(k)) for k in (int(tree.text) + 1, int(tree.text) - 1, 2 * int(tree.text)) if k >= 0)
-    if kind in ("symbol", "member", "group", "divide", "function", "call"):
-        yield Node("power", (tree, _TWO))
+        others = (int(tree.text) + 1, int(tree.text) - 1, 2 * int(tree.text))
+        yield from ((Kind.FACTOR, number(str(k))) for k in others if k > 0)
+    if kind in (*LETTERS, "group", "divide", "function", "call"):
+        yield Kind.POWER, Node("power", (tree, _TWO))
     if kind in ("minus", "power", "function", "transpose"):
-        yield args[0]
+        yield {"minus": Kind.SIGN, "power": Kind.POWER}.get(kind, Kind.TERM), args[0]
     if kind in ("divide", "multiply") or tree.text == "binomial":
-        yield tree._replace(args=args[::-1])
+        yield Kind.ORDER, tree._replace(args=args[::-1])
     if kind == "add":
-        yield Node("multiply", args)
+        yield Kind.TERM, Node("multiply", args)
     for k, part in enumerate(args if kind in ("add", "multiply") else ()):
-        yield tree._replace(args=(*args[:k], *args[k + 1 :]))
-        for scaled in _scaled(part) if kind == "add" else ():
-            yield tree._replace(args=(*args[:k], scaled, *args[k + 1 :]))
-    if kind in ("power", "function") and args:
-        yield from (tree._replace(args=(*args[:-1], scaled)) for scaled in _scaled(args[-1]))
-    if kind == "power":
-        yield from (
-            tree._replace(args=(args[0], Node("add", (args[1], one))))
-            for one in (number("1"), Node("minus", (number("1"),)))
-        )
+        is_number = all(x.kind in ("number", "minus", "divide", "group") for x in subtrees(part))
+        yield Kind.FACTOR if is_number else Kind.TERM, tree._replace(args=(*args[:k], *args[k + 1 :]))
+        for how, scaled in _scaled(part) if kind == "add" else ():
+            yield how, tree._replace(args=(*args[:k], scaled, *args[k + 1 :]))
+    if kind in ("power", "function", "divide") and args:
+        yield from ((how, tree._replace(args=(*args[:-1], scaled))) for how, scaled in _scaled(args[-1]))
+    for one in (_ONE, Node("minus", (_ONE,))) if kind == "power" else ():
+        yield Kind.POWER, tree._replace(args=(args[0], Node("add", (args[1], one))))
 
 
-def _scaled(tree: Node) -> Iterator[Node]:
-    yield from (Node("minus", (tree,)), Node("multiply", (_TWO, tree)), Node("divide", (tree, _TWO)))
-
-
-def _within(tree: Node, letters: list[Node]) -> Iterator[Node]:
-    yield from _changes(tree, letters)
+def _within(
+    tree: Node, letters: list[Node], enters: Callable[[Node, int], bool]
+) -> Iterator[tuple[Kind, Node, Node, Node]]:
+    """The kind of change, the part before and after it, and the whole."""
+    yield from ((kind, tree, new, new) for kind, new in _changes(tree, letters))
     for k, part in enumerate(() if tree.kind == "member" else tree.args):
-        for changed in _within(part, letters) if part.kind not in ("head", "marks") else ():
-            yield tree._replace(args=(*tree.args[:k], changed, *tree.args[k + 1 :]))
+        if part.kind not in ("head", "marks") and enters(tree, k):
+            for kind, old, new, whole in _within(part, letters, enters):
+                whole = tree._replace(args=(*tree.args[:k], whole, *tree.args[k + 1 :]))
+                yield kind, old, new, whole._replace(text=spelled(whole)) if tree.kind == "call" else whole
 
 
-def repairs(left: Node, right: Node) -> Iterator[tuple[Node, Node]]:
-    """The two sides with one small change to either."""
-    inside = {
-        id(part)
-        for side in (left, right)
-        for tree in subtrees(side)
-        if tree.kind in ("member", "head")
-        for a in tree.args
-        for part in subtrees(a)
-    }
-    letters = list(
-        dict.fromkeys(
-            part
-            for side in (left, right)
-            for part in subtrees(side)
-            if part.kind in ("symbol", "member") and id(part) not in inside
-        )
-    )
-    for changed in (*_scaled(right), *_within(right, letters)):
-        yield left, changed
-    for changed in _within(left, letters):
-        yield changed, right
+def repairs(left: Node, right: Node, enters: Callable[[Node, int], bool] = lambda *_: True) -> Iterator[Repair]:
+    """Each small change to either side. `enters` says whether a node's kth part may be changed."""
+    heads = [part for side in (left, right) for part in subtrees(side) if part.kind == "head"]
+    letters = list(dict.fromkeys([*letters_in(left), *letters_in(right), *heads]))
+    yield from (Repair(kind, right, new, (left, new)) for kind, new in _scaled(right))
+    yield from (Repair(kind, old, new, (left, whole)) for kind, old, new, whole in _within(right, letters, enters))
+    yield from (Repair(kind, old, new, (whole, right)) for kind, old, new, whole in _within(left, letters, enters))

@@ -17,7 +17,12 @@ MOST_INCLUDES = 500
 _VERBATIM = r"\\begin\{(verbatim\*?|Verbatim|lstlisting|minted|comment|tikzpicture)\}.*?\\end\{\1\}|\\verb\*?([^\w\s])[^\n]*?\2|\\iffalse\b.*?\\fi\b"
 _TEX_HIDDEN = re.compile(rf"{_VERBATIM}|(?P<escaped>\\.)|%[^\n]*", re.DOTALL)
 _DIRECTIVE = re.compile(r"(?:%|<!--)\s*symbayes:\s*(ignore|assume)\b(.*?)(?:-->|$)")
-_SECTIONS = (r"\chapter", r"\section", r"\subsection")
+_SECTIONS = (r"\chapter", r"\section", r"\subsection", r"\subsubsection")
+_SCOPES = r"example|exercise|problem|question"
+_OPENS_A_SCOPE = re.compile(
+    rf"(?i)(?:^|\n)[^\w\n]*(?:prf:|(?:first|second|third|another|next) )?(?:{_SCOPES})\b|#ex[mr]-"
+)
+_INCLUDED = re.compile(r"\{\{<\s*include\s+\"?([^\s\">]+)\"?\s*>\}\}")
 
 
 @dataclass
@@ -46,6 +51,7 @@ class Notes:
     def add(self, items: list[TexToken], display: bool) -> None:
         if self.formulas:
             self.formulas[-1].after = self.prose
+        self.section += bool(_OPENS_A_SCOPE.search(self.prose))
         self.formulas.append(Formula(items, display, self.prose, self.section))
         self.prose = ""
 
@@ -65,14 +71,18 @@ def _text(path: Path) -> str:
 
 
 def read_notes(path: Path, preamble: list[Path] | None = None) -> Notes:
-    """`preamble` are files whose macros a .tex fragment may use."""
+    """`preamble` are the files of its project whose macros it may use."""
     notes, suffix = Notes(), path.suffix.lower()
+    for file in preamble or ():
+        _read_macros(notes.macros, file, {path.resolve()})
     if suffix == ".tex":
-        _read_tex(notes, path, preamble or [])
+        _read_tex(notes, path)
     elif suffix == ".ipynb":
         _read_notebook(notes, path)
     else:
         notes.register(str(path), text := _text(path))
+        for file in (path.parent / name for name in _INCLUDED.findall(text) if _is_file(path.parent, name)):
+            _read_macros(notes.macros, file, {path.resolve()})
         _read_markdown(notes, text, str(path))
     if notes.formulas:
         notes.formulas[-1].after = notes.prose
@@ -83,7 +93,30 @@ def _blank(match: re.Match[str]) -> str:
     return match[0] if match.groupdict().get("escaped") else "\n" * match[0].count("\n")
 
 
-def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
+def _is_file(folder: Path, name: str) -> bool:
+    return "\0" not in name and len(name) < 200 and (folder / name).is_file()
+
+
+def _found(name: str, *folders: Path) -> Path | None:
+    names = ((folder, name + ending) for folder in folders for ending in (".tex", "", ".sty"))
+    return next((folder / own for folder, own in names if _is_file(folder, own)), None)
+
+
+def _read_macros(macros: Macros, path: Path, seen: set[Path]) -> None:
+    """Those that a file defines, or loads, before any document begins."""
+
+    def load(file: Path | None) -> list[TexToken]:
+        if file is None or file.resolve() in seen or len(seen) > MOST_INCLUDES:
+            return []
+        seen.add(file.resolve())
+        return tokens(_TEX_HIDDEN.sub(_blank, _text(file)).partition(r"\begin{document}")[0], 1, str(file))
+
+    macros.include = lambda token, name: load(_found(name, path.parent))
+    list(macros.expand(load(path)))
+    macros.include = None
+
+
+def _read_tex(notes: Notes, path: Path) -> None:
     seen = set[Path]()
 
     def load(file: Path) -> list[TexToken]:
@@ -95,19 +128,12 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
         return tokens(_TEX_HIDDEN.sub(_blank, re.sub(r"(?m)^(?=[ \t]*%)", r"\\relax", text)), 1, str(file))
 
     def include(token: TexToken, name: str) -> list[TexToken]:
-        names = [
-            folder / (name + ending) for folder in (path.parent, Path(token.file).parent) for ending in (".tex", "")
-        ]
-        file = next((file for file in names if "\0" not in name and len(name) < 200 and file.is_file()), None)
+        file = _found(name, path.parent, Path(token.file).parent)
         if file and len(seen) > MOST_INCLUDES and file.resolve() not in seen:
             raise ModelError(f"{token.file}:{token.line}: {path} includes more than {MOST_INCLUDES} files")
         return load(file) if file else []
 
     macros = notes.macros
-    for file in preamble:
-        list(
-            macros.expand(tokens(_TEX_HIDDEN.sub(_blank, _text(file)).partition(r"\begin{document}")[0], 1, str(file)))
-        )
     macros.include = include
     stream = Stream(list(macros.expand(load(path))))
     while stream.stack:
@@ -122,7 +148,8 @@ def _read_tex(notes: Notes, path: Path, preamble: list[Path]) -> None:
                 stream.argument()
             notes.add(_until(stream, r"\end", False, name), True)
         else:
-            notes.section += token.text in _SECTIONS
+            opens = token.text == r"\begin" and re.match(_SCOPES, name, re.IGNORECASE)
+            notes.section += bool(token.text in _SECTIONS or opens)
             notes.prose += " " if token.text[0] == "\\" else token.text
 
 

@@ -55,6 +55,8 @@ def _statements(row: list[TexToken]) -> list[list[TexToken]]:
             and not (text == "&" and _has_relation(piece) and after in _OPERATORS)
             or piece[-1].text in (*RELATIONS, *_OPERATORS)
         )
+        if text == "&" and depth <= 0 and _has_relation(piece) and [t.text for t in row[k + 1 : k + 2]] == ["&"]:
+            joins = False  # a second column
         thousands = (
             text == ","
             and piece
@@ -80,10 +82,19 @@ def _statements(row: list[TexToken]) -> list[list[TexToken]]:
     return found
 
 
+def _with_dots(items: list[TexToken]) -> list[TexToken]:
+    found = list[TexToken]()
+    for token in items:
+        found.append(token)
+        if [t.text for t in found[-3:]] == ["."] * 3:
+            found[-3:] = [token._replace(text=r"\dots")]
+    return found
+
+
 def relation_chains(items: list[TexToken]) -> list[RelationChain]:
     """The chains of a display, whose rows may continue one another."""
     rows, depth = [list[TexToken]()], 0
-    for token in cleaned(items):
+    for token in _with_dots(cleaned(items)):
         depth += (token.text == "{") - (token.text == "}")
         rows += [[]] if token.text == "\\\\" and depth <= 0 else []
         rows[-1] += [token] * (token.text != "\\\\" or depth > 0)
@@ -91,6 +102,9 @@ def relation_chains(items: list[TexToken]) -> list[RelationChain]:
     main: list[TexToken] = []  # the piece that the next row may continue
     for row in rows:
         open_brackets = sum((t.text in OPEN) - (t.text in CLOSE) for t in main)
+        if open_brackets > 0 and len(row) > 1 and row[0].text == "&" and row[1].text in RELATIONS:
+            main += [row[0]._replace(text=r"\unclosed"), *[row[0]._replace(text=")")] * open_brackets]
+            open_brackets = 0
         first, *rest = _statements([TexToken("(", 0)] * max(open_brackets, 0) + row)
         first = first[max(open_brackets, 0) :]
         own_left = first and first[0].text not in RELATIONS and _has_relation(first)

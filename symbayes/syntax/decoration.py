@@ -16,11 +16,10 @@ _DROPPED = set(
 _WITH_ARGUMENT = set(r"\label \tag \hspace \vspace \phantom \hphantom \vphantom \color \eqref \ref".split())
 _WRAPPERS = set(
     r"\boxed \alert \only \uncover \onslide \visible \ensuremath \mathrel \mathop \mathbin \smash \mathclap "
-    r"\lefteqn \structure \mathnormal".split()
+    r"\cancel \bcancel \xcancel \underline \lefteqn \structure \mathnormal".split()
 )
 _TEXTS = set(
-    r"\text \textrm \mbox \hbox \textit \textbf \textnormal \textsf \mathrm \operatorname \mathsf \mathit "
-    r"\intertext \shortintertext".split()
+    r"\text \textrm \mbox \hbox \textit \textbf \textnormal \textsf \mathrm \operatorname \mathsf \mathit \texttt".split()
 )
 _SAME = {
     r"\lbrace": r"\{", r"\rbrace": r"\}", r"\lbrack": "[", r"\rbrack": "]", r"\vert": "|", r"\dfrac": r"\frac", r"\tfrac": r"\frac",
@@ -29,7 +28,8 @@ _SAME = {
     r"\overline": r"\bar", r"\widehat": r"\hat", r"\widetilde": r"\tilde", r"\times": r"\cdot", r"\ast": "*", r"\_": "_",
     r"\'": "'", r"\coloneqq": ":=", r"\triangleq": ":=", r"\doteq": r"\approx", r"\simeq": r"\approx", r"\equiv": ":=",
     r"\rightarrow": r"\to", r"\intercal": r"\top", r"\qquad": r"\quad", r"\cr": "\\\\", r"\ln": r"\log", r"\Vert": r"\|",
-    r"\lVert": r"\|", r"\rVert": r"\|", r"\varpropto": r"\propto",
+    r"\symbf": r"\mathbf", r"\symbfit": r"\mathbf", r"\mathbfit": r"\mathbf", r"\bold": r"\mathbf", r"\Bbb": r"\mathbb",
+    r"\mathfrak": r"\mathcal", r"\dotsb": r"\dots", r"\dotsc": r"\dots", r"\lVert": r"\|", r"\rVert": r"\|", r"\varpropto": r"\propto",
 }  # fmt: skip
 _ALIGNMENTS = re.compile(r"(align(ed)?(at)?|split|gather(ed)?|eqnarray|multline|equation|flalign|array|displaymath)\*?")
 RELATIONS = ("=", ":=", r"\propto", r"\approx", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\in")
@@ -37,7 +37,18 @@ OPEN, CLOSE = (
     ("(", "[", "{", r"\{", r"\lvert", r"\lfloor", r"\lceil", r"\langle"),
     (")", "]", "}", r"\}", r"\rvert", r"\rfloor", r"\rceil", r"\rangle"),
 )
-_NAMED = re.compile(r"(?i)const(ant)?s?\.?|cst|d|e|T|tr|trace|det|var|cov|log|ln|exp|erfc?|logit|sgn|sign|max|min")
+_SPACES = ("~", "\\ ", r"\;")
+# What these commands mean where a document does not define them.
+_OPERATORS = {
+    **dict.fromkeys((r"\E", r"\EE", r"\Ex", r"\bbE"), "E"), **dict.fromkeys((r"\Var", r"\var", r"\V"), "Var"),
+    **dict.fromkeys((r"\P", r"\PP", r"\Prob", r"\prob", r"\Pr"), "P"), **dict.fromkeys((r"\Cov", r"\cov"), "Cov"),
+}  # fmt: skip
+_SPELLED_OUT = re.compile(
+    r"([Vv]ar|[Cc]ov|[Cc]orr|SD|KL|Pr|exp|log|ln|Beta|Gamma|Poisson|Binomial|Bin|Bernoulli|Normal|Uniform|Unif|Exponential)$"
+)
+_NAMED = re.compile(
+    r"(?i)const(ant)?s?\.?|cst|d|e|T|tr|trace|det|var|cov|corr?|sd|d(beta|gamma|norm|pois|binom)|arg ?m(ax|in)|log|ln|exp|erfc?|logit|sgn|sign|max|min"
+)
 
 
 def cleaned(items: list[TexToken]) -> list[TexToken]:
@@ -47,7 +58,20 @@ def cleaned(items: list[TexToken]) -> list[TexToken]:
         token = stream.stack.pop()
         token = token._replace(text=_SAME.get(token.text, token.text))
         _HANDLERS.get(token.text, _keep)(token, stream, found)
-    return found
+    return _with_bars(found)
+
+
+def _with_bars(items: list[TexToken]) -> list[TexToken]:
+    """An `\\lvert` or an `\\rvert` that has no partner means "given"."""
+    opened, lone = list[int](), set[int]()
+    for k, token in enumerate(items):
+        if token.text == r"\lvert":
+            opened.append(k)
+        elif token.text == r"\rvert" and opened:
+            opened.pop()
+        elif token.text == r"\rvert":
+            lone.add(k)
+    return [t._replace(text=r"\mid") if k in lone or k in opened else t for k, t in enumerate(items)]
 
 
 def _spelled(token: TexToken, *texts: str) -> list[TexToken]:
@@ -61,8 +85,46 @@ def _keep(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
         found[-1] = found[-1]._replace(text=":=")
     elif (before, token.text) == ("{", "}") and stream.skip_spaces() != "_":
         found.pop()
+    elif token.text == "}" and before in RELATIONS and found[-2:-1] and found[-2].text == "{":
+        found[-2:] = found[-1:]
+    else:
+        if token.text in ("(", "[", "^") and (name := _SPELLED_OUT.search("".join(_letter(t) for t in found[-14:]))):
+            found[-len(name[0]) :] = _spelled(found[-1], rf"\word{{{name[0]}}}")
+        found.append(token)
+
+
+def _letter(token: TexToken) -> str:
+    return token.text if len(token.text) == 1 else " "
+
+
+def _space(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
+    """Several in a row set things apart."""
+    count = 1
+    while stream.skip_spaces() in _SPACES:
+        count += bool(stream.stack.pop())
+    found += _spelled(token, r"\quad") * (count > 2)
+
+
+def _operator(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
+    found += _spelled(token, rf"\word{{{_OPERATORS[token.text]}}}")
+
+
+def _blackboard(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
+    """𝔼, 𝕍 and ℙ are operators, as 𝕍ar is."""
+    inside = stream.argument()
+    if (name := text_of(inside)) in ("V", "C") and text_of(stream.stack[-2:][::-1]) in ("ar", "ov"):
+        name += "".join(stream.stack.pop().text for _ in range(2))
+    if name in ("E", "P", "V", "Var", "Cov"):
+        found += _spelled(token, rf"\word{{{name.replace('Var', 'V').replace('V', 'Var')}}}")
     else:
         found.append(token)
+        stream.stack += [*_spelled(token, "}"), *inside[::-1], *_spelled(token, "{")]
+
+
+def _between_rows(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
+    """The words of an `\\intertext` interrupt a chain, which goes on after them."""
+    stream.argument()
+    found += _spelled(token, "\\\\")
 
 
 def _size(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
@@ -143,6 +205,10 @@ _HANDLERS: dict[str, Callable[[TexToken, Stream, list[TexToken]], None]] = {
     **dict.fromkeys(_TEXTS, _text),
     **dict.fromkeys((r"\begin", r"\end"), _environment),
     "\\\\": _line_break,
+    **dict.fromkeys(_SPACES, _space),
+    **dict.fromkeys(_OPERATORS, _operator),
+    **dict.fromkeys((r"\intertext", r"\shortintertext"), _between_rows),
+    r"\mathbb": _blackboard,
 }
 
 
@@ -161,6 +227,7 @@ def _word(command: str, inside: list[TexToken]) -> str:
     if (
         len(word) == 1
         and word.isalnum()
+        and word != "E"
         and (command.startswith((r"\math", r"\op")) or raw == word)
         or word in (r"\top", r"\intercal")
     ):

@@ -13,7 +13,17 @@ from symbayes.syntax.chains import split
 from symbayes.syntax.decoration import CLOSE, OPEN
 from symbayes.syntax.letters import GREEK
 from symbayes.syntax.tex import RUNAWAY, TOO_LONG, TexToken
-from symbayes.syntax.tree import BINDING, OVER_AN_INDEX, Node, Unreadable, number, subtrees, symbol, tree_height
+from symbayes.syntax.tree import (
+    BINDING,
+    OVER_AN_INDEX,
+    Node,
+    Unreadable,
+    number,
+    subtrees,
+    symbol,
+    tree_height,
+    without_dots,
+)
 
 MOST_NESTING, MOST_TOKENS = 40, 4_000
 _TOO_DEEP = f"it is nested more than {MOST_NESTING} deep"
@@ -105,6 +115,9 @@ class _Parser:
                     else Node(kind, tuple(map(self.sub, parts)))
                 )
         node = self.sum()
+        if self.accept(r"\pm"):
+            reach = self.sum()
+            node = Node("pair", tuple(Node("add", (node, part)) for part in (Node("minus", (reach,)), reach)))
         if self.peek():
             raise Unreadable(f"`{self.peek()}` is not understood")
         return node
@@ -118,6 +131,7 @@ class _Parser:
                 last.kind == "sum" and terms[-2].kind != "minus" and _mentions(terms[-1], last.text, free_only=True)
             ):  # Σ xᵢ - yᵢ
                 terms[-2:] = [last._replace(args=(Node("add", (last.args[0], terms[-1])), *last.args[1:]))]
+        terms = without_dots(terms, "sum")
         return terms[0] if len(terms) == 1 else Node("add", tuple(terms))
 
     def signed(self) -> Node:
@@ -129,7 +143,7 @@ class _Parser:
 
     def starts_factor(self) -> bool:
         text = self.peek()
-        if text in ("", "+", "-", ",", "/", "*", r"\cdot", r"\div", *CLOSE) or self.at_differential():
+        if text in ("", "+", "-", r"\pm", ",", "/", "*", r"\cdot", r"\div", *CLOSE) or self.at_differential():
             return False
         return text != "|" or not (self.bars or self.peek(1) == "_")
 
@@ -234,12 +248,29 @@ class _Parser:
             found = [self.integral()]
         elif text == r"\lim":
             found = [self.limit()]
+        elif (place := self.best_place()) is not None:
+            found = [place]
         elif name := _function_name(text):
             found = [self.function(name)]
         else:
             found = [self.postfix(self.atom())]
         self.depth -= 1
         return found
+
+    def best_place(self) -> Node | None:
+        """`\\arg\\max_t f`, or `\\max_t f`."""
+        words = re.sub(r"\\word|[\\{} ]", "", self.peek() + self.peek(1) * (self.peek() == r"\arg"))
+        if words not in ("argmax", "argmin", "max", "min") or self.peek(1 + (self.peek() == r"\arg")) != "_":
+            return None
+        self.at += 1 + (self.peek() == r"\arg")
+        variable = self.sub(self.scripts()[0] or [])
+        return Node("best", (self.sum(), variable), words)
+
+    def gradient(self) -> Node:
+        below, above = self.scripts()
+        if not below or above:
+            raise Unreadable("a gradient does not name its variable")
+        return Node("derivative", (_product(self.factors()), self.sub(below)))
 
     def postfix(self, node: Node) -> Node:
         while True:
@@ -308,6 +339,10 @@ class _Parser:
             degree = self.sub(self.group()) if self.peek() == "[" else number("2")
             odd = degree.text.isdigit() and int(degree.text) % 2
             return Node("power", (self.sub(self.argument()), Node("divide", (number("1"), degree))), "odd root" * odd)
+        if self.accept(r"\dots"):
+            return Node("dots")
+        if self.accept(r"\nabla"):
+            return self.gradient()
         if self.accept(r"\infty"):
             return Node("infinity")
         if re.fullmatch(r"\\word\{(const|cst).*\}", text, re.IGNORECASE):
@@ -326,6 +361,8 @@ class _Parser:
         if opening == "{" and self.peek() == "_":  # {\bar x}_n
             self.items = [*self.items[: self.at], *inside, *self.items[self.at :]]
             return _product(self.factor())
+        if opening in "([" and len(ends := _split(inside, ",")) == 2:
+            return Node("pair", tuple(map(self.sub, ends)))
         node = self.sub(inside)
         if opening == "[" and self.peek() == "_":
             return self.evaluated(node)
@@ -362,8 +399,10 @@ class _Parser:
             )
         if text.startswith(r"\word{"):
             return text[6:-1]
-        if (len(text) == 1 and text.isalpha()) or text[1:] in GREEK or text == r"\Pr":
+        if (len(text) == 1 and text.isalpha()) or text[1:] in GREEK:
             return text.lstrip("\\")
+        if text == r"\unclosed":
+            raise Unreadable("a bracket is not closed")
         raise Unreadable(f"`{text}` is not understood" if text else "a side is missing or ends too soon")
 
     def named(self) -> Node:
@@ -395,13 +434,23 @@ class _Parser:
                 "member", (symbol(name + "'" * primes), self.index(below)), f"{name + chr(39) * primes}_{_plain(below)}"
             )
         )
+        if (
+            name == "E"
+            and self.items[start] == r"\word{E}"
+            and self.peek() not in ("(", "[", r"\{")
+            and self.starts_factor()
+        ):
+            begin, body = self.at, _product(self.factors())
+            head = Node("head", (symbol(name), self.index(below) if below else Node("none"), number("0")), name)
+            return Node(
+                "call", (head, Node("marks"), body), f"E_{_plain(below or [])}({_plain(self.items[begin : self.at])})"
+            )
+        if name in ("O", "o", "O_cal") and self.peek() == "(":
+            return Node("order", (), _plain(self.group()))
         if self.peek() in ("(", "[", r"\{") and (call := self.call(name, below, primes, above, start)):
             return call
         if name == "1" or (
-            len(name) > 1
-            and self.items[start].startswith(r"\word")
-            and name[0].isupper()
-            and name in ("Var", "Cov", "Pr")
+            len(name) > 1 and self.items[start].startswith(r"\word") and name[0].isupper() and name in ("Var", "Cov")
         ):
             raise Unreadable(f"`{name}` without brackets is not understood")
         if primes == 1 and self.choose("prime is transpose", 2):
@@ -416,7 +465,25 @@ class _Parser:
         return node if above is None else self.raised(node, above)
 
     def index(self, below: list[str]) -> Node:
-        return Node("label", (), _plain(below)) if "(" in below else self.or_label(below)
+        if len(parts := _split(below, ",")) > 1 or r"\sim" in below:
+            return Node("label", tuple(map(self.or_label, _split(below, ",", r"\sim"))), _plain(below))
+        if "(" in below:
+            return Node("label", (self.or_label(below),) * (below[0] != "("), _plain(below))
+        return self.or_label(parts[0])
+
+    def event(self, items: list[str]) -> Node:
+        """What stands in P(...): relations, and sets with their unions, intersections and complements."""
+        for kind, signs in (("or", (r"\cup", r"\text{ or }")), ("and", (r"\cap", r"\text{ and }"))):
+            if len(parts := _split(items, *signs)) > 1:
+                return Node(kind, tuple(map(self.event, parts)))
+        if len(sides := _relation_parts(items)) > 1:
+            return Node("indicator", tuple(Node("side", (self.or_label(part),), sign) for part, sign in sides))
+        for mark in (["^", "c"], ["^", "{", "c", "}"], ["^", "C"], ["^", r"\complement"]):
+            if items[-len(mark) :] == mark:
+                return Node("not", (self.event(items[: -len(mark)]),))
+        if items[:1] in (["("], [r"\{"]) and len(_split(items, *CLOSE)) == 2 and items[-1] in CLOSE and len(items) > 2:
+            return self.event(items[1:-1])
+        return self.or_label(items)
 
     def or_label(self, items: list[str]) -> Node:
         try:
@@ -428,7 +495,9 @@ class _Parser:
         """`f(x)` is a call and `n(n - 1)` a product; where either could be meant, both are readings."""
         before, opening, inside = self.at, self.peek(), self.group()
         head = name + (f"_{_plain(below)}" if below else "")
-        groups = _split(inside, ",", ";", r"\mid", *["|"] * (inside.count("|") % 2))
+        if name in ("KL", "D"):
+            inside = re.sub(r"\| \||\\\||\\parallel|\\mid \\mid", ";", " ".join(inside)).split()
+        groups = _split(inside, ",", ";", r"\mid", *["|"] * (len(_split(inside, "|")) == 2))
         relational = (
             len(_split(inside, "=", "<", ">", r"\le", r"\ge", r"\in", r"\ne", r"\cap", r"\cup", r"\parallel", r"\|"))
             > 1
@@ -441,6 +510,9 @@ class _Parser:
             len(groups) > 1
             or relational
             or name in ("Gamma", "E", "Var", "Cov", "Pr")
+            or name == "P"
+            and "P" not in self.functions
+            and not self._is_also_plain(start)
             or self.items[start].startswith(r"\word")
         )
         certain = bool(
@@ -465,7 +537,10 @@ class _Parser:
                 return None
         label = f"{head}{chr(39) * primes}({_plain(inside)})"
         try:
-            args = () if relational else (self.sub(groups[0]), *map(self.or_label, groups[1:]))
+            is_chance = relational or name in ("P", "Pr")
+            args = (
+                tuple(map(self.event, groups)) if is_chance else (self.sub(groups[0]), *map(self.or_label, groups[1:]))
+            )
         except Unreadable:
             args = ()
         marks = "".join(t for t in _separators(inside, groups)).replace(r"\mid", "|")
@@ -519,7 +594,11 @@ class _Parser:
         """`before` are the letters of the factors in front of it."""
         kind = OVER_AN_INDEX[self.accept(*OVER_AN_INDEX)]
         below, above = self.scripts()
+        if below and (over := self.over_a_set(kind, below, above)):
+            return [over]
         parts = _split(below or [], "=", r"\ge")
+        if below and len(parts) == 1 and below[0].isdigit():
+            raise Unreadable(f"a {kind} does not name its index")
         if below and (len(parts) > 2 or len(parts[0]) != 1):
             raise Unreadable(f"the range of a {kind} is not understood")
         found = self.factors()
@@ -554,6 +633,23 @@ class _Parser:
         hi = self.sub(above) if above else Node("infinity") if r"\ge" in (below or ()) else Node("none")
         return [Node(kind, (_product(found[:cut]), lo, hi), index), *found[cut:]]
 
+    def over_a_set(self, kind: str, below: list[str], above: list[str] | None) -> Node | None:
+        """Over `x \\in S`, `x'`, `i, j`, `i \\ne j` or `i < j`."""
+        members, hi = _split(below, r"\in"), self.sub(above) if above else Node("none")
+        letters = [self.or_label(part) for part in _split(members[0], ",", r"\ne", "<")]
+        if len(below) == 1 or len(members) > 2 or any(x.kind not in ("symbol", "member") for x in letters):
+            return None
+        body, hi = _product(self.factors()), Node("label", (), _plain(members[1])) if len(members) == 2 else hi
+        if r"\ne" in below or "<" in below:
+            body = Node("multiply" if kind == "sum" else "power", (body, self.event(members[0])))
+            outer = re.search(
+                rf"\\(sum|prod)_\{{?\\?{re.escape(letters[-1].text)}(=|\}}|\^|\\sum)", "".join(self.everything)
+            )
+            letters = letters[: 2 - (bool(outer) != bool(self.choose("the second index is fixed", 2)))]
+        for x in reversed(letters):
+            body = Node(kind, (body, Node("none"), hi), x.text)
+        return body
+
     def integral(self) -> Node:
         self.at += 1
         below, above = self.scripts()
@@ -572,7 +668,13 @@ class _Parser:
         self.integrals += 1
         body = number("1") if self.at_differential() else self.sum()
         if not self.at_differential():
-            raise Unreadable("an integral has no `d`")
+            letters = list(dict.fromkeys(p for p in subtrees(body) if p.kind == "symbol" and p.text not in ("e", "pi")))
+            if self.peek() or not (letters and below and above) or "d" in self.everything:
+                raise Unreadable("an integral has no `d`")
+            self.integrals -= 1
+            return Node(
+                "integral", (body, letters[self.choose("variable of an integral", min(3, len(letters)))], *ends)
+            )
         self.integrals, self.at = self.integrals - 1, self.at + 1
         return Node("integral", (body, self.variable(), *ends))
 
@@ -640,7 +742,7 @@ class _Parser:
 
 
 def _product(factors: list[Node]) -> Node:
-    kept = [f for f in factors if f.kind != "dot"]
+    kept = without_dots([f for f in factors if f.kind != "dot"], "product")
     return kept[0] if len(kept) == 1 else Node("multiply", tuple(kept))
 
 
@@ -657,7 +759,7 @@ def _separators(items: list[str], groups: list[list[str]]) -> list[str]:
 
 
 def _relation_parts(items: list[str]) -> list[tuple[list[str], str]]:
-    groups = _split(items, "=", "<", ">", r"\le", r"\ge")
+    groups = _split(items, "=", "<", ">", r"\le", r"\ge", r"\ne")
     return list(zip(groups, ["", *_separators(items, groups)]))
 
 

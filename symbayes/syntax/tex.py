@@ -121,6 +121,11 @@ class Macros:
             elif token.text in (r"\input", r"\include", r"\subfile") and self.include:
                 stream.stack += self.include(token, text_of(stream.argument()))[::-1]
                 floor = -1
+            elif token.text == r"\usepackage" and self.include:
+                stream.optional()
+                for name in reversed(text_of(stream.argument()).split(",")):
+                    stream.stack += self.include(token, name.strip() + ".sty")[::-1]
+                floor = -1
             elif not self._define(token, stream):
                 yield token
 
