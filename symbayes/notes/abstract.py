@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from symbayes.notes.letters import LETTERS, MOMENTS, Letters, letters_in, stem
+from symbayes.notes.letters import LETTERS, MOMENTS, Letters, head_of, letters_in, stem
 from symbayes.notes.slips import Kind, Repair, repairs
 from symbayes.notes.tables import Table
 from symbayes.notes.worlds import Premise
 from symbayes.numeric.verdict import HOLDS, Verdict, unchecked
-from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, subtrees
+from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, spelled, subtrees
 
 Sides = tuple[Node, Node]
 MOST_REPAIRS = 1500
-SEEDS = (0, 1, 2, 3)
+SEEDS, SIGNED_SEEDS = range(4), range(4, 10)
 _INDEPENDENT = r"independen|uncorrelated|i\.?i\.?d|random sample"
 PREMISES = (
     Premise("any variables", ""),
@@ -30,6 +30,7 @@ PREMISES = (
     Premise("the variables are independent", _INDEPENDENT, few=True, independent=True),
     Premise("the variables are independent", _INDEPENDENT, few=True, independent=True, values="positive"),
     Premise("the variables are independent and alike", r"identically|i\.?i\.?d|random sample", True, True, True),
+    Premise("the variables are continuous", None, True, True, True, "continuous"),
     Premise("the variables are whole numbers", None, True, True, True, "whole"),
     Premise("the variables are 0 or 1", None, True, True, True, "binary"),
     Premise("the variables are symmetric about 0, with variance 1", None, True, True, True, "standard"),
@@ -58,7 +59,8 @@ class Abstract:
     def premises(self) -> Sequence[Premise]:
         """Those that can make a difference."""
         if self.letters.operators:
-            return PREMISES
+            has_values = self.tried(PREMISES[1]) is not None  # else it may take the logarithm of a variable
+            return [p for p in PREMISES if p.values != "positive" or not has_values]
         return [
             p
             for p in PREMISES
@@ -145,8 +147,6 @@ class Abstract:
         parts = self.letters.parts
         if premise.words is None or not re.search(premise.words, text):
             return unchecked(f"it holds if {premise.name}, which the text does not say")
-        if premise.values == "positive" and self.tried(premise._replace(values="any")) is False:
-            return unchecked(f"it holds if {premise.name}, which the text does not say")
         if any(p.kind == "order" for p in parts):
             return unchecked("it is an approximation")
         if any(p.kind == "transpose" or p.text in ("tr", "det", "norm") for p in parts):
@@ -175,23 +175,23 @@ class Abstract:
         return left == right
 
     def repair(self, excuse: Premise | None, text: str) -> Repair | None:
-        """A true step may drop a term or change a letter, so those count only if no letter comes or goes.
+        """A true step may drop a term, so that never counts; nor does a change of letter, if a letter comes or goes.
 
         Where the step holds under some premise, only a sign or a factor counts.
         """
-        kinds = (
-            {Kind.SIGN, Kind.FACTOR}
-            if excuse
-            else set(Kind)
-            if self.same_letters
-            else set(Kind) - {Kind.LETTER, Kind.TERM}
-        )
+        kinds = {Kind.SIGN, Kind.FACTOR}
+        if not (excuse or any(part.kind == "order" for part in self.letters.parts)):
+            kinds |= {Kind.NUMBER, Kind.POWER, Kind.ORDER, *[Kind.LETTER] * self.same_letters}
         if self.tried(_SMALL) and not self.same_letters:
             return None
-        premises = [p for p in self.premises[:2] if self.tried(p) is False][-1:] or list(self.premises[2:3])
+        premises = [p for p in self.premises if p.words == "" and self.tried(p) is False][-1:]
         stated = [p for p in self.premises if p.words and p.values == "any" and re.search(p.words, text)]
         premises += [p for p in stated if self.tried(p) is False]
-        candidates = (r for r in repairs(*self.sides, self._enters) if r.kind in kinds and self._keeps_its_kind(r))
+        candidates = (
+            r
+            for r in repairs(*self.sides, self._enters)
+            if (r.kind in kinds or _renames_a_density(r) and not excuse) and self._keeps_its_kind(r)
+        )
         for repair in itertools.islice(candidates, MOST_REPAIRS):
             for premise in premises:
                 if self.tried(premise, repair.sides, (0,)) and self.tried(premise, repair.sides):
@@ -216,14 +216,18 @@ class Abstract:
 
     def _is_substantial(self, repair: Repair, premise: Premise) -> bool:
         """f(x) = f(x) is no identity that anyone meant, and neither is 0 = 0."""
-        left, right = (_atoms(side) for side in repair.sides)
+        left, right = (re.sub(r"[()]", "", spelled(side)) for side in repair.sides)
         values = self._compared(repair.sides, premise, 0, self._movable[0])
         is_flat = self.sign in "∝+" and np.allclose(values[0], 1)
-        return (left != right or len(left) > 4) and np.abs(values[0]).max() > 1e-12 and not is_flat
+        return (
+            (left != right or len(list(_leaves(repair.sides[0]))) > 4)
+            and np.abs(values[0]).max() > 1e-12
+            and not is_flat
+        )
 
-    def counterexample(self, reason: str) -> Verdict:
-        premise = next(p for p in (*self.premises[1::-1], *self.premises[2:]) if self.tried(p) is False)
-        seed = next(seed for seed in SEEDS if self.tried(premise, seeds=(seed,)) is False)
+    def counterexample(self, reason: str, premise: Premise | None = None, seeds: Sequence[int] = SEEDS) -> Verdict:
+        premise = premise or next(p for p in (*self.premises[1::-1], *self.premises[2:]) if self.tried(p) is False)
+        seed = next(seed for seed in seeds if self.tried(premise, seeds=(seed,)) is False)
         left, right = np.broadcast_arrays(*self._compared(self.sides, premise, seed, self._movable[0]))
         k = np.nanargmax(left - right if self.sign == "≤" else np.abs(left - right))
         where = (
@@ -241,6 +245,29 @@ class Abstract:
             (float(left.flat[k]), float(right.flat[k])),
         )
 
+    def asserted(self, text: str, has_facts: bool) -> Verdict:
+        """For a relation that is known to claim an identity, in real numbers. Facts about constants are not used."""
+        stated = [p for p in self.premises if p.words is not None and re.search(p.words, text)]
+        if premise := next((p for p in stated if self.tried(p)), None):
+            if self.tried(premise, seeds=SIGNED_SEEDS) is not False:
+                return self.confirmed(premise, text)
+            return (
+                unchecked("it holds for positive constants")
+                if has_facts
+                else self.counterexample("", premise, SIGNED_SEEDS)
+            )
+        if not (failing := [p for p in stated if self.agrees(p) is False]):
+            return unchecked("it could not be evaluated numerically")
+        repair, parts = self.repair(None, text), self.letters.parts
+        is_exact = not any(
+            p.kind in ("integral", "infinity", "transpose", "order") or p.text in ("tr", "det") for p in parts
+        )
+        is_known = all(c in self.letters.operators or c in self.letters.densities for c in self.letters.calls)
+        if has_facts or not (repair or is_exact and is_known):
+            return unchecked("it does not hold for every distribution and function, but may for those that are meant")
+        excuse = self.premise()
+        return self.counterexample(str(repair or "") or (f"it holds if {excuse.name}" if excuse else ""), failing[-1])
+
     def inequality(self, text: str) -> Verdict:
         """It has to hold in many worlds, some of them lopsided. It is wrong if the opposite does."""
         many, premise = range(60), self.premises[min(1, len(self.premises) - 1)]
@@ -255,8 +282,12 @@ class Abstract:
         return self.counterexample("the opposite inequality holds")
 
 
-def _atoms(tree: Node) -> list[str]:
-    return sorted(_leaves(tree))
+def _renames_a_density(repair: Repair) -> bool:
+    return (
+        repair.kind is Kind.LETTER
+        and repair.old.kind == "call"
+        and {head_of(repair.old), head_of(repair.new)} == {"p", "q"}
+    )
 
 
 def _leaves(tree: Node) -> Iterator[str]:

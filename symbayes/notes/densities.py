@@ -113,7 +113,7 @@ def judge_density(link: Claimed) -> Verdict | None:
                 if any(p.kind == "head" and p.text == "pi" for p in subtrees(tree)):
                     continue
                 raise
-            if density == 0:
+            if density == 0 or head.args[0].text + "(" in text_of(side).replace("\\", ""):
                 return None
             counted = span.discrete or any(
                 type(part) in (sp.factorial, sp.binomial) and span.variable in free(part)

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.trees import base_exponent, free, size, walk
-from symbayes.notes.letters import letters_in
+from symbayes.notes.letters import Letters, letters_in, stem
 from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import Reading
 from symbayes.notes.ranges import FAULTS
@@ -77,6 +77,15 @@ class Failure:
     @property
     def same_letters(self) -> bool:
         return self.letters[0] == self.letters[1]
+
+    @property
+    def keeps_its_letters(self) -> bool:
+        """As they are written; x̄ and xᵢ count as one."""
+        left, right = (
+            {stem(x).removesuffix("_bar") for x in letters_in(tree)} - {"e", "pi", *Letters(self.trees).bound}
+            for tree in self.trees
+        )
+        return left == right or not self.unfolded
 
     @property
     def is_abstract(self) -> bool:

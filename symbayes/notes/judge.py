@@ -23,6 +23,7 @@ from symbayes.notes.meaning import Reading, readings
 from symbayes.notes.ranges import FAULTS
 from symbayes.notes.refutation import is_hopeless, refuted
 from symbayes.notes.rounding import last_place, rounds_to, within_rounding
+from symbayes.notes.slips import Kind
 from symbayes.notes.solutions import as_a_root, kernel_link
 from symbayes.numeric.compare import Mismatch
 from symbayes.numeric.floats import Floats
@@ -60,7 +61,7 @@ def judge(link: Claimed) -> Verdict:
     is_abstract = all(_has_chance(tree) for tree in trees) if is_named else True
     if is_named and not (is_abstract or link.context.is_explained(trees[0], link.statement)):
         return unchecked(_DEFINITION)
-    found = _Attempts(link)
+    found = _Attempts(link, is_named and bare(trees[0]).kind != "call")
     if (verdict := found.agreement()) is not None:
         return verdict
     if link.sign == r"\approx":
@@ -72,6 +73,10 @@ def judge(link: Claimed) -> Verdict:
 def _has_chance(tree: Node) -> bool:
     letters = Letters([tree])
     return bool(letters.operators or letters.densities or any(part.kind == "best" for part in letters.parts))
+
+
+def _nesting_as_written(tree: Node) -> int:
+    return (tree.kind in ("integral", "sum", "product")) + max(map(_nesting_as_written, tree.args), default=0)
 
 
 def _agrees(claim: Claim, trees: tuple[Node, Node]) -> bool | None:
@@ -88,6 +93,7 @@ class _Attempts:
     """The link under each reading, as it is written and with its definitions put in."""
 
     link: Claimed
+    may_define: bool  # then it can only be confirmed, and is worth less time
     failures: list[Failure] = field(default_factory=list)
     problem: str = ""  # why the likeliest reading has no value
     undecided: Claim | None = None
@@ -97,16 +103,34 @@ class _Attempts:
         doubted = ""  # why a reading that agrees at ordinary values does not confirm it
         for unfold in (False, True):
             tried = set[object]()
-            for reading in readings(MOST_READINGS):
-                if (claim := self._agreeing(reading, unfold, tried)) is not None:
+            for reading in readings(3 if self.may_define else MOST_READINGS):
+                if (claim := self._agreeing(reading, unfold, tried)) is not None and not self._is_a_fluke(
+                    reading, unfold
+                ):
                     if not (reason := doubt(self.link, reading, unfold, claim)):
                         return HOLDS
                     doubted = doubted or reason * (reason != EMPTY and not claim.meaning.opaque or reason == REPEATS)
         return unchecked(doubted) if doubted else None
 
+    def _is_a_fluke(self, reading: Reading, unfold: bool) -> bool:
+        """As written it has a slip, and no letter comes or goes; only a definition from elsewhere makes it agree."""
+        plain = self.failures[0] if unfold and self.failures else None
+        if not plain or plain.unfolded or not plain.same_letters or plain.is_abstract or not plain.has_letters:
+            return False
+        with contextlib.suppress(*FAULTS):
+            if self.link.claim(Reading({**reading.answers, IN_SCOPE: 1}), True).holds():
+                return False
+        return plain.repair is not None
+
+    def _claim(self, reading: Reading, unfold: bool) -> tuple[Claim, tuple[Node, Node]]:
+        claim = self.link.claim(reading, unfold, trees := self.link.trees(reading))
+        if unfold and max(map(nesting, claim.sides)) > max(1 - self.may_define, *map(_nesting_as_written, trees)):
+            raise Unreadable("its definitions nest too many sums and integrals")
+        return claim, trees
+
     def _agreeing(self, reading: Reading, unfold: bool, tried: set[object]) -> Claim | None:
         try:
-            claim = self.link.claim(reading, unfold, trees := self.link.trees(reading))
+            claim, trees = self._claim(reading, unfold)
             if (key := (*claim.sides, claim.binary, getattr(claim.step, "variables", ()))) in tried:
                 return None
             tried.add(key)
@@ -124,26 +148,24 @@ class _Attempts:
         """As it is written, if no letter comes or goes; and with the definitions that reach here."""
         likely = [f for f in self.failures if all(question[0] == "a vector" for question in f.reading.answers)]
         plain, full = (next((f for f in likely if f.unfolded is unfold), None) for unfold in (False, True))
-        scoped = []
+        scoped, reading = [], Reading({**(full.reading.answers if full else {}), IN_SCOPE: 1})
         with contextlib.suppress(*FAULTS):
-            reading = Reading({**(full.reading.answers if full else {}), IN_SCOPE: 1})
-            claim = self.link.claim(reading, True)
-            if (
-                any(f.claim.step == claim.step for f in self.failures)
-                or _agrees(claim, self.link.trees(reading)) is False
-            ):
+            claim, trees = self._claim(reading, True)
+            if any(f.claim.step == claim.step for f in self.failures) or _agrees(claim, trees) is False:
                 scoped = [Failure(self.link, reading, claim, True)]
         is_whole = plain and plain.same_letters and not plain.is_abstract or plain and self.link.k and not scoped
         return [plain, *scoped] if plain and is_whole else scoped
 
     def refutation(self, trees: tuple[Node, Node]) -> tuple[Verdict, bool]:
         """The verdict, and whether a look at its abstract parts could still change it."""
-        link, likeliest = self.link, self._likeliest()
+        link = self.link
         if excuse := next((rule for rule in rules.EXCUSES if rule.applies(link)), None):
             return unchecked(excuse.reason), False
         if self.undecided and link.k and not self.failures and (verdict := self._undefined(self.undecided)) is not None:
             return verdict, False
-        if not likeliest:
+        if self.may_define:
+            return unchecked(_DEFINITION), True
+        if not (likeliest := self._likeliest()):
             return unchecked(self.problem or "it could not be evaluated numerically"), True
         if not link.k and is_name(trees[0]) and not _is_known_function(likeliest[-1]):
             return unchecked(_DEFINITION), True
@@ -154,7 +176,7 @@ class _Attempts:
         distant = [f for f in self.failures if f.unfolded and not (f.reading.answers or f.is_abstract)]
         distant = [f for f in distant if f.has_letters and all(f.claim.step != near.claim.step for near in likeliest)]
         for failure in itertools.chain(grounded, (f for f in distant if link.k and rules.SLIP.applies(f))):
-            verdict = refuted(failure.claim, [f.claim for f in self.failures])
+            verdict = refuted(failure.claim, [] if _has_a_wrong_sign(failure) else [f.claim for f in self.failures])
             if verdict.status == "wrong" and failure.has_letters and failure.repair:
                 verdict = replace(verdict, reason="; ".join(filter(None, (verdict.reason, str(failure.repair)))))
             return verdict, False
@@ -176,6 +198,11 @@ class _Attempts:
             return None
         found = wrong(claim.step, values[0][0], Mismatch(*values[0][1]))
         return replace(found, reason=f"the right side is not a real number; {repair}")
+
+
+def _has_a_wrong_sign(f: Failure) -> bool:
+    """Then it does not matter that another reading agrees at some values."""
+    return bool(f.link.k and f.has_letters and f.repair and f.repair.kind is Kind.SIGN)
 
 
 def _is_known_function(f: Failure) -> bool:

@@ -69,7 +69,7 @@ class Letters:
         self.varied = {x.text for x in variables if x}
 
     @cached_property
-    def _averaged(self) -> set[str]:
+    def averaged(self) -> set[str]:
         """The names of the functions inside an average."""
         bodies = [a for call in self.calls if head_of(call) in MOMENTS for a in call.args[2:]]
         return {head_of(part) for a in bodies for part in subtrees(a) if part.kind == "call"}
@@ -88,7 +88,7 @@ class Letters:
         if name in CHANCES:
             return not any(is_capital(x.text) and x.text not in self.bound for a in own for x in letters_in(a))
         about_chance = self._conditioned or any(head_of(other) in (*MOMENTS, *CHANCES) for other in self.calls)
-        return name in ("p", "q") or name in self._conditioned or bool(about_chance) and name not in self._averaged
+        return name in ("p", "q") or name in self._conditioned or bool(about_chance) and name not in self.averaged
 
     def is_operator(self, call: Node) -> bool:
         name, plain = head_of(call), all(variable_of(a) and is_capital(bare(a).text) for a in call.args[2:])
@@ -142,9 +142,9 @@ class Letters:
         inside -= {*self.counts, *self._equated, *self.varied, "e", "pi"}
         outside = {name for tree in self.trees for name in self._outside(tree)}
         conditions = [a for call in self.operators for a in halves(call)[1] if a.kind != "indicator"]
-        averaged = [a for call in self.operators for a in call.args[0].args[1].args[:1] if a.kind in LETTERS]
-        averaged += [a for call in self.operators if (law := law_under(call)) for a in halves(law)[0]]
-        named = {stem(x) for a in (*conditions, *averaged) for x in letters_in(a)} & inside
+        over = [a for call in self.operators for a in call.args[0].args[1].args[:1] if a.kind in LETTERS]
+        over += [a for call in self.operators if (law := law_under(call)) for a in halves(law)[0]]
+        named = {stem(x) for a in (*conditions, *over) for x in letters_in(a)} & inside
         capitals = set(filter(is_capital, inside))
         if few:
             return named | (capitals - outside or inside - outside)

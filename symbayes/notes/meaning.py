@@ -289,7 +289,9 @@ class Meaning:
         t, names, outside = self._variable(variable)
         inside = self._within(names, body)
         if lo.kind not in ("none", "label"):
-            return bind(sp.Integral, inside, t, self(lo), self(hi))
+            if m.shape(lo := self(lo)) or m.shape(hi := self(hi)):
+                raise Unreadable("the limit of an integral is a matrix")
+            return bind(sp.Integral, inside, t, lo, hi)
         self.guessed = True
         return bind(sp.Integral, inside, t, *_RANGES[self.choose(("range", t), len(_RANGES))])
 

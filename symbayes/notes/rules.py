@@ -14,9 +14,9 @@ import sympy as sp
 
 from symbayes.algebra.constants import ONE, ZERO
 from symbayes.algebra.nodes import Expr
-from symbayes.algebra.trees import factors, free, free_in, walk
+from symbayes.algebra.trees import factors, free
 from symbayes.notes.failures import Failure, computes, is_name, only_scales, symbols_in
-from symbayes.notes.letters import Letters, halves
+from symbayes.notes.letters import Letters, halves, head_of
 from symbayes.notes.link import Claimed, Glance
 from symbayes.notes.rounding import has_decimals, within_rounding
 from symbayes.notes.slips import Kind
@@ -64,6 +64,17 @@ def _is_set_to_zero(link: Claimed) -> object:
     return not link.k and _TO_ZERO.search(link.words)
 
 
+def _is_complex(link: Claimed) -> bool:
+    marks = {t.text for side in link.statement.chain.sides for t in side} & {"i", "j", "*"}
+    return bool(
+        marks
+        and re.search(
+            r"complex (num|conj|exp|plane)|imaginary|fourier|characteristic func|euler",
+            link.context.text_near(link.statement),
+        )
+    )
+
+
 def _has_a_condition(link: Claimed) -> bool:
     """The head gives a variable a number, and the step loses that variable's letter."""
     head = link.context.first_reading(link.statement.chain.sides[0])
@@ -86,6 +97,7 @@ def _has_a_condition(link: Claimed) -> bool:
 EXCUSES = (
     Rule("the text may be quoting a false statement", _is_denied, "A common mistake is $(a+b)^2 = a^2 + b^2$."),
     Rule("it is an equation to solve", _is_set_to_zero, r"Setting the slope to zero, $$3 a e^{s} = 3 a e^{s} s^{-2}$$"),
+    Rule("its numbers may be complex", _is_complex, r"For complex numbers, $$z = e^{jt} = \cos t + j \sin t$$"),
     Rule(
         "it may use the condition at the head of its chain", _has_a_condition,
         r"$$E(w \mid S = 0) = \frac{1}{m+2} + \frac{s}{m+2} = \frac{1}{m+2}$$",
@@ -102,7 +114,14 @@ def _rests_on_a_property(f: Failure) -> object:
 
 
 def _is_unstated(f: Failure) -> object:
-    return f.claim.meaning.guessed or f.claim.doubts and not f.is_as_written
+    is_digamma = any(side.has(sp.polygamma) for side in f.claim.sides)
+    return (
+        is_digamma
+        and not f.link.context.says("gamma")
+        or f.claim.meaning.guessed
+        or f.claim.doubts
+        and not f.is_as_written
+    )
 
 
 def _is_approximate(f: Failure) -> object:
@@ -190,6 +209,8 @@ def _data(e: Expr) -> set[Expr]:
 def _is_a_computation(f: Failure) -> bool:
     """A sum, an integral, a derivative or a limit, and its value in the same letters."""
     (left, right), (on_left, on_right) = f.claim.sides, f.letters
+    if any(s.name.endswith("_hat") for s in on_left | on_right) and not f.keeps_its_letters:
+        return False
     if f.is_abstract or f.claim.meaning.lawful or not (on_left and on_right) or bool(_data(left)) != bool(_data(right)):
         return False
     if (
@@ -204,11 +225,8 @@ def _is_a_computation(f: Failure) -> bool:
     if not any(p.kind in _COMPUTING or "'" in p.text and p.kind == "call" for tree in f.trees for p in subtrees(tree)):
         return False
     if computes(left):
-        inside = free_in(
-            part for part in walk(left) if computes(part) and not (part.is_Add or part.is_Mul or part.is_Pow)
-        )
         gone = on_left - on_right - _data(left)
-        return on_right <= on_left and not (gone if _data(left) else gone - inside and left.is_Add)
+        return on_right <= on_left and not (gone and (_data(left) or left.is_Add or left.is_Mul))
     return computes(right) and on_left <= on_right and (on_left == on_right or not f.link.k)
 
 
@@ -219,7 +237,7 @@ def _is_a_step(f: Failure) -> bool:
     is_plain = f.has_letters and not (
         f.is_abstract or ends_at_zero or f.claim.meaning.lawful or any(map(is_name, f.trees))
     )
-    return is_plain and (is_kernel or bool(f.link.k) and f.same_letters)
+    return is_plain and (is_kernel or bool(f.link.k) and f.same_letters and f.keeps_its_letters)
 
 
 def _is_an_expansion(f: Failure) -> bool:
@@ -254,7 +272,7 @@ def _is_a_slip(f: Failure) -> bool:
     if f.repair is None or f.repair.kind not in (Kind.LETTER, Kind.TERM):
         return f.repair is not None
     if f.repair.kind is Kind.TERM:
-        return f.same_letters and bool(f.link.k or computes(f.claim.sides[0]) or f.length > 20)
+        return f.same_letters and not f.unfolded and bool(f.link.k or computes(f.claim.sides[0]) or f.length > 30)
     return (
         f.has_a_stray_letter or f.same_letters or f.letters[1] < f.letters[0] and not is_name(right) and f.length > 20
     )
@@ -274,6 +292,8 @@ GROUNDS = (
 def claims_an_identity(link: Claimed, letters: Letters) -> bool:
     """For a relation with abstract parts, in which a slip is the only ground."""
     sides = link.statement.chain.sides
+    if not link.k and len({head_of(call) for call in letters.densities} & {"p", "q"}) > 1:
+        return False  # it may define one density by another
     if _PROPERTY.search(link.sentence) or any(text_of(side) == "0" for side in sides[link.k : link.k + 2]):
         return False
     if any(part.kind == "number" and "." in part.text for tree in letters.trees for part in subtrees(tree)):

@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from symbayes.notes.letters import LETTERS, letters_in
-from symbayes.syntax.tree import Node, bare, number, spelled, subtrees
+from symbayes.syntax.tree import BINDING, Node, bare, number, spelled, subtrees, symbol
 
 _ONE, _TWO = number("1"), number("2")
 
@@ -15,6 +15,7 @@ _ONE, _TWO = number("1"), number("2")
 class Kind(StrEnum):
     SIGN = auto()
     FACTOR = auto()
+    NUMBER = auto()
     POWER = auto()
     ORDER = auto()
     LETTER = auto()
@@ -50,7 +51,7 @@ def _changes(tree: Node, letters: list[Node]) -> Iterator[tuple[Kind, Node]]:
         yield from ((Kind.LETTER, tree._replace(args=(head, *args[1:]), text="")) for head in heads)
     if kind == "number" and tree.text.isdigit():
         others = (int(tree.text) + 1, int(tree.text) - 1, 2 * int(tree.text))
-        yield from ((Kind.FACTOR, number(str(k))) for k in others if k > 0)
+        yield from ((Kind.NUMBER, number(str(k))) for k in others if k > 0)
     if kind in (*LETTERS, "group", "divide", "function", "call"):
         yield Kind.POWER, Node("power", (tree, _TWO))
     if kind in ("minus", "power", "function", "transpose"):
@@ -61,11 +62,19 @@ def _changes(tree: Node, letters: list[Node]) -> Iterator[tuple[Kind, Node]]:
         yield Kind.TERM, Node("multiply", args)
     for k, part in enumerate(args if kind in ("add", "multiply") else ()):
         is_number = all(x.kind in ("number", "minus", "divide", "group") for x in subtrees(part))
-        yield Kind.FACTOR if is_number else Kind.TERM, tree._replace(args=(*args[:k], *args[k + 1 :]))
+        if is_number or len(list(letters_in(part))) < 2:
+            yield Kind.FACTOR if is_number else Kind.TERM, tree._replace(args=(*args[:k], *args[k + 1 :]))
         for how, scaled in _scaled(part) if kind == "add" else ():
             yield how, tree._replace(args=(*args[:k], scaled, *args[k + 1 :]))
     if kind in ("power", "function", "divide") and args:
-        yield from ((how, tree._replace(args=(*args[:-1], scaled))) for how, scaled in _scaled(args[-1]))
+        for how, scaled in _scaled(args[-1]):
+            if scaled != Node("divide", (_TWO, _TWO)):
+                yield (
+                    Kind.POWER if kind == "power" and how is Kind.FACTOR else how,
+                    tree._replace(args=(*args[:-1], scaled)),
+                )
+    if kind == "power" and args[1] == _TWO:
+        yield Kind.POWER, tree._replace(args=(args[0], Node("divide", (_ONE, _TWO))))
     for one in (_ONE, Node("minus", (_ONE,))) if kind == "power" else ():
         yield Kind.POWER, tree._replace(args=(args[0], Node("add", (args[1], one))))
 
@@ -78,14 +87,26 @@ def _within(
     for k, part in enumerate(() if tree.kind == "member" else tree.args):
         if part.kind not in ("head", "marks") and enters(tree, k):
             for kind, old, new, whole in _within(part, letters, enters):
+                kind = Kind.POWER if tree.kind == "power" and k and kind in (Kind.FACTOR, Kind.NUMBER) else kind
                 whole = tree._replace(args=(*tree.args[:k], whole, *tree.args[k + 1 :]))
                 yield kind, old, new, whole._replace(text=spelled(whole)) if tree.kind == "call" else whole
 
 
 def repairs(left: Node, right: Node, enters: Callable[[Node, int], bool] = lambda *_: True) -> Iterator[Repair]:
-    """Each small change to either side. `enters` says whether a node's kth part may be changed."""
+    """Each small change to either side, the telling ones first. `enters` says whether a node's kth part may change."""
+    later = list[Repair]()
+    for repair in _repairs(left, right, enters):
+        if repair.kind in (Kind.LETTER, Kind.TERM):
+            later.append(repair)
+        else:
+            yield repair
+    yield from later
+
+
+def _repairs(left: Node, right: Node, enters: Callable[[Node, int], bool]) -> Iterator[Repair]:
     heads = [part for side in (left, right) for part in subtrees(side) if part.kind == "head"]
-    letters = list(dict.fromkeys([*letters_in(left), *letters_in(right), *heads]))
+    indices = [symbol(part.text) for side in (left, right) for part in subtrees(side) if part.kind in BINDING]
+    letters = list(dict.fromkeys([*letters_in(left), *letters_in(right), *heads, *indices]))
     yield from (Repair(kind, right, new, (left, new)) for kind, new in _scaled(right))
     yield from (Repair(kind, old, new, (left, whole)) for kind, old, new, whole in _within(right, letters, enters))
     yield from (Repair(kind, old, new, (whole, right)) for kind, old, new, whole in _within(left, letters, enters))

@@ -13,10 +13,10 @@ from symbayes.notes.link import Claimed
 from symbayes.notes.slips import Kind, repairs
 from symbayes.numeric.verdict import HOLDS, Verdict
 from symbayes.syntax.chains import RelationChain
-from symbayes.syntax.tree import Node, renamed, subtrees
+from symbayes.syntax.tree import Node, renamed, subtrees, symbol
 
 _CONCLUDING = re.compile(
-    r"(?i)\b(so|thus|hence|then|therefore|gives?|giving|yields?|solv\w+|get|obtain|implies|i\.e)\b"
+    r"(?i)\b(so|thus|hence|then|therefore|gives?|giving|yields?|solv\w+|get|obtain|implies|i\.e)\b|\bthat\W*$"
 )
 
 
@@ -64,10 +64,13 @@ def as_a_root(link: Claimed) -> Verdict | None:
     if not name or name.kind not in LETTERS or first != link.k or len(ends) < 2 or not (value := values[link.k]):
         return None
     t = next((text for text in (name.text, name.text.replace("_hat", "")) if text in _letters(*ends)), None)
+    hats = {x.text: symbol(x.text.replace("_hat", "")) for x in letters_in(value) if x.text not in _letters(*ends)}
+    # Estimates are related in the same way as what they estimate.
+    value = renamed(value, {text: plain for text, plain in hats.items() if plain.text != text})
     is_drawn = (
         last.formula is own.formula
         and own.formula.display
-        or _CONCLUDING.search(own.formula.before + last.formula.after)
+        or any(map(_CONCLUDING.search, (own.formula.before, last.formula.after)))
     )
     if t is None or not is_drawn or any(end.text == t for end in ends) or _letters(*ends) - {t} != _letters(value):
         return None
@@ -78,10 +81,10 @@ def as_a_root(link: Claimed) -> Verdict | None:
     def solves(root: Node) -> bool | None:
         return (trial := equation(root)).tried(trial.premises[0])
 
-    if (found := solves(value)) is not False:
-        return HOLDS if found and solves(Node("add", (value, value, Node("number", (), "1")))) is False else None
+    if solves(value):
+        return HOLDS if solves(Node("add", (value, value, Node("number", (), "1")))) is False else None
     changes = (r for r in repairs(name, value) if r.sides[0] is name and r.kind not in (Kind.LETTER, Kind.TERM))
     repair = next((r for r in changes if _letters(value) and solves(r.sides[1])), None)
-    return (
-        equation(value).counterexample(f"these are the sides of the equation before it; {repair}") if repair else None
-    )
+    if repair is None or solves(value) is None:
+        return repair and Verdict("wrong", f"the equation before it has no real value there; {repair}", {})
+    return equation(value).counterexample(f"these are the sides of the equation before it; {repair}")

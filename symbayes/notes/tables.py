@@ -58,11 +58,13 @@ class Table(World):
         if kind == "binary":
             return np.array([0.0, 1.0])
         if kind == "standard":
-            return np.linspace(-1, 1, count) / np.linspace(-1, 1, count).std()
+            return np.linspace(-1, 1, count) / np.sqrt(_bell(count) @ np.linspace(-1, 1, count) ** 2)
         if count == 3 or kind == "whole":
             return np.arange(count) + 1.0 - has_zero
         between = np.sinh(np.linspace(-2.5, 3, count // 2) + 0.1 * self.seed)
         found = np.union1d(np.arange(count - count // 2) - count // 8, between)
+        if kind == "continuous":
+            return found + 0.0137
         return np.abs(found) + np.arange(len(found)) / 97 + 0.1 if kind == "positive" else found
 
     def axis(self, key: str) -> int:
@@ -105,7 +107,7 @@ class Table(World):
         if key not in self._tables:
             count, premise = len(self.values), self.premise
             if premise.values == "standard":
-                self._tables[key] = np.ones([count] * len(self.axes))
+                self._tables[key] = math.prod(self._along(k, _bell(count)) for k in range(len(self.axes)))
             elif premise.independent:
                 names = [name.partition("_")[0] if premise.alike else name for name in self.axes]
                 self._tables[key] = math.prod(self._along(k, draw(count, name)) for k, name in enumerate(names))
@@ -116,6 +118,11 @@ class Table(World):
 
     def _call(self, tree: Node) -> Any:
         if not (self.letters.is_operator(tree) or self.letters.is_density(tree)):
+            is_process = is_capital(head_of(tree)) and not any(is_capital(x.text) for x in letters_in(tree))
+            if is_process and head_of(tree) in self.letters.averaged and head_of(tree) not in ("Gamma", "B"):
+                raise Unreadable(f"`{tree.text}` may be random")
+            if head_of(tree) == "I" and not any(x.text == "theta" for x in letters_in(tree)):
+                raise Unreadable(f"`{tree.text}` may be an indicator")
             if head_of(tree) in map(head_of, self.letters.densities):
                 raise Unreadable(f"the arguments of `{tree.text}` are not understood")
             return super()._call(tree)
@@ -141,6 +148,7 @@ class Table(World):
         head, below = call.args[0], call.args[0].args[1]
         named = [x.text for x in subtrees(below) if x.text in ("p", "q")] + [head_of(call)]
         marks = [self.key(x) for x in letters_in(below) if not is_capital(x.text) and x.text not in named]
+        marks = [self._index(below)] if below.kind in ("add", "number") else marks
         marks = [] if below.kind == "label" and head_of(call) in MOMENTS else marks
         marks += [spelled(a) for a in halves(call)[2] if head.text != "I"]
         return " ".join(
@@ -252,6 +260,11 @@ class Table(World):
         else:
             raise Unreadable("the arguments of a divergence are not understood")
         return self._summed(first * np.log(first / second), axes)
+
+
+def _bell(count: int) -> Any:
+    weights = np.exp(-(np.linspace(-1, 1, count) ** 2))
+    return weights / weights.sum()
 
 
 def _moment(kind: str, mean: Any, args: list[Any]) -> Any:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symbayes.algebra.build import sqrt
+from symbayes.algebra.build import call, sqrt
 from symbayes.algebra.constants import MINUS_ONE, ONE, ZERO
 from symbayes.algebra.conversion import Symbols
 from symbayes.algebra.facts import Facts
@@ -22,10 +23,12 @@ from symbayes.algebra.substitute import subs
 from symbayes.algebra.timing import within
 from symbayes.algebra.trees import free, node
 from symbayes.errors import ModelError
+from symbayes.notes.abstract import Abstract
 from symbayes.notes.arrays import arrays, is_about_matrices
 from symbayes.notes.context import conventional
 from symbayes.notes.existence import one_sided_at_edges
 from symbayes.notes.identity import pattern, space_for
+from symbayes.notes.laws import by_its_law, is_family, law_key
 from symbayes.notes.meaning import Meaning, Reading, indexed_names, limit_node, readings
 from symbayes.notes.ranges import assumed_in
 from symbayes.notes.rounding import last_place, rounds_to
@@ -39,13 +42,13 @@ from symbayes.numeric.trial import Trial, depth, weigh
 from symbayes.numeric.verdict import Verdict, unchecked, wrong
 from symbayes.steps.display import Slope, at
 from symbayes.steps.step import Proportion, Step
-from symbayes.syntax.chains import relation_chains
+from symbayes.syntax.chains import relation_chains, split
 from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.expressions import FUNCTIONS, read
 from symbayes.syntax.letters import key_of
 from symbayes.syntax.mathematics import parse
 from symbayes.syntax.tex import Macros, tokens
-from symbayes.syntax.tree import Unreadable
+from symbayes.syntax.tree import Node, Unreadable
 
 SECONDS = 20.0
 EFFORT, ROUND_POINTS = 6, 30
@@ -95,7 +98,9 @@ def _side(text: str) -> list[Any]:
     return cleaned(list(Macros().expand(tokens(text.strip().strip("$")))))
 
 
-def meanings(sides: Sequence[Any], symbols: Symbols) -> list[list[Expr]]:
+def meanings(
+    sides: Sequence[Any], symbols: Symbols, define: Callable[[Node, Meaning], Node | None] = conventional
+) -> list[list[Expr]]:
     """The sides as expressions, under each reading of any LaTeX among them."""
     taken = [
         read(s)
@@ -112,7 +117,7 @@ def meanings(sides: Sequence[Any], symbols: Symbols) -> list[list[Expr]]:
         try:
             trees = [parse(s, reading.choose) if isinstance(s, (list, tuple)) else None for s in written]
             parsed = [tree for tree in trees if tree]
-            meaning = Meaning(reading, conventional)
+            meaning = Meaning(reading, define)
             meaning.series = indexed_names(parsed) | {
                 s.name for e in written if isinstance(e, sp.Expr) for s in free(e) if isinstance(s, sp.IndexedBase)
             }
@@ -129,7 +134,7 @@ def meanings(sides: Sequence[Any], symbols: Symbols) -> list[list[Expr]]:
         except Unreadable as error:
             problem = problem or error
         except ModelError as error:
-            if not any(isinstance(s, list) for s in written):
+            if not any(isinstance(s, (list, tuple)) for s in written):
                 raise
             problem = problem or error
     if not found:
@@ -226,9 +231,9 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
 
     With `proportional`, a variable or several, the sides may differ by a factor that is free of them.
     """
-    if rhs is None:
-        lhs, rhs, proportional = _relation(lhs, proportional)
-    symbols = Calculus()
+    lhs, sign, rhs = _relation(lhs, proportional) if rhs is None else (lhs, "=", rhs)
+    symbols, about_chance = Calculus(), _AboutChance(assume)
+    assume = about_chance.others
 
     def judged(left: Expr, right: Expr) -> Verdict:
         known = [s for s in free(left) | free(right) if s.is_Symbol]
@@ -237,42 +242,90 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
         left, right = subs(left, arrays), subs(right, arrays)
         if shape(left) != shape(right) and ZERO not in (left, right):
             return Verdict("wrong", "the sides have different shapes", {})
-        listed = (
-            re.split(r"[,\s]+", proportional.strip())
-            if isinstance(proportional, str)
-            else proportional
-            if isinstance(proportional, (list, tuple, set))
-            else [proportional]
-        )
-        variables = (
-            [same_names(sp.Symbol(key_of(v).lstrip("\\").removesuffix("^2")), known) for v in listed]
-            if proportional is not None
-            else []
-        )
+        variables = [
+            same_names(sp.Symbol(key_of(v).lstrip("\\").removesuffix("^2")), known) for v in _listed(proportional)
+        ]
         if odd := [v for v in variables if v not in known]:
             raise ModelError(f"`{odd[0]}` is in neither side, so they cannot be proportional in it")
         step = Proportion(left, right, variables=tuple(variables), positive=False) if variables else Step(left, right)
+        if sign == "≤":
+            if shape(left) or shape(right):
+                return unchecked("vectors and matrices have no order")
+            return decide(Step(call(sp.Max, left, right), right), space_for([left, right], facts))
         if not (free(left) or free(right) or shape(left) or shape(right)) and (unit := max(_unit(lhs), _unit(rhs))):
             return _as_rounded(step, unit)
         return decide(step, space_for([left, right], facts))
 
+    def whole() -> Verdict:
+        try:
+            return best(judged(*sides) for sides in meanings([lhs, rhs], symbols, about_chance.define))
+        except Unreadable:
+            if not all(isinstance(side, (str, tuple)) for side in (lhs, rhs)):
+                raise
+            trees = [parse(_side(side) if isinstance(side, str) else side, Reading().choose) for side in (lhs, rhs)]
+            variables = [key_of(v).lstrip("\\").removesuffix("^2") for v in _listed(proportional)]
+            trial = Abstract((trees[0], trees[1]), "∝" if variables else sign, variables)
+            if about_chance.laws or not (trial.letters.operators or trial.letters.densities or trial.letters.varied):
+                raise
+            with np.errstate(all="ignore"):
+                return (
+                    trial.inequality(about_chance.words)
+                    if sign == "≤"
+                    else trial.asserted(about_chance.words, bool(assume))
+                )
+
     try:
-        verdict = within(SECONDS, lambda: best(judged(*sides) for sides in meanings([lhs, rhs], symbols)))
+        verdict = within(SECONDS, whole)
     except Unreadable as error:
         return unchecked(str(error))
     return unchecked(f"it takes more than {SECONDS:g} seconds") if verdict is None else verdict
 
 
-def _relation(given: Any, proportional: Any) -> tuple[Any, Any, Any]:
-    if isinstance(given, sp.Eq):
-        return given.lhs, given.rhs, proportional
-    if isinstance(given, str) and "\\" not in given and given.count("=") == 1:
-        return *given.split("="), proportional  # type: ignore[return-value]
+def _listed(given: Any) -> list[Any]:
+    if isinstance(given, str):
+        return re.split(r"[,\s]+", given.strip())
+    return list(given) if isinstance(given, (list, tuple, set)) else [given] * (given is not None)
+
+
+class _AboutChance:
+    """The assumptions that are about distributions: `independent`, `iid`, `partition`, and such as `X \\sim Poisson(m)`."""
+
+    def __init__(self, assume: Any) -> None:
+        self.words, self.laws, self.others = "", dict[str, Node](), []
+        for item in assume if isinstance(assume, (list, tuple, set)) else [assume] * (assume is not None):
+            if isinstance(item, str) and item.strip() in ("independent", "iid", "partition"):
+                self.words += f" {item}"
+            elif isinstance(item, str) and re.search(r"\\sim\b|[~∼]", item):
+                self._learn(item)
+            else:
+                self.others.append(item)
+
+    def _learn(self, item: str) -> None:
+        variable, *rest = split(_side(item.replace("~", "∼")), r"\sim")
+        with contextlib.suppress(Unreadable):
+            if len(rest) == 1 and is_family(family := parse(rest[0], Reading().choose)):
+                self.laws[law_key(variable)] = family
+                return
+        raise ModelError(f"the assumption `{item}` is not understood; write one such as `X ~ Poisson(m)`")
+
+    def define(self, tree: Node, meaning: Meaning) -> Node | None:
+        return by_its_law(tree, self.laws.get) or conventional(tree, meaning)
+
+
+def _relation(given: Any, proportional: Any) -> tuple[Any, str, Any]:
+    """Its sides, and `=` or `≤` between them."""
+    if isinstance(given, (sp.Eq, sp.LessThan, sp.GreaterThan)):
+        return (given.lhs, "=", given.rhs) if isinstance(given, sp.Eq) else (given.lts, "≤", given.gts)
+    if isinstance(given, str) and "\\" not in given and len(parts := re.split("([<>]?=)", given)) == 3:
+        left, right = parts[::2][:: -1 if ">" in parts[1] else 1]
+        return left, "=" if parts[1] == "=" else "≤", right
     found = relation_chains(list(Macros().expand(tokens(given.strip().strip("$"))))) if isinstance(given, str) else []
-    if len(found) != 1 or [sign.text for sign in found[0].signs] not in (["="], [r"\propto"]):
+    signs = [sign.text for chain in found for sign in chain.signs]
+    if len(signs) != 1 or signs[0] not in ("=", r"\propto", r"\le", r"\ge"):
         raise ModelError(
-            "give two sides, or one formula with a single `=` or `\\propto`; for a chain, use `symbayes check`"
+            "give two sides, or one formula with a single `=`, `\\propto`, `\\le` or `\\ge`; for a chain, use `symbayes check`"
         )
-    if found[0].signs[0].text != "=" and proportional is None:
+    if signs == [r"\propto"] and proportional is None:
         raise ModelError("say in which variables the sides are proportional, with `proportional`")
-    return *found[0].sides, proportional  # type: ignore[return-value]
+    left, right = found[0].sides[:: -1 if signs == [r"\ge"] else 1]
+    return left, "=" if signs[0] in ("=", r"\propto") else "≤", right

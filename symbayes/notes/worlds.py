@@ -51,7 +51,7 @@ class Premise(NamedTuple):
     few: bool = False  # small letters are constants
     independent: bool = False
     alike: bool = False  # the members of a sample have one distribution
-    values: str = "any"  # or positive, whole, binary or standard
+    values: str = "any"  # or positive, continuous, whole, binary or standard
     partition: bool = False  # events with indices divide the whole
     small: bool = False  # every size is 1, and every range is the whole line
 
@@ -228,7 +228,7 @@ class World:
 
     def _over_values(self, name: str, body: Node, join: Any, limits: str) -> Any:
         """Each range but the whole one has weights of its own."""
-        if not any(x.text == name for x in subtrees(body) if x.kind in LETTERS):
+        if not any(x.text.rstrip("'") == name.rstrip("'") for x in subtrees(body) if x.kind in LETTERS):
             raise Unreadable(f"it is not said how the terms depend on `{name}`")
         is_whole = self.premise.small or not limits or join is not np.add
         terms = [self.within(name, x, body) * (1 if is_whole else 0.5 + _uniform(limits, x)) for x in self.values]
@@ -264,7 +264,7 @@ class World:
         grid = np.sort([*-sizes, *sizes, *near_one] if t == bare(tree.args[1]) else [*sizes, *near_one])
         depth = functools.cache(lambda x: np.nan_to_num(-sign * self.within(t.text, x, body), nan=np.inf))
         k = int(np.argmin(list(map(depth, grid))))
-        if not 0 < k < len(grid) - 1 or not depth(grid[k]) < min(depth(grid[k - 1]), depth(grid[k + 1])) < np.inf:
+        if not 0 < k < len(grid) - 1 or not all(depth(grid[k]) < depth(grid[j]) < 1e300 for j in (k - 1, k + 1)):
             return np.float64("nan")
         found = optimize.minimize_scalar(depth, bracket=tuple(grid[k - 1 : k + 2]), tol=1e-10)
         return self.within(t.text, found.x, tree.args[1] if "arg" in tree.text else body)

@@ -152,11 +152,10 @@ class Space:
         self, point: Point, s: Expr, pick: Pick, relations: Iterable[Relation], only: Expr | None = None
     ) -> bool:
         """Give `s` a value, or `only` one of its members a new one; false if that breaks one of the relations."""
-        size, member, plates = (
-            [int(np.nanmax(self.at(point, n))) for n in self.dimensions(s)],
-            self.member(s),
-            self.plates_of(s),
-        )
+        counts = [np.fmax.reduce(self.at(point, n), axis=None) for n in self.dimensions(s)]
+        if not all(map(math.isfinite, counts)):
+            return False
+        size, member, plates = list(map(int, counts)), self.member(s), self.plates_of(s)
         if not 0 < math.prod(size) <= MOST_OBSERVATIONS:
             return False
         if shape(member):

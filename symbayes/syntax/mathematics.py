@@ -128,8 +128,14 @@ class _Parser:
             terms.append(self.signed())
             last = terms[-2].args[0] if terms[-2].kind == "minus" else terms[-2]
             if (
-                last.kind == "sum" and terms[-2].kind != "minus" and _mentions(terms[-1], last.text, free_only=True)
-            ):  # Σ xᵢ - yᵢ
+                last.kind == "sum"
+                and terms[-2].kind != "minus"
+                and (
+                    _mentions(terms[-1], last.text, free_only=True)  # Σ xᵢ - yᵢ
+                    or last.args[0].kind == "add"
+                    and self.choose("reach of a sum", 2)
+                )
+            ):
                 terms[-2:] = [last._replace(args=(Node("add", (last.args[0], terms[-1])), *last.args[1:]))]
         terms = without_dots(terms, "sum")
         return terms[0] if len(terms) == 1 else Node("add", tuple(terms))
@@ -532,7 +538,10 @@ class _Parser:
             likely = self.functions.get(head) or (
                 not factor and not self._is_also_plain(start) and (simple or name in _USUALLY_FUNCTIONS)
             )
-            if opening != "(" or (above and above != ["-", "1"]) or not likely or self.choose(f"{head}(", 2):
+            is_sequence = opening == "[" and name[0].isupper() and len(inside) < 8 and r"\frac" not in inside
+            likely = likely if opening == "(" else is_sequence and not self._is_also_plain(start)
+            is_open = likely or len(inside) == 1 and inside[0].isupper() and opening == "("
+            if (above and above != ["-", "1"]) or not is_open or bool(likely) == bool(self.choose(f"{head}(", 2)):
                 self.at = before
                 return None
         label = f"{head}{chr(39) * primes}({_plain(inside)})"
@@ -565,7 +574,7 @@ class _Parser:
         items, letter = self.everything, self.items[start]
         following = ([*items[k + 1 : k + 4], "", "", ""] for k, t in enumerate(items) if t == letter)
         return any(
-            a not in ("(", "_", "'", "^") or (a == "^" and b.isdigit() and c != "(") for a, b, c, *_ in following
+            a not in ("(", "[", "_", "'", "^") or (a == "^" and b.isdigit() and c != "(") for a, b, c, *_ in following
         )
 
     def function(self, name: str) -> Node:
