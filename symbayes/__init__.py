@@ -7,7 +7,7 @@ import importlib
 
 from symbayes.catalogue import public_names
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:

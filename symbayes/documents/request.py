@@ -45,12 +45,8 @@ def _apply(owner: object, call: Call, allowed: Iterable[str], check: bool) -> An
         hint = suggestion(call.name, allowed) or f"; choose from {', '.join(allowed)}"
         raise ModelError(f"there is no question `{call.name}`{hint}")
     function = getattr(owner, call.name)
-    if (
-        call.name in OF_ESTIMATORS
-        and isinstance(owner, Model)
-        and call.args
-        and _asks(call.args[0], catalogue.questions())
-    ):
+    estimators = catalogue.questions() if call.name in OF_ESTIMATORS else ("mle", "map", "bayes_estimator")
+    if isinstance(owner, Model) and call.args and _asks(call.args[0], estimators):
         call = call._replace(args=[_apply(owner, read_questions(call.args[0])[0][0], allowed, check), *call.args[1:]])
     signature = inspect.signature(function)
     options = call.options | ({"check": check} if "check" in signature.parameters else {})

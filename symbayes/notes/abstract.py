@@ -114,16 +114,15 @@ class Abstract:
             left, right = np.broadcast_arrays(*self._compared(sides, premise, seed, moved))
             if np.isfinite(left).all() and np.isfinite(right).all():
                 gap = left - right if self.sign == "≤" else np.abs(left - right)
-                if np.any(
-                    gap > tolerance * (np.abs(left) + np.abs(right)) + 1e-3 * tolerance * self._scale(left * right)
-                ):
+                if np.any(gap > tolerance * (np.abs(left) + np.abs(right)) + 1e-3 * tolerance * self._scale):
                     return False
                 count += 1
         return count >= min(2, len(seeds)) or None
 
-    def _scale(self, value: Any) -> float:
-        """Means and slopes are sums of terms of about 1, which may cancel. Other values are exact in proportion."""
-        return 1.0 if self.letters.operators or self.letters.varied or not np.any(value) else 0.0
+    @cached_property
+    def _scale(self) -> float:
+        """Means, slopes and what is said to be 0 are sums of terms that may cancel. Other values are exact in proportion."""
+        return float(bool(self.letters.operators or self.letters.varied) or number("0") in map(bare, self.sides))
 
     def tried(self, premise: Premise, sides: Sides | None = None, seeds: Sequence[int] = SEEDS) -> bool | None:
         try:

@@ -86,7 +86,7 @@ class Claim:
         bits = members | {s: s for s in symbols if s.is_Symbol and "_i" in s.name} if self.binary else {}
         integers += [s for part in parts if part.is_Pow and part.args[0] is MINUS_ONE for s in free(part.args[1])]
         integers += [named.get(s, s) for facts in self.facts for s in facts.integers]
-        integers = [unindexed(s) for s in integers] + list(bits)
+        integers = [unindexed(s) for s in integers if not shape(s)] + list(bits)
         facts = Facts().given([], integers)
         wanted = [r for s in bits.values() for r in between(ZERO, s, ONE, False)]
         ranged, settled = set(bits.values()), set[End]()

@@ -206,6 +206,11 @@ def _data(e: Expr) -> set[Expr]:
     return {s for s in free(e) if isinstance(s, sp.IndexedBase)}
 
 
+def _telescopes(f: Failure) -> bool:
+    """Then the first and the last of its data may have known values."""
+    return any(p.kind == "member" and bare(p.args[1]).kind == "add" for tree in f.trees for p in subtrees(tree))
+
+
 def _is_a_computation(f: Failure) -> bool:
     """A sum, an integral, a derivative or a limit, and its value in the same letters."""
     (left, right), (on_left, on_right) = f.claim.sides, f.letters
@@ -222,7 +227,7 @@ def _is_a_computation(f: Failure) -> bool:
         return False
     if is_name(f.trees[1]) and not (f.link.k and f.written[1] <= f.written[0]):
         return False
-    if not any(p.kind in _COMPUTING or "'" in p.text and p.kind == "call" for tree in f.trees for p in subtrees(tree)):
+    if not any(p.kind in _COMPUTING for tree in f.trees for p in subtrees(tree)) or _telescopes(f):
         return False
     if computes(left):
         gone = on_left - on_right - _data(left)
@@ -237,7 +242,7 @@ def _is_a_step(f: Failure) -> bool:
     is_plain = f.has_letters and not (
         f.is_abstract or ends_at_zero or f.claim.meaning.lawful or any(map(is_name, f.trees))
     )
-    return is_plain and (is_kernel or bool(f.link.k) and f.same_letters and f.keeps_its_letters)
+    return is_plain and not _telescopes(f) and (is_kernel or bool(f.link.k) and f.same_letters and f.keeps_its_letters)
 
 
 def _is_an_expansion(f: Failure) -> bool:
@@ -264,6 +269,8 @@ def _is_a_slip(f: Failure) -> bool:
     if is_name(left) and bare(left).kind != "call" or not f.has_letters and not f.claim.meaning.lawful:
         return False
     if is_name(right) and not (f.letters[1] <= f.letters[0] and (f.link.k or not f.written[0] & f.written[1])):
+        return False
+    if is_name(right) and f.claim.sides[0].has(sp.Max, sp.Min, sp.Abs):
         return False
     if is_solving(f.link) and f.length < 14 and not computes(f.claim.sides[0]):
         return False

@@ -63,7 +63,10 @@ def _changes(tree: Node, letters: list[Node]) -> Iterator[tuple[Kind, Node]]:
     for k, part in enumerate(args if kind in ("add", "multiply") else ()):
         is_number = all(x.kind in ("number", "minus", "divide", "group") for x in subtrees(part))
         if is_number or len(list(letters_in(part))) < 2:
-            yield Kind.FACTOR if is_number else Kind.TERM, tree._replace(args=(*args[:k], *args[k + 1 :]))
+            yield (
+                Kind.TERM if not is_number else Kind.NUMBER if kind == "add" else Kind.FACTOR,
+                tree._replace(args=(*args[:k], *args[k + 1 :])),
+            )
         for how, scaled in _scaled(part) if kind == "add" else ():
             yield how, tree._replace(args=(*args[:k], scaled, *args[k + 1 :]))
     if kind in ("power", "function", "divide") and args:

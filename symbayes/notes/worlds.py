@@ -192,6 +192,8 @@ class World:
         key = self.key(letter)
         share = _uniform(self.seed, key, self.is_moved(letter))
         sign = -1 if self.seed > 3 and _uniform(key, self.seed) < 0.5 else 1
+        if self.premise.values == "whole":
+            return self.noted(key, 1.0 + int(2 * share))
         return self.noted(key, sign * round(0.15 + share * (2.85 if self.seed % 2 else 0.7), 3))
 
     def is_moved(self, letter: Node) -> bool:

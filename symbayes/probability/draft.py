@@ -20,10 +20,11 @@ from symbayes.algebra.facts import Facts
 from symbayes.algebra.gammas import as_gammas, cancel_gammas
 from symbayes.algebra.matrices import shape
 from symbayes.algebra.nodes import BINDERS, Expr, Kind
+from symbayes.algebra.polynomial import factor
 from symbayes.algebra.relations import Relation
 from symbayes.algebra.substitute import unfold
-from symbayes.algebra.tidy import tidy
-from symbayes.algebra.trees import base_exponent, depends, factors, names, order, size, walk
+from symbayes.algebra.tidy import orient, sign_inside, tidy
+from symbayes.algebra.trees import base_exponent, depends, factors, looks_negative, names, order, size, terms, walk
 from symbayes.errors import DoesNotExist
 from symbayes.joint.joint import Joint
 from symbayes.numeric.integrands import nesting
@@ -252,6 +253,13 @@ class Draft:
         return value
 
 
+def _as_one_fraction(e: Expr, facts: Facts) -> Expr:
+    """Short fractions over powers of one letter are joined: 1/p² - 1/p is (1 - p)/p²."""
+    below = [{base for base, k in map(base_exponent, factors(term)) if looks_negative(k)} for term in terms(e)]
+    is_alike = e.is_Add and size(e) < 12 and len(below[0]) == 1 and all(own == below[0] for own in below)
+    return sign_inside(orient(factor(e), facts), facts) if is_alike else e
+
+
 @dataclass
 class Chain:
     """Lines that each follow from the one before."""
@@ -296,7 +304,7 @@ class Chain:
     def tidy(self, value: Expr, facts: Facts | None = None) -> Expr:
         """End at the short form of `value`, which equals the last line."""
         facts, items = facts or self.draft.facts, self.draft.items
-        short = tidy(value, facts)
+        short = _as_one_fraction(sign_inside(tidy(value, facts), facts), facts)
         reordered = type(self.last) is Times and mul(*self.last.args) == short and size(short) >= size(self.last) - 1
         if cancel_gammas(value, facts) != value:
             self._cancel(value, short, facts)

@@ -42,7 +42,7 @@ def best(draft: Draft, m: Member, pieces: list[Piece], whole: Term) -> tuple[Upd
             Proportion(at_member(node(sp.exp, whole), t), node(sp.exp, kernel.log), variables=(t,)),
         )
     )
-    draft.say("The terms of {} that hold {} are", whole, t)
+    draft.say("The terms of {} that involve {} are", whole, t)
     draft.items.append(Definition(head, kernel.log))
     found = Update(m, span, kernel.log, head=head)
     if not kernel.is_standard:

@@ -99,7 +99,7 @@ def exponential_family(q: Question, variables: list[Expr]) -> Answer:
     chain = q.chain(unit.one(q.setting)).equals(times(parts["h"].value, node(sp.exp, written)))
     chain.equals(times(parts["h"], node(sp.exp, exponent)))
     q.mark_result()
-    q.aside("with")
+    q.aside("Here")
     q.items += [Definition(part, part.value) for part in parts.values()]
     return Answer({key: part.value for key, part in parts.items()})
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import sympy as sp
@@ -13,10 +14,10 @@ from symbayes.algebra.differentiate import diff
 from symbayes.algebra.facts import Facts
 from symbayes.algebra.matrices import Domain, Ones, domain, rows, shape
 from symbayes.algebra.nodes import Cases, Expr, Kind, Name, Squared, Stretch
-from symbayes.algebra.polynomial import together
+from symbayes.algebra.polynomial import expand, together
 from symbayes.algebra.relations import NULL, Relation, between
 from symbayes.algebra.substitute import subs, swap, unfold
-from symbayes.algebra.tidy import sign_inside, tidy
+from symbayes.algebra.tidy import shortest, sign_inside, tidy
 from symbayes.algebra.trees import depends, factors, free, names, node, size, walk
 from symbayes.calculus.eliminate import region
 from symbayes.calculus.log_linear import pieces
@@ -36,7 +37,7 @@ from symbayes.questions.asking import Question, densities_only, scalars_only
 from symbayes.questions.objective import Objective, log_likelihood, log_likelihood_as_written, log_posterior
 from symbayes.questions.statement import state_model
 from symbayes.steps.display import Term, at, term
-from symbayes.steps.rules import inserting
+from symbayes.steps.rules import SIMPLIFY, inserting
 from symbayes.steps.step import Aside, Maximum, Pair, Span, Step, say
 
 
@@ -166,7 +167,10 @@ def _narrate(draft: Draft, objective: Objective, peak: Peak, later: list[Expr], 
         draft.say(
             "Differentiate" + " in {}" * (len(objective.variables) > 1) + ":", *[t] * (len(objective.variables) > 1)
         )
-        draft.chain(objective.derivative(t)).equals(sign_inside(peak.score, draft.facts))
+        chain = draft.chain(objective.derivative(t)).equals(sign_inside(peak.score, draft.facts))
+        if size(peak.score) > 20 and 2 * size(short := shortest(expand(peak.score), draft.facts)) < size(peak.score):
+            chain.equals(sign_inside(short, draft.facts), SIMPLIFY)
+            peak = replace(peak, score=short)
     if peak.estimate is None:
         equation = Pair(peak.score, "=", ZERO)
         raise Stuck(say("the maximum in {}", t) if peak.score is None else say("the solution of {}", equation))

@@ -72,7 +72,7 @@ def marginal_density(q: Question) -> Answer:
     is_plain = found.proper and len(answer.variables) == len(found.spans) == 1 and not shape(answer.variables[0])
     if is_plain and (law := law_of(found, q.facts)):
         own = law.density(answer.variables[0])
-        if size(own) > 12 and own != found.formula:
+        if law.discrete and size(own) > 12 and own != found.formula:
             q.say("In the usual form,")
             short = {base: shortest(base, q.facts) for base, _ in map(base_exponent, factors(own))}
             q.chain(found.name.denoting(found.formula)).equals(

@@ -64,7 +64,7 @@ def state_model(draft: Draft) -> None:
                 say("The variables {}", roots),
             )
     for opening, facts in zip(("Here", "Also"), filter(None, (_shapes(draft.setting), _facts(draft.setting)))):
-        draft.say(opening + " {}.", facts)
+        (draft.aside if joint.source.relations else draft.say)(opening + " {}.", facts)  # a slide keeps what is assumed
     for v in (v for v in variables if v not in named):
         _describe(draft, v)
     if informed := [d.symbol for d in joint.source.declared if d.by_jeffreys]:

@@ -319,8 +319,16 @@ class Composer:
     def _display(self, lines: list[Line]) -> None:
         """Chains that follow one another share a display, unless that would break their lines or lose a reason."""
         last, display = self.blocks[-1] if self.blocks else None, Display(tuple(lines))
-        shown = next((b.lines for b in reversed(self.blocks[-2:]) if isinstance(b, Display)), ())
-        if len(lines) == len(shown) == 1 and replace(lines[0], reason=()) == replace(shown[0], reason=()):
+        earlier = self.blocks[-2] if isinstance(last, Title) and len(self.blocks) > 1 else last
+        shown = earlier.lines if isinstance(earlier, Display) else ()
+        heads = [line.left for line in shown if line.left][-1:]
+        if len(lines) == 1 and [lines[0].left] == heads and lines[0].right == shown[-1].right:
+            if not lines[0].boxed:
+                return
+            k = max(k for k, block in enumerate(self.blocks) if isinstance(block, Display))
+            self.blocks[k:] = [
+                Display((*shown[:-1], replace(shown[-1], boxed=True, reason=lines[0].reason or shown[-1].reason)))
+            ]
             return
         if lines and isinstance(last, Display) and last.lines[0].left:
             both = Display(last.lines + display.lines)

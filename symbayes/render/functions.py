@@ -106,7 +106,7 @@ def function_box(pen: Pen, e: Expr) -> Box:
         exponent = pen.small(args[0])
         simple = size(args[0]) < 7 and not any(
             p.is_Function
-            or isinstance(pen.shown_as.get(p, p), (*nodes.BINDERS, Linear))
+            or isinstance(pen.shown_as.get(p, p), (*nodes.BINDERS, Linear, Term))
             or (p.is_Pow and p.args[0].is_Add)
             for p in walk(args[0])
         )

@@ -27,7 +27,7 @@ _HEADS = {
 _STAND_INS = {
     "S": "Q R", "T": "U V", "L": "M G", "Z": "C D", "C": "D Z", "K": "G H", "V": "W U", "m": "c eta", "v": "w nu",
     "w": "omega lambda", "t": "u z x xi", "z": "u x xi", "c": "d gamma", "l": "c r", "h": "d s", "nu": "k r",
-    "A": "B M G",
+    "A": "B M G", "d": "p k m",
 }  # fmt: skip
 _PAIRS = ("a b", "alpha beta", "r s", "g h")
 _PARTS = re.compile(r"[^_^]+(_[^_^]+)*(\^[^_^]+)?")  # a stem, its subscripts and its power

@@ -85,12 +85,18 @@ def _keep(token: TexToken, stream: Stream, found: list[TexToken]) -> None:
         found[-1] = found[-1]._replace(text=":=")
     elif (before, token.text) == ("{", "}") and stream.skip_spaces() != "_":
         found.pop()
-    elif token.text == "}" and before in RELATIONS and found[-2:-1] and found[-2].text == "{":
+    elif token.text == "}" and len(found) > 1 and found[-2].text == "{" and _needs_no_braces(found):
         found[-2:] = found[-1:]
     else:
         if token.text in ("(", "[", "^") and (name := _SPELLED_OUT.search("".join(_letter(t) for t in found[-14:]))):
             found[-len(name[0]) :] = _spelled(found[-1], rf"\word{{{name[0]}}}")
         found.append(token)
+
+
+def _needs_no_braces(found: list[TexToken]) -> bool:
+    """A relation, or a letter that is no argument."""
+    outside = found[-3].text if len(found) > 2 else ""
+    return found[-1].text in RELATIONS or found[-1].text.isalpha() and outside[:1] not in tuple("\\^_}]")
 
 
 def _letter(token: TexToken) -> str:

@@ -364,7 +364,10 @@ class _Parser:
             rows = [[self.sub(cell) for cell in _split(row, "&")] for row in _split(inside[1:], "\\\\") if row]
             table = Node("matrix", tuple(Node("row", tuple(row)) for row in rows))
             return Node("function", (table,), "det") if inside[0] == r"\env{vmatrix}" else table
-        if opening == "{" and self.peek() == "_":  # {\bar x}_n
+        is_glued = (
+            self.peek() == "^" and inside[:1] and inside[0].isdigit() and inside[-1].isalpha() and inside[-2].isdigit()
+        )
+        if opening == "{" and (self.peek() == "_" or is_glued):  # {\bar x}_n, or {10e}^x
             self.items = [*self.items[: self.at], *inside, *self.items[self.at :]]
             return _product(self.factor())
         if opening in "([" and len(ends := _split(inside, ",")) == 2:
@@ -451,6 +454,9 @@ class _Parser:
             return Node(
                 "call", (head, Node("marks"), body), f"E_{_plain(below or [])}({_plain(self.items[begin : self.at])})"
             )
+        if name == "Gamma" and self.peek() == "{" and self.peek(1) == "(":
+            inside = self.group()
+            self.items = [*self.items[: self.at], *inside, *self.items[self.at :]]
         if name in ("O", "o", "O_cal") and self.peek() == "(":
             return Node("order", (), _plain(self.group()))
         if self.peek() in ("(", "[", r"\{") and (call := self.call(name, below, primes, above, start)):
@@ -716,6 +722,8 @@ class _Parser:
         )
 
     def fraction(self, top: list[str], bottom: list[str]) -> Node:
+        if top == bottom[:1] == [r"\delta"] and len(bottom) == 2:
+            top, bottom = ["d"], ["d", bottom[1]]
         if not (
             top[:1] == bottom[:1] and top[:1] in (["d"], [r"\partial"]) and len(bottom) > 1 and bottom[1] not in "+-^"
         ):
