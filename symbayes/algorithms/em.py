@@ -153,7 +153,9 @@ class EM(Ascent):
         densities = [u.member.plates.bind(sp.Product, u.density) for u in latent]
         q.change(claims=(*q.setting.claims, Step(net.whole, times(node(sp.exp, plus(shown, log_prior)), *densities))))
         q.heading("The log-likelihood")
-        q.say(f"No iteration lowers ℓ{' plus the log prior' * bool(prior)}. The normalising constants of the E step give its value:")
+        q.say(
+            f"No iteration lowers ℓ{' plus the log prior' * bool(prior)}. The normalising constants of the E step give its value:"
+        )
         q.items.append(Definition(term("ℓ", self._parameters, (), shown), shown))
         self._figures = {"log_likelihood": self._total(q, [*rest, *[p for u in latent for p in self._closed(u)]])}
         self._figures |= {"log_prior": log_prior} if prior else {}
