@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from symbayes.notes.letters import LETTERS, MOMENTS, Letters, head_of, letters_in, stem
+from symbayes.notes.letters import LETTERS, MOMENTS, Letters, head_of, is_capital, letters_in, stem
 from symbayes.notes.slips import Kind, Repair, repairs
 from symbayes.notes.tables import Table
 from symbayes.notes.worlds import Premise
@@ -21,7 +21,7 @@ from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, spelle
 Sides = tuple[Node, Node]
 MOST_REPAIRS = 1500
 SEEDS, SIGNED_SEEDS = range(4), range(4, 10)
-_INDEPENDENT = r"independen|uncorrelated|i\.?i\.?d|random sample"
+_INDEPENDENT = r"independen|i\.?i\.?d|random sample"
 PREMISES = (
     Premise("any variables", ""),
     Premise("small letters are constants", "", few=True),
@@ -49,11 +49,13 @@ class Abstract:
     variables: Sequence[str] = ()
     define: Callable[[Node], Node | None] = lambda _: None
     known: Sequence[Node] = ()
+    ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    independent: Container[str] | None = None  # the letters, in lower case, that the text calls so; None for all
     _worlds: dict[object, Table] = field(default_factory=dict)
 
     @cached_property
     def letters(self) -> Letters:
-        return Letters([*self.sides, *self.known])
+        return Letters([*self.sides, *self.known], self.ranges)
 
     @cached_property
     def premises(self) -> Sequence[Premise]:
@@ -144,8 +146,16 @@ class Abstract:
     def confirmed(self, premise: Premise, text: str) -> Verdict:
         """Agreement counts if the text states its premise, the world was not too small to tell, and a slip would show."""
         parts = self.letters.parts
-        if premise.words is None or not re.search(premise.words, text):
+        if (
+            premise.words is None
+            or not re.search(premise.words, text)
+            or premise.independent
+            and not self._all_independent
+        ):
             return unchecked(f"it holds if {premise.name}, which the text does not say")
+        has_ties = any(p.kind == "indicator" for p in parts) and self.tried(premise._replace(values="whole")) is False
+        if has_ties and "continuous" not in text:
+            return unchecked("it holds if the variables are continuous, which the text does not say")
         if any(p.kind == "order" for p in parts):
             return unchecked("it is an approximation")
         if any(p.kind == "transpose" or p.text in ("tr", "det", "norm") for p in parts):
@@ -157,6 +167,13 @@ class Abstract:
         ):
             return unchecked("it holds at ordinary values, which is all that was tried")
         return unchecked("it repeats its own left side") if bare(self.sides[0]) == bare(self.sides[1]) else HOLDS
+
+    @property
+    def _all_independent(self) -> bool:
+        names = {
+            name[0].lower() if is_capital(name) else name for name in (*self.letters.random(True), *self.letters.values)
+        }
+        return self.independent is None or all(name in self.independent for name in names)
 
     def _has_power(self, premise: Premise) -> bool:
         """Agreement says nothing if it survives a slip, as 0 = 0 does. What is said to be 0 has to be 0."""
@@ -269,7 +286,9 @@ class Abstract:
 
     def inequality(self, text: str) -> Verdict:
         """It has to hold in many worlds, some of them lopsided. It is wrong if the opposite does."""
-        many, premise = range(60), self.premises[min(1, len(self.premises) - 1)]
+        many, premise = range(10, 130), self.premises[min(1, len(self.premises) - 1)]
+        if "differential" in text:
+            return unchecked("it may be about differential entropies")
         if self.agrees(premise, seeds=many):
             return self.confirmed(premise, text)
         if (
@@ -278,7 +297,7 @@ class Abstract:
             or not self.tried(premise, self.sides[::-1], many)
         ):
             return unchecked("it holds for some distributions only")
-        return self.counterexample("the opposite inequality holds")
+        return self.counterexample("the opposite inequality holds", premise, many)
 
 
 def _renames_a_density(repair: Repair) -> bool:

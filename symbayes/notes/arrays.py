@@ -12,6 +12,7 @@ from symbayes.algebra.trees import node
 from symbayes.notes.meaning import SIZE, Reading
 from symbayes.syntax.tree import Node, subtrees
 
+USUALLY_SYMMETRIC = re.compile(r"Sigma|Lambda|Omega|Psi")
 _COUNTS = ("n", "d", "p", "k", "m", "N", "D", "K")
 _USUALLY_NUMBERS = re.compile(r"(sigma|tau|lambda|kappa|nu|pi|e|g|alpha|gamma|rho|[ijl])(_.*)?")
 
@@ -74,7 +75,9 @@ def arrays(trees: list[Node], reading: Reading, known: frozenset[str] = frozense
         elif re.fullmatch(r"I(_.*)?", name):
             found[name] = node(m.Eye, SIZE)
         elif name[0].isupper() and not (name in vectors and reading.choose(("a vector", name), 2)):
-            symmetric = not re.match("X|Z|Phi", name) and not reading.choose("general matrices", 2)
+            symmetric = USUALLY_SYMMETRIC.match(name) or not (
+                re.match("X|Z|Phi", name) or reading.choose("general matrices", 2)
+            )
             found[name] = m.Array(name, (SIZE, SIZE), Domain.DEFINITE if symmetric else Domain.REAL)
         elif name in vectors or (
             not _USUALLY_NUMBERS.fullmatch(name) and bool(reading.choose(("a vector", name), 2)) == (name[0] in "acs")

@@ -10,6 +10,7 @@ import numpy as np
 from symbayes.algebra.constants import ZERO
 from symbayes.algebra.matrices import Array, Domain, domain, shape
 from symbayes.algebra.trees import free
+from symbayes.notes.arrays import USUALLY_SYMMETRIC
 from symbayes.notes.context import is_number
 from symbayes.notes.letters import LETTERS
 from symbayes.notes.link import Claim, Claimed
@@ -22,9 +23,13 @@ from symbayes.steps.step import Proportion
 from symbayes.syntax.tree import bare, number
 
 EFFORT = 1
+_CONVENTIONS = {  # by the family's first letter, in the order of its readings
+    "n": ("variance|sigma", "standard deviation", "precision"), "g": ("rate", "scale"), "e": ("rate", "scale|with mean"),
+}  # fmt: skip
 REPEATS, EMPTY = "it repeats a definition, or its own left side", "the values that are put in make both sides 0"
-_SYMMETRIC = re.compile(r"symmetric|definite|variance|precision|hessian|information|normal|gaussian|wishart")
-_USUALLY_SYMMETRIC = re.compile(r"Sigma|Lambda|Omega|Psi")
+_SYMMETRIC = re.compile(
+    r"(?<!non-)(?<!not )\bsymmetric|definite|variance|precision|hessian|information|normal|gaussian|wishart"
+)
 
 
 def doubt(link: Claimed, reading: Reading, unfold: bool, claim: Claim) -> str:
@@ -41,6 +46,8 @@ def doubt(link: Claimed, reading: Reading, unfold: bool, claim: Claim) -> str:
         return REPEATS
     if unfold and _is_empty(link, claim):
         return EMPTY
+    if convention := _unstated_convention(link, reading):
+        return f"it holds if the parameter is the {convention}, which the text does not say"
     if _needs_symmetry(link, reading, unfold, claim):
         return "it holds for symmetric matrices, which the text does not say that they are"
     for variable in claim.rivals:
@@ -48,6 +55,16 @@ def doubt(link: Claimed, reading: Reading, unfold: bool, claim: Claim) -> str:
         if reason := failure_in_range(replace(claim, step=rival)):
             return f"the variable of the proportion is not stated; if it is `{variable}`, {reason}"
     return "" if claim.rivals else failure_in_range(claim)
+
+
+def _unstated_convention(link: Claimed, reading: Reading) -> str:
+    """A family has its usual parameters, unless the words name others."""
+    for question in (q for q in reading.asked if q[0] == "parameters of" and reading.asked[q] > 1):
+        words = _CONVENTIONS[question[1][0]]
+        said = [word for word in words if re.search(rf"\b({word})\b", link.context.text_near(link.statement)[-600:])]
+        if (used := words[reading.answers.get(question, 0)]) not in (said or words[:1]):
+            return used.partition("|")[0]
+    return ""
 
 
 def failure_in_range(claim: Claim) -> str:
@@ -73,7 +90,7 @@ def _is_empty(link: Claimed, claim: Claim) -> bool:
 def _needs_symmetry(link: Claimed, reading: Reading, unfold: bool, claim: Claim) -> bool:
     assumed = [s for side in claim.sides for s in free(side) if isinstance(s, Array) and domain(s) is Domain.DEFINITE]
     section = link.statement.formula.section
-    if all(_USUALLY_SYMMETRIC.match(s.name) for s in assumed) or any(
+    if all(USUALLY_SYMMETRIC.match(s.name) for s in assumed) or any(
         _SYMMETRIC.search((f.before + f.after).lower()) for f in link.context.notes.formulas if f.section == section
     ):
         return False

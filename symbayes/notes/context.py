@@ -22,11 +22,13 @@ from symbayes.notes.sources import Formula, Notes
 from symbayes.syntax.chains import RelationChain, Side, relation_chains, split
 from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.mathematics import parse
-from symbayes.syntax.tex import TexToken
+from symbayes.syntax.tex import TexToken, text_of
 from symbayes.syntax.tree import Node, Unreadable, bare, number, renamed, subtrees, symbol
 
 NEAR = 60  # statements on either side in which definitions and ranges are looked for
 IN_SCOPE = "only the definitions that reach here"  # a key of a reading
+_INDEPENDENT = re.compile(r"independen(?:t|ce)|\biid\b|random sample")
+_PROVISO = re.compile(r"\b(not|conditional\w*|given|pairwise|whether|dependent)\b")
 _BACKWARDS = re.compile(r"(?i)[\W]*(?:where|with|here|in which|for)\b")
 _SPECIAL_IF_SAID = {
     "bessel": {("I", True, 1): sp.besseli, ("K", True, 1): sp.besselk},
@@ -272,6 +274,18 @@ class Context:
         before = stated[: bisect.bisect(stated, statement.place, key=lambda s: s.place)][-1:]
         is_near = before and statement.place - before[0].place < NEAR // 2 and self.reaches(before[0], statement)
         return self.first_reading(before[0].chain.sides[1]) if is_near else None
+
+    def independent(self, statement: Statement) -> set[str]:
+        """The letters, in lower case, of the last sentence nearby that calls some variables independent, with no proviso."""
+        k, own = self.position[id(statement.formula)], statement.formula
+        near = [f for f in self.notes.formulas[max(0, k - NEAR) : k + 1] if f.section == own.section]
+        text = "".join(f"{f.before}⟦{text_of(f.tokens)}⟧" for f in near) + own.after[:200]
+        sentences = [s for s in re.split(r"[.;?!]\s", text.replace("i.i.d.", "iid")) if _INDEPENDENT.search(s)]
+        if not sentences or _PROVISO.search(sentences[-1]):
+            return set()
+        before, after = _INDEPENDENT.split(sentences[-1], maxsplit=1)
+        named = re.findall("⟦(.*?)⟧", before + "⟧", re.DOTALL) or re.findall("⟦(.*?)⟧", after, re.DOTALL)
+        return {name.lower() for formula in named for name in re.findall(r"(?<=\\)[A-Za-z]+|[A-Za-z]", formula)}
 
     def text_near(self, statement: Statement) -> str:
         """The words of its section, up to the sentence after it."""

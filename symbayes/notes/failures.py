@@ -103,9 +103,7 @@ class Failure:
     @cached_property
     def substituted(self) -> set[str]:
         """The letters for which numbers were put in; those of sums and integrals are not among them."""
-        plain = [
-            own for own, tree in zip(self.written, self.trees) if not any(p.kind in _BINDERS for p in subtrees(tree))
-        ]
+        plain = [own - Letters(self.trees).bound for own in self.written]
         calls = {
             p.text
             for tree in self.trees
@@ -146,6 +144,3 @@ class Failure:
             )
             and len(self.written[0] ^ self.written[1]) <= 2
         )
-
-
-_BINDERS = ("sum", "product", "integral", "limit")

@@ -232,11 +232,14 @@ def _trial(link: Claimed, reading: Reading, unfold: bool) -> Abstract:
         if link.sign == r"\propto"
         else "="
     )
+    plain = Abstract(
+        trees, sign, link.variables, ranges=link.ranges, independent=link.context.independent(link.statement)
+    )
     if not unfold:
-        return Abstract(trees, sign, link.variables)
+        return plain
     meaning = link.meaning(reading, trees, True, [])
     meaning.uses_laws = False
-    return Abstract(trees, sign, link.variables, lambda tree: meaning.define(tree, meaning), meaning.trees[2:])
+    return replace(plain, define=lambda tree: meaning.define(tree, meaning), known=meaning.trees[2:])
 
 
 def _trials(link: Claimed) -> Iterator[Abstract]:

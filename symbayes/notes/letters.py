@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from symbayes.syntax.tree import BINDING, Node, bare, subtrees
@@ -56,7 +56,9 @@ def is_capital(name: str) -> bool:
 class Letters:
     """Letters are known by their stems, so that xᵢ is random if x₁ is."""
 
-    def __init__(self, trees: Sequence[Node]) -> None:
+    def __init__(self, trees: Sequence[Node], ranges: Mapping[str, Sequence[float]] | None = None) -> None:
+        """The first two trees are the sides, and any others are definitions. `ranges` has values that a constant may take."""
+        self.ranges = ranges or {}
         self.trees, self.parts = trees, [part for tree in trees for part in subtrees(tree)]
         self.calls = [part for part in self.parts if part.kind == "call"]
         limits = [end for part in self.parts if part.kind in BINDING for end in part.args[1:]]
@@ -139,8 +141,9 @@ class Letters:
     def random(self, few: bool) -> set[str]:
         """As many as may be; or, if `few`, just the capitals that stand only inside operators."""
         inside = {stem(x) for call in self.operators for a in call.args[2:] for x in letters_in(a)}
+        inside |= {stem(x) for tree in self.trees[2:] for x in letters_in(tree) if inside and is_capital(stem(x))}
         inside -= {*self.counts, *self._equated, *self.varied, "e", "pi"}
-        outside = {name for tree in self.trees for name in self._outside(tree)}
+        outside = {name for tree in self.trees[:2] for name in self._outside(tree)}
         conditions = [a for call in self.operators for a in halves(call)[1] if a.kind != "indicator"]
         over = [a for call in self.operators for a in call.args[0].args[1].args[:1] if a.kind in LETTERS]
         over += [a for call in self.operators if (law := law_under(call)) for a in halves(law)[0]]

@@ -110,7 +110,9 @@ def _at_limits(e: Expr, kind: Callable[[Expr], list[Expr]]) -> list[Expr]:
     if isinstance(e, (sp.Integral, sp.Sum, sp.Product)):
         t, *ends = e.args[1]
         bound = [g for g in found if t in free(g) and not g.has(sp.Indexed)]
-        found += [subs(g, {t: end}) for g in bound for end in ends if end not in INFINITE]
+        for g, end in product(bound, [end for end in ends if end not in INFINITE]):
+            with contextlib.suppress(ZeroDivisionError):  # a pole at the limit is no edge
+                found.append(subs(g, {t: end}))
         found = [g for g in found if t not in free(g)]
     return [g for g in dict.fromkeys(found) if free(g) and not nesting(g) and not shape(g)]
 

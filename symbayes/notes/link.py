@@ -38,6 +38,7 @@ from symbayes.steps.step import Proportion, Step
 from symbayes.syntax.tex import text_of
 from symbayes.syntax.tree import BINDING, Node, Unreadable, bare, number, subtrees, symbol
 
+_TRIED = (-2.7, -1.3, -0.61, -0.23, 0.29, 0.67, 1.4, 2.3)
 _CONSTANTS = ("const", "C", "c", "K", "C_1", "C_2", "c_1", "c_2", "C'", "c'")
 _WEIGHTS = r"add(s|ing)? up to|sum(s|ming)? to|weights|proportions|multinomial|dirichlet|categorical|simplex|cell prob"
 _SUBJECT = r"(function of|(posterior|prior|density|distribution|conditional|kernel|likelihood) (of|for|in))"
@@ -251,6 +252,19 @@ class Claimed:
     @cached_property
     def facts(self) -> list[Stated]:
         return self.context.facts(self.statement)
+
+    @cached_property
+    def ranges(self) -> dict[str, list[float]]:
+        """Some values of each constant whose stated range has negative numbers in it."""
+        found = {}
+        for stated in reversed(self.facts[:6]):
+            for s in (s for s in stated.ranged if s.is_Symbol):
+                own = Facts().given([r for r in stated.relations if free(r.expr) == {s}])
+                values = [
+                    x for x in _TRIED if all(Facts().decide(r.map({s: sp.Rational(str(x))})) for r in own.relations)
+                ]
+                found[s.name] = values if values and values[0] < 0 else []
+        return found
 
     @cached_property
     def sizes(self) -> tuple[str, ...]:

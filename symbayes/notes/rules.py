@@ -174,7 +174,7 @@ FURTHER_EXCUSES = (
 
 def _is_arithmetic(f: Failure) -> bool:
     """Numbers that stand for letters have to be given just before."""
-    if f.has_letters or all(bare(tree).kind == "number" for tree in f.trees):
+    if f.has_letters or f.claim.meaning.lawful or all(bare(tree).kind == "number" for tree in f.trees):
         return False
     names, link = f.substituted, f.link
     gaps = [

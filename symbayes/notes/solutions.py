@@ -82,6 +82,10 @@ def as_a_root(link: Claimed) -> Verdict | None:
         return (trial := equation(root)).tried(trial.premises[0])
 
     if solves(value):
+        if value.kind == "minus" and any(
+            s.name == t for stated in link.facts[:6] for s in stated.ranged if s.is_Symbol
+        ):
+            return None  # it may be the root that the stated range rules out
         return HOLDS if solves(Node("add", (value, value, Node("number", (), "1")))) is False else None
     changes = (r for r in repairs(name, value) if r.sides[0] is name and r.kind not in (Kind.LETTER, Kind.TERM))
     repair = next((r for r in changes if _letters(value) and solves(r.sides[1])), None)

@@ -50,6 +50,13 @@ class Table(World):
                 self._known, self._tables, self.values = {}, {}, self._values()
 
     def _values(self) -> Any:
+        """From the seed 10 on, they lie anywhere and at any scale."""
+        if self.seed < 10 or self.premise.values != "any":
+            return self._plain_values()
+        scale, shift, side = np.random.default_rng(self.seed).uniform(-1, 1, 3)
+        return np.sort(np.copysign(100**scale, side) * (self._plain_values() + 20 * shift**3))
+
+    def _plain_values(self) -> Any:
         """Just three where they are summed over."""
         letters, kind = self.letters, self.premise.values
         is_listed = letters.values or self.premise.partition or any(p.kind == "integral" for p in letters.parts)
@@ -109,7 +116,7 @@ class Table(World):
             if premise.values == "standard":
                 self._tables[key] = math.prod(self._along(k, _bell(count)) for k in range(len(self.axes)))
             elif premise.independent:
-                names = [name.partition("_")[0] if premise.alike else name for name in self.axes]
+                names = ["" if premise.alike else name for name in self.axes]
                 self._tables[key] = math.prod(self._along(k, draw(count, name)) for k, name in enumerate(names))
             else:  # the products keep the margins from being nearly uniform
                 margins = math.prod(self._along(k, draw(count, name)) for k, name in enumerate(self.axes))

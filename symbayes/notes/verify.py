@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -28,8 +27,8 @@ from symbayes.notes.arrays import arrays, is_about_matrices
 from symbayes.notes.context import conventional
 from symbayes.notes.existence import one_sided_at_edges
 from symbayes.notes.identity import pattern, space_for
-from symbayes.notes.laws import by_its_law, is_family, law_key
 from symbayes.notes.meaning import Meaning, Reading, indexed_names, limit_node, readings
+from symbayes.notes.premises import AboutChance
 from symbayes.notes.ranges import assumed_in
 from symbayes.notes.rounding import last_place, rounds_to
 from symbayes.notes.scrutiny import POINTS, Strict, scrutinised
@@ -42,7 +41,7 @@ from symbayes.numeric.trial import Trial, depth, weigh
 from symbayes.numeric.verdict import Verdict, unchecked, wrong
 from symbayes.steps.display import Slope, at
 from symbayes.steps.step import Proportion, Step
-from symbayes.syntax.chains import relation_chains, split
+from symbayes.syntax.chains import relation_chains
 from symbayes.syntax.decoration import cleaned
 from symbayes.syntax.expressions import FUNCTIONS, read
 from symbayes.syntax.letters import key_of
@@ -114,6 +113,9 @@ def meanings(
     found = []
     problem: Exception | None = None
     for reading in readings(12):
+        reading.answers.setdefault("general matrices", 1)
+        if define is not conventional and any(question[0] == "parameters of" for question in reading.answers):
+            continue
         try:
             trees = [parse(s, reading.choose) if isinstance(s, (list, tuple)) else None for s in written]
             parsed = [tree for tree in trees if tree]
@@ -232,7 +234,7 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
     With `proportional`, a variable or several, the sides may differ by a factor that is free of them.
     """
     lhs, sign, rhs = _relation(lhs, proportional) if rhs is None else (lhs, "=", rhs)
-    symbols, about_chance = Calculus(), _AboutChance(assume)
+    symbols, about_chance = Calculus(), AboutChance(assume)
     assume = about_chance.others
 
     def judged(left: Expr, right: Expr) -> Verdict:
@@ -258,7 +260,10 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
 
     def whole() -> Verdict:
         try:
-            return best(judged(*sides) for sides in meanings([lhs, rhs], symbols, about_chance.define))
+            return best(
+                judged(*sides)
+                for sides in meanings([lhs, rhs], symbols, about_chance.define if about_chance.laws else conventional)
+            )
         except Unreadable:
             if not all(isinstance(side, (str, tuple)) for side in (lhs, rhs)):
                 raise
@@ -285,31 +290,6 @@ def _listed(given: Any) -> list[Any]:
     if isinstance(given, str):
         return re.split(r"[,\s]+", given.strip())
     return list(given) if isinstance(given, (list, tuple, set)) else [given] * (given is not None)
-
-
-class _AboutChance:
-    """The assumptions that are about distributions: `independent`, `iid`, `partition`, and such as `X \\sim Poisson(m)`."""
-
-    def __init__(self, assume: Any) -> None:
-        self.words, self.laws, self.others = "", dict[str, Node](), []
-        for item in assume if isinstance(assume, (list, tuple, set)) else [assume] * (assume is not None):
-            if isinstance(item, str) and item.strip() in ("independent", "iid", "partition"):
-                self.words += f" {item}"
-            elif isinstance(item, str) and re.search(r"\\sim\b|[~∼]", item):
-                self._learn(item)
-            else:
-                self.others.append(item)
-
-    def _learn(self, item: str) -> None:
-        variable, *rest = split(_side(item.replace("~", "∼")), r"\sim")
-        with contextlib.suppress(Unreadable):
-            if len(rest) == 1 and is_family(family := parse(rest[0], Reading().choose)):
-                self.laws[law_key(variable)] = family
-                return
-        raise ModelError(f"the assumption `{item}` is not understood; write one such as `X ~ Poisson(m)`")
-
-    def define(self, tree: Node, meaning: Meaning) -> Node | None:
-        return by_its_law(tree, self.laws.get) or conventional(tree, meaning)
 
 
 def _relation(given: Any, proportional: Any) -> tuple[Any, str, Any]:

@@ -50,7 +50,7 @@ class Premise(NamedTuple):
     words: str | None = None
     few: bool = False  # small letters are constants
     independent: bool = False
-    alike: bool = False  # the members of a sample have one distribution
+    alike: bool = False  # all the variables have one distribution
     values: str = "any"  # or positive, continuous, whole, binary or standard
     partition: bool = False  # events with indices divide the whole
     small: bool = False  # every size is 1, and every range is the whole line
@@ -190,10 +190,13 @@ class World:
     def free(self, letter: Node) -> Any:
         """Below 1 for an even seed, so that 1 - p is positive; else up to 3, with either sign from the seed 4 on."""
         key = self.key(letter)
+        if allowed := self.letters.ranges.get(letter.text):
+            place = int(len(allowed) * (self.seed / 4 + _uniform(key, self.is_moved(letter))))
+            return self.noted(key, allowed[place % len(allowed)])
         share = _uniform(self.seed, key, self.is_moved(letter))
         sign = -1 if self.seed > 3 and _uniform(key, self.seed) < 0.5 else 1
         if self.premise.values == "whole":
-            return self.noted(key, 1.0 + int(2 * share))
+            return self.noted(key, 2.0 + int(2 * share) * (len(self.values) > 3))
         return self.noted(key, sign * round(0.15 + share * (2.85 if self.seed % 2 else 0.7), 3))
 
     def is_moved(self, letter: Node) -> bool:

@@ -127,7 +127,7 @@ def _matrix(scope: Axes, e: Expr) -> Numbers:
         return _assembled([[scope.value(entry) for entry in row] for row in args])
     if kind in (sp.Integral, sp.Sum, Over):
         return _assembled_from(scope, e)
-    raise Unevaluable(f"{e} has no value")
+    raise Unevaluable("a matrix of this kind has no value")
 
 
 def _by_cubature(scope: Axes, e: Expr) -> Numbers:

@@ -44,7 +44,7 @@ _OPERATORS = {
     **dict.fromkeys((r"\P", r"\PP", r"\Prob", r"\prob", r"\Pr"), "P"), **dict.fromkeys((r"\Cov", r"\cov"), "Cov"),
 }  # fmt: skip
 _SPELLED_OUT = re.compile(
-    r"([Vv]ar|[Cc]ov|[Cc]orr|SD|KL|Pr|exp|log|ln|Beta|Gamma|Poisson|Binomial|Bin|Bernoulli|Normal|Uniform|Unif|Exponential)$"
+    r"([Vv]ar|[Cc]ov|[Cc]orr|SD|KL|Pr|exp|log|ln|Beta|Inv(erse)?Gamma|Gamma|Poisson|Binomial|Bin|Bernoulli|Normal|Uniform|Unif|Exponential)$"
 )
 _NAMED = re.compile(
     r"(?i)const(ant)?s?\.?|cst|d|e|T|tr|trace|det|var|cov|corr?|sd|d(beta|gamma|norm|pois|binom)|arg ?m(ax|in)|log|ln|exp|(sin|cos|tan)h?|erfc?|logit|sgn|sign|max|min"

@@ -88,7 +88,8 @@ class Operators(Calls):
             variable, self.at = self.sub([self.peek(3)]), self.at + 5
             return Node("integral", (Node("divide", (number("1"), self.sub(self.argument()))), variable, *ends))
         self.integrals += 1
-        body = number("1") if self.at_differential() else self.sum()
+        is_in_front = self.at_differential()  # ∫ dx f(x)
+        body = number("1") if is_in_front else self.sum()
         if not self.at_differential():
             letters = list(dict.fromkeys(p for p in subtrees(body) if p.kind == "symbol" and p.text not in ("e", "pi")))
             if self.peek() or not (letters and below and above) or "d" in self.everything:
@@ -98,7 +99,9 @@ class Operators(Calls):
                 "integral", (body, letters[self.choose("variable of an integral", min(3, len(letters)))], *ends)
             )
         self.integrals, self.at = self.integrals - 1, self.at + 1
-        return Node("integral", (body, self.variable(), *ends))
+        variable = self.variable()
+        body = product_of(self.factors()) if is_in_front and self.starts_factor() else body
+        return Node("integral", (body, variable, *ends))
 
     def variable(self) -> Node:
         name = self.name()
