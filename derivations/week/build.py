@@ -15,7 +15,8 @@ HERE = Path(__file__).parent
 
 def main(folder: Path) -> int:
     has_tex, sources = bool(shutil.which("pdflatex")), [HERE / "notes.qmd", HERE / "slides.tex"]
-    sheets = ["sheet", str(HERE / "sheet.tex"), "--students", "3", "--seed", "1", "-o", str(folder), *["--pdf"] * has_tex]
+    options = ["--students=3", "--seed=1", "-o", str(folder), *["--pdf"] * has_tex]
+    sheets = ["sheet", str(HERE / "sheet.tex"), *options]
     if status := symbayes(["fill", *map(str, sources)]) or symbayes(sheets):
         return status
     for source in sources:
