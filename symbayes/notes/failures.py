@@ -129,7 +129,7 @@ class Failure:
         most = min(
             MOST_REPAIRS // (1, 3, 40, 400)[min(3, max(map(nesting, sides)))], 20_000 // sum(map(size, sides), 1)
         )
-        tried = repairs(*self.trees, lambda tree, _: not (tree.kind == "call" and self.claim.meaning.lawful))
+        tried = repairs(*self.trees, lambda tree, k: not (self.claim.meaning.lawful and _is_fixed(tree, k)))
         return next((r for r in islice(tried, most) if self._holds(self.link, r.sides)), None)
 
     @property
@@ -144,3 +144,8 @@ class Failure:
             )
             and len(self.written[0] ^ self.written[1]) <= 2
         )
+
+
+def _is_fixed(tree: Node, k: int) -> bool:
+    """The distribution may be that of an earlier example, so a repair leaves operators and limits alone."""
+    return tree.kind == "call" or tree.kind in ("sum", "integral") and k > 0

@@ -19,6 +19,7 @@ from symbayes.algebra.nodes import Expr
 from symbayes.algebra.trees import bind, free, node, size
 from symbayes.distributions import scalar as families
 from symbayes.distributions.vector import MultivariateNormal
+from symbayes.notes.letters import letters_in
 from symbayes.steps.display import Limit, Slope, at, slope
 from symbayes.syntax.expressions import FUNCTIONS, MOST_FACTORIAL, MOST_SIZE
 from symbayes.syntax.tree import BINDING, Node, Unreadable, subtrees
@@ -321,8 +322,12 @@ class Meaning:
 
     def _between(self, tree: Node) -> Expr:
         body, lo, hi = tree.args
-        names = dict.fromkeys(p.text for p in subtrees(body) if p.kind == "symbol" and p.text not in ("e", "pi"))
-        letters = [tree.text] if tree.text else sorted(names, key=lambda name: name not in tuple("xtuyz"))[:4]
+        names = dict.fromkeys(p.text for p in letters_in(body) if p.text not in ("e", "pi"))
+        letters = (
+            [tree.text]
+            if tree.text
+            else sorted(names, key=lambda name: name[0] not in "xtuyz" or name[1:2] not in "_")[:4]
+        )
         if not letters:
             raise Unreadable("the variable of the evaluation is not known")
         t = sp.Symbol(letters[self.choose("variable between limits", len(letters))])

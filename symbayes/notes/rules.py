@@ -227,7 +227,8 @@ def _is_a_computation(f: Failure) -> bool:
         return False
     if is_name(f.trees[1]) and not (f.link.k and f.written[1] <= f.written[0]):
         return False
-    if not any(p.kind in _COMPUTING for tree in f.trees for p in subtrees(tree)) or _telescopes(f):
+    parts = [part for tree in f.trees for part in subtrees(tree)]
+    if not any(p.kind in _COMPUTING or p.kind == "call" and "'" in p.text for p in parts) or _telescopes(f):
         return False
     if computes(left):
         gone = on_left - on_right - _data(left)

@@ -287,6 +287,9 @@ class Floats(Axes):
             settled = settled & (smooth := self._is_smooth(body, limits[0], start))  # terms may be switched on later
             if settled.all():
                 return head
+            growth, earlier = size[-1] - size[-2], size[len(size) // 2] - size[len(size) // 2 - 1]
+            if most > 128 and np.all(settled | smooth & (growth > 0.01) & (growth > 0.99 * earlier)):
+                break  # the terms grow geometrically
             due = np.all(falling & ~empty) or self.entries > 1 or most > 65536
             if most > 128 and due and np.all(smooth):
                 if np.ndim(sign) == size.ndim and np.any(sign[-1] != sign[-2]):

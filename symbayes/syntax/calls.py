@@ -51,6 +51,7 @@ class Calls(Cursor):
                 above = rest or above
             elif mark == "^" and (
                 script in (["*"], [r"\star"])
+                or (name.isupper() and self.peek() == "(" and re.fullmatch(r"(?!T$)[A-Z+]+", plain(script)))
                 or (script[:1] == ["("] and script[-1:] == [")"] and len(script) < 4)
                 or script[0:1]
                 and script[0].startswith((r"\word", r"\text"))
