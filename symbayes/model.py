@@ -9,11 +9,6 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.trees import frozen
-from symbayes.algorithms.algorithm import generator
-from symbayes.algorithms.em import EM, em_for
-from symbayes.algorithms.gibbs import Gibbs
-from symbayes.algorithms.simulate import simulate
-from symbayes.algorithms.variational import Variational
 from symbayes.calculus.integrate import area_under
 from symbayes.derivation.answer import Answer
 from symbayes.derivation.derivation import Derivation
@@ -55,6 +50,10 @@ from symbayes.questions.updating import filter_step, updated_posterior
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
+
+    from symbayes.algorithms.em import EM
+    from symbayes.algorithms.gibbs import Gibbs
+    from symbayes.algorithms.variational import Variational
 
 P = ParamSpec("P")
 
@@ -288,14 +287,20 @@ class Model:
 
     def gibbs(self, *, collapse: Collapse = None, check: bool = True) -> Gibbs:
         """The Gibbs sampler: every full conditional, with what `collapse` names integrated out."""
+        from symbayes.algorithms.gibbs import Gibbs  # the algorithms load SciPy, which most questions do without
+
         return Gibbs(self._joint, check, collapse)
 
     def em(self, *parameters: Formula, check: bool = True) -> EM:
         """The EM algorithm for these parameters, with the other unknowns latent. One with a prior gets its MAP."""
+        from symbayes.algorithms.em import em_for
+
         return em_for(self._joint, check, parameters)
 
     def variational(self, *, check: bool = True) -> Variational:
         """The mean-field updates, with a factor for each member of each unknown, and the ELBO."""
+        from symbayes.algorithms.variational import Variational
+
         return Variational(self._joint, check)
 
     def prior(self, variable: Formula | None = None, *, check: bool = True) -> Derivation:
@@ -350,6 +355,9 @@ class Model:
         self, mapping: Mapping[Any, Any] | None = None, /, *, seed: Any = None, **values: Any
     ) -> dict[str, Any]:
         """One draw of each variable that is given no value, for these values of the constants."""
+        from symbayes.algorithms.algorithm import generator
+        from symbayes.algorithms.simulate import simulate
+
         return simulate(self._joint, {**(mapping or {}), **values}, generator(seed))
 
     def strategy(self) -> SearchStrategy[dict[str, Any]]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from symbayes import files
-from symbayes.algorithms.algorithm import Algorithm
 from symbayes.derivation.derivation import Derivation
 from symbayes.documents import formats, tex
 from symbayes.documents.attachments import Attachments
@@ -22,6 +21,8 @@ from symbayes.render.style import Style, require_effect
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from symbayes.algorithms.algorithm import Algorithm
 
 _KINDS = {
     ".tex": "article",
@@ -69,7 +70,7 @@ class Document:
     def add(self, *derivations: Derivation | Algorithm, **options: Any) -> Self:
         """Questions on one model share their set-up, and steps are not repeated."""
         Style().but(**options)
-        for derivation in (d.whole if isinstance(d, Algorithm) else d for d in derivations):
+        for derivation in (getattr(d, "whole", d) for d in derivations):
             if not isinstance(derivation, Derivation):
                 raise ModelError(f"`add` takes derivations, such as model.posterior(), not {type(derivation).__name__}")
             self._entries.append(_Entry(derivation, options))

@@ -7,11 +7,10 @@ import inspect
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import symbayes
 from symbayes import catalogue
-from symbayes.algorithms.algorithm import Algorithm
 from symbayes.derivation.derivation import Derivation
 from symbayes.distributions.family import FAMILIES
 from symbayes.documents import values
@@ -19,6 +18,9 @@ from symbayes.errors import ModelError, NoClosedForm
 from symbayes.model import Model
 from symbayes.syntax.expressions import suggestion
 from symbayes.syntax.questions import Call, read_questions
+
+if TYPE_CHECKING:  # the algorithms load SciPy
+    from symbayes.algorithms.algorithm import Algorithm
 
 STANDALONE = catalogue.without_model()
 OF_ESTIMATORS = ("bias", "mse", "risk", "bayes_risk")  # their first argument may be a question
