@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from symbayes.notes.letters import LETTERS, MOMENTS, Letters, head_of, is_capital, letters_in, stem
+from symbayes.notes.letters import LETTERS, MOMENTS, Letters, head_of, is_capital, letters_in, names_in, stem
 from symbayes.notes.slips import Kind, Repair, repairs
 from symbayes.notes.tables import Table
 from symbayes.notes.worlds import Premise
@@ -184,8 +184,7 @@ class Abstract:
     @cached_property
     def same_letters(self) -> bool:
         left, right = (
-            {x.text for x in letters_in(side)} - {"e", "pi", *self.letters.bound}
-            | {x.text for x in subtrees(side) if x.kind == "head"}
+            names_in(side) - self.letters.bound | {x.text for x in subtrees(side) if x.kind == "head"}
             for side in self.sides
         )
         return left == right

@@ -238,11 +238,6 @@ class Context:
         known = known or by_its_law(name, partial(self.law, statement=statement)) is not None
         return known or inside or "_bar" in name.text or any(self._look_up(name, statement)[0])
 
-    def is_generic(self, call: Node) -> bool:
-        """Whether a call is a density such as f(x | θ), whose letter stands for many functions."""
-        name, marks = call.args[0].args[0].text, call.args[1].text
-        return name in _GENERIC or (name in ("f", "g") and "|" in marks)
-
     def nearest(self, key: str, statement: Statement) -> list[Abbreviation]:
         """The definitions of a name: the last before the statement and one just after it come first."""
         found = self.definitions.get(key, [])
@@ -275,10 +270,14 @@ class Context:
         is_near = before and statement.place - before[0].place < NEAR // 2 and self.reaches(before[0], statement)
         return self.first_reading(before[0].chain.sides[1]) if is_near else None
 
+    def _leading_to(self, statement: Statement) -> list[Formula]:
+        """The last formulas of its section, ending with its own."""
+        k, section = self.position[id(statement.formula)], statement.formula.section
+        return [f for f in self.notes.formulas[max(0, k - NEAR) : k + 1] if f.section == section]
+
     def independent(self, statement: Statement) -> set[str]:
         """The letters, in lower case, of the last sentence nearby that calls some variables independent, with no proviso."""
-        k, own = self.position[id(statement.formula)], statement.formula
-        near = [f for f in self.notes.formulas[max(0, k - NEAR) : k + 1] if f.section == own.section]
+        near, own = self._leading_to(statement), statement.formula
         text = "".join(f"{f.before}⟦{text_of(f.tokens)}⟧" for f in near) + own.after[:200]
         sentences = [s for s in re.split(r"[.;?!]\s", text.replace("i.i.d.", "iid")) if _INDEPENDENT.search(s)]
         if not sentences or _PROVISO.search(sentences[-1]):
@@ -289,8 +288,7 @@ class Context:
 
     def text_near(self, statement: Statement) -> str:
         """The words of its section, up to the sentence after it."""
-        k, own = self.position[id(statement.formula)], statement.formula
-        near = [f for f in self.notes.formulas[max(0, k - NEAR) : k + 1] if f.section == own.section]
+        near, own = self._leading_to(statement), statement.formula
         inside = [t.text for f in near for t in f.tokens]
         return (" ".join(f.before for f in near) + own.after[:200] + "".join(inside)).lower()
 

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symbayes.algebra.nodes import Expr
 from symbayes.algebra.trees import base_exponent, free, size, walk
-from symbayes.notes.letters import Letters, letters_in, stem
+from symbayes.notes.letters import Letters, letters_in, names_in, stem, variable_of
 from symbayes.notes.link import Claim, Claimed
 from symbayes.notes.meaning import Reading
 from symbayes.notes.ranges import FAULTS
@@ -25,9 +25,7 @@ MOST_REPAIRS = 400
 
 
 def is_name(tree: Node) -> bool:
-    tree = bare(tree)
-    is_square = tree.kind == "power" and tree.args[1].text == "2" and bare(tree.args[0]).kind in ("symbol", "member")
-    return tree.kind in ("symbol", "member", "call") or is_square
+    return bare(tree).kind == "call" or variable_of(tree) is not None
 
 
 def symbols_in(e: Expr) -> frozenset[Expr]:
@@ -68,7 +66,12 @@ class Failure:
     @cached_property
     def written(self) -> list[set[str]]:
         """The letters as they stand in the text."""
-        return [{x.text for x in letters_in(tree)} - {"e", "pi"} for tree in self.trees]
+        return list(map(names_in, self.trees))
+
+    @cached_property
+    def bound(self) -> set[str]:
+        """The letters of sums and integrals."""
+        return Letters(self.trees).bound
 
     @property
     def has_letters(self) -> bool:
@@ -82,8 +85,7 @@ class Failure:
     def keeps_its_letters(self) -> bool:
         """As they are written; x̄ and xᵢ count as one."""
         left, right = (
-            {stem(x).removesuffix("_bar") for x in letters_in(tree)} - {"e", "pi", *Letters(self.trees).bound}
-            for tree in self.trees
+            {stem(x).removesuffix("_bar") for x in letters_in(tree)} - {"e", "pi", *self.bound} for tree in self.trees
         )
         return left == right or not self.unfolded
 
@@ -103,7 +105,7 @@ class Failure:
     @cached_property
     def substituted(self) -> set[str]:
         """The letters for which numbers were put in; those of sums and integrals are not among them."""
-        plain = [own - Letters(self.trees).bound for own in self.written]
+        plain = [own - self.bound for own in self.written]
         calls = {
             p.text
             for tree in self.trees

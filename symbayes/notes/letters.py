@@ -42,6 +42,11 @@ def letters_in(tree: Node) -> Iterator[Node]:
             yield from letters_in(part)
 
 
+def names_in(*trees: Node) -> set[str]:
+    """The letters as they are written, without the constants e and π."""
+    return {x.text for tree in trees for x in letters_in(tree)} - {"e", "pi"}
+
+
 def variable_of(argument: Node) -> Node | None:
     """The letter of x, or of σ²."""
     argument = bare(argument)

@@ -87,9 +87,8 @@ class Meaning:
         self.unfolding: list[str] = []
         self.trees: list[Node] = []  # the formula's own, and those of the definitions that it uses
         self.opaque: set[Expr] = set()
-        self.uses_laws = self.lawful = (
-            False  # whether it may use a distribution that the text states, and whether it did
-        )
+        self.uses_laws = False  # whether it may use a distribution that the text states
+        self.lawful = False  # whether it did
         self.guessed = False  # the range of an integral
         self.under = 0  # integrals, derivatives and limits, under which an unknown function has no meaning
 

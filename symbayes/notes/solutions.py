@@ -8,7 +8,7 @@ from dataclasses import replace
 from symbayes.notes.abstract import Abstract
 from symbayes.notes.context import Statement
 from symbayes.notes.laws import is_family, law_key
-from symbayes.notes.letters import LETTERS, letters_in
+from symbayes.notes.letters import LETTERS, letters_in, names_in
 from symbayes.notes.link import Claimed
 from symbayes.notes.slips import Kind, repairs
 from symbayes.numeric.verdict import HOLDS, Verdict
@@ -45,10 +45,6 @@ def kernel_link(link: Claimed) -> Claimed | None:
     return Claimed(link.context, replace(link.statement, chain=RelationChain(sides, signs)), 1)
 
 
-def _letters(*trees: Node) -> set[str]:
-    return {x.text for tree in trees for x in letters_in(tree)} - {"e", "pi"}
-
-
 def _is_plain(tree: Node | None) -> bool:
     return tree is not None and not any(part.kind in ("call", "derivative", "integral") for part in subtrees(tree))
 
@@ -63,8 +59,8 @@ def as_a_root(link: Claimed) -> Verdict | None:
     first = next((k for k, tree in enumerate(values) if _is_plain(tree)), None)
     if not name or name.kind not in LETTERS or first != link.k or len(ends) < 2 or not (value := values[link.k]):
         return None
-    t = next((text for text in (name.text, name.text.replace("_hat", "")) if text in _letters(*ends)), None)
-    hats = {x.text: symbol(x.text.replace("_hat", "")) for x in letters_in(value) if x.text not in _letters(*ends)}
+    t = next((text for text in (name.text, name.text.replace("_hat", "")) if text in names_in(*ends)), None)
+    hats = {x.text: symbol(x.text.replace("_hat", "")) for x in letters_in(value) if x.text not in names_in(*ends)}
     # Estimates are related in the same way as what they estimate.
     value = renamed(value, {text: plain for text, plain in hats.items() if plain.text != text})
     is_drawn = (
@@ -72,7 +68,7 @@ def as_a_root(link: Claimed) -> Verdict | None:
         and own.formula.display
         or any(map(_CONCLUDING.search, (own.formula.before, last.formula.after)))
     )
-    if t is None or not is_drawn or any(end.text == t for end in ends) or _letters(*ends) - {t} != _letters(value):
+    if t is None or not is_drawn or any(end.text == t for end in ends) or names_in(*ends) - {t} != names_in(value):
         return None
 
     def equation(root: Node) -> Abstract:
@@ -88,7 +84,7 @@ def as_a_root(link: Claimed) -> Verdict | None:
             return None  # it may be the root that the stated range rules out
         return HOLDS if solves(Node("add", (value, value, Node("number", (), "1")))) is False else None
     changes = (r for r in repairs(name, value) if r.sides[0] is name and r.kind not in (Kind.LETTER, Kind.TERM))
-    repair = next((r for r in changes if _letters(value) and solves(r.sides[1])), None)
+    repair = next((r for r in changes if names_in(value) and solves(r.sides[1])), None)
     if repair is None or solves(value) is None:
         return repair and Verdict("wrong", f"the equation before it has no real value there; {repair}", {})
     return equation(value).counterexample(f"these are the sides of the equation before it; {repair}")

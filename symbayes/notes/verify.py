@@ -244,9 +244,7 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
         left, right = subs(left, arrays), subs(right, arrays)
         if shape(left) != shape(right) and ZERO not in (left, right):
             return Verdict("wrong", "the sides have different shapes", {})
-        variables = [
-            same_names(sp.Symbol(key_of(v).lstrip("\\").removesuffix("^2")), known) for v in _listed(proportional)
-        ]
+        variables = [same_names(sp.Symbol(name), known) for name in _variables(proportional)]
         if odd := [v for v in variables if v not in known]:
             raise ModelError(f"`{odd[0]}` is in neither side, so they cannot be proportional in it")
         step = Proportion(left, right, variables=tuple(variables), positive=False) if variables else Step(left, right)
@@ -268,7 +266,7 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
             if not all(isinstance(side, (str, tuple)) for side in (lhs, rhs)):
                 raise
             trees = [parse(_side(side) if isinstance(side, str) else side, Reading().choose) for side in (lhs, rhs)]
-            variables = [key_of(v).lstrip("\\").removesuffix("^2") for v in _listed(proportional)]
+            variables = _variables(proportional)
             trial = Abstract((trees[0], trees[1]), "∝" if variables else sign, variables)
             if about_chance.laws or not (trial.letters.operators or trial.letters.densities or trial.letters.varied):
                 raise
@@ -284,6 +282,10 @@ def verify(lhs: Any, rhs: Any = None, *, assume: Any = None, proportional: Any =
     except Unreadable as error:
         return unchecked(str(error))
     return unchecked(f"it takes more than {SECONDS:g} seconds") if verdict is None else verdict
+
+
+def _variables(proportional: Any) -> list[str]:
+    return [key_of(v).lstrip("\\").removesuffix("^2") for v in _listed(proportional)]
 
 
 def _listed(given: Any) -> list[Any]:

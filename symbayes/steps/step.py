@@ -108,11 +108,6 @@ class Rule:
     def through(self, steps: Iterable[Step]) -> Rule:
         return replace(self, steps=tuple(steps))
 
-    def general_step(self) -> Step:
-        """Its identity, as a step."""
-        assert self.identity
-        return Step(self.identity.left, self.identity.right, self, where=self.conditions)
-
     def statements(self) -> Iterator[Recalled]:
         """The identities that it and its finer steps rest on."""
         if self.identity:

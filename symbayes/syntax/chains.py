@@ -140,7 +140,7 @@ def _unwrapped(piece: list[TexToken]) -> list[list[TexToken]]:
 
 
 def _trimmed(piece: list[TexToken]) -> list[TexToken]:
-    while piece and piece[-1].text == "." and not (len(piece) > 2 and piece[-2].text == piece[-3].text == "."):
+    while piece and piece[-1].text == ".":
         piece = piece[:-1]
     return piece
 
