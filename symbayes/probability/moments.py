@@ -433,15 +433,15 @@ def quoted_means(draft: Draft, measure: Measure, statistics: Iterable[Expr], inf
     for statistic in (s for s in statistics if s not in values):
         head = measure.averaged("E", [statistic], statistic)
         own = measure.behind(statistic)
+        moments = Moments(draft, own, infinite)
         if (
             any(map(shape, own.variables))
             or len(own.variables) == 1
             and statistic in (own.variables[0], power(own.variables[0], TWO))
             and own.factors[0].law
-            or Moments(draft, own, infinite).deviating(statistic)
+            or moments.deviating(statistic)
         ):
-            value = Moments(draft, own, infinite).mean(statistic)
-            values[statistic] = value
+            values[statistic] = moments.mean(statistic)
             continue
         found = expect(draft.setting, own, Factor(statistic, statistic), head, infinite)
         draft.assume(found.setting.needed)
